@@ -1,0 +1,1 @@
+//! The conversations and approvals of an OpenClaw Gateway as an MCP server.

@@ -1,0 +1,1 @@
+//! Finds, reads and edits the MCP section of OpenClaw's config file.

@@ -1,0 +1,1 @@
+//! A client for the WebSocket protocol of an OpenClaw Gateway.

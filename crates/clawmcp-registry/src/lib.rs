@@ -1,0 +1,1 @@
+//! A registry of MCP servers for Rust programs, on OpenClaw's config file.

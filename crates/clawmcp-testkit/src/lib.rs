@@ -1,0 +1,1 @@
+//! Scriptable peers for clawmcp's tests.

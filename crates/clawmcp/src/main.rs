@@ -1,0 +1,3 @@
+//! The `clawmcp` command.
+
+fn main() {}
