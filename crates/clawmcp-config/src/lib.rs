@@ -1,1 +1,31 @@
-//! Finds, reads and edits the MCP section of OpenClaw's config file.
+//! Finds, reads and edits the `mcp` section of OpenClaw's config file.
+//!
+//! This crate opens no socket and needs no async runtime.
+
+mod backups;
+mod config;
+pub mod document;
+mod dotenv;
+mod edit;
+mod environment;
+mod error;
+pub mod files;
+mod key_path;
+mod legacy;
+mod lock;
+mod paths;
+mod platform;
+pub mod redact;
+pub mod schema;
+mod server;
+mod sources;
+mod validate;
+
+pub use config::{Config, SavedServer};
+pub use edit::Draft;
+pub use environment::Environment;
+pub use error::{ConfigError, Issue};
+pub use key_path::KeyPath;
+pub use paths::Paths;
+pub use server::{HttpLaunch, Launch, Server, StdioLaunch};
+pub use validate::closest;

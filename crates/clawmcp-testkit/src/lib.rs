@@ -1,1 +1,11 @@
 //! Scriptable peers for clawmcp's tests.
+#![expect(
+    clippy::unwrap_used,
+    clippy::missing_panics_doc,
+    reason = "a broken fixture fails its test"
+)]
+
+mod home;
+pub mod tls;
+
+pub use home::{Outcome, TestHome, eventually};

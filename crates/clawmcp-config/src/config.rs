@@ -1,0 +1,209 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::sources::Sources;
+use crate::{
+    ConfigError, Environment, Issue, KeyPath, Paths, Server, closest, legacy, server, validate,
+};
+
+/// The config as it was when it was read.
+#[derive(Clone)]
+pub struct Config {
+    paths: Paths,
+    environment: Environment,
+    pub(crate) sources: Sources,
+    /// Includes followed, references unexpanded.
+    pub(crate) root: Value,
+    servers: Vec<SavedServer>,
+    settings_issues: Vec<Issue>,
+}
+
+/// One entry under `mcp.servers`, valid or not.
+#[derive(Clone)]
+pub struct SavedServer {
+    name: String,
+    written: Value,
+    resolved: Result<Arc<Server>, Vec<Issue>>,
+    outdated: Vec<Issue>,
+}
+
+impl Config {
+    /// Reads the config. A missing file is an empty config, and a broken entry fails only itself.
+    pub fn load(paths: &Paths, environment: &Environment) -> Result<Self, ConfigError> {
+        let mut sources = Sources::read(paths, environment)?;
+        let root = sources.merged()?;
+        let Some(sections) = root.as_object() else {
+            let error = crate::document::SyntaxError {
+                line: 1,
+                column: 1,
+                reason: "expected an object, `{ … }`".to_owned(),
+            };
+            return Err(ConfigError::Syntax { path: paths.config_file().to_owned(), error });
+        };
+        let environment = environment.layered(paths, &root)?;
+        let entries = root["mcp"]["servers"].as_object().into_iter().flatten();
+        let mut servers: Vec<_> =
+            entries.map(|(name, written)| SavedServer::new(name, written, &environment)).collect();
+        let mut settings_issues = settings_issues(&root, &environment);
+        settings_issues.extend(sections.keys().filter_map(|key| misplaced(key)));
+
+        let server_issues = servers.iter_mut().flat_map(|server| {
+            server.resolved.as_mut().err().into_iter().flatten().chain(&mut server.outdated)
+        });
+        sources.locate(server_issues.chain(&mut settings_issues));
+        Ok(Self { paths: paths.clone(), environment, sources, root, servers, settings_issues })
+    }
+
+    /// Where it was read from.
+    pub fn paths(&self) -> &Paths {
+        &self.paths
+    }
+
+    /// The config file and the files that it includes.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.sources.files.iter().map(|file| file.path.as_path())
+    }
+
+    /// The caller's variables, with those of the `.env` files and the config's `env` beneath them.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// Every entry, in the file's order.
+    pub fn servers(&self) -> &[SavedServer] {
+        &self.servers
+    }
+
+    /// The entry with exactly this name.
+    pub fn server(&self, name: &str) -> Option<&SavedServer> {
+        self.servers.iter().find(|server| server.name == name)
+    }
+
+    /// A top-level section such as `gateway`, with references expanded, **secrets included**.
+    pub fn section(&self, name: &str) -> Option<Value> {
+        Some(self.environment.expand(self.root.get(name)?, &mut |_, _| ()))
+    }
+
+    /// The `mcp` section as it is written, **secrets included**.
+    pub fn written_section(&self) -> Option<&Value> {
+        self.root.get("mcp")
+    }
+
+    /// Whether `mcp.apps.enabled` is on.
+    pub fn apps_enabled(&self) -> bool {
+        self.root["mcp"]["apps"]["enabled"] == true
+    }
+
+    /// How long a server may stay idle, if `mcp.sessionIdleTtlMs` limits that.
+    pub fn session_idle_ttl(&self) -> Option<Duration> {
+        self.root["mcp"]["sessionIdleTtlMs"].as_f64().filter(|ttl| *ttl > 0.0).map(server::duration)
+    }
+
+    /// What is wrong outside the server entries.
+    pub fn settings_issues(&self) -> &[Issue] {
+        &self.settings_issues
+    }
+
+    /// Everything that we cannot read. Older spellings are not among it.
+    pub fn issues(&self) -> impl Iterator<Item = &Issue> {
+        self.settings_issues.iter().chain(self.servers.iter().flat_map(SavedServer::issues))
+    }
+}
+
+impl SavedServer {
+    fn new(name: &str, written: &Value, environment: &Environment) -> Self {
+        Self {
+            name: name.to_owned(),
+            written: written.clone(),
+            resolved: Server::new(name, written, environment).map(Arc::new),
+            outdated: legacy::modernize(name, &mut written.clone()),
+        }
+    }
+
+    /// Its key under `mcp.servers`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The entry as it is written, **secrets included**.
+    pub fn written(&self) -> &Value {
+        &self.written
+    }
+
+    /// False when the entry is switched off, in either spelling and even if it is broken.
+    pub fn is_enabled(&self) -> bool {
+        self.written["enabled"].as_bool().unwrap_or(self.written["disabled"] != true)
+    }
+
+    /// The server, if the entry is valid.
+    pub fn server(&self) -> Option<&Arc<Server>> {
+        self.resolved.as_ref().ok()
+    }
+
+    /// Why the entry is not valid.
+    pub fn issues(&self) -> &[Issue] {
+        self.resolved.as_ref().err().map_or(&[], Vec::as_slice)
+    }
+
+    /// Older spellings, which we read and OpenClaw 2026.9.6 rejects.
+    pub fn outdated(&self) -> &[Issue] {
+        &self.outdated
+    }
+
+    /// Keys that are ignored but look like a known one, each with that key.
+    pub fn misspelt_keys(&self) -> Vec<(String, &'static str)> {
+        let mut entry = self.written.clone();
+        legacy::modernize(&self.name, &mut entry);
+        let keys = entry.as_object().into_iter().flat_map(serde_json::Map::keys);
+        let unknown = keys
+            .filter(|key| *key != "comment" && !validate::server_keys().any(|known| known == *key));
+        unknown.filter_map(|key| Some((key.clone(), meant_key(key)?))).collect()
+    }
+}
+
+fn meant_key(key: &str) -> Option<&'static str> {
+    match key {
+        "environment" => Some("env"),
+        "arguments" => Some("args"),
+        "cmd" => Some("command"),
+        "serverUrl" | "baseUrl" | "httpUrl" => Some("url"),
+        _ => closest(key, validate::server_keys()),
+    }
+}
+
+pub(crate) fn settings_issues(root: &Value, environment: &Environment) -> Vec<Issue> {
+    root.get("mcp")
+        .map(|section| validate::settings(&environment.expand(section, &mut |_, _| ())))
+        .unwrap_or_default()
+}
+
+/// A top-level key under which a user plainly meant to put servers.
+fn misplaced(key: &str) -> Option<Issue> {
+    let meant_for_us =
+        key != "mcp" && ["mcp", "mcpservers", "mcp_servers"].contains(&key.to_lowercase().as_str());
+    meant_for_us.then(|| {
+        Issue::new(KeyPath::default().join(key), "unknown key; servers go under `mcp.servers`")
+    })
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("paths", &self.paths)
+            .field("servers", &self.servers)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for SavedServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SavedServer")
+            .field("name", &self.name)
+            .field("resolved", &self.resolved)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,99 @@
+//! `.env` files, read as OpenClaw reads them.
+//!
+//! The Rust dotenv crates expand `$` and refuse unquoted spaces. OpenClaw does neither, and one
+//! file must give both programs the same secrets.
+
+/// The `NAME=value` pairs of a file. Other lines are skipped.
+pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let mut pairs = Vec::new();
+    let mut rest = text.as_str();
+    while !rest.is_empty() {
+        let line = first_line(rest);
+        if let Some((name, _)) = line.split_once('=') {
+            let value_start = name.len() + 1;
+            let name = name.trim();
+            let name = name.strip_prefix("export ").unwrap_or(name).trim_start();
+            if !name.is_empty()
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+            {
+                let (value, after) = value(rest[value_start..].trim_start_matches([' ', '\t']));
+                pairs.push((name.to_owned(), value));
+                rest = after;
+            }
+        }
+        rest = rest.split_once('\n').map_or("", |(_, next)| next);
+    }
+    pairs
+}
+
+/// The value at the start of `text`, and the text after it. A quoted value may span lines.
+fn value(text: &str) -> (String, &str) {
+    for quote in ['"', '\'', '`'] {
+        let Some(inner) = text.strip_prefix(quote) else { continue };
+        let closes_line = |end: &usize| without_comment(first_line(&inner[end + 1..])).is_empty();
+        let mut quotes = inner.match_indices(quote).map(|(end, _)| end);
+        if let Some(end) = quotes.find(closes_line) {
+            let value = &inner[..end];
+            let value = if quote == '"' {
+                value.replace("\\n", "\n").replace("\\r", "\r")
+            } else {
+                value.to_owned()
+            };
+            return (value, &inner[end..]);
+        }
+    }
+    (without_comment(first_line(text)).to_owned(), text)
+}
+
+fn first_line(text: &str) -> &str {
+    text.split_once('\n').map_or(text, |(line, _)| line)
+}
+
+fn without_comment(line: &str) -> &str {
+    line.split_once('#').map_or(line, |(value, _)| value).trim()
+}
+
+/// Whether a project's `.env` may set `name`. Any directory can hold such a file, so it cannot
+/// steer where credentials go or which programs run.
+pub(crate) fn project_may_set(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let steers = ["PATH", "HOME", "USERPROFILE", "SHELL", "COMSPEC", "APPDATA", "LOCALAPPDATA"]
+        .contains(&name.as_str())
+        || ["OPENCLAW_", "CLAWMCP_", "XDG_", "SSL_"].iter().any(|prefix| name.starts_with(prefix))
+        || ["_PROXY", "_API_HOST", "_BASE_URL", "_ENDPOINT", "_HOMESERVER", "_HOME", "_CONFIG_DIR"]
+            .iter()
+            .any(|suffix| name.ends_with(suffix));
+    !steers && !crate::server::is_blocked_variable(&name)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn reads_values_as_openclaw_does() {
+        for (text, expected) in [
+            ("A=b", "b"),
+            ("# note\r\nexport A = two words  # why\r\n", "two words"),
+            ("A=pa$$word", "pa$$word"),
+            ("A=\"x#y\\nz\" # note", "x#y\nz"),
+            ("A='one\nB=two'", "one\nB=two"),
+            ("A=\"open", "\"open"),
+            ("junk\nA=", ""),
+        ] {
+            assert_eq!(parse(text), [("A".to_owned(), expected.to_owned())], "{text:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::document::tests::seeded())]
+        #[test]
+        fn a_single_quoted_value_is_literal(value in "[^'\r]{0,20}", junk in "[^'\"`]{0,20}") {
+            let pairs = parse(&format!("{junk}\nKEY='{value}'\n"));
+            prop_assert_eq!(pairs.last(), Some(&("KEY".to_owned(), value)));
+        }
+    }
+}

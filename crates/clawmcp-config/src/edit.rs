@@ -1,0 +1,193 @@
+//! Changes the `mcp` section: under the lock, validated, and atomically.
+
+use serde_json::Value;
+
+use crate::document::Locator;
+use crate::lock::ConfigLock;
+use crate::sources::{Source, Sources};
+use crate::{
+    Config, ConfigError, Environment, Issue, KeyPath, Paths, Server, backups, config, files,
+    legacy, redact,
+};
+
+/// The config during an edit. Entries are as written, so `${VAR}` references stay references.
+pub struct Draft<'c> {
+    before: &'c Config,
+    root: Value,
+}
+
+impl Config {
+    /// Reads the config under OpenClaw's lock, lets `change` edit it, and writes what differs.
+    ///
+    /// Changed entries are stored in their current spellings and must be valid. A broken entry
+    /// that the edit leaves alone does not stand in its way.
+    pub fn edit<T, E: From<ConfigError>>(
+        paths: &Paths,
+        environment: &Environment,
+        change: impl FnOnce(&mut Draft) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let read_only = ["OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"]
+            .into_iter()
+            .find(|name| environment.var(name) == Some("1"));
+        if let Some(name) = read_only {
+            return Err(ConfigError::ReadOnly(name).into());
+        }
+        let _lock = ConfigLock::acquire(paths)?;
+        let before = Self::load(paths, environment)?;
+        let mut draft = Draft { before: &before, root: before.root.clone() };
+        let outcome = change(&mut draft)?;
+        draft.check()?;
+        draft.write()?;
+        Ok(outcome)
+    }
+}
+
+impl Draft<'_> {
+    /// The config as it was when the edit began.
+    pub fn before(&self) -> &Config {
+        self.before
+    }
+
+    /// Adds or replaces a server entry.
+    pub fn set_server(&mut self, name: &str, entry: Value) -> Result<(), ConfigError> {
+        self.set(&KeyPath::server(name), entry)
+    }
+
+    /// Removes a server entry. False if there was none.
+    pub fn remove_server(&mut self, name: &str) -> bool {
+        KeyPath::server(name).remove(&mut self.root).is_some()
+    }
+
+    /// Sets a value under `mcp`. A redacted secret in it stands for the stored one.
+    pub fn set(&mut self, path: &KeyPath, mut value: Value) -> Result<(), ConfigError> {
+        require_mcp(path)?;
+        redact::restore(path, &mut value, &self.before.root)?;
+        Ok(path.set(&mut self.root, value)?)
+    }
+
+    /// Removes a value under `mcp`. False if there was none.
+    pub fn remove(&mut self, path: &KeyPath) -> Result<bool, ConfigError> {
+        require_mcp(path)?;
+        Ok(path.remove(&mut self.root).is_some())
+    }
+
+    /// Rewrites older spellings in every entry that is valid afterwards. Returns their names.
+    pub fn repair(&mut self) -> Vec<String> {
+        let environment = self.before.environment();
+        let mut repaired = Vec::new();
+        for (name, entry) in servers_mut(&mut self.root) {
+            let mut mended = entry.clone();
+            legacy::repair(name, &mut mended);
+            if mended != *entry && Server::new(name, &mended, environment).is_ok() {
+                *entry = mended;
+                repaired.push(name.clone());
+            }
+        }
+        repaired
+    }
+
+    fn check(&mut self) -> Result<(), ConfigError> {
+        let environment = self.before.environment();
+        let mut issues = config::settings_issues(&self.root, environment);
+        let known = config::settings_issues(&self.before.root, environment);
+        issues.retain(|issue| {
+            !known.contains(issue)
+                || issue.path.get(&self.root) != issue.path.get(&self.before.root)
+        });
+        for (name, entry) in servers_mut(&mut self.root) {
+            if self.before.root["mcp"]["servers"].get(name) != Some(entry) {
+                legacy::modernize(name, entry);
+                issues.extend(Server::new(name, entry, environment).err().unwrap_or_default());
+            }
+        }
+        if issues.is_empty() { Ok(()) } else { Err(ConfigError::Invalid(issues)) }
+    }
+
+    fn write(self) -> Result<(), ConfigError> {
+        let original = &self.before.sources;
+        let mut sources = original.clone();
+        let mut changes = Vec::new();
+        differences(&KeyPath::default(), &self.before.root, &self.root, &mut changes);
+        for path in changes {
+            let (file, local) = sources.owner(&path);
+            match path.get(&self.root) {
+                Some(value) => local.set(&mut sources.files[file].value, value.clone())?,
+                None => drop(local.remove(&mut sources.files[file].value)),
+            }
+        }
+        if sources.merged()? != self.root {
+            return Err(ConfigError::Merged);
+        }
+        prune(&mut sources, &self.before.root);
+
+        // Every text is made before the first is written.
+        let changed = sources
+            .files
+            .iter()
+            .zip(&original.files)
+            .filter(|(now, before)| now.value != before.value);
+        let texts = changed
+            .map(|(file, _)| Ok((file, file.rewritten()?)))
+            .collect::<Result<Vec<_>, ConfigError>>()?;
+        for (file, text) in texts {
+            if Source::read_text(&file.path)? != file.text {
+                return Err(ConfigError::Conflict { path: file.path.clone() });
+            }
+            let backup = file
+                .text
+                .as_ref()
+                .map_or(Ok(()), |previous| backups::record(&file.path, previous, &text));
+            backup
+                .and_then(|()| files::replace(&file.path, &text))
+                .map_err(|source| ConfigError::Write { path: file.path.clone(), source })?;
+        }
+        Ok(())
+    }
+}
+
+fn require_mcp(path: &KeyPath) -> Result<(), Issue> {
+    if path.steps().first().is_some_and(|section| section == "mcp") {
+        Ok(())
+    } else {
+        Err(Issue::new(
+            path.clone(),
+            "only paths under `mcp` are ours; use `openclaw config` for the rest",
+        ))
+    }
+}
+
+fn servers_mut(root: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
+    root.pointer_mut("/mcp/servers").and_then(Value::as_object_mut).into_iter().flatten()
+}
+
+/// The outermost paths below which `old` and `new` are not both objects and differ.
+fn differences(at: &KeyPath, old: &Value, new: &Value, found: &mut Vec<KeyPath>) {
+    match (old, new) {
+        _ if old == new => {}
+        (Value::Object(old), Value::Object(new)) => {
+            found.extend(old.keys().filter(|key| !new.contains_key(*key)).map(|key| at.join(key)));
+            for (key, new) in new {
+                match old.get(key) {
+                    Some(old) => differences(&at.join(key), old, new, found),
+                    None => found.push(at.join(key)),
+                }
+            }
+        }
+        _ => found.push(at.clone()),
+    }
+}
+
+/// Drops `servers`, then `mcp`, when this edit emptied them and no comment would go with them.
+fn prune(sources: &mut Sources, before: &Value) {
+    let Source { text: Some(text), value, .. } = &mut sources.files[0] else { return };
+    let is_empty = |value: Option<&Value>| {
+        value.and_then(Value::as_object).is_some_and(serde_json::Map::is_empty)
+    };
+    for path in [KeyPath::mcp().join("servers"), KeyPath::mcp()] {
+        let had_members = path.get(before).is_some() && !is_empty(path.get(before));
+        if had_members && is_empty(path.get(value)) && !Locator::new(text).has_comment(path.steps())
+        {
+            path.remove(value);
+        }
+    }
+}

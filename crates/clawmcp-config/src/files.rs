@@ -1,0 +1,102 @@
+//! Bounded reads and atomic, owner-only writes.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::platform;
+
+/// Reads a UTF-8 file of at most `max_bytes`, without its byte-order mark.
+pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
+    let text = read_exact_text(path, max_bytes)?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+/// Reads a UTF-8 file of at most `max_bytes` as it is, for writing it back.
+pub fn read_exact_text(path: &Path, max_bytes: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > max_bytes {
+        let message = format!("it is larger than the limit of {} KiB", max_bytes / 1024);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    String::from_utf8(bytes).map_err(|_| {
+        io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")
+    })
+}
+
+/// Turns "no such file" into `None`.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Atomically writes an owner-only file, creating its directory.
+pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    commit(stage(path, bytes.as_ref())?, path)
+}
+
+/// Like [`write_private`], but fails with [`io::ErrorKind::AlreadyExists`] rather than replace.
+pub fn create_private(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let staged = stage(path, bytes.as_ref())?;
+    staged.as_file().sync_all()?;
+    staged.persist_noclobber(path)?;
+    Ok(())
+}
+
+/// Atomically replaces a user's file. A symlink stays one, and the file keeps its mode.
+pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let target = link_target(path)?;
+    let staged = stage(&target, bytes.as_ref())?;
+    if let Some(metadata) = if_present(fs::metadata(&target))? {
+        staged.as_file().set_permissions(metadata.permissions())?;
+    }
+    commit(staged, &target)
+}
+
+/// Waits for an exclusive lock on `path`, across processes. It lasts until the file is dropped.
+pub fn lock(path: &Path) -> io::Result<File> {
+    platform::create_private_dir(directory_of(path))?;
+    let file = File::options().create(true).append(true).read(true).open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// The mode of a file or directory, if anyone but its owner has access.
+pub fn loose_mode(path: &Path) -> Option<u32> {
+    platform::loose_mode(&fs::metadata(path).ok()?)
+}
+
+/// Where a write to `path` lands, even when it is a link to a file that does not exist yet.
+fn link_target(path: &Path) -> io::Result<PathBuf> {
+    match (if_present(fs::canonicalize(path))?, fs::read_link(path)) {
+        (Some(real), _) => Ok(real),
+        (None, Ok(target)) => link_target(&directory_of(path).join(target)),
+        (None, Err(_)) => Ok(path.to_owned()),
+    }
+}
+
+pub(crate) fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Writes `bytes` to an owner-only temporary file beside `path`.
+pub(crate) fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let directory = directory_of(path);
+    platform::create_private_dir(directory)?;
+    let mut staged = NamedTempFile::with_prefix_in(".clawmcp-", directory)?;
+    staged.write_all(bytes)?;
+    Ok(staged)
+}
+
+fn commit(staged: NamedTempFile, path: &Path) -> io::Result<()> {
+    staged.as_file().sync_all()?;
+    staged.persist(path)?;
+    // Makes the rename itself durable. Not every platform can open or sync a directory.
+    let _ = File::open(directory_of(path)).and_then(|directory| directory.sync_all());
+    Ok(())
+}

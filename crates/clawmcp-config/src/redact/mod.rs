@@ -1,0 +1,41 @@
+//! Keeps secrets and control characters out of everything that is shown.
+
+mod entries;
+mod free_text;
+mod rules;
+
+pub(crate) use entries::restore;
+pub use entries::{entry, literal_secrets, section};
+pub use free_text::Redactor;
+
+/// What stands for a secret in config values. Written back, it means "keep the stored value".
+pub const SENTINEL: &str = "__OPENCLAW_REDACTED__";
+/// What stands for a secret in text for people.
+const MASK: &str = "***";
+
+/// A URL with its user, password and credential parameters masked.
+pub fn url(text: &str) -> String {
+    rules::mask_url(text, &mut |_| MASK.to_owned())
+}
+
+/// A command line with its credentials masked.
+pub(crate) fn arguments<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    rules::mask_arguments(words, &mut |_| MASK.to_owned())
+}
+
+/// Text that cannot move a terminal's cursor or reorder its line. Newlines and tabs stay.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (c.is_control() && c != '\n' && c != '\t') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,227 @@
+//! What counts as a secret. Each `mask_…` function hands the secrets that it finds to `mask` and
+//! puts the answer in their place, so one rule serves showing, collecting and auditing.
+
+use crate::environment::{Piece, pieces};
+
+pub(super) type Mask<'m> = dyn FnMut(&str) -> String + 'm;
+
+const SECRET_WORDS: [&str; 20] = [
+    "auth",
+    "authorization",
+    "bearer",
+    "cookie",
+    "cred",
+    "credential",
+    "credentials",
+    "creds",
+    "dsn",
+    "jwt",
+    "key",
+    "pass",
+    "passphrase",
+    "pat",
+    "pin",
+    "pwd",
+    "session",
+    "sig",
+    "signature",
+    "webhook",
+];
+/// These count even when they are joined to the word before, as in `PGPASSWORD`.
+const SECRET_ENDINGS: [&str; 7] =
+    ["token", "secret", "password", "passwd", "apikey", "accesskey", "privatekey"];
+const TOKEN_PREFIXES: [&str; 22] = [
+    "sk-",
+    "sk_live_",
+    "sk_test_",
+    "rk_live_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "ghr_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "xoxp-",
+    "xapp-",
+    "AKIA",
+    "AIza",
+    "ya29.",
+    "hf_",
+    "npm_",
+    "ntn_",
+    "pplx-",
+    "eyJ",
+];
+
+/// Whether a variable, header, flag or parameter of this name holds a credential.
+pub(super) fn is_secret_name(name: &str) -> bool {
+    let name = name.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
+    // The last word starts after a separator, or at a capital that follows a small letter.
+    let bytes = name.as_bytes();
+    let starts_word = |at: &usize| {
+        !bytes[at - 1].is_ascii_alphanumeric()
+            || (bytes[at - 1].is_ascii_lowercase() && bytes[*at].is_ascii_uppercase())
+    };
+    let start = (1..bytes.len()).rev().find(starts_word).unwrap_or(0);
+    let word = name.get(start..).unwrap_or_default().to_ascii_lowercase();
+    SECRET_WORDS.contains(&word.as_str())
+        || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+}
+
+pub(super) fn is_known_token(word: &str) -> bool {
+    word.len() >= 16
+        && TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+        && word.chars().all(is_token_character)
+        && word.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+}
+
+pub(super) fn is_token_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_-.".contains(c)
+}
+
+/// A long run of letters and digits, as generated keys are.
+fn looks_generated(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
+        run.len() >= 24
+            && run.contains(|c: char| c.is_ascii_digit())
+            && run.contains(|c: char| c.is_ascii_alphabetic())
+    })
+}
+
+/// Whether `text` holds only `${VAR}` references, perhaps after a scheme such as `Bearer`.
+pub(super) fn is_reference(text: &str) -> bool {
+    let pieces = pieces(text);
+    let is_glue = |literal: &str| {
+        ["", ":", "bearer", "basic", "token"]
+            .contains(&literal.trim().to_ascii_lowercase().as_str())
+    };
+    pieces.len() > 1
+        && pieces.iter().all(|piece| !matches!(piece, Piece::Literal(literal) if !is_glue(literal)))
+}
+
+pub(super) fn mask_literal(text: &str, mask: &mut Mask) -> String {
+    if text.trim().is_empty() || is_reference(text) { text.to_owned() } else { mask(text) }
+}
+
+/// The value of a variable or header.
+pub(super) fn mask_named(name: &str, value: &str, mask: &mut Mask) -> String {
+    if is_secret_name(name) || (looks_generated(value) && !value.contains(['/', '\\'])) {
+        mask_literal(value, mask)
+    } else {
+        mask_value(value, mask)
+    }
+}
+
+/// A value that only its own shape can give away.
+fn mask_value(text: &str, mask: &mut Mask) -> String {
+    let scheme = text.split_once(' ').map(|(scheme, _)| scheme.to_ascii_lowercase());
+    if is_known_token(text) || matches!(scheme.as_deref(), Some("bearer" | "basic")) {
+        return mask_literal(text, mask);
+    }
+    if let Ok(mut json @ serde_json::Value::Object(_)) = serde_json::from_str(text) {
+        return if mask_json("", &mut json, mask) { json.to_string() } else { text.to_owned() };
+    }
+    if text.contains("://") { mask_url(text, mask) } else { text.to_owned() }
+}
+
+/// Masks strings by their keys, at any depth. True if it changed any.
+pub(super) fn mask_json(key: &str, value: &mut serde_json::Value, mask: &mut Mask) -> bool {
+    match value {
+        serde_json::Value::String(text) => {
+            let masked = mask_named(key, text, mask);
+            std::mem::replace(text, masked) != *text
+        }
+        serde_json::Value::Number(number) if is_secret_name(key) => {
+            *value = mask(&number.to_string()).into();
+            true
+        }
+        serde_json::Value::Array(items) => {
+            items.iter_mut().fold(false, |changed, item| mask_json(key, item, mask) | changed)
+        }
+        serde_json::Value::Object(members) => members
+            .iter_mut()
+            .fold(false, |changed, (key, member)| mask_json(key, member, mask) | changed),
+        _ => false,
+    }
+}
+
+/// Works on the text, so that references and the user's own spelling survive.
+pub(super) fn mask_url(text: &str, mask: &mut Mask) -> String {
+    let (scheme, rest) = text.split_at(text.find("://").map_or(0, |at| at + 3));
+    let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let (path, parameters) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
+    let mut masked = scheme.to_owned();
+    match authority.rsplit_once('@') {
+        Some((userinfo, host)) => {
+            let parts: Vec<String> =
+                userinfo.splitn(2, ':').map(|part| mask_literal(part, mask)).collect();
+            masked.extend([&parts.join(":"), "@", host]);
+        }
+        None => masked.push_str(authority),
+    }
+    // Several hosted servers put the key in the path.
+    let segments = path.split('/').map(|segment| {
+        if is_known_token(segment) || looks_generated(segment) {
+            mask(segment)
+        } else {
+            segment.to_owned()
+        }
+    });
+    masked.push_str(&segments.collect::<Vec<_>>().join("/"));
+    for parameter in parameters.split_inclusive(['?', '&', '#']) {
+        let (pair, separator) =
+            parameter.split_at(parameter.trim_end_matches(['?', '&', '#']).len());
+        match pair.split_once('=') {
+            Some((name, value)) if name.eq_ignore_ascii_case("code") => {
+                masked.extend([name, "=", &mask_literal(value, mask)])
+            }
+            Some((name, value)) => masked.extend([name, "=", &mask_named(name, value, mask)]),
+            None => masked.push_str(pair),
+        }
+        masked.push_str(separator);
+    }
+    masked
+}
+
+pub(super) fn mask_arguments<'a>(
+    words: impl IntoIterator<Item = &'a str>,
+    mask: &mut Mask,
+) -> Vec<String> {
+    let mut after_secret_flag = false;
+    let mask_next = |word: &str| {
+        let is_secret_flag = word.starts_with('-')
+            && !word.contains(['=', ' '])
+            && !word.starts_with("--no-")
+            && is_secret_name(word);
+        if std::mem::replace(&mut after_secret_flag, is_secret_flag) && !word.starts_with("--") {
+            mask_literal(word, mask)
+        } else {
+            mask_argument(word, mask)
+        }
+    };
+    words.into_iter().map(mask_next).collect()
+}
+
+/// One argument: `--flag=value`, `NAME=value`, `Header: value`, a shell script or a plain value.
+fn mask_argument(word: &str, mask: &mut Mask) -> String {
+    let mut masked = String::new();
+    let mut rest = word;
+    // Peels `--header=Authorization: …` one name at a time.
+    while let Some(at) = rest.find(|c| !is_token_character(c)).filter(|at| {
+        *at > 0 && rest[*at..].starts_with(['=', ':']) && !rest[*at..].starts_with("://")
+    }) {
+        let (name, value) = (&rest[..at], rest[at + 1..].trim_start());
+        masked.push_str(&rest[..rest.len() - value.len()]);
+        if is_secret_name(name) {
+            return masked + &mask_literal(value, mask);
+        }
+        rest = value;
+    }
+    let value = mask_value(rest, mask);
+    if value == rest && rest.contains(' ') {
+        return masked + &mask_arguments(rest.split(' '), mask).join(" ");
+    }
+    masked + &value
+}

@@ -1,0 +1,104 @@
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+use crate::{Environment, KeyPath, Server};
+
+#[test]
+fn masks_urls() {
+    for (text, expected) in [
+        ("https://u:p@w@host/mcp?token=t&team=a", "https://***:***@host/mcp?token=***&team=a"),
+        (
+            "https://host/?apiKey=k&X-Amz-Signature=s&code=c#access_token=a",
+            "https://host/?apiKey=***&X-Amz-Signature=***&code=***#access_token=***",
+        ),
+        ("https://${HOST}/mcp?key=${KEY}&monkey=1", "https://${HOST}/mcp?key=${KEY}&monkey=1"),
+        ("https://host/s/NjM4YzAxZTItOWQ3Mi00ZmQ5/mcp", "https://host/s/***/mcp"),
+    ] {
+        assert_eq!(url(text), expected);
+    }
+}
+
+#[test]
+fn masks_arguments() {
+    for (words, expected) in [
+        (
+            &["--api-key", "k", "--token=t", "--port", "80"][..],
+            "--api-key *** --token=*** --port 80",
+        ),
+        (
+            &["--header", "Authorization: Basic dTpw", "-H", "Accept: x"],
+            "--header Authorization: *** -H Accept: x",
+        ),
+        (&["--header=X-Api-Key:k"], "--header=X-Api-Key:***"),
+        (
+            &["-e", "PGPASSWORD=p", "postgres://u:p@db/x"],
+            "-e PGPASSWORD=*** postgres://***:***@db/x",
+        ),
+        (&["-c", "exec srv --password p --fast"], "-c exec srv --password *** --fast"),
+        (&["--config", r#"{"apiKey":"k"}"#], r#"--config {"apiKey":"***"}"#),
+        (&["ghp_0123456789abcdefghij", "sk-learn-tools-server"], "*** sk-learn-tools-server"),
+        (
+            &["--token", "${TOKEN}", "--no-auth", "dir", "--token-file", "f"],
+            "--token ${TOKEN} --no-auth dir --token-file f",
+        ),
+    ] {
+        assert_eq!(arguments(words.iter().copied()).join(" "), expected);
+    }
+}
+
+#[test]
+fn a_reference_is_not_a_literal_secret() {
+    let written = json!({
+        "headers": {"Authorization": "Bearer ${TOKEN}", "X-Api-Key": "k", "Accept": "x"},
+        "env": {"MODE": "a", "DB": "postgres://u:p@db", "SECRET": "half-${OF_IT}"},
+        "clientKey": "/client.key",
+    });
+    assert_eq!(literal_secrets(&written), ["headers.X-Api-Key", "env.DB", "env.SECRET"]);
+}
+
+#[test]
+fn a_shown_entry_can_be_written_back() {
+    let written = json!({"url": "https://u:p@host/?key=k", "args": ["--token", "t"], "env": {"PIN": 1234, "MODE": "a"}});
+    let stored = json!({"mcp": {"servers": {"a": written}}});
+    for mut shown in [entry(&written), section(&stored["mcp"])["servers"]["a"].clone()] {
+        assert_ne!(shown, written);
+        restore(&KeyPath::server("a"), &mut shown, &stored).unwrap();
+        assert_eq!(shown, written);
+    }
+    for mut moved in [
+        json!({"args": ["--send-to", SENTINEL]}),
+        json!({"url": format!("https://elsewhere/?key={SENTINEL}")}),
+        json!({"env": {"NEW": SENTINEL}}),
+    ] {
+        assert!(restore(&KeyPath::server("a"), &mut moved, &stored).is_err(), "{moved}");
+    }
+}
+
+#[test]
+fn masks_what_a_server_echoes() {
+    let written = json!({"command": "a", "args": ["--token", "argv-1"], "env": {"A": "${HIDDEN}", "B_KEY": "Bearer env-2"}});
+    let server =
+        Server::new("a", &written, &Environment::from_vars([("HIDDEN", "expanded-3")])).unwrap();
+    assert_eq!(
+        server.redactor().apply("argv-1 env-2 expanded-3 'Bearer Abc12345' (https://u:p@h) FILES_TOKEN is not set, token=x"),
+        "*** *** ${HIDDEN} 'Bearer ***' (https://***:***@h) FILES_TOKEN is not set, token=***"
+    );
+    assert!(!format!("{server:?} {:?}", server.launch()).contains("argv-1"));
+}
+
+#[test]
+fn control_characters_are_spelt_out() {
+    assert_eq!(printable("a\u{1b}[2J\r\u{202e}é\n"), "a\\u{1b}[2J\\r\\u{202e}é\n");
+}
+
+proptest! {
+    #![proptest_config(crate::document::tests::seeded())]
+    #[test]
+    fn a_flagged_secret_never_shows(noise in r#"[a-c é:/=@?&#${}"-]{0,24}"#) {
+        let shown = arguments([noise.as_str(), "x", "--token", "SECRET"]).join(" ");
+        prop_assert!(!shown.contains("SECRET"));
+        let shown = Redactor::default().apply(&format!("{noise} password=SECRET"));
+        prop_assert!(!shown.contains("SECRET"));
+    }
+}

@@ -1,0 +1,216 @@
+//! The `mcp` section as types. Their JSON schema is also what validation runs on.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The JSON schema of the `mcp` section.
+pub fn json_schema() -> Value {
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let generator = settings.with_transform(RecursiveTransform(forbid_null)).into_generator();
+    generator.into_root_schema_for::<McpSection>().to_value()
+}
+
+/// OpenClaw takes a missing key but not `null`, which schemars allows for every `Option`.
+fn forbid_null(schema: &mut Schema) {
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if let Some(Value::Array(types)) = schema.get_mut("type") {
+        types.retain(|name| name != "null");
+        if let [only] = types.as_slice() {
+            let only = only.clone();
+            schema.insert("type".to_owned(), only);
+        }
+    }
+}
+
+/// The `mcp` section of openclaw.json.
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(title = "mcp")]
+#[expect(dead_code, reason = "servers are read one by one, so that a broken one costs only itself")]
+struct McpSection {
+    /// The servers, by name.
+    servers: Option<BTreeMap<String, ServerEntry>>,
+    /// Stops a server that has been idle for this many milliseconds. 0 keeps it running.
+    #[schemars(range(min = 0))]
+    session_idle_ttl_ms: Option<f64>,
+    /// MCP Apps: pages that servers provide, shown in a sandbox.
+    apps: Option<Apps>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Apps {
+    /// Tells servers that we can show Apps. Default: false.
+    enabled: Option<bool>,
+    /// The public origin of the sandbox listener.
+    #[schemars(extend("format" = "http-origin"))]
+    sandbox_origin: Option<String>,
+    /// The port of the sandbox listener.
+    #[schemars(range(min = 1, max = 65535))]
+    sandbox_port: Option<u16>,
+}
+
+/// One server. Keys that are not listed here are kept and ignored.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ServerEntry {
+    /// Default: true.
+    pub(crate) enabled: Option<bool>,
+    /// The program of a stdio server. It wins over `url`.
+    pub(crate) command: Option<String>,
+    /// The program's arguments.
+    pub(crate) args: Option<Vec<String>>,
+    /// The program's environment, besides a few basic variables.
+    pub(crate) env: Option<IndexMap<String, Scalar>>,
+    /// The program's working directory. Default: the caller's.
+    pub(crate) cwd: Option<String>,
+    /// The address of an HTTP server.
+    #[schemars(extend("format" = "http-url"))]
+    pub(crate) url: Option<String>,
+    /// Default for a `url`: whichever the server speaks.
+    pub(crate) transport: Option<Transport>,
+    /// Headers for every HTTP request.
+    pub(crate) headers: Option<IndexMap<String, Scalar>>,
+    /// How long connecting may take. Default: 30000.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub(crate) connection_timeout_ms: Option<f64>,
+    /// How long a request may go without an answer or progress. Default: 60000.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub(crate) request_timeout_ms: Option<f64>,
+    /// Tells agents that they may call this server's tools concurrently.
+    pub(crate) supports_parallel_tool_calls: Option<bool>,
+    /// Sign in with OAuth.
+    pub(crate) auth: Option<Auth>,
+    /// Settings for `auth: "oauth"`.
+    pub(crate) oauth: Option<OAuth>,
+    /// Check the server's TLS certificate. Default: true.
+    pub(crate) ssl_verify: Option<bool>,
+    /// A PEM certificate file, for mutual TLS.
+    pub(crate) client_cert: Option<String>,
+    /// The PEM key file of `clientCert`.
+    pub(crate) client_key: Option<String>,
+    /// Which tools are offered.
+    pub(crate) tool_filter: Option<ToolFilter>,
+    /// Settings for Codex.
+    pub(crate) codex: Option<Codex>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[schemars(extend("type" = ["string", "number", "boolean"]))]
+pub(crate) struct Scalar(Value);
+
+impl Scalar {
+    pub(crate) fn text(&self) -> String {
+        self.0.as_str().map_or_else(|| self.0.to_string(), str::to_owned)
+    }
+}
+
+/// How messages reach a server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "documented variants would not be a plain `enum` in the schema")]
+pub enum Transport {
+    Stdio,
+    Sse,
+    StreamableHttp,
+}
+
+impl Transport {
+    /// The name used in the config.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Stdio => "stdio",
+            Self::Sse => "sse",
+            Self::StreamableHttp => "streamable-http",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Auth {
+    Oauth,
+}
+
+/// A server's OAuth settings.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct OAuth {
+    /// Whose sign-in is used. Default: `shared`.
+    pub identity: Option<Identity>,
+    /// Take the token from this OpenClaw auth profile.
+    #[schemars(length(min = 1))]
+    pub auth_profile_id: Option<String>,
+    /// The scopes to ask for, separated by spaces.
+    #[schemars(length(min = 1))]
+    pub scope: Option<String>,
+    /// Where the browser returns after sign-in.
+    #[schemars(extend("format" = "http-url"))]
+    pub redirect_url: Option<String>,
+    /// A client metadata document, used in place of registration.
+    #[schemars(extend("format" = "https-document-url"))]
+    pub client_metadata_url: Option<String>,
+}
+
+/// One sign-in for everyone, or one for each person who writes to an agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "documented variants would not be a plain `enum` in the schema")]
+pub enum Identity {
+    Shared,
+    PerRequester,
+}
+
+/// Tool names to offer or hide. `*` is the only wildcard.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ToolFilter {
+    /// Offer only these. Default: all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1), inner(length(min = 1)))]
+    pub include: Option<Vec<String>>,
+    /// Then hide these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1), inner(length(min = 1)))]
+    pub exclude: Option<Vec<String>>,
+}
+
+/// How a server is handed to Codex.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Codex {
+    /// The agents that get this server. Default: all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1), extend("items" = {"type": "string", "format": "agent-id"}))]
+    pub agents: Option<Vec<String>>,
+    /// When Codex asks before a call. Default: `auto`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_tools_approval_mode: Option<ApprovalMode>,
+}
+
+/// Ask by a tool's annotations (`auto`), always (`prompt`) or never (`approve`).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "documented variants would not be a plain `enum` in the schema")]
+pub enum ApprovalMode {
+    #[default]
+    Auto,
+    Prompt,
+    Approve,
+}
