@@ -1,1 +1,42 @@
 //! A client for the WebSocket protocol of an OpenClaw Gateway.
+//!
+//! [`Endpoint::resolve`] finds the Gateway and its secret as OpenClaw does. A [`Client`] opens a
+//! [`Connection`] to it with chosen scopes, and a [`Supervisor`] keeps one open for good.
+//!
+//! ```no_run
+//! use clawmcp_config::{Environment, Paths};
+//! use clawmcp_gateway::{Client, Endpoint, Overrides, Scope};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let environment = Environment::from_process();
+//! let paths = Paths::resolve(&environment, None)?;
+//! let endpoint = Endpoint::resolve(&paths, &environment, Overrides::default())?;
+//! let connection = Client::new(endpoint, &paths, &[Scope::Read]).connect().await?;
+//! let agents = connection.request("agents.list", serde_json::json!({})).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod approvals;
+mod client;
+mod connection;
+mod credentials;
+mod device;
+mod endpoint;
+mod error;
+mod event;
+mod frame;
+mod secret_ref;
+mod sessions;
+mod supervisor;
+mod tls;
+
+pub use approvals::{Approval, ApprovalKind, Decision};
+pub use client::{Client, Scope};
+pub use connection::Connection;
+pub use credentials::read_secret_file;
+pub use endpoint::{Endpoint, Overrides};
+pub use error::{EndpointError, Error, Refusal};
+pub use event::{Event, SessionMessage};
+pub use sessions::{Route, Session, SessionPages, SessionQuery};
+pub use supervisor::{Observer, Supervisor};

@@ -1,0 +1,156 @@
+//! Approvals, by way of their sessions.
+//!
+//! The Gateway shows its `exec.approval.*` and `plugin.approval.*` events only to admins and to the
+//! device that asked. A paired device that watches a session needs no more than the approvals scope.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{Connection, Error, frame};
+
+/// What wants approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ApprovalKind {
+    /// A shell command.
+    Exec,
+    /// An action of a plugin.
+    Plugin,
+}
+
+/// An answer to an approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Decision {
+    /// Allow it this time.
+    AllowOnce,
+    /// Allow it and its like from now on.
+    AllowAlways,
+    /// Refuse it.
+    Deny,
+}
+
+impl fmt::Display for ApprovalKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// A request for approval, open or settled.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Approval {
+    /// What wants approval.
+    pub kind: ApprovalKind,
+    /// Its id.
+    pub id: String,
+    /// `pending`, `allowed`, `denied`, `expired` or `cancelled`.
+    pub status: String,
+    /// What is asked, in the fields of an `exec` or `plugin` request: `command`, `title`, `sessionKey` and so on.
+    pub request: Map<String, Value>,
+    /// The decisions that it takes.
+    pub allowed_decisions: Vec<Decision>,
+    /// The decision, once someone has made one.
+    pub decision: Option<Decision>,
+    /// Who decided, where the Gateway says.
+    pub resolved_by: Option<String>,
+    /// When it was raised, in milliseconds since 1970.
+    pub created_at_ms: Option<u64>,
+    /// When it lapses.
+    pub expires_at_ms: Option<u64>,
+    /// When it was settled.
+    pub resolved_at_ms: Option<u64>,
+}
+
+impl Approval {
+    /// Whether it still waits for a decision.
+    pub fn is_pending(&self) -> bool {
+        self.status == "pending"
+    }
+
+    pub(crate) fn from_snapshot(snapshot: &Value, session_key: Option<&str>) -> Option<Self> {
+        let presentation = &snapshot["presentation"];
+        let mut request: Map<_, _> = presentation
+            .as_object()?
+            .iter()
+            .filter(|(name, _)| *name != "kind")
+            .map(|(name, value)| {
+                (if name == "commandText" { "command" } else { name }.to_owned(), value.clone())
+            })
+            .collect();
+        let source = frame::text(&snapshot["sourceSessionKey"])
+            .or(frame::text(&snapshot["source"]["sessionKey"]));
+        request.insert("sessionKey".to_owned(), source.or(session_key).into());
+        let allowed = presentation["allowedDecisions"].as_array().into_iter().flatten();
+        Some(Self {
+            kind: ApprovalKind::deserialize(&presentation["kind"]).ok()?,
+            id: frame::text(&snapshot["id"])?.to_owned(),
+            status: frame::text(&snapshot["status"])?.to_owned(),
+            request,
+            allowed_decisions: allowed
+                .filter_map(|decision| Decision::deserialize(decision).ok())
+                .collect(),
+            decision: Decision::deserialize(&snapshot["decision"]).ok(),
+            resolved_by: frame::text(&snapshot["resolver"]["id"]).map(str::to_owned),
+            created_at_ms: snapshot["createdAtMs"].as_u64(),
+            expires_at_ms: snapshot["expiresAtMs"].as_u64(),
+            resolved_at_ms: snapshot["resolvedAtMs"].as_u64(),
+        })
+    }
+}
+
+impl Connection {
+    /// Starts approval events for one session, and returns the approvals that are open in it now.
+    pub async fn watch_approvals(&self, key: &str) -> Result<Vec<Approval>, Error> {
+        let answer = self
+            .request("sessions.messages.subscribe", json!({"key": key, "includeApprovals": true}))
+            .await?;
+        let replay = &answer["approvalReplay"];
+        if replay["truncated"] == true {
+            tracing::warn!("the Gateway listed only some of the open approvals of {key:?}");
+        }
+        let open = replay["approvals"].as_array().into_iter().flatten();
+        Ok(open.filter_map(|snapshot| Approval::from_snapshot(snapshot, Some(key))).collect())
+    }
+
+    /// One approval, open or settled.
+    pub async fn approval(&self, id: &str) -> Result<Approval, Error> {
+        let method = "approval.get";
+        approval_in(method, &self.request(method, json!({"id": id})).await?)
+    }
+
+    /// Answers an approval, and returns it as it then stands: an earlier answer wins.
+    ///
+    /// The Gateway takes a decision that the approval does not offer as a denial.
+    pub async fn resolve_approval(
+        &self,
+        approval: &Approval,
+        decision: Decision,
+    ) -> Result<Approval, Error> {
+        let method = "approval.resolve";
+        let answer = self
+            .request(
+                method,
+                json!({"id": approval.id, "kind": approval.kind, "decision": decision}),
+            )
+            .await?;
+        approval_in(method, &answer)
+    }
+}
+
+fn approval_in(method: &str, answer: &Value) -> Result<Approval, Error> {
+    Approval::from_snapshot(&answer["approval"], None).ok_or_else(|| Error::Malformed {
+        method: method.to_owned(),
+        reason: "it holds no exec or plugin approval".to_owned(),
+    })
+}
