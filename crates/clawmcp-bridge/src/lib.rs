@@ -1,1 +1,28 @@
 //! The conversations and approvals of an OpenClaw Gateway as an MCP server.
+//!
+//! A [`Bridge`] follows the Gateway and answers tool calls. [`Bridge::serve`] puts it on a byte
+//! stream; a program with an MCP server of its own uses [`Bridge::tools`] and [`Bridge::call_tool`].
+
+mod approvals;
+mod bridge;
+mod claude;
+mod events;
+mod feed;
+mod message;
+mod server;
+mod tools;
+
+pub use bridge::{Bridge, Options};
+pub use server::ServeError;
+
+/// Locks state that stays consistent even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Milliseconds since 1970, as the Gateway counts time.
+fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |elapsed| elapsed.as_millis().try_into().unwrap_or(u64::MAX))
+}

@@ -5,6 +5,7 @@
     reason = "a broken fixture fails its test"
 )]
 
+pub mod gateway;
 mod home;
 pub mod tls;
 

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::commands::serve;
 use crate::context::Context;
 
 #[derive(Parser)]
@@ -26,7 +27,10 @@ enum Top {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Serve a Gateway's conversations and approvals over MCP on stdio
+    Serve(serve::ServeArgs),
+}
 
 impl Cli {
     /// Prints help or a usage error itself. A usage error exits 1, as OpenClaw's do.
@@ -40,6 +44,8 @@ impl Cli {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let context = &Context::new(self.profile.as_deref())?;
         let (Top::Mcp(command) | Top::Bare(command)) = self.command;
-        match command {}
+        match command {
+            Command::Serve(args) => serve::run(args, context),
+        }
     }
 }

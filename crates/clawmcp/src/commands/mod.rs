@@ -1,1 +1,3 @@
 //! One module for each command or family of commands.
+
+pub(crate) mod serve;

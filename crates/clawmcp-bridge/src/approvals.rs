@@ -1,0 +1,166 @@
+//! The approvals that are open, kept true across reconnections.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use clawmcp_gateway::{Approval, ApprovalKind, Connection, Decision, Error};
+use serde_json::{Value, json};
+
+use crate::events::{EventKind, EventQueue};
+use crate::{lock, now_ms};
+
+pub(crate) const MAX_WATCHED_SESSIONS: usize = 10_000;
+const MAX_OPEN: usize = 1000;
+
+pub(crate) struct Approvals {
+    state: Mutex<State>,
+    events: Arc<EventQueue>,
+}
+
+#[derive(Default)]
+struct State {
+    open: HashMap<String, Approval>,
+    /// Open under an earlier connection, and not yet heard of on this one.
+    unconfirmed: HashSet<String>,
+    /// The latest settled ids. Answers and events race, so "pending" can come after "settled".
+    settled: VecDeque<String>,
+    watched: HashSet<String>,
+    /// Why the list may lack some approvals.
+    blind_spot: Option<String>,
+}
+
+impl Approvals {
+    pub(crate) fn new(events: Arc<EventQueue>) -> Self {
+        Self { state: Mutex::default(), events }
+    }
+
+    /// Subscriptions end with their connection, and a restart cancels approvals without a word.
+    pub(crate) fn begin_rebuild(&self) {
+        let mut state = lock(&self.state);
+        state.unconfirmed = state.open.keys().cloned().collect();
+        state.watched.clear();
+        state.blind_spot = None;
+    }
+
+    /// Closes the approvals that the Gateway no longer has.
+    pub(crate) fn finish_rebuild(&self) {
+        let mut state = lock(&self.state);
+        for id in std::mem::take(&mut state.unconfirmed) {
+            if let Some(mut approval) = state.open.remove(&id) {
+                "unknown".clone_into(&mut approval.status);
+                self.events.push(resolved_event(&approval));
+            }
+        }
+    }
+
+    /// Whether the caller should now watch this session, being the first to ask.
+    pub(crate) fn claim(&self, key: &str) -> bool {
+        let mut state = lock(&self.state);
+        if state.watched.contains(key) {
+            return false;
+        }
+        if state.watched.len() == MAX_WATCHED_SESSIONS {
+            state.note_blind_spot(format!("only {MAX_WATCHED_SESSIONS} sessions are watched"));
+            return false;
+        }
+        state.watched.insert(key.to_owned())
+    }
+
+    pub(crate) fn is_claimed(&self, key: &str) -> bool {
+        lock(&self.state).watched.contains(key)
+    }
+
+    /// Subscribes to a claimed session. A refusal costs only that session's approvals.
+    pub(crate) async fn watch(&self, connection: &Connection, key: &str) -> Result<(), Error> {
+        match connection.watch_approvals(key).await {
+            Ok(open) => open.into_iter().for_each(|approval| self.record(approval)),
+            Err(error @ Error::Disconnected(_)) => return Err(error),
+            Err(error) => {
+                let mut state = lock(&self.state);
+                // The session's next event tries again.
+                state.watched.remove(key);
+                state.note_blind_spot(format!("cannot watch {key:?}: {error}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes news of an approval from any source, and queues one event for each change.
+    pub(crate) fn record(&self, approval: Approval) {
+        let mut state = lock(&self.state);
+        state.unconfirmed.remove(&approval.id);
+        if state.settled.contains(&approval.id) {
+            return;
+        }
+        if !approval.is_pending() {
+            self.events.push(resolved_event(&approval));
+            state.open.remove(&approval.id);
+            if state.settled.len() == MAX_OPEN {
+                state.settled.pop_front();
+            }
+            state.settled.push_back(approval.id);
+        } else if !state.open.contains_key(&approval.id) {
+            self.events.push(requested_event(&approval));
+            if state.open.len() < MAX_OPEN {
+                state.open.insert(approval.id.clone(), approval);
+            } else {
+                state.note_blind_spot(format!("more than {MAX_OPEN} were open at once"));
+            }
+        }
+    }
+
+    /// The open approvals, oldest first, and why there may be others.
+    pub(crate) fn list(&self) -> (Vec<Value>, Option<String>) {
+        let (state, now) = (lock(&self.state), now_ms());
+        let mut open: Vec<_> = state
+            .open
+            .values()
+            .filter(|approval| approval.expires_at_ms.is_none_or(|at| at > now))
+            .collect();
+        open.sort_by_key(|approval| (approval.created_at_ms, &approval.id));
+        (open.into_iter().map(describe).collect(), state.blind_spot.clone())
+    }
+}
+
+impl State {
+    fn note_blind_spot(&mut self, reason: String) {
+        if self.blind_spot.is_none() {
+            tracing::warn!("some approvals may be missed: {reason}");
+            self.blind_spot = Some(reason);
+        }
+    }
+}
+
+fn describe(approval: &Approval) -> Value {
+    json!({
+        "kind": approval.kind,
+        "id": approval.id,
+        "request": approval.request,
+        "createdAtMs": approval.created_at_ms,
+        "expiresAtMs": approval.expires_at_ms,
+    })
+}
+
+fn requested_event(approval: &Approval) -> EventKind {
+    let raw = describe(approval);
+    match approval.kind {
+        ApprovalKind::Exec => EventKind::ExecApprovalRequested { raw },
+        _ => EventKind::PluginApprovalRequested { raw },
+    }
+}
+
+fn resolved_event(approval: &Approval) -> EventKind {
+    let lapsed = matches!(approval.status.as_str(), "expired" | "cancelled");
+    let raw = json!({
+        "id": approval.id,
+        "decision": approval.decision.or(lapsed.then_some(Decision::Deny)),
+        "status": approval.status,
+        "resolvedBy": approval.resolved_by,
+        "ts": approval.resolved_at_ms.unwrap_or_else(now_ms),
+        "request": approval.request,
+    });
+    match approval.kind {
+        ApprovalKind::Exec => EventKind::ExecApprovalResolved { raw },
+        _ => EventKind::PluginApprovalResolved { raw },
+    }
+}

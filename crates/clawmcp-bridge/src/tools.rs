@@ -1,0 +1,163 @@
+//! The table of tools. Each is a struct of its arguments, with OpenClaw's names and result shapes.
+
+mod arguments;
+mod conversations;
+mod events;
+mod messages;
+mod permissions;
+
+use std::fmt::{Display, Write};
+
+use futures::future::BoxFuture;
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::Bridge;
+
+static TOOLS: [Entry; 9] = [
+    Entry::of::<conversations::List>(),
+    Entry::of::<conversations::Get>(),
+    Entry::of::<messages::Read>(),
+    Entry::of::<messages::FetchAttachments>(),
+    Entry::of::<events::Poll>(),
+    Entry::of::<events::Wait>(),
+    Entry::of::<messages::SendText>(),
+    Entry::of::<permissions::ListOpen>(),
+    Entry::of::<permissions::Respond>(),
+];
+
+pub(crate) fn definitions() -> Vec<rmcp::model::Tool> {
+    TOOLS.iter().map(|entry| (entry.define)()).collect()
+}
+
+pub(crate) async fn call(bridge: &Bridge, name: &str, arguments: JsonObject) -> Outcome {
+    let entry = TOOLS
+        .iter()
+        .find(|entry| entry.name == name)
+        .ok_or_else(|| ToolError::UnknownTool(name.to_owned()))?;
+    (entry.call)(bridge, arguments).await
+}
+
+type Outcome = Result<Reply, ToolError>;
+
+trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
+    const NAME: &str;
+    const DESCRIPTION: &str;
+    const EFFECT: Effect = Effect::Reads;
+
+    fn run(self, bridge: &Bridge) -> impl Future<Output = Outcome> + Send;
+}
+
+#[derive(PartialEq)]
+enum Effect {
+    Reads,
+    Adds,
+    MayDestroy,
+}
+
+struct Entry {
+    name: &'static str,
+    define: fn() -> rmcp::model::Tool,
+    call: fn(&Bridge, JsonObject) -> BoxFuture<'_, Outcome>,
+}
+
+impl Entry {
+    const fn of<T: Tool>() -> Self {
+        Self { name: T::NAME, define: define::<T>, call: parse_and_run::<T> }
+    }
+}
+
+fn define<T: Tool>() -> rmcp::model::Tool {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    let mut schema = std::mem::take(schema.ensure_object());
+    schema.shift_remove("title");
+    // Some model providers refuse an object schema without it.
+    schema.entry("properties").or_insert_with(|| JsonObject::new().into());
+    let annotations = ToolAnnotations::new()
+        .read_only(T::EFFECT == Effect::Reads)
+        .destructive(T::EFFECT == Effect::MayDestroy);
+    rmcp::model::Tool::new(T::NAME, T::DESCRIPTION, schema).with_annotations(annotations)
+}
+
+fn parse_and_run<T: Tool>(bridge: &Bridge, mut arguments: JsonObject) -> BoxFuture<'_, Outcome> {
+    // Models write `null` for an argument that they mean to leave out.
+    arguments.retain(|_, value| !value.is_null());
+    Box::pin(async move {
+        let tool: T = serde_path_to_error::deserialize(Value::Object(arguments))
+            .map_err(|error| ToolError::Arguments { tool: T::NAME, problem: error.to_string() })?;
+        tool.run(bridge).await
+    })
+}
+
+/// A result. Many clients show the model only the text, so that carries the data too.
+pub(crate) struct Reply {
+    text: String,
+    structured: Value,
+}
+
+impl Reply {
+    fn new(headline: impl Into<String>, structured: Value) -> Self {
+        Self { text: headline.into(), structured }
+    }
+
+    /// Adds a line for each item. As JSON, a message's text cannot pass for another line.
+    fn lines(mut self, items: impl IntoIterator<Item = impl Display>) -> Self {
+        for item in items {
+            let _ = write!(self.text, "\n{item}");
+        }
+        self
+    }
+
+    /// Adds a field to both forms, if there is a value for it.
+    fn note(mut self, name: &str, value: Option<impl serde::Serialize>) -> Self {
+        let Some(value) = value else { return self };
+        self.structured[name] = serde_json::json!(value);
+        let line = format!("{name}: {}", self.structured[name]);
+        self.lines([line])
+    }
+}
+
+impl From<Reply> for CallToolResult {
+    fn from(reply: Reply) -> Self {
+        let mut result = Self::success(vec![ContentBlock::text(reply.text)]);
+        result.structured_content = Some(reply.structured);
+        result
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ToolError {
+    #[error("there is no tool named {0}")]
+    UnknownTool(String),
+    #[error("invalid arguments for {tool}: {problem}")]
+    Arguments { tool: &'static str, problem: String },
+    #[error("{0} calls are already running; wait for one to finish")]
+    Busy(usize),
+    #[error("conversation not found: {0}")]
+    NoConversation(String),
+    #[error("Conversation not found for session {0}")]
+    NoRoute(String),
+    #[error("message not found: {0}")]
+    NoMessage(String),
+    #[error(
+        "{0}. The message may have been delivered: check with messages_read before sending it again"
+    )]
+    UncertainSend(clawmcp_gateway::Error),
+    #[error("approval {id} {problem}")]
+    Approval { id: String, problem: String },
+    #[error(transparent)]
+    Gateway(#[from] clawmcp_gateway::Error),
+}
+
+impl From<ToolError> for CallToolResult {
+    fn from(error: ToolError) -> Self {
+        Self::error(vec![ContentBlock::text(error.to_string())])
+    }
+}

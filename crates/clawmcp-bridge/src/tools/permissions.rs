@@ -1,0 +1,79 @@
+//! Listing and answering approvals.
+
+use clawmcp_gateway::{Approval, ApprovalKind, Decision};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::arguments::Text;
+use super::{Effect, Outcome, Reply, Tool, ToolError};
+use crate::Bridge;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ListOpen {}
+
+impl Tool for ListOpen {
+    const NAME: &str = "permissions_list_open";
+    const DESCRIPTION: &str =
+        "List the commands and plugin actions that wait for approval, oldest first.";
+
+    async fn run(self, bridge: &Bridge) -> Outcome {
+        bridge.gateway.caught_up().await?;
+        let (approvals, blind_spot) = bridge.feed.approvals.list();
+        Ok(Reply::new(format!("approvals: {}", approvals.len()), json!({"approvals": approvals}))
+            .lines(approvals)
+            .note("incomplete", blind_spot))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Respond {
+    /// The approval's kind.
+    #[schemars(with = "String", extend("enum" = [ApprovalKind::Exec, ApprovalKind::Plugin]))]
+    kind: ApprovalKind,
+    /// The approval's id.
+    id: Text,
+    /// One of the approval's allowedDecisions.
+    #[schemars(with = "String", extend("enum" = [Decision::AllowOnce, Decision::AllowAlways, Decision::Deny]))]
+    decision: Decision,
+}
+
+impl Respond {
+    /// The Gateway would turn a wrong kind or decision into a denial, which cannot be taken back.
+    fn check(&self, approval: &Approval) -> Result<(), ToolError> {
+        if approval.kind != self.kind {
+            return Err(self.refusal(format!("is of kind {}, not {}", approval.kind, self.kind)));
+        }
+        if self.decision != Decision::Deny && !approval.allowed_decisions.contains(&self.decision) {
+            return Err(self.refusal(format!(
+                "does not offer {}; choose from {}",
+                self.decision,
+                json!(approval.allowed_decisions)
+            )));
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, problem: String) -> ToolError {
+        ToolError::Approval { id: self.id.0.clone(), problem }
+    }
+}
+
+impl Tool for Respond {
+    const NAME: &str = "permissions_respond";
+    const DESCRIPTION: &str = "Allow or deny an open approval. Allowing lets the Gateway's agent run the command or action.";
+    const EFFECT: Effect = Effect::MayDestroy;
+
+    async fn run(self, bridge: &Bridge) -> Outcome {
+        let connection = bridge.gateway.connection().await?;
+        let approval = connection.approval(&self.id.0).await?;
+        self.check(&approval)?;
+        let settled = connection.resolve_approval(&approval, self.decision).await?;
+        bridge.feed.approvals.record(settled.clone());
+        // Repeating the decision that stands is no failure.
+        if settled.decision != Some(self.decision) {
+            return Err(self.refusal(format!("was already settled: {}", settled.status)));
+        }
+        Ok(Reply::new("approval resolved", json!({"result": {"ok": true}})))
+    }
+}

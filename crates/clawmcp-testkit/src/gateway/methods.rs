@@ -1,0 +1,130 @@
+//! The methods that a connected client may call.
+
+use serde_json::{Value, json};
+
+use super::Author;
+use super::world::World;
+
+/// Each method, the scope that it needs and the parameters that it takes.
+pub(super) const METHODS: [(&str, &str, &str); 9] = [
+    ("sessions.subscribe", "operator.read", ""),
+    (
+        "sessions.list",
+        "operator.read",
+        "limit offset search includeDerivedTitles includeLastMessage",
+    ),
+    ("sessions.describe", "operator.read", "key includeDerivedTitles includeLastMessage"),
+    ("sessions.get", "operator.read", "key limit"),
+    ("chat.message.get", "operator.read", "sessionKey messageId"),
+    ("send", "operator.write", "to channel accountId threadId message sessionKey idempotencyKey"),
+    ("sessions.messages.subscribe", "operator.approvals", "key includeApprovals"),
+    ("approval.get", "operator.approvals", "id"),
+    ("approval.resolve", "operator.approvals", "id kind decision"),
+];
+
+pub(super) fn refusal(code: &str, message: &str) -> Value {
+    json!({"code": "INVALID_REQUEST", "message": message, "details": {"code": code}})
+}
+
+pub(super) fn call(
+    world: &mut World,
+    nonce: &str,
+    method: &str,
+    params: &Value,
+) -> Result<Value, Value> {
+    let peer = world.peers.get_mut(nonce).expect("a connected peer");
+    admit(peer.scopes.as_deref().unwrap_or_default(), method, params)?;
+    let key = params["key"].as_str().or(params["sessionKey"].as_str()).unwrap_or_default();
+    let transcript = world.transcripts.get(key).map_or(&[][..], Vec::as_slice);
+    Ok(match method {
+        "sessions.subscribe" => {
+            peer.hears_sessions = true;
+            json!({"subscribed": true})
+        }
+        "sessions.messages.subscribe" => {
+            if params["includeApprovals"] != true {
+                return Ok(json!({"subscribed": true}));
+            }
+            peer.hears_approvals_of.insert(key.to_owned());
+            let open = world.approvals.iter().filter(|approval| {
+                approval["sourceSessionKey"] == key && approval["status"] == "pending"
+            });
+            json!({"subscribed": true, "approvalReplay": {"approvals": open.collect::<Vec<_>>(), "truncated": false}})
+        }
+        "sessions.list" => list_sessions(world, params),
+        "sessions.describe" => json!({"session": world.session(key)}),
+        "sessions.get" => {
+            json!({"messages": transcript[transcript.len().saturating_sub(count(&params["limit"]))..]})
+        }
+        "chat.message.get" => match transcript
+            .iter()
+            .find(|message| message["__openclaw"]["id"] == params["messageId"])
+        {
+            Some(message) => json!({"ok": true, "message": message}),
+            None => json!({"ok": false, "unavailableReason": "not_found"}),
+        },
+        "send" => {
+            let id = world.append(
+                key,
+                Author::Agent,
+                params["message"].as_str().unwrap_or_default(),
+                &Value::Null,
+            );
+            json!({"runId": params["idempotencyKey"], "messageId": format!("channel-{id}"), "channel": params["channel"]})
+        }
+        "approval.get" => json!({"approval": find_approval(world, params)?}),
+        _ => resolve_approval(world, params)?,
+    })
+}
+
+fn admit(scopes: &[String], method: &str, params: &Value) -> Result<(), Value> {
+    let permitted = METHODS
+        .iter()
+        .find(|(name, needed, _)| *name == method && scopes.iter().any(|scope| scope == needed));
+    let (.., accepted) = permitted.ok_or_else(|| refusal("MISSING_SCOPE", "missing scope"))?;
+    for (name, value) in params.as_object().into_iter().flatten() {
+        if value.is_null()
+            || !accepted.split(' ').any(|accepted| accepted == name)
+            || name == "threadId" && !value.is_string()
+        {
+            return Err(refusal("INVALID_REQUEST", &format!("invalid {method} params: {name}")));
+        }
+    }
+    Ok(())
+}
+
+fn count(value: &Value) -> usize {
+    value.as_u64().and_then(|count| count.try_into().ok()).unwrap_or_default()
+}
+
+fn list_sessions(world: &World, params: &Value) -> Value {
+    let search = params["search"].as_str().unwrap_or_default();
+    let rows: Vec<_> = world
+        .sessions
+        .iter()
+        .rev()
+        .filter(|row| row["key"].as_str().is_some_and(|key| key.contains(search)))
+        .collect();
+    let start = count(&params["offset"]).min(rows.len());
+    let end = (start + count(&params["limit"])).min(rows.len());
+    json!({"sessions": rows[start..end], "hasMore": end < rows.len(), "nextOffset": (end < rows.len()).then_some(end)})
+}
+
+fn find_approval(world: &World, params: &Value) -> Result<Value, Value> {
+    let found = world.approvals.iter().find(|approval| approval["id"] == params["id"]);
+    found.cloned().ok_or_else(|| refusal("APPROVAL_NOT_FOUND", "approval not found"))
+}
+
+fn resolve_approval(world: &mut World, params: &Value) -> Result<Value, Value> {
+    let approval = find_approval(world, params)?;
+    if approval["status"] != "pending" {
+        return Ok(json!({"applied": false, "approval": approval}));
+    }
+    // As on the real Gateway, a wrong kind or a decision that is not offered denies.
+    let allows =
+        params["kind"] == approval["presentation"]["kind"] && params["decision"] == "allow-once";
+    let (status, decision) = if allows { ("allowed", "allow-once") } else { ("denied", "deny") };
+    let approval =
+        world.settle_approval(params["id"].as_str().unwrap_or_default(), status, &decision.into());
+    Ok(json!({"applied": true, "approval": approval}))
+}

@@ -1,0 +1,153 @@
+//! How `serve` reaches its Gateway: secrets, pairing, TLS and outages.
+
+use std::time::Duration;
+
+use clawmcp_testkit::eventually;
+use clawmcp_testkit::gateway::{Author, Fault, Gateway, PAIRING_REQUEST, PASSWORD, TOKEN};
+use serde_json::json;
+
+use crate::serve_client::{DIRECT, Scene};
+
+#[test]
+fn secret_files_work_as_editors_save_them() {
+    for (flag, field, secret) in
+        [("--token-file", "token", TOKEN), ("--password-file", "password", PASSWORD)]
+    {
+        let scene = Scene::new();
+        scene.home.write_config("{ broken, and not needed with --url");
+        scene.home.write("secret", format!("\u{feff}{secret}\r\n"));
+        scene.connect(&["--url", &scene.gateway.url(), flag, "~/secret"]);
+        assert_eq!(scene.gateway.requests("connect")[0]["auth"], json!({field: secret}));
+    }
+}
+
+#[test]
+fn bad_flags_exit_1_with_nothing_on_standard_output() {
+    let scene = Scene::new();
+    scene.home.write("empty", "\n");
+    let cases: [(&[&str], &str); 5] = [
+        (&["--token", "a", "--token-file", "b"], "cannot be used with"),
+        (&["--token-file", "~/absent"], "cannot be read"),
+        (&["--password-file", "~/empty"], "is empty"),
+        (&["--url", "localhost:1"], "--url must be a ws:// or wss:// URL"),
+        (&["--claude-channel-mode", "loud"], "auto, on, off"),
+    ];
+    for (args, expected) in cases {
+        let output = scene.command(args).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(1)
+                && output.stdout.is_empty()
+                && stderr.contains(expected),
+            "{args:?}: {stderr}"
+        );
+    }
+}
+
+#[test]
+fn a_wrong_token_is_explained_once_and_never_shown() {
+    let scene = Scene::new();
+    let mut client = scene.spawn(&["--token", "hunter2", "--verbose"]);
+    for tool in ["conversations_list", "events_poll", "events_wait", "permissions_list_open"] {
+        client.assert_fails(
+            tool,
+            json!({}),
+            "token mismatch. Pass its gateway.auth.token with --token-file",
+        );
+    }
+    let (_, stderr) = client.finish();
+    assert!(
+        stderr.contains("prefer --token-file")
+            && stderr.contains("rejected")
+            && !stderr.contains("hunter2"),
+        "{stderr}"
+    );
+    assert_eq!(scene.gateway.requests("connect").len(), 1);
+}
+
+#[test]
+fn the_configs_secret_is_not_sent_to_a_url_flag() {
+    let scene = Scene::new();
+    scene.spawn(&["--url", &scene.gateway.url()]).assert_fails(
+        "conversations_list",
+        json!({}),
+        "token missing",
+    );
+}
+
+#[test]
+fn pairing_says_what_to_run_and_then_outlasts_the_shared_secret() {
+    let scene = Scene::new();
+    scene.gateway.require_pairing();
+    let mut client = scene.spawn(&[]);
+    client.assert_fails(
+        "conversations_list",
+        json!({}),
+        &format!("`openclaw devices approve {PAIRING_REQUEST}`"),
+    );
+    scene.gateway.approve_pairing();
+    client.call("conversations_list", json!({}));
+
+    scene.connect(&["--url", &scene.gateway.url()]);
+    let (_, stderr) = scene.connect(&["--token", "rotated"]).finish();
+    assert!(stderr.contains("accepted this paired device"), "{stderr}");
+}
+
+#[test]
+fn wss_trusts_the_pinned_certificate_and_no_other() {
+    let scene = Scene::around(Gateway::start_tls());
+    let remote = |pin: Option<String>| json!({"mode": "remote", "remote": {"url": scene.gateway.url(), "token": TOKEN, "tlsFingerprint": pin}});
+    scene.configure(&remote(Some("ab".repeat(32))));
+    scene.spawn(&[]).assert_fails("conversations_list", json!({}), "not the pinned one");
+    scene.configure(&remote(None));
+    scene.spawn(&[]).assert_fails("conversations_list", json!({}), "cannot trust the Gateway");
+    assert!(scene.gateway.requests("connect").is_empty());
+
+    scene.configure(&remote(Some(format!("sha256:{}", scene.gateway.fingerprint()))));
+    scene.connect(&[]);
+    scene.home.write(".openclaw/gateway/tls/gateway-cert.pem", scene.gateway.certificate_pem());
+    scene.configure(
+        &json!({"port": scene.gateway.port(), "tls": {"enabled": true}, "auth": {"token": TOKEN}}),
+    );
+    scene.connect(&[]);
+}
+
+#[test]
+fn starts_while_the_gateway_is_down_and_works_once_it_is_up() {
+    let scene = Scene::new();
+    scene.gateway.stop();
+    let mut client = scene.spawn(&[]);
+    for tool in ["conversations_list", "events_poll", "events_wait"] {
+        client.assert_fails(tool, json!({"timeout_ms": 1}), "openclaw gateway status");
+    }
+    scene.gateway.resume();
+    eventually("a connection", || {
+        (client.try_call("conversations_list", json!({}))["isError"] == false).then_some(())
+    });
+}
+
+#[test]
+fn comes_back_unprompted_after_a_drop_a_slow_start_and_missed_ticks() {
+    let scene = Scene::new();
+    scene.gateway.set_tick_interval(Duration::from_millis(500));
+    let mut client = scene.connect(&[]);
+    let restart = |gateway: &Gateway| {
+        gateway.stop();
+        gateway.fail_next(
+            "connect",
+            Fault::Refuse(
+                json!({"code": "UNAVAILABLE", "message": "gateway starting", "retryable": true}),
+            ),
+        );
+        gateway.resume();
+    };
+    for (cursor, outage) in [(1, restart as fn(&Gateway)), (2, Gateway::fall_silent)] {
+        let before = scene.gateway.requests("sessions.subscribe").len();
+        outage(&scene.gateway);
+        eventually("a new subscription", || {
+            (scene.gateway.requests("sessions.subscribe").len() > before).then_some(())
+        });
+        let id = scene.gateway.say(DIRECT, Author::Owner, "back");
+        assert_eq!(client.event(cursor)["messageId"], id);
+    }
+}
