@@ -95,14 +95,20 @@ fn the_open_list_is_rebuilt_on_each_connection() {
 }
 
 #[test]
-fn a_session_that_cannot_be_watched_is_named() {
+fn a_session_that_cannot_be_watched_is_named_until_it_can() {
     let scene = Scene::new();
     scene.gateway.fail_next(
         "sessions.messages.subscribe",
         Fault::Refuse(json!({"code": "UNAVAILABLE", "message": "no replay"})),
     );
-    let text = scene.connect(&[]).text("permissions_list_open", json!({}));
+    let mut client = scene.connect(&[]);
+    let text = client.text("permissions_list_open", json!({}));
     assert!(text.contains("incomplete: ") && text.contains("no replay"), "{text}");
+
+    scene.gateway.raise_approval(UNROUTED, "exec", "a", "ls");
+    scene.gateway.say(UNROUTED, Author::Agent, "a sign of life");
+    assert_eq!(client.event(2)["raw"]["id"], "a");
+    assert_eq!(client.call("permissions_list_open", json!({}))["incomplete"], Value::Null);
 }
 
 #[test]

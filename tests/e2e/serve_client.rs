@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub(crate) const DIRECT: &str = "agent:main:telegram:direct:1001";
 pub(crate) const TOPIC: &str = "agent:main:telegram:group:-2:topic:7";
 pub(crate) const UNROUTED: &str = "agent:main:main";
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_mins(1);
 
 /// A Gateway with three sessions, and a home whose config points at it.
 pub(crate) struct Scene {

@@ -25,8 +25,10 @@ struct State {
     /// The latest settled ids. Answers and events race, so "pending" can come after "settled".
     settled: VecDeque<String>,
     watched: HashSet<String>,
-    /// Why the list may lack some approvals.
-    blind_spot: Option<String>,
+    /// Watched sessions whose subscription failed. The error is taken while another is tried.
+    refused: HashMap<String, Option<Error>>,
+    /// The limit that has made the list incomplete.
+    overflow: Option<String>,
 }
 
 impl Approvals {
@@ -39,7 +41,8 @@ impl Approvals {
         let mut state = lock(&self.state);
         state.unconfirmed = state.open.keys().cloned().collect();
         state.watched.clear();
-        state.blind_spot = None;
+        state.refused.clear();
+        state.overflow = None;
     }
 
     /// Closes the approvals that the Gateway no longer has.
@@ -53,14 +56,14 @@ impl Approvals {
         }
     }
 
-    /// Whether the caller should now watch this session, being the first to ask.
+    /// Whether the caller should now watch this session, being the first to ask or to ask again after a refusal.
     pub(crate) fn claim(&self, key: &str) -> bool {
         let mut state = lock(&self.state);
         if state.watched.contains(key) {
-            return false;
+            return state.refused.get_mut(key).is_some_and(|error| error.take().is_some());
         }
         if state.watched.len() == MAX_WATCHED_SESSIONS {
-            state.note_blind_spot(format!("only {MAX_WATCHED_SESSIONS} sessions are watched"));
+            state.note_overflow(format!("only {MAX_WATCHED_SESSIONS} sessions are watched"));
             return false;
         }
         state.watched.insert(key.to_owned())
@@ -73,13 +76,19 @@ impl Approvals {
     /// Subscribes to a claimed session. A refusal costs only that session's approvals.
     pub(crate) async fn watch(&self, connection: &Connection, key: &str) -> Result<(), Error> {
         match connection.watch_approvals(key).await {
-            Ok(open) => open.into_iter().for_each(|approval| self.record(approval)),
+            Ok(open) => {
+                lock(&self.state).refused.remove(key);
+                for approval in open {
+                    self.record(approval);
+                }
+            }
             Err(error @ Error::Disconnected(_)) => return Err(error),
             Err(error) => {
                 let mut state = lock(&self.state);
-                // The session's next event tries again.
-                state.watched.remove(key);
-                state.note_blind_spot(format!("cannot watch {key:?}: {error}"));
+                if state.refused.is_empty() {
+                    tracing::warn!("cannot watch the approvals of {key:?}: {error}");
+                }
+                state.refused.insert(key.to_owned(), Some(error));
             }
         }
         Ok(())
@@ -104,7 +113,7 @@ impl Approvals {
             if state.open.len() < MAX_OPEN {
                 state.open.insert(approval.id.clone(), approval);
             } else {
-                state.note_blind_spot(format!("more than {MAX_OPEN} were open at once"));
+                state.note_overflow(format!("more than {MAX_OPEN} were open at once"));
             }
         }
     }
@@ -118,15 +127,23 @@ impl Approvals {
             .filter(|approval| approval.expires_at_ms.is_none_or(|at| at > now))
             .collect();
         open.sort_by_key(|approval| (approval.created_at_ms, &approval.id));
-        (open.into_iter().map(describe).collect(), state.blind_spot.clone())
+        (open.into_iter().map(describe).collect(), state.blind_spot())
     }
 }
 
 impl State {
-    fn note_blind_spot(&mut self, reason: String) {
-        if self.blind_spot.is_none() {
+    fn blind_spot(&self) -> Option<String> {
+        let refusal = self
+            .refused
+            .iter()
+            .find_map(|(key, error)| Some(format!("cannot watch {key:?}: {}", error.as_ref()?)));
+        refusal.or_else(|| self.overflow.clone())
+    }
+
+    fn note_overflow(&mut self, reason: String) {
+        if self.overflow.is_none() {
             tracing::warn!("some approvals may be missed: {reason}");
-            self.blind_spot = Some(reason);
+            self.overflow = Some(reason);
         }
     }
 }

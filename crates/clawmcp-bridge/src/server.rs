@@ -71,7 +71,9 @@ async fn forward(
                 }
             }
             Err(RecvError::Lagged(count)) => {
-                tracing::warn!("dropped {count} notifications that the client did not read in time")
+                tracing::warn!(
+                    "dropped {count} notifications that the client did not read in time"
+                );
             }
             Err(RecvError::Closed) => return,
         }

@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::Message;
 use crate::frame::{self, Frame, Socket};
 use crate::{Error, Event, Refusal};
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(180);
+const REQUEST_TIMEOUT: Duration = Duration::from_mins(3);
 const MAX_REQUESTS_IN_FLIGHT: usize = 64;
 const MAX_UNREAD_EVENTS: usize = 64;
 const DEFAULT_TICK_MS: u64 = 30_000;

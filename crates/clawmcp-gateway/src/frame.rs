@@ -1,5 +1,7 @@
 //! The JSON frames on the socket.
 
+use std::borrow::Cow;
+
 use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -31,14 +33,10 @@ struct Envelope {
 
 impl Frame {
     fn parse(text: &str) -> Option<Self> {
-        let envelope: Envelope = serde_json::from_str(text)
-            .inspect_err(|error| {
-                tracing::warn!(
-                    "skipped a frame from the Gateway: unreadable at column {}",
-                    error.column()
-                );
-            })
-            .ok()?;
+        let envelope: Envelope = match serde_json::from_str(&mend_surrogates(text)) {
+            Ok(envelope) => envelope,
+            Err(error) => return Self::unreadable(text, &error),
+        };
         match envelope.kind.as_str() {
             "res" => Some(Self::Response {
                 id: envelope.id?,
@@ -50,6 +48,19 @@ impl Frame {
             "event" => Some(Self::Event { name: envelope.event?, payload: envelope.payload }),
             _ => None,
         }
+    }
+
+    /// Fails the request that an unreadable frame answers, which would otherwise wait in vain.
+    fn unreadable(text: &str, error: &serde_json::Error) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Addressed {
+            id: String,
+        }
+        tracing::warn!("cannot read a frame from the Gateway at column {}", error.column());
+        let Addressed { id } = serde_json::from_str(text).ok()?;
+        let mut refusal = Refusal::default();
+        refusal.message = format!("its answer cannot be read: {error}");
+        Some(Self::Response { id, result: Err(refusal) })
     }
 
     /// The next frame that we understand, or why there will be none. Cancel-safe.
@@ -78,6 +89,25 @@ impl Frame {
     }
 }
 
+/// Replaces half of an emoji, which is what JavaScript leaves when it cuts a string, with U+FFFD.
+fn mend_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let mut mended = Cow::Borrowed(json);
+    let mut escape_end = 0;
+    for (at, _) in json.match_indices('\\') {
+        if at < escape_end {
+            continue;
+        }
+        escape_end = at + 2;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => escape_end = at + 12,
+            (Some(0xD800..0xE000), _) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+            _ => {}
+        }
+    }
+    mended
+}
+
 /// A request frame. The Gateway refuses `null` for an optional parameter, so those are left out.
 pub(crate) fn request(id: &str, method: &str, mut params: Value) -> Message {
     if let Some(params) = params.as_object_mut() {
@@ -91,4 +121,45 @@ pub(crate) fn request(id: &str, method: &str, mut params: Value) -> Message {
 /// A field that holds text other than white space.
 pub(crate) fn text(value: &Value) -> Option<&str> {
     value.as_str().map(str::trim).filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn text_cut_inside_an_emoji_still_reads(
+            units in prop::collection::vec(prop::sample::select(&[0xD83E_u16, 0xDD9E, 0xE9][..]), 0..6),
+            literal in r"(\\|ud83e|é){0,4}",
+        ) {
+            let mut text = json!(literal).to_string();
+            text.pop();
+            for unit in &units {
+                write!(text, "\\u{unit:04x}").unwrap();
+            }
+            let frame = Frame::parse(&format!(r#"{{"type":"event","event":"e","payload":{text}"}}"#));
+            let expected = literal + &String::from_utf16_lossy(&units);
+            prop_assert!(matches!(frame, Some(Frame::Event { payload, .. }) if payload == expected), "{}", text);
+        }
+    }
+
+    #[test]
+    fn an_answer_nested_too_deeply_fails_its_request() {
+        let text = format!(
+            r#"{{"type":"res","id":"7","ok":true,"payload":{}{}}}"#,
+            "[".repeat(200),
+            "]".repeat(200)
+        );
+        assert!(
+            matches!(Frame::parse(&text), Some(Frame::Response { id, result: Err(_) }) if id == "7")
+        );
+    }
 }

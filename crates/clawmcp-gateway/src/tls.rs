@@ -54,8 +54,11 @@ pub(crate) fn pinned_connector(pin: Fingerprint) -> Connector {
 pub(crate) fn certificate_problem(error: &tungstenite::Error) -> Option<String> {
     let tungstenite::Error::Io(error) = error else { return None };
     match error.get_ref()?.downcast_ref()? {
-        rustls::Error::InvalidCertificate(CertificateError::Other(problem)) => {
-            Some(problem.to_string())
+        rustls::Error::InvalidCertificate(CertificateError::Other(OtherError(problem))) => {
+            Some(match problem.downcast_ref::<PinMismatch>() {
+                Some(mismatch) => mismatch.to_string(),
+                None => format!("no known authority vouches for its certificate ({problem})"),
+            })
         }
         problem @ rustls::Error::InvalidCertificate(_) => Some(problem.to_string()),
         _ => None,

@@ -22,7 +22,7 @@ const REMOTE: &str = "{gateway: {mode: 'remote', remote: {url: 'wss://gw.example
 
 #[test]
 fn finds_the_gateway_and_its_secret() {
-    let cases: &[(&str, &[(&str, &str)], &str)] = &[
+    let cases: &[(_, &[_], _)] = &[
         ("{}", &[], "ws://127.0.0.1:18789 null"),
         ("{}", &[TOKEN], r#"ws://127.0.0.1:18789 {"token":"env"}"#),
         ("{}", &[("OPENCLAW_PROFILE", "a")], "ws://127.0.0.1:22220 null"),
