@@ -1,1 +1,31 @@
 //! Connections to MCP servers over stdio, streamable HTTP and SSE.
+//!
+//! A [`Pool`] is handed server definitions and starts each on first use. Results stay the JSON
+//! that the server sent. This crate knows nothing of the config file.
+
+mod caller;
+mod catalog;
+mod connection;
+mod error;
+mod filter;
+mod names;
+mod options;
+mod platform;
+mod pool;
+mod slot;
+mod toolbox;
+mod wire;
+
+pub use caller::{Answer, Caller, RpcError};
+pub use catalog::{Catalog, Tool};
+pub use error::{Error, ErrorKind};
+pub use filter::{ToolPatterns, ToolSelector};
+pub use options::PoolOptions;
+pub use pool::Pool;
+pub use toolbox::{OfferedTool, Toolbox};
+pub use wire::find_program;
+
+/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

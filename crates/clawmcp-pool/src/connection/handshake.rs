@@ -1,0 +1,229 @@
+//! Finds a transport and a protocol version that the server speaks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clawmcp_config::schema::Transport;
+use clawmcp_config::{Launch, Server};
+use rmcp::model::{
+    ClientConfig, ClientResult, CustomResult, Implementation, ProtocolVersion, ServerNotification,
+    ServerRequest,
+};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, NotificationContext, RequestContext,
+    RunningService, serve_client_with_lifecycle,
+};
+use rmcp::{ErrorData, RoleClient, Service};
+use secrecy::ExposeSecret;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout_at};
+
+use super::Connection;
+use super::lossless::{self, Lossless, Origin};
+use super::switchboard::Switchboard;
+use crate::wire::{Scope, Wire};
+use crate::{Error, ErrorKind, PoolOptions, RpcError};
+
+/// Commands that may download the server before they run it.
+const DOWNLOADERS: [&str; 12] =
+    ["npx", "npm", "pnpm", "pnpx", "yarn", "bunx", "deno", "uvx", "uv", "pipx", "docker", "podman"];
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(3);
+
+pub(super) async fn connect(
+    server: &Arc<Server>,
+    options: &PoolOptions,
+    pool: &Scope,
+) -> Result<Connection, Error> {
+    let launch = server.launch().ok_or_else(|| {
+        Error::new(ErrorKind::Settings, "its entry has neither a `command` nor a `url`")
+    })?;
+    let patience = patience(server, launch, options);
+    let attempt =
+        Attempt { server, launch, options, pool, patience, deadline: Instant::now() + patience };
+    let (first, second) = match launch {
+        Launch::Stdio(_) => return attempt.over(Transport::Stdio).await,
+        Launch::Http(http) => match http.transport {
+            Some(stated) => return attempt.over(stated).await,
+            None if http
+                .url
+                .expose_secret()
+                .split('?')
+                .next()
+                .is_some_and(|url| url.trim_end_matches('/').ends_with("/sse")) =>
+            {
+                (Transport::Sse, Transport::StreamableHttp)
+            }
+            None => (Transport::StreamableHttp, Transport::Sse),
+        },
+    };
+    match attempt.over(first).await {
+        Err(one)
+            if matches!(one.kind(), ErrorKind::Protocol | ErrorKind::Rpc | ErrorKind::Closed) =>
+        {
+            let both = |other: &str| {
+                format!("as {}, {one}\nas {}, {other}", first.as_str(), second.as_str())
+            };
+            attempt.over(second).await.map_err(|other| other.reworded(both))
+        }
+        outcome => outcome,
+    }
+}
+
+fn patience(server: &Server, launch: &Launch, options: &PoolOptions) -> Duration {
+    let downloads = matches!(launch, Launch::Stdio(_))
+        && server.summary().split([' ', '/', '\\', '.']).any(|word| DOWNLOADERS.contains(&word));
+    match server.stated_connection_timeout() {
+        None if downloads && options.await_downloads => DOWNLOAD_TIMEOUT,
+        _ => server.connection_timeout(),
+    }
+}
+
+struct Attempt<'a> {
+    server: &'a Arc<Server>,
+    launch: &'a Launch,
+    options: &'a PoolOptions,
+    pool: &'a Scope,
+    patience: Duration,
+    deadline: Instant,
+}
+
+impl Attempt<'_> {
+    async fn over(&self, transport: Transport) -> Result<Connection, Error> {
+        let scope = self.pool.child();
+        let ends_scope = scope.end_on_drop();
+        let timed_out = |output: &str| {
+            Error::new(
+                ErrorKind::Timeout,
+                format!("no answer within {:?} (`connectionTimeoutMs`){output}", self.patience),
+            )
+        };
+        let opening = Wire::open(self.server, self.launch, transport, self.options, &scope);
+        let (wire, received) =
+            timeout_at(self.deadline, opening).await.map_err(|_| timed_out(""))??;
+
+        let link = Lossless {
+            wire: Arc::new(wire),
+            received: Arc::new(Mutex::new(received)),
+            switchboard: Arc::default(),
+            greeting: Arc::default(),
+            scope,
+        };
+        let service = timeout_at(self.deadline, self.greet(&link))
+            .await
+            .map_err(|_| timed_out(&link.wire.recent_output()))??;
+        let is_stateless =
+            service.peer_info().is_some_and(|info| !info.protocol_version.has_initialize());
+        let Lossless { wire, switchboard, greeting, scope, .. } = link;
+        let greeting = greeting.get().cloned().unwrap_or_default();
+        Ok(Connection {
+            server: self.server.clone(),
+            service,
+            wire,
+            switchboard,
+            greeting,
+            is_stateless,
+            scope,
+            _ends_scope: ends_scope,
+        })
+    }
+
+    /// `initialize` goes first. Servers that know only `server/discover` refuse it at once, while
+    /// many older servers hang or crash on a request that they do not know.
+    async fn greet(&self, link: &Lossless) -> Result<RunningService<RoleClient, Client>, Error> {
+        let start = |lifecycle| {
+            serve_client_with_lifecycle(Client::new(self.options, link), link.clone(), lifecycle)
+        };
+        let refusal = match start(ClientLifecycleMode::Initialize)
+            .await
+            .map_err(|error| explain(error, link))
+        {
+            Err(error) if error.kind() == ErrorKind::Rpc && link.greeting.get().is_none() => error,
+            outcome => return outcome,
+        };
+        let discover = ClientLifecycleMode::Discover {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        };
+        match tokio::time::timeout(Duration::from_secs(5), start(discover)).await {
+            Ok(Ok(service)) => Ok(service),
+            Ok(Err(error @ ClientInitializeError::NoCompatibleProtocolVersion { .. })) => {
+                Err(explain(error, link))
+            }
+            _ => Err(refusal.reworded(|cause| format!("it refused to initialize: {cause}"))),
+        }
+    }
+}
+
+fn explain(error: ClientInitializeError, link: &Lossless) -> Error {
+    match error {
+        ClientInitializeError::JsonRpcError(error) => RpcError::from_rmcp(error).into(),
+        ClientInitializeError::TransportError { error, .. } => lossless::recover(error),
+        ClientInitializeError::ConnectionClosed(_) => link.scope.cause(),
+        ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. } => {
+            let theirs =
+                server_supported.iter().map(ProtocolVersion::as_str).collect::<Vec<_>>().join(", ");
+            Error::new(
+                ErrorKind::Protocol,
+                format!("it speaks protocol {theirs}, and we speak 2024-11-05 to 2026-07-28"),
+            )
+        }
+        other => Error::new(ErrorKind::Protocol, other.to_string()),
+    }
+}
+
+/// Our side of the session.
+pub(super) struct Client {
+    introduction: ClientConfig,
+    switchboard: Arc<Switchboard>,
+}
+
+impl Client {
+    fn new(options: &PoolOptions, link: &Lossless) -> Self {
+        let capabilities = serde_json::from_value(options.capabilities()).unwrap_or_default();
+        let introduction = ClientConfig::new(
+            capabilities,
+            Implementation::new("clawmcp", env!("CARGO_PKG_VERSION")),
+        );
+        Self {
+            introduction: introduction.with_protocol_version(ProtocolVersion::V_2025_11_25),
+            switchboard: link.switchboard.clone(),
+        }
+    }
+}
+
+impl Service<RoleClient> for Client {
+    fn get_info(&self) -> ClientConfig {
+        self.introduction.clone()
+    }
+
+    async fn handle_request(
+        &self,
+        request: ServerRequest,
+        context: RequestContext<RoleClient>,
+    ) -> Result<ClientResult, ErrorData> {
+        let ServerRequest::CustomRequest(request) = request else {
+            return Err(ErrorData::internal_error(
+                "the transport passes on only untyped requests",
+                None,
+            ));
+        };
+        let origin = context.extensions.get::<Origin>().map(|origin| &origin.0);
+        let answering =
+            self.switchboard.request(request.method, request.params.unwrap_or_default(), origin);
+        let answer = context
+            .ct
+            .run_until_cancelled(answering)
+            .await
+            .ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
+        answer
+            .map(|result| ClientResult::CustomResult(CustomResult(result)))
+            .map_err(RpcError::into_rmcp)
+    }
+
+    async fn handle_notification(
+        &self,
+        _: ServerNotification,
+        _: NotificationContext<RoleClient>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! Puts a [`Wire`] under rmcp so that results reach us as the server wrote them.
+
+use std::sync::{Arc, OnceLock};
+
+use rmcp::RoleClient;
+use rmcp::model::{
+    ClientJsonRpcMessage, CustomRequest, CustomResult, GetExtensions, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage, ServerRequest, ServerResult,
+};
+use rmcp::transport::{DynamicTransportError, Transport};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, mpsc};
+
+use super::switchboard::{Switchboard, Ticket};
+use crate::wire::{Inbound, Scope, Wire};
+use crate::{Error, ErrorKind, RpcError};
+
+/// Can be cloned, so that a second kind of handshake can follow a refused one on the same wire.
+#[derive(Clone)]
+pub(super) struct Lossless {
+    pub(super) wire: Arc<Wire>,
+    pub(super) received: Arc<Mutex<mpsc::Receiver<Inbound>>>,
+    pub(super) switchboard: Arc<Switchboard>,
+    pub(super) greeting: Arc<OnceLock<Value>>,
+    pub(super) scope: Scope,
+}
+
+/// The id of our request during which a server made one of its own.
+#[derive(Clone)]
+pub(super) struct Origin(pub(super) Value);
+
+impl Transport<RoleClient> for Lossless {
+    type Error = Error;
+
+    fn send(
+        &mut self,
+        message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), Error>> + Send + 'static {
+        let mut plain = json!(message);
+        let mut headers = Vec::new();
+        if let JsonRpcMessage::Request(request) = &message
+            && let Some(ticket) = request.request.extensions().get::<Ticket>()
+        {
+            self.switchboard.sent(ticket.number, &plain["id"]);
+            plain["params"]["_meta"]["progressToken"] = ticket.number.into();
+            headers.clone_from(&ticket.headers);
+        }
+        let wire = self.wire.clone();
+        async move { wire.send(plain, headers).await }
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        let mut received = self.received.lock().await;
+        loop {
+            let inbound = tokio::select! {
+                // A server's last answer counts even if it exits right after.
+                biased;
+                Some(inbound) = received.recv() => inbound,
+                () = self.scope.ended() => return None,
+            };
+            if let Some(message) = self.for_rmcp(inbound) {
+                return Some(message);
+            }
+        }
+    }
+
+    async fn close(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+impl Lossless {
+    fn for_rmcp(&self, Inbound { mut message, origin }: Inbound) -> Option<ServerJsonRpcMessage> {
+        let id = RequestId::deserialize(&message["id"]).ok();
+        let Some(method) = message["method"].as_str().map(str::to_owned) else {
+            return Some(match message["result"].take() {
+                _ if !message["error"].is_null() => {
+                    JsonRpcMessage::error(RpcError::read(&message["error"]).into_rmcp(), id)
+                }
+                result if self.greeting.get().is_none() => {
+                    JsonRpcMessage::response(self.greeted(result), id?)
+                }
+                result => {
+                    JsonRpcMessage::response(ServerResult::CustomResult(CustomResult(result)), id?)
+                }
+            });
+        };
+        match id {
+            Some(id) => {
+                let mut request = CustomRequest::new(method, Some(message["params"].take()));
+                if let Some(origin) = origin {
+                    request.extensions.insert(Origin(origin));
+                }
+                Some(JsonRpcMessage::request(ServerRequest::CustomRequest(request), id))
+            }
+            None if method == "notifications/cancelled" => serde_json::from_value(message).ok(),
+            // rmcp would hand each notification to a task of its own, which loses their order.
+            None => {
+                self.switchboard.notification(method, message["params"].take(), origin.as_ref());
+                None
+            }
+        }
+    }
+
+    /// Keeps the handshake's result, and gives rmcp only the versions in it. Servers leave out
+    /// fields that rmcp requires and we do not need.
+    fn greeted(&self, result: Value) -> ServerResult {
+        let typed = if result["supportedVersions"].is_array() {
+            let versions = json!({"supportedVersions": result["supportedVersions"], "resultType": "complete", "capabilities": {}, "ttlMs": 0, "cacheScope": "private"});
+            serde_json::from_value(versions).map(ServerResult::DiscoverResult)
+        } else {
+            let version = result["protocolVersion"].as_str().unwrap_or("2024-11-05");
+            serde_json::from_value(json!({"protocolVersion": version, "capabilities": {}, "serverInfo": {"name": "", "version": ""}})).map(ServerResult::InitializeResult)
+        };
+        let _ = self.greeting.set(result);
+        typed.unwrap_or(ServerResult::CustomResult(CustomResult(Value::Null)))
+    }
+}
+
+/// The error that [`Lossless::send`] gave to rmcp.
+pub(super) fn recover(error: DynamicTransportError) -> Error {
+    error
+        .error
+        .downcast()
+        .map_or_else(|other| Error::new(ErrorKind::Protocol, other.to_string()), |error| *error)
+}

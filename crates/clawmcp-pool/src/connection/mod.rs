@@ -1,0 +1,294 @@
+//! One live session with a server: rmcp's client on top of a [`Wire`].
+
+mod handshake;
+mod lossless;
+mod switchboard;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clawmcp_config::Server;
+use clawmcp_config::schema::Transport;
+use rmcp::model::{ClientRequest, CustomRequest, RequestMetaObject, ServerResult};
+use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
+use rmcp::{RoleClient, ServiceError};
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::DropGuard;
+
+use self::handshake::Client;
+use self::switchboard::{Heard, Line, Switchboard};
+use crate::wire::{Scope, Wire};
+use crate::{Caller, Error, ErrorKind, PoolOptions, RpcError, caller};
+
+/// Progress extends a request's timeout, but not beyond this many times its length.
+const MAX_EXTENSION: u32 = 100;
+const MAX_INPUT_ROUNDS: usize = 32;
+
+pub(crate) struct Connection {
+    server: Arc<Server>,
+    service: RunningService<RoleClient, Client>,
+    wire: Arc<Wire>,
+    switchboard: Arc<Switchboard>,
+    /// The result of `initialize` or `server/discover`.
+    greeting: Value,
+    /// From 2026-07-28 on there is no session, and a server asks for input through its results.
+    is_stateless: bool,
+    scope: Scope,
+    _ends_scope: DropGuard,
+}
+
+impl Connection {
+    pub(crate) async fn open(
+        server: &Arc<Server>,
+        options: &PoolOptions,
+        pool: &Scope,
+    ) -> Result<Self, Error> {
+        let connection = handshake::connect(server, options, pool)
+            .await
+            .map_err(|error| error.redacted(server.redactor()))?;
+        if let Some(ttl) = options.idle_ttl {
+            let (switchboard, scope) = (connection.switchboard.clone(), connection.scope.clone());
+            connection
+                .scope
+                .spawn_within(async move { switchboard.end_when_idle(ttl, &scope).await });
+        }
+        if connection.is_stateless && options.long_lived {
+            connection.watch_lists();
+        }
+        Ok(connection)
+    }
+
+    pub(crate) fn server(&self) -> &Server {
+        &self.server
+    }
+
+    pub(crate) fn transport(&self) -> Transport {
+    self.wire.transport()
+}
+
+pub(crate) fn greeting(&self) -> &Value {
+        &self.greeting
+    }
+
+    /// Whether it is still open. If so, it counts as used now and is not evicted under the caller.
+    pub(crate) fn claim(&self) -> bool {
+        self.switchboard.touch();
+        !self.scope.has_ended()
+    }
+
+    /// Whether the server may have lost it through no fault of the next request.
+    pub(crate) fn may_be_stale(&self) -> bool {
+        self.switchboard.has_been_used() || self.transport() != Transport::Stdio
+    }
+
+    /// Grows each time that the server says that its tools have changed.
+    pub(crate) fn tools_revision(&self) -> u64 {
+        self.switchboard.tools_revision()
+    }
+
+    /// Whether a tool's `x-mcp-header` parameters apply here.
+    pub(crate) fn mirrors_parameters(&self) -> bool {
+        self.is_stateless && self.transport() == Transport::StreamableHttp
+    }
+
+    pub(crate) async fn request(
+        &self,
+        method: &str,
+        params: Value,
+        caller: Option<Arc<dyn Caller>>,
+    ) -> Result<Value, Error> {
+        self.request_with_headers(method, params, Vec::new(), caller).await
+    }
+
+    pub(crate) async fn request_with_headers(
+        &self,
+        method: &str,
+        params: Value,
+        headers: Vec<(String, String)>,
+        caller: Option<Arc<dyn Caller>>,
+    ) -> Result<Value, Error> {
+        let Value::Object(params) = params else {
+            return Err(Error::new(
+                ErrorKind::Protocol,
+                format!("the parameters of {method} must be a JSON object"),
+            ));
+        };
+        let outcome = if self.is_stateless {
+            self.supply_input(method, params, &headers, caller.as_ref()).await
+        } else {
+            self.exchange(method, params, headers, caller.as_ref()).await
+        };
+        outcome.map_err(|error| error.redacted(self.server.redactor()))
+    }
+
+    /// Repeats a request with the caller's answers for as long as the server asks for more.
+    async fn supply_input(
+        &self,
+        method: &str,
+        params: Map<String, Value>,
+        headers: &[(String, String)],
+        caller: Option<&Arc<dyn Caller>>,
+    ) -> Result<Value, Error> {
+        let mut round = params.clone();
+        for _ in 0..MAX_INPUT_ROUNDS {
+            let result = self.exchange(method, round, headers.to_vec(), caller).await?;
+            if result["resultType"] != "input_required" {
+                return Ok(result);
+            }
+            let mut responses = Map::new();
+            for (key, request) in result["inputRequests"].as_object().into_iter().flatten() {
+                let method = request["method"].as_str().unwrap_or_default();
+                responses
+                    .insert(key.clone(), ask(caller, method, request["params"].clone()).await?);
+            }
+            round = params.clone();
+            round.extend(
+                result.get("requestState").map(|state| ("requestState".to_owned(), state.clone())),
+            );
+            if !responses.is_empty() {
+                round.insert("inputResponses".to_owned(), responses.into());
+            }
+        }
+        Err(Error::new(
+            ErrorKind::TooLarge,
+            format!("the server asked for input more than {MAX_INPUT_ROUNDS} times"),
+        ))
+    }
+
+    async fn exchange(
+        &self,
+        method: &str,
+        mut params: Map<String, Value>,
+        headers: Vec<(String, String)>,
+        caller: Option<&Arc<dyn Caller>>,
+    ) -> Result<Value, Error> {
+        let mut line = Line::new(&self.switchboard, caller);
+        let mut options = PeerRequestOptions::no_options();
+        options.meta = params
+            .shift_remove("_meta")
+            .and_then(|meta| serde_json::from_value::<RequestMetaObject>(meta).ok());
+        let mut request = CustomRequest::new(method, Some(params.into()));
+        request.extensions.insert(line.ticket(headers));
+        let sent = self
+            .service
+            .send_request_with_option(ClientRequest::CustomRequest(request), options)
+            .await;
+        let mut pending = CancelOnDrop {
+            handle: Some(sent.map_err(|error| self.explain(error))?),
+            scope: &self.scope,
+        };
+
+        let patience = self.server.request_timeout();
+        let mut last_chance = Instant::now() + patience * MAX_EXTENSION;
+        let mut deadline = Instant::now() + patience;
+        loop {
+            tokio::select! {
+                // What the server said before its answer is passed on before it.
+                biased;
+                Some(heard) = line.next() => match heard {
+                    Heard::Notification { method, params } => {
+                        if method == "notifications/progress" {
+                            deadline = last_chance.min(Instant::now() + patience);
+                        }
+                        caller.inspect(|caller| caller.notify(&method, params));
+                    }
+                    Heard::Request { method, params, mut reply } => {
+                        let asked = Instant::now();
+                        tokio::select! {
+                            answer = ask(caller, &method, params) => drop(reply.send(answer)),
+                            () = reply.closed() => {}
+                        }
+                        (deadline, last_chance) = (Instant::now() + patience, last_chance + asked.elapsed());
+                    }
+                },
+                answer = pending.answer() => return answer.map_err(|error| self.explain(error)),
+                () = sleep_until(deadline) => return Err(self.timed_out(method, patience)),
+            }
+        }
+    }
+
+    fn timed_out(&self, method: &str, patience: Duration) -> Error {
+        Error::new(
+            ErrorKind::Timeout,
+            format!(
+                "no answer to {method} within {patience:?} (`requestTimeoutMs`){}",
+                self.wire.recent_output()
+            ),
+        )
+    }
+
+    fn explain(&self, error: ServiceError) -> Error {
+        match error {
+            ServiceError::McpError(error) => RpcError::from_rmcp(error).into(),
+            ServiceError::TransportSend(error) => lossless::recover(error),
+            ServiceError::TransportClosed => self.scope.cause(),
+            other => Error::new(ErrorKind::Protocol, other.to_string()),
+        }
+    }
+
+    /// Without a session, a server tells of changes only to those who ask.
+    fn watch_lists(&self) {
+        let announces = |list: &&str| self.greeting["capabilities"][list]["listChanged"] == true;
+        let wanted: Map<String, Value> = ["tools", "prompts", "resources"]
+            .into_iter()
+            .filter(announces)
+            .map(|list| (format!("{list}ListChanged"), true.into()))
+            .collect();
+        if wanted.is_empty() {
+            return;
+        }
+        let (peer, switchboard) = (self.service.peer().clone(), self.switchboard.clone());
+        self.scope.spawn_within(async move {
+            let listen = || {
+                ClientRequest::CustomRequest(CustomRequest::new(
+                    "subscriptions/listen",
+                    Some(json!({"notifications": wanted})),
+                ))
+            };
+            while !matches!(peer.send_request(listen()).await, Err(ServiceError::McpError(_))) {
+                tokio::time::sleep(Duration::from_secs(5)).await;
+                switchboard.assume_tools_changed();
+            }
+        });
+    }
+}
+
+async fn ask(
+    caller: Option<&Arc<dyn Caller>>,
+    method: &str,
+    params: Value,
+) -> Result<Value, RpcError> {
+    match caller {
+        Some(caller) => caller.answer(method, params).await,
+        None => caller::decline(method),
+    }
+}
+
+/// Tells the server when nobody waits for a request's answer any more.
+struct CancelOnDrop<'c> {
+    handle: Option<RequestHandle<RoleClient>>,
+    scope: &'c Scope,
+}
+
+impl CancelOnDrop<'_> {
+    async fn answer(&mut self) -> Result<Value, ServiceError> {
+        let handle = self.handle.as_mut().ok_or(ServiceError::TransportClosed)?;
+        let answer = (&mut handle.rx).await;
+        self.handle = None;
+        match answer.map_err(|_| ServiceError::TransportClosed)?? {
+            ServerResult::CustomResult(result) => Ok(result.0),
+            _ => Err(ServiceError::UnexpectedResponse),
+        }
+    }
+}
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some(handle) =
+            self.handle.take().filter(|_| tokio::runtime::Handle::try_current().is_ok())
+        {
+            self.scope.spawn_before_end(async move { drop(handle.cancel(None).await) });
+        }
+    }
+}

@@ -1,0 +1,83 @@
+use clawmcp_config::redact::Redactor;
+
+use crate::RpcError;
+
+/// Why a server could not be reached or did not answer. The message holds no secret.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    rpc: Option<Box<RpcError>>,
+}
+
+/// What went wrong, as far as a caller would act differently.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No such server or tool is offered.
+    NotFound,
+    /// The entry cannot be used as it is written.
+    Settings,
+    /// The program could not be started, or the host could not be reached.
+    Unreachable,
+    /// The server wants credentials, or refused the ones it got.
+    Unauthorized,
+    /// The server exited, hung up or forgot the session. The next request connects again.
+    Closed,
+    /// The server did not answer in time.
+    Timeout,
+    /// The server sent more than a stated limit allows.
+    TooLarge,
+    /// The server did not speak MCP.
+    Protocol,
+    /// The server answered with a JSON-RPC error.
+    Rpc,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), rpc: None }
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The server's own error, for [`ErrorKind::Rpc`].
+    pub fn rpc(&self) -> Option<&RpcError> {
+        self.rpc.as_deref()
+    }
+
+    pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        self.message = reword(&self.message);
+        self
+    }
+
+    pub(crate) fn redacted(mut self, redactor: &Redactor) -> Self {
+        if let Some(rpc) = &mut self.rpc {
+            rpc.message = redactor.apply(&rpc.message);
+        }
+        self.reworded(|message| shortened(&redactor.apply(message), 4000))
+    }
+}
+
+impl From<RpcError> for Error {
+    fn from(rpc: RpcError) -> Self {
+        Self {
+            kind: ErrorKind::Rpc,
+            message: format!("{} (error {})", rpc.message, rpc.code),
+            rpc: Some(Box::new(rpc)),
+        }
+    }
+}
+
+/// Cut text only after redacting it, or half a secret would no longer be recognised.
+pub(crate) fn shortened(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        text.to_owned()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(max_bytes)])
+    }
+}

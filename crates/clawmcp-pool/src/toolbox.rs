@@ -1,0 +1,197 @@
+//! The tools of all servers under one set of names, as a model sees them.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::names::Names;
+use crate::slot::Slot;
+use crate::{Caller, Catalog, Error};
+
+/// Every tool that passes its server's filter, and why any server is missing.
+pub struct Toolbox {
+    tools: IndexMap<String, OfferedTool>,
+    catalogs: IndexMap<String, Result<Arc<Catalog>, Error>>,
+}
+
+/// A tool under its `server__tool` name.
+#[derive(Clone)]
+pub struct OfferedTool {
+    name: String,
+    original_name: String,
+    slot: Arc<Slot>,
+    catalog: Arc<Catalog>,
+    generated: Option<Generated>,
+}
+
+/// Tools that let a model reach a server's resources and prompts.
+#[derive(Debug, Clone, Copy)]
+enum Generated {
+    ResourcesList,
+    ResourcesRead,
+    PromptsList,
+    PromptsGet,
+}
+
+const GENERATED: [(&str, &str, Generated); 4] = [
+    ("resources", "resources_list", Generated::ResourcesList),
+    ("resources", "resources_read", Generated::ResourcesRead),
+    ("prompts", "prompts_list", Generated::PromptsList),
+    ("prompts", "prompts_get", Generated::PromptsGet),
+];
+
+pub(crate) struct Listed {
+    pub(crate) prefix: String,
+    pub(crate) slot: Arc<Slot>,
+    pub(crate) catalog: Result<Arc<Catalog>, Error>,
+}
+
+impl Toolbox {
+    pub(crate) fn new(servers: Vec<Listed>) -> Self {
+        let mut names = Names::default();
+        let mut tools = IndexMap::new();
+        let mut offer = |server: &Listed, catalog: &Arc<Catalog>, original: &str, generated| {
+            if server.slot.selector.allows(original) {
+                let name = names.tool(&server.prefix, original);
+                let tool = OfferedTool {
+                    name: name.clone(),
+                    original_name: original.to_owned(),
+                    slot: server.slot.clone(),
+                    catalog: catalog.clone(),
+                    generated,
+                };
+                tools.insert(name, tool);
+            }
+        };
+        let reachable =
+            || servers.iter().filter_map(|server| Some((server, server.catalog.as_ref().ok()?)));
+        for (server, catalog) in reachable() {
+            let mut own: Vec<&str> =
+                catalog.tools().filter(|tool| tool.is_for_model()).map(crate::Tool::name).collect();
+            // The order decides who keeps a contested name: ignoring case, then lower case first.
+            own.sort_by_cached_key(|name| (name.to_lowercase(), std::cmp::Reverse(*name)));
+            for name in own {
+                offer(server, catalog, name, None);
+            }
+        }
+        for (server, catalog) in reachable() {
+            for (_, name, generated) in
+                GENERATED.iter().filter(|(capability, ..)| catalog.supports(capability))
+            {
+                offer(server, catalog, name, Some(*generated));
+            }
+        }
+        let catalogs = servers
+            .into_iter()
+            .map(|server| (server.slot.server.name().to_owned(), server.catalog))
+            .collect();
+        Self { tools, catalogs }
+    }
+
+    /// The tools, server by server.
+    pub fn tools(&self) -> impl ExactSizeIterator<Item = &OfferedTool> {
+        self.tools.values()
+    }
+
+    /// The tool of this `server__tool` name.
+    pub fn tool(&self, name: &str) -> Option<&OfferedTool> {
+        self.tools.get(name)
+    }
+
+    /// Each server's name with its catalog, or with the reason why it has none.
+    pub fn servers(&self) -> impl Iterator<Item = (&str, Result<&Catalog, &Error>)> {
+        self.catalogs.iter().map(|(name, catalog)| (name.as_str(), catalog.as_deref()))
+    }
+}
+
+impl OfferedTool {
+    /// Its `server__tool` name: at most 64 letters, digits, `_` and `-`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The server's name in the config.
+    pub fn server(&self) -> &str {
+        self.slot.server.name()
+    }
+
+    /// Its name on its server.
+    pub fn original_name(&self) -> &str {
+        &self.original_name
+    }
+
+    /// Whether agents may call it beside other tools of its server. The pool itself never queues.
+    pub fn supports_parallel_calls(&self) -> bool {
+        self.slot.server.supports_parallel_tool_calls()
+    }
+
+    /// Its entry for a `tools/list` result: the server's own, under the offered name.
+    pub fn definition(&self) -> Value {
+        let mut definition = match self.generated {
+            Some(generated) => generated.definition(self.server()),
+            None => self
+                .catalog
+                .tool(&self.original_name)
+                .map(|tool| tool.definition().clone())
+                .unwrap_or_default(),
+        };
+        definition["name"] = self.name.as_str().into();
+        definition
+    }
+
+    /// Calls it and returns the server's `CallToolResult`. Dropping the future cancels the call.
+    pub async fn call(
+        &self,
+        arguments: Value,
+        caller: Option<Arc<dyn Caller>>,
+    ) -> Result<Value, Error> {
+        let slot = &self.slot;
+        let found = match self.generated {
+            None => {
+                return slot
+                    .request(
+                        "tools/call",
+                        json!({"name": self.original_name, "arguments": arguments}),
+                        caller,
+                    )
+                    .await;
+            }
+            Some(Generated::ResourcesList) => {
+                json!({"resources": slot.list("resources/list", "resources").await?})
+            }
+            Some(Generated::PromptsList) => {
+                json!({"prompts": slot.list("prompts/list", "prompts").await?})
+            }
+            Some(Generated::ResourcesRead) => {
+                slot.request("resources/read", arguments, caller).await?
+            }
+            Some(Generated::PromptsGet) => slot.request("prompts/get", arguments, caller).await?,
+        };
+        Ok(
+            json!({"content": [{"type": "text", "text": found.to_string()}], "structuredContent": found}),
+        )
+    }
+}
+
+impl Generated {
+    fn definition(self, server: &str) -> Value {
+        let text = json!({"type": "string"});
+        let (description, properties, required) = match self {
+            Self::ResourcesList => ("Lists the resources", json!({}), json!([])),
+            Self::ResourcesRead => ("Reads one resource", json!({"uri": text}), json!(["uri"])),
+            Self::PromptsList => ("Lists the prompts", json!({}), json!([])),
+            Self::PromptsGet => (
+                "Gets one prompt",
+                json!({"name": text, "arguments": {"type": "object", "additionalProperties": text}}),
+                json!(["name"]),
+            ),
+        };
+        json!({
+            "name": "",
+            "description": format!("{description} of the MCP server {server}."),
+            "inputSchema": {"type": "object", "properties": properties, "required": required},
+            "annotations": {"readOnlyHint": true},
+        })
+    }
+}

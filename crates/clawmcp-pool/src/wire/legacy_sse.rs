@@ -1,0 +1,88 @@
+//! The HTTP+SSE transport of protocol 2024-11-05: one stream down, and a POST for each message up.
+
+use reqwest::header::ACCEPT;
+use reqwest::{Method, StatusCode, Url};
+use serde_json::Value;
+
+use super::event_stream::{EventStream, Resumption};
+use super::http::{self, EVENT_STREAM, Failure, Http};
+use super::{Inbound, Inbox, Scope, message};
+use crate::{Error, ErrorKind};
+
+pub(crate) struct LegacySse {
+    http: Http,
+    endpoint: Url,
+    scope: Scope,
+}
+
+impl LegacySse {
+    pub(super) async fn connect(http: Http, inbox: Inbox, scope: &Scope) -> Result<Self, Error> {
+        let response =
+            http.send(http.request(Method::GET, &http.url).header(ACCEPT, EVENT_STREAM)).await?;
+        if !response.status().is_success() || http::media_type(&response) != EVENT_STREAM {
+            return Err(http.refusal(&Failure::read(response).await));
+        }
+        let stream_url = response.url().clone();
+        let mut events = EventStream::new(response, Resumption::default());
+        let announced = loop {
+            match events.next().await? {
+                Some(event) if event.name == "endpoint" => break event.data,
+                Some(_) => {}
+                None => {
+                    return Err(Error::new(
+                        ErrorKind::Protocol,
+                        "the event stream ended without naming an endpoint",
+                    ));
+                }
+            }
+        };
+        let endpoint = stream_url
+            .join(String::from_utf8_lossy(&announced).trim())
+            .ok()
+            .filter(|endpoint| endpoint.origin() == stream_url.origin());
+        let mut endpoint = endpoint.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Protocol,
+                "the server named an endpoint on another origin, which is refused",
+            )
+        })?;
+        // These fail only for URLs without a host.
+        let _ = (
+            endpoint.set_username(http.url.username()),
+            endpoint.set_password(http.url.password()),
+        );
+
+        let failing = scope.clone();
+        scope.spawn_within(async move {
+            let outcome = relay(events, &inbox).await;
+            failing.fail(outcome.err().unwrap_or_else(|| {
+                Error::new(ErrorKind::Closed, "the server closed its event stream")
+            }));
+        });
+        Ok(Self { http, endpoint, scope: scope.clone() })
+    }
+
+    pub(super) async fn send(&self, message: &Value) -> Result<(), Error> {
+        let response =
+            self.http.send(self.http.request(Method::POST, &self.endpoint).json(message)).await?;
+        match response.status() {
+            status if status.is_success() => Ok(()),
+            StatusCode::NOT_FOUND => {
+                self.scope
+                    .fail(Error::new(ErrorKind::Closed, "the server no longer knows this session"));
+                Err(self.scope.cause())
+            }
+            _ => Err(self.http.refusal(&Failure::read(response).await)),
+        }
+    }
+}
+
+async fn relay(mut events: EventStream, inbox: &Inbox) -> Result<(), Error> {
+    while let Some(event) = events.next().await? {
+        for message in message::read(&event.data) {
+            // Without a receiver, the connection is closing.
+            let _ = inbox.send(Inbound { message, origin: None }).await;
+        }
+    }
+    Ok(())
+}

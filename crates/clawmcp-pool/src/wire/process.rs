@@ -1,0 +1,125 @@
+//! Starts a server's process tree and makes sure that all of it ends.
+
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use clawmcp_config::{Environment, StdioLaunch};
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use secrecy::ExposeSecret;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::time::{sleep, timeout};
+
+use crate::{Error, ErrorKind, platform};
+
+/// How long a server has to leave after its input ends.
+const GRACE_AFTER_INPUT: Duration = Duration::from_millis(500);
+/// How long it has after that, once it is asked to end.
+const GRACE_AFTER_SIGNAL: Duration = Duration::from_millis(1500);
+
+/// The executable that a launch would run, looked up by its own `cwd` and `PATH`.
+pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<PathBuf, Error> {
+    let own_path = launch.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+    let path = own_path.map(|(_, value)| value.expose_secret()).or(environment.var("PATH"));
+    let cwd =
+        std::path::absolute(launch.cwd.as_deref().unwrap_or(".".as_ref())).unwrap_or_default();
+    // `which` would expand a leading `~`, which OpenClaw does not.
+    let found = which::which_in(&launch.command, path, cwd)
+        .ok()
+        .filter(|_| !launch.command.starts_with('~'));
+    found.ok_or_else(|| {
+        let advice = match &launch.command {
+            command if command.starts_with('~') => "`~` is not expanded here, so write ${HOME}",
+            command if command.contains(' ') => {
+                "if that is a whole command line, move its arguments to `args`"
+            }
+            _ => "install it or give its full path",
+        };
+        Error::new(
+            ErrorKind::Unreachable,
+            format!("`{}` was not found or is not executable; {advice}", launch.command),
+        )
+    })
+}
+
+/// A child and its descendants. Dropping it kills them.
+pub(super) struct ProcessTree {
+    child: Box<dyn ChildWrapper>,
+    /// `None` once the tree is gone, since the id may then be given to another process.
+    leader: Option<u32>,
+}
+
+impl ProcessTree {
+    pub(super) fn spawn(
+        launch: &StdioLaunch,
+        environment: &Environment,
+    ) -> Result<(Self, ChildStdin, ChildStdout, ChildStderr), Error> {
+        if let Some(cwd) = launch.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
+            return Err(Error::new(
+                ErrorKind::Settings,
+                format!("its `cwd`, {}, is not a directory", cwd.display()),
+            ));
+        }
+        let inherited = platform::INHERITED_VARIABLES
+            .iter()
+            .filter_map(|name| Some((*name, environment.var(name)?)));
+        let own = launch.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
+        let mut command = tokio::process::Command::new(find_program(launch, environment)?);
+        command
+            .args(launch.args.iter().map(ExposeSecret::expose_secret))
+            .env_clear()
+            .envs(inherited.chain(own));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(cwd) = &launch.cwd {
+            command.current_dir(cwd);
+        }
+        let mut command = CommandWrap::from(command);
+        platform::contain(&mut command);
+
+        let mut child = command.spawn().map_err(|error| {
+            Error::new(
+                ErrorKind::Unreachable,
+                format!("could not start `{}`: {error}", launch.command),
+            )
+        })?;
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (child.stdin().take(), child.stdout().take(), child.stderr().take())
+        else {
+            unreachable!("all three streams are piped");
+        };
+        Ok((Self { leader: child.id(), child }, stdin, stdout, stderr))
+    }
+
+    /// Waits for the child itself, not for its descendants.
+    pub(super) async fn exited(&mut self) -> Option<ExitStatus> {
+        self.child.inner_mut().wait().await.ok()
+    }
+
+    /// Ends the tree, politely first. Its input must be closed already.
+    pub(super) async fn stop(mut self) {
+        let _ = timeout(GRACE_AFTER_INPUT, self.exited()).await;
+        platform::ask_to_end(&*self.child);
+        let all_gone = async {
+            self.exited().await;
+            while self.leader.is_some_and(platform::any_alive) {
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        let _ = timeout(GRACE_AFTER_SIGNAL, all_gone).await;
+        self.kill();
+        let _ = timeout(GRACE_AFTER_SIGNAL, self.exited()).await;
+    }
+
+    fn kill(&mut self) {
+        if self.leader.take().is_some() {
+            // Fails only when nothing is left to kill.
+            let _ = self.child.start_kill();
+        }
+    }
+}
+
+impl Drop for ProcessTree {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

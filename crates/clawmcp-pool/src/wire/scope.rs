@@ -1,0 +1,77 @@
+use std::sync::{Arc, OnceLock};
+
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use crate::{Error, ErrorKind};
+
+/// The lifetime of a pool, or of one connection in it, with the tasks that must finish first.
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    ended: CancellationToken,
+    cause: Arc<OnceLock<Error>>,
+    /// Shared with the parent, so that the pool can wait for every connection's clean-up.
+    tasks: TaskTracker,
+    /// Messages that should still reach their servers when the pool shuts down.
+    farewells: TaskTracker,
+}
+
+impl Scope {
+    /// A scope that ends with this one at the latest.
+    pub(crate) fn child(&self) -> Self {
+        Self { ended: self.ended.child_token(), cause: Arc::default(), ..self.clone() }
+    }
+
+    /// Runs a task that watches [`Self::ended`] itself, to clean up.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(task);
+    }
+
+    /// Runs a task until the scope ends.
+    pub(crate) fn spawn_within(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.ended.clone().run_until_cancelled_owned(task));
+    }
+
+    /// Runs a task that a shutdown briefly waits for before it closes the connections.
+    pub(crate) fn spawn_before_end(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.farewells.spawn(self.ended.clone().run_until_cancelled_owned(task));
+    }
+
+    pub(crate) fn end(&self) {
+        self.ended.cancel();
+    }
+
+    pub(crate) fn end_on_drop(&self) -> DropGuard {
+        self.ended.clone().drop_guard()
+    }
+
+    pub(crate) async fn end_and_wait(&self) {
+        self.farewells.close();
+        let _ = tokio::time::timeout(std::time::Duration::from_millis(500), self.farewells.wait())
+            .await;
+        self.end();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// Ends the scope. The first cause is the one that callers are told.
+    pub(crate) fn fail(&self, cause: Error) {
+        let _ = self.cause.set(cause);
+        self.end();
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
+    pub(crate) async fn ended(&self) {
+        self.ended.cancelled().await;
+    }
+
+    pub(crate) fn cause(&self) -> Error {
+        self.cause
+            .get()
+            .cloned()
+            .unwrap_or_else(|| Error::new(ErrorKind::Closed, "the connection was closed"))
+    }
+}

@@ -1,0 +1,35 @@
+use std::path::PathBuf;
+
+use clawmcp_config::ConfigError;
+
+/// Why the registry refused a request. The config is as it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The config could not be read or written.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// No entry has this name.
+    #[error("no MCP server named `{name}` in {}", path.display())]
+    #[non_exhaustive]
+    UnknownServer {
+        /// The name that was asked for.
+        name: String,
+        /// The config file.
+        path: PathBuf,
+        /// A saved name that is spelt much like it.
+        closest: Option<String>,
+    },
+    /// An entry of this name exists already.
+    #[error("an MCP server named `{0}` exists already")]
+    Exists(String),
+    /// The entry is switched off.
+    #[error("MCP server `{0}` is disabled")]
+    Disabled(String),
+    /// A name with nothing in it.
+    #[error("a server needs a name")]
+    BlankName,
+    /// Another client's whole file was given in place of one entry.
+    #[error("that is a list of servers under `{0}`, not one server")]
+    Wrapper(&'static str),
+}

@@ -1,0 +1,224 @@
+//! Connects to servers to see what they offer.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use clawmcp_config::schema::{ApprovalMode, Transport};
+use clawmcp_config::{Config, ConfigError, SavedServer, Server};
+use clawmcp_pool::{Catalog, Pool, PoolOptions, ToolSelector};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::{Error, Level, by_name, find};
+
+const SAFETY_HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+
+/// A look at some servers: [`Probe::run`], then [`Probe::finish`] whether or not that completed.
+pub struct Probe {
+    pool: Pool,
+    broken: Vec<Diagnostic>,
+}
+
+/// What a probe found. As JSON it is the output of `probe --json`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProbeReport {
+    /// When the probe ended, in RFC 3339.
+    pub generated_at: String,
+    /// The servers that answered, sorted by name.
+    pub servers: IndexMap<String, ProbedServer>,
+    /// Every `server__tool` name that a model would be offered, sorted.
+    pub tools: Vec<String>,
+    /// Servers that failed, and faults that cost a server some of its tools.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// One server that answered.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProbedServer {
+    /// Its command line or URL, without credentials.
+    pub launch: String,
+    /// The transport that reached it.
+    pub transport: Transport,
+    /// How many of its own tools pass its filter.
+    pub tools: usize,
+    /// When Codex asks before calling it.
+    pub codex_approval_mode: ApprovalMode,
+    /// Why Codex will ask more often than its user may expect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_hint: Option<&'static str>,
+    /// Its request timeout.
+    pub request_timeout_ms: u128,
+    /// Whether its entry allows concurrent calls.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub supports_parallel_tool_calls: bool,
+    /// How many tools its filter hides, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filtered_tools: Option<usize>,
+    /// Whether it has resources.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub resources: bool,
+    /// Whether it has prompts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub prompts: bool,
+    /// Which changes it announces, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub list_changed: Option<ListChanged>,
+    /// Tools that cannot be offered, each with the reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// What a model would be offered of it.
+    #[serde(skip)]
+    pub offered: Vec<ProbedTool>,
+    /// Everything that it listed, before the filter.
+    #[serde(skip)]
+    pub catalog: Catalog,
+}
+
+/// A tool that a model would be offered.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ProbedTool {
+    /// Its name on its server.
+    pub name: String,
+    /// The server's description of it.
+    pub description: String,
+}
+
+/// The lists whose changes a server announces.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct ListChanged {
+    /// Its tools.
+    pub tools: bool,
+    /// Its resources.
+    pub resources: bool,
+    /// Its prompts.
+    pub prompts: bool,
+}
+
+/// One thing that went wrong with one server.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// The server's name in the config.
+    pub server_name: String,
+    /// Its part of `server__tool` names.
+    pub safe_server_name: String,
+    /// Its command line or URL, without credentials.
+    pub launch_summary: String,
+    /// An error means that the server is missing from the report.
+    pub level: Level,
+    /// What happened.
+    pub message: String,
+}
+
+impl Probe {
+    /// Of the named entry, or else of every enabled one.
+    pub fn of_saved(config: &Config, name: Option<&str>) -> Result<Self, Error> {
+        let selected = match name {
+            Some(name) => std::slice::from_ref(find(config, name)?),
+            None => config.servers(),
+        };
+        if let (Some(name), [saved]) = (name, selected)
+            && !saved.is_enabled()
+        {
+            return Err(Error::Disabled(name.to_owned()));
+        }
+        let broken = selected.iter().filter(|saved| saved.is_enabled() && saved.server().is_none()).map(|saved| Diagnostic {
+            server_name: saved.name().to_owned(),
+            safe_server_name: saved.name().to_owned(),
+            launch_summary: String::new(),
+            level: Level::Error,
+            message: ConfigError::Invalid(saved.issues().to_vec()).to_string(),
+        });
+        let servers = selected.iter().filter_map(SavedServer::server).cloned();
+        Ok(Self { broken: broken.collect(), ..Self::new(servers, PoolOptions::from_config(config)) })
+    }
+
+    /// Of servers that need not be saved.
+    pub fn new(servers: impl IntoIterator<Item = Arc<Server>>, options: PoolOptions) -> Self {
+        Self { pool: Pool::new(servers, options.short_lived()), broken: Vec::new() }
+    }
+
+    /// The names of the servers that [`Self::run`] connects to.
+    pub fn servers(&self) -> impl Iterator<Item = &str> {
+        self.pool.servers().map(|(server, _)| server.name())
+    }
+
+    /// Connects to all servers at once. `finished` hears each name as it answers or fails.
+    pub async fn run(&self, finished: impl Fn(&str)) -> ProbeReport {
+        let toolbox = self.pool.toolbox_with_progress(finished).await;
+        let mut offered: HashMap<&str, Vec<ProbedTool>> = HashMap::new();
+        for tool in toolbox.tools() {
+            let description = tool.definition()["description"].as_str().unwrap_or_default().to_owned();
+            offered.entry(tool.server()).or_default().push(ProbedTool { name: tool.original_name().to_owned(), description });
+        }
+
+        let mut servers = IndexMap::new();
+        let mut diagnostics = self.broken.clone();
+        for ((server, prefix), (name, catalog)) in self.pool.servers().zip(toolbox.servers()) {
+            let diagnostic = |level, message: String| Diagnostic {
+                server_name: name.to_owned(),
+                safe_server_name: prefix.to_owned(),
+                launch_summary: server.summary().to_owned(),
+                level,
+                message,
+            };
+            match catalog {
+                Ok(catalog) => {
+                    diagnostics.extend(catalog.warnings().iter().map(|warning| diagnostic(Level::Warning, warning.clone())));
+                    servers.insert(name.to_owned(), ProbedServer::new(server, catalog, offered.remove(name).unwrap_or_default()));
+                }
+                Err(error) => diagnostics.push(diagnostic(Level::Error, error.to_string())),
+            }
+        }
+        servers.sort_by(|a, _, b, _| by_name(a, b));
+        let mut tools: Vec<String> = toolbox.tools().map(|tool| tool.name().to_owned()).collect();
+        tools.sort();
+        ProbeReport { generated_at: humantime::format_rfc3339_millis(SystemTime::now()).to_string(), servers, tools, diagnostics }
+    }
+
+    /// Stops the servers and waits until their processes are gone.
+    pub async fn finish(self) {
+        self.pool.shutdown().await;
+    }
+}
+
+impl ProbeReport {
+    /// The servers that could not be probed.
+    pub fn failures(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error)
+    }
+}
+
+impl ProbedServer {
+    fn new(server: &Server, catalog: &Catalog, offered: Vec<ProbedTool>) -> Self {
+        let selector = ToolSelector::of(server);
+        let passing: Vec<_> = catalog.tools().filter(|tool| selector.allows(tool.name())).collect();
+        let is_annotated = passing.iter().any(|tool| SAFETY_HINTS.iter().any(|hint| tool.definition()["annotations"][hint].is_boolean()));
+        let mode = server.codex().and_then(|codex| codex.default_tools_approval_mode).unwrap_or_default();
+        let [tools, resources, prompts] = ["tools", "resources", "prompts"].map(|list| catalog.capabilities()[list]["listChanged"] == true);
+        Self {
+            launch: server.summary().to_owned(),
+            transport: catalog.transport(),
+            tools: passing.len(),
+            codex_approval_mode: mode,
+            approval_hint: (mode == ApprovalMode::Auto && !passing.is_empty() && !is_annotated).then_some("no tool says whether it is safe, so Codex will ask before each call"),
+            request_timeout_ms: server.request_timeout().as_millis(),
+            supports_parallel_tool_calls: server.supports_parallel_tool_calls(),
+            filtered_tools: Some(catalog.tools().len() - passing.len()).filter(|hidden| *hidden > 0),
+            resources: catalog.supports("resources"),
+            prompts: catalog.supports("prompts"),
+            list_changed: (tools || resources || prompts).then_some(ListChanged { tools, resources, prompts }),
+            left_out: catalog.left_out().to_vec(),
+            offered,
+            catalog: catalog.clone(),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+use std::sync::Arc;
+
+use clawmcp_config::{Config, ConfigError, Draft, Environment, Paths, SavedServer, Server, closest};
+use serde_json::Value;
+
+use crate::{Error, by_name};
+
+/// The servers saved in one config file.
+#[derive(Debug, Clone)]
+pub struct Registry {
+    paths: Paths,
+    environment: Environment,
+}
+
+impl Registry {
+    /// The user's own registry, found as OpenClaw finds it.
+    pub fn open() -> Result<Self, Error> {
+        let environment = Environment::from_process();
+        Ok(Self::at(Paths::resolve(&environment, None)?, environment))
+    }
+
+    /// The registry at `paths`, with `environment` for its `${VAR}` references.
+    pub fn at(paths: Paths, environment: Environment) -> Self {
+        Self { paths, environment }
+    }
+
+    /// Reads the config as it is now.
+    pub fn config(&self) -> Result<Config, Error> {
+        Ok(Config::load(&self.paths, &self.environment)?)
+    }
+
+    /// Makes any change to the `mcp` section in one atomic write.
+    pub fn edit<T>(&self, change: impl FnOnce(&mut Draft) -> Result<T, Error>) -> Result<T, Error> {
+        Config::edit(&self.paths, &self.environment, change)
+    }
+
+    /// Saves an entry under a name that is not taken.
+    pub fn add(&self, name: &str, entry: Value) -> Result<(), Error> {
+        self.edit(|draft| Ok(draft.set_server(unused_name(draft.before(), name)?, single(entry)?)?))
+    }
+
+    /// What [`Self::add`] would save, so that it can be probed first.
+    pub fn preview(config: &Config, name: &str, entry: &Value) -> Result<Arc<Server>, Error> {
+        Ok(Arc::new(Server::new(unused_name(config, name)?, entry, config.environment()).map_err(ConfigError::Invalid)?))
+    }
+
+    /// Saves an entry, replacing any of that name.
+    pub fn set(&self, name: &str, entry: Value) -> Result<(), Error> {
+        self.edit(|draft| Ok(draft.set_server(trimmed(name)?, single(entry)?)?))
+    }
+
+    /// Removes an entry, even a broken one.
+    pub fn unset(&self, name: &str) -> Result<(), Error> {
+        self.edit(|draft| {
+            let name = find(draft.before(), name)?.name().to_owned();
+            draft.remove_server(&name);
+            Ok(())
+        })
+    }
+}
+
+/// The entry of this name.
+pub fn find<'c>(config: &'c Config, name: &str) -> Result<&'c SavedServer, Error> {
+    config.server(name).or_else(|| config.server(name.trim())).ok_or_else(|| Error::UnknownServer {
+        name: name.to_owned(),
+        path: config.paths().config_file().to_owned(),
+        closest: closest(name, config.servers().iter().map(SavedServer::name)).map(str::to_owned),
+    })
+}
+
+/// The named entry, or else all of them sorted by name.
+pub fn select<'c>(config: &'c Config, name: Option<&str>) -> Result<Vec<&'c SavedServer>, Error> {
+    let mut selected = match name {
+        Some(name) => vec![find(config, name)?],
+        None => config.servers().iter().collect(),
+    };
+    selected.sort_by(|a, b| by_name(a.name(), b.name()));
+    Ok(selected)
+}
+
+fn trimmed(name: &str) -> Result<&str, Error> {
+    Some(name.trim()).filter(|name| !name.is_empty()).ok_or(Error::BlankName)
+}
+
+fn unused_name<'n>(config: &Config, name: &'n str) -> Result<&'n str, Error> {
+    let name = trimmed(name)?;
+    if config.server(name).is_some() { Err(Error::Exists(name.to_owned())) } else { Ok(name) }
+}
+
+/// OpenClaw would save a pasted wrapper as an entry with one unknown key, which never starts.
+fn single(entry: Value) -> Result<Value, Error> {
+    let is_server = entry.get("command").is_some() || entry.get("url").is_some();
+    match ["mcpServers", "mcp_servers", "context_servers", "servers", "mcp"].into_iter().find(|key| entry[key].is_object()) {
+        Some(key) if !is_server => Err(Error::Wrapper(key)),
+        _ => Ok(entry),
+    }
+}
