@@ -19,7 +19,7 @@ const MAX_LIST_BYTES: usize = 64 * 1024 * 1024;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Catalog {
     transport: Transport,
-greeting: Value,
+    greeting: Value,
     tools: IndexMap<String, Tool>,
     warnings: Vec<String>,
     left_out: Vec<String>,
@@ -32,7 +32,8 @@ pub struct Tool(Value);
 impl Catalog {
     pub(crate) async fn fetch(connection: &Connection) -> Result<Self, Error> {
         let mut catalog = Self {
-            transport: connection.transport(), greeting: connection.greeting().clone(),
+            transport: connection.transport(),
+            greeting: connection.greeting().clone(),
             tools: IndexMap::new(),
             warnings: Vec::new(),
             left_out: Vec::new(),
@@ -96,11 +97,11 @@ impl Catalog {
     }
 
     /// The transport that reached the server, which its entry may leave unstated.
-pub fn transport(&self) -> Transport {
-    self.transport
-}
+    pub fn transport(&self) -> Transport {
+        self.transport
+    }
 
-/// The server's `capabilities`.
+    /// The server's `capabilities`.
     pub fn capabilities(&self) -> &Value {
         &self.greeting["capabilities"]
     }

@@ -64,13 +64,13 @@ impl Pool {
     /// Like [`Self::toolbox`]. `finished` hears each server's name as it answers or fails.
     pub async fn toolbox_with_progress(&self, finished: impl Fn(&str)) -> Toolbox {
         let finished = &finished;
-let listings = self.members.iter().map(|(name, member)| async move {
-    let catalog = member.slot.catalog().await;
-    finished(name);
-    Listed { prefix: member.prefix.clone(), slot: member.slot.clone(), catalog }
-});
-Toolbox::new(join_all(listings).await)
-}
+        let listings = self.members.iter().map(|(name, member)| async move {
+            let catalog = member.slot.catalog().await;
+            finished(name);
+            Listed { prefix: member.prefix.clone(), slot: member.slot.clone(), catalog }
+        });
+        Toolbox::new(join_all(listings).await)
+    }
 
     /// Sends any MCP request and returns its result as the server wrote it.
     ///

@@ -12,7 +12,8 @@ use serde::Serialize;
 
 use crate::{Error, Level, by_name, find};
 
-const SAFETY_HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+const SAFETY_HINTS: [&str; 4] =
+    ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
 
 /// A look at some servers: [`Probe::run`], then [`Probe::finish`] whether or not that completed.
 pub struct Probe {
@@ -130,15 +131,21 @@ impl Probe {
         {
             return Err(Error::Disabled(name.to_owned()));
         }
-        let broken = selected.iter().filter(|saved| saved.is_enabled() && saved.server().is_none()).map(|saved| Diagnostic {
-            server_name: saved.name().to_owned(),
-            safe_server_name: saved.name().to_owned(),
-            launch_summary: String::new(),
-            level: Level::Error,
-            message: ConfigError::Invalid(saved.issues().to_vec()).to_string(),
-        });
+        let broken = selected
+            .iter()
+            .filter(|saved| saved.is_enabled() && saved.server().is_none())
+            .map(|saved| Diagnostic {
+                server_name: saved.name().to_owned(),
+                safe_server_name: saved.name().to_owned(),
+                launch_summary: String::new(),
+                level: Level::Error,
+                message: ConfigError::Invalid(saved.issues().to_vec()).to_string(),
+            });
         let servers = selected.iter().filter_map(SavedServer::server).cloned();
-        Ok(Self { broken: broken.collect(), ..Self::new(servers, PoolOptions::from_config(config)) })
+        Ok(Self {
+            broken: broken.collect(),
+            ..Self::new(servers, PoolOptions::from_config(config))
+        })
     }
 
     /// Of servers that need not be saved.
@@ -156,8 +163,12 @@ impl Probe {
         let toolbox = self.pool.toolbox_with_progress(finished).await;
         let mut offered: HashMap<&str, Vec<ProbedTool>> = HashMap::new();
         for tool in toolbox.tools() {
-            let description = tool.definition()["description"].as_str().unwrap_or_default().to_owned();
-            offered.entry(tool.server()).or_default().push(ProbedTool { name: tool.original_name().to_owned(), description });
+            let description =
+                tool.definition()["description"].as_str().unwrap_or_default().to_owned();
+            offered
+                .entry(tool.server())
+                .or_default()
+                .push(ProbedTool { name: tool.original_name().to_owned(), description });
         }
 
         let mut servers = IndexMap::new();
@@ -172,8 +183,20 @@ impl Probe {
             };
             match catalog {
                 Ok(catalog) => {
-                    diagnostics.extend(catalog.warnings().iter().map(|warning| diagnostic(Level::Warning, warning.clone())));
-                    servers.insert(name.to_owned(), ProbedServer::new(server, catalog, offered.remove(name).unwrap_or_default()));
+                    diagnostics.extend(
+                        catalog
+                            .warnings()
+                            .iter()
+                            .map(|warning| diagnostic(Level::Warning, warning.clone())),
+                    );
+                    servers.insert(
+                        name.to_owned(),
+                        ProbedServer::new(
+                            server,
+                            catalog,
+                            offered.remove(name).unwrap_or_default(),
+                        ),
+                    );
                 }
                 Err(error) => diagnostics.push(diagnostic(Level::Error, error.to_string())),
             }
@@ -181,7 +204,12 @@ impl Probe {
         servers.sort_by(|a, _, b, _| by_name(a, b));
         let mut tools: Vec<String> = toolbox.tools().map(|tool| tool.name().to_owned()).collect();
         tools.sort();
-        ProbeReport { generated_at: humantime::format_rfc3339_millis(SystemTime::now()).to_string(), servers, tools, diagnostics }
+        ProbeReport {
+            generated_at: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+            servers,
+            tools,
+            diagnostics,
+        }
     }
 
     /// Stops the servers and waits until their processes are gone.
@@ -201,21 +229,31 @@ impl ProbedServer {
     fn new(server: &Server, catalog: &Catalog, offered: Vec<ProbedTool>) -> Self {
         let selector = ToolSelector::of(server);
         let passing: Vec<_> = catalog.tools().filter(|tool| selector.allows(tool.name())).collect();
-        let is_annotated = passing.iter().any(|tool| SAFETY_HINTS.iter().any(|hint| tool.definition()["annotations"][hint].is_boolean()));
-        let mode = server.codex().and_then(|codex| codex.default_tools_approval_mode).unwrap_or_default();
-        let [tools, resources, prompts] = ["tools", "resources", "prompts"].map(|list| catalog.capabilities()[list]["listChanged"] == true);
+        let is_annotated = passing.iter().any(|tool| {
+            SAFETY_HINTS.iter().any(|hint| tool.definition()["annotations"][hint].is_boolean())
+        });
+        let mode =
+            server.codex().and_then(|codex| codex.default_tools_approval_mode).unwrap_or_default();
+        let [tools, resources, prompts] = ["tools", "resources", "prompts"]
+            .map(|list| catalog.capabilities()[list]["listChanged"] == true);
         Self {
             launch: server.summary().to_owned(),
             transport: catalog.transport(),
             tools: passing.len(),
             codex_approval_mode: mode,
-            approval_hint: (mode == ApprovalMode::Auto && !passing.is_empty() && !is_annotated).then_some("no tool says whether it is safe, so Codex will ask before each call"),
+            approval_hint: (mode == ApprovalMode::Auto && !passing.is_empty() && !is_annotated)
+                .then_some("no tool says whether it is safe, so Codex will ask before each call"),
             request_timeout_ms: server.request_timeout().as_millis(),
             supports_parallel_tool_calls: server.supports_parallel_tool_calls(),
-            filtered_tools: Some(catalog.tools().len() - passing.len()).filter(|hidden| *hidden > 0),
+            filtered_tools: Some(catalog.tools().len() - passing.len())
+                .filter(|hidden| *hidden > 0),
             resources: catalog.supports("resources"),
             prompts: catalog.supports("prompts"),
-            list_changed: (tools || resources || prompts).then_some(ListChanged { tools, resources, prompts }),
+            list_changed: (tools || resources || prompts).then_some(ListChanged {
+                tools,
+                resources,
+                prompts,
+            }),
             left_out: catalog.left_out().to_vec(),
             offered,
             catalog: catalog.clone(),

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use clawmcp_config::{Config, ConfigError, Draft, Environment, Paths, SavedServer, Server, closest};
+use clawmcp_config::{
+    Config, ConfigError, Draft, Environment, Paths, SavedServer, Server, closest,
+};
 use serde_json::Value;
 
 use crate::{Error, by_name};
@@ -41,7 +43,10 @@ impl Registry {
 
     /// What [`Self::add`] would save, so that it can be probed first.
     pub fn preview(config: &Config, name: &str, entry: &Value) -> Result<Arc<Server>, Error> {
-        Ok(Arc::new(Server::new(unused_name(config, name)?, entry, config.environment()).map_err(ConfigError::Invalid)?))
+        Ok(Arc::new(
+            Server::new(unused_name(config, name)?, entry, config.environment())
+                .map_err(ConfigError::Invalid)?,
+        ))
     }
 
     /// Saves an entry, replacing any of that name.
@@ -90,7 +95,10 @@ fn unused_name<'n>(config: &Config, name: &'n str) -> Result<&'n str, Error> {
 /// OpenClaw would save a pasted wrapper as an entry with one unknown key, which never starts.
 fn single(entry: Value) -> Result<Value, Error> {
     let is_server = entry.get("command").is_some() || entry.get("url").is_some();
-    match ["mcpServers", "mcp_servers", "context_servers", "servers", "mcp"].into_iter().find(|key| entry[key].is_object()) {
+    match ["mcpServers", "mcp_servers", "context_servers", "servers", "mcp"]
+        .into_iter()
+        .find(|key| entry[key].is_object())
+    {
         Some(key) if !is_server => Err(Error::Wrapper(key)),
         _ => Ok(entry),
     }

@@ -6,8 +6,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-
-
 use super::tokens::{Kind, Token, tokens};
 
 #[derive(Debug, Default)]
@@ -74,7 +72,6 @@ fn next_atom_or_open(tokens: &mut impl Iterator<Item = Token>) -> Option<Token> 
 }
 
 fn decode_key(token: &str) -> String {
-    let object: Option<BTreeMap<String, u8>> =
-        json5::from_str(&format!("{{{token}:0}}")).ok();
+    let object: Option<BTreeMap<String, u8>> = json5::from_str(&format!("{{{token}:0}}")).ok();
     object.and_then(|object| object.into_keys().next()).unwrap_or_default()
 }

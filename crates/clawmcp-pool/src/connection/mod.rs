@@ -64,10 +64,10 @@ impl Connection {
     }
 
     pub(crate) fn transport(&self) -> Transport {
-    self.wire.transport()
-}
+        self.wire.transport()
+    }
 
-pub(crate) fn greeting(&self) -> &Value {
+    pub(crate) fn greeting(&self) -> &Value {
         &self.greeting
     }
 

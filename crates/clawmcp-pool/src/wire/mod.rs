@@ -62,9 +62,9 @@ impl Wire {
             Launch::Http(launch) => {
                 let http = http::Http::new(server, launch)?;
                 match transport {
-                    Transport::Sse => {
-                        Self::LegacySse(Box::new(legacy_sse::LegacySse::connect(http, inbox, scope).await?))
-                    }
+                    Transport::Sse => Self::LegacySse(Box::new(
+                        legacy_sse::LegacySse::connect(http, inbox, scope).await?,
+                    )),
                     _ => Self::Streamable(streamable::Streamable::new(
                         http,
                         inbox,
@@ -91,14 +91,14 @@ impl Wire {
     }
 
     pub(crate) fn transport(&self) -> Transport {
-    match self {
-        Self::Stdio(_) => Transport::Stdio,
-        Self::Streamable(_) => Transport::StreamableHttp,
-        Self::LegacySse(_) => Transport::Sse,
+        match self {
+            Self::Stdio(_) => Transport::Stdio,
+            Self::Streamable(_) => Transport::StreamableHttp,
+            Self::LegacySse(_) => Transport::Sse,
+        }
     }
-}
 
-/// What the server has printed lately, to explain a silence.
+    /// What the server has printed lately, to explain a silence.
     pub(crate) fn recent_output(&self) -> String {
         match self {
             Self::Stdio(stdio) => stdio.recent_output(),
