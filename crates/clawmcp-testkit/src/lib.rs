@@ -7,6 +7,7 @@
 
 pub mod gateway;
 mod home;
+pub mod mcp;
 pub mod tls;
 
 pub use home::{Outcome, TestHome, eventually};
