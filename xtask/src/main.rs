@@ -1,3 +1,65 @@
-//! Project automation.
+//! Project automation: `cargo xtask --help`.
 
-fn main() {}
+#![expect(clippy::print_stderr, reason = "progress goes straight to the developer's terminal")]
+
+mod interop;
+mod lint;
+mod peers;
+mod schema;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+/// Automation for working on clawmcp
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Write docs/mcp.schema.json from the config types
+    Schema {
+        /// Write nothing, and fail if the file is stale
+        #[arg(long)]
+        check: bool,
+    },
+    /// Test against the real OpenClaw and the official MCP servers (needs Node 24)
+    Interop {
+        /// Run only tests/interop/NAME.test.mjs
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Lint all JavaScript and Python (needs Node 24 and ruff)
+    Lint {
+        /// Apply the linters' fixes and format the Python
+        #[arg(long)]
+        fix: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    if let Err(error) = run(Task::parse()) {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn run(task: Task) -> anyhow::Result<()> {
+    let shell = Shell::new()?;
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent")?;
+    shell.change_dir(root);
+    match task {
+        Task::Schema { check } => schema::run(&shell, check),
+        Task::Interop { names } => interop::run(&shell, &names),
+        Task::Lint { fix } => lint::run(&shell, fix),
+    }
+}
+
+/// Cargo's build directory, which `CARGO_TARGET_DIR` or a config file may have moved.
+fn target_dir(shell: &Shell) -> anyhow::Result<PathBuf> {
+    let metadata = cmd!(shell, "cargo metadata --no-deps --format-version 1").read()?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    Ok(metadata["target_directory"].as_str().context("cargo named no target directory")?.into())
+}

@@ -1,0 +1,18 @@
+//! Lints the code that is not Rust.
+
+use xshell::{Shell, cmd};
+
+use crate::peers;
+
+pub(crate) fn run(shell: &Shell, fix: bool) -> anyhow::Result<()> {
+    let (check, fix) = ((!fix).then_some("--check"), fix.then_some("--fix"));
+    cmd!(shell, "ruff format {check...}").run()?;
+    cmd!(shell, "ruff check {fix...}").run()?;
+
+    let peers = peers::prepare(shell)?;
+    let eslint = peers.join("node_modules/.bin/eslint");
+    // The copy, because its imports resolve beside it. It still applies to the whole repository.
+    let config = peers.join("eslint.config.mjs");
+    cmd!(shell, "{eslint} --config {config} --max-warnings 0 {fix...} .").run()?;
+    Ok(())
+}
