@@ -134,6 +134,13 @@ impl SavedServer {
         &self.written
     }
 
+    /// [`Self::written`] in the current spellings.
+    pub fn modernized(&self) -> Value {
+        let mut entry = self.written.clone();
+        legacy::modernize(&self.name, &mut entry);
+        entry
+    }
+
     /// False when the entry is switched off, in either spelling and even if it is broken.
     pub fn is_enabled(&self) -> bool {
         self.written["enabled"].as_bool().unwrap_or(self.written["disabled"] != true)
@@ -156,8 +163,7 @@ impl SavedServer {
 
     /// Keys that are ignored but look like a known one, each with that key.
     pub fn misspelt_keys(&self) -> Vec<(String, &'static str)> {
-        let mut entry = self.written.clone();
-        legacy::modernize(&self.name, &mut entry);
+        let entry = self.modernized();
         let keys = entry.as_object().into_iter().flat_map(serde_json::Map::keys);
         let unknown = keys
             .filter(|key| *key != "comment" && !validate::server_keys().any(|known| known == *key));

@@ -6,8 +6,8 @@ use crate::document::Locator;
 use crate::lock::ConfigLock;
 use crate::sources::{Source, Sources};
 use crate::{
-    Config, ConfigError, Environment, Issue, KeyPath, Paths, Server, backups, config, files,
-    legacy, redact,
+    Config, ConfigError, Environment, KeyPath, Paths, Server, backups, config, files, legacy,
+    redact,
 };
 
 /// The config during an edit. Entries are as written, so `${VAR}` references stay references.
@@ -60,30 +60,32 @@ impl Draft<'_> {
 
     /// Sets a value under `mcp`. A redacted secret in it stands for the stored one.
     pub fn set(&mut self, path: &KeyPath, mut value: Value) -> Result<(), ConfigError> {
-        require_mcp(path)?;
+        path.require_mcp()?;
         redact::restore(path, &mut value, &self.before.root)?;
         Ok(path.set(&mut self.root, value)?)
     }
 
     /// Removes a value under `mcp`. False if there was none.
     pub fn remove(&mut self, path: &KeyPath) -> Result<bool, ConfigError> {
-        require_mcp(path)?;
+        path.require_mcp()?;
         Ok(path.remove(&mut self.root).is_some())
     }
 
-    /// Rewrites older spellings in every entry that is valid afterwards. Returns their names.
-    pub fn repair(&mut self) -> Vec<String> {
-        let environment = self.before.environment();
-        let mut repaired = Vec::new();
-        for (name, entry) in servers_mut(&mut self.root) {
-            let mut mended = entry.clone();
-            legacy::repair(name, &mut mended);
-            if mended != *entry && Server::new(name, &mended, environment).is_ok() {
-                *entry = mended;
-                repaired.push(name.clone());
-            }
+    /// Rewrites an entry's older spellings, if it is valid afterwards. True if that changed it.
+    pub fn repair(&mut self, name: &str) -> bool {
+        let Some(entry) =
+            self.root.pointer_mut("/mcp/servers").and_then(|servers| servers.get_mut(name))
+        else {
+            return false;
+        };
+        let mut mended = entry.clone();
+        legacy::repair(name, &mut mended);
+        let helps =
+            mended != *entry && Server::new(name, &mended, self.before.environment()).is_ok();
+        if helps {
+            *entry = mended;
         }
-        repaired
+        helps
     }
 
     fn check(&mut self) -> Result<(), ConfigError> {
@@ -142,17 +144,6 @@ impl Draft<'_> {
                 .map_err(|source| ConfigError::Write { path: file.path.clone(), source })?;
         }
         Ok(())
-    }
-}
-
-fn require_mcp(path: &KeyPath) -> Result<(), Issue> {
-    if path.steps().first().is_some_and(|section| section == "mcp") {
-        Ok(())
-    } else {
-        Err(Issue::new(
-            path.clone(),
-            "only paths under `mcp` are ours; use `openclaw config` for the rest",
-        ))
     }
 }
 

@@ -28,6 +28,18 @@ impl KeyPath {
         joined
     }
 
+    /// Refuses a path outside the `mcp` section.
+    pub fn require_mcp(&self) -> Result<(), Issue> {
+        if self.0.first().is_some_and(|section| section == "mcp") {
+            Ok(())
+        } else {
+            Err(Issue::new(
+                self.clone(),
+                "only paths under `mcp` are handled here; use `openclaw config` for the rest",
+            ))
+        }
+    }
+
     /// The keys and indexes, outermost first.
     pub fn steps(&self) -> &[String] {
         &self.0

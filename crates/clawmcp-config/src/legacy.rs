@@ -26,8 +26,7 @@ fn same(value: &Value) -> Option<Value> {
 }
 
 fn milliseconds(seconds: &Value) -> Option<Value> {
-    // Through text, so that 20 s becomes `20000` and not `20000.0`.
-    serde_json::from_str(&((seconds.as_f64()? * 1e6).round() / 1e3).to_string()).ok()
+    crate::schema::milliseconds(seconds.as_f64()?)
 }
 
 /// Rewrites `entry` in the current spellings. Where it has both, the current one wins.

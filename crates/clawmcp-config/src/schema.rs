@@ -17,6 +17,12 @@ pub fn json_schema() -> Value {
     generator.into_root_schema_for::<McpSection>().to_value()
 }
 
+/// A number of seconds as the value of a `…Ms` key. `None` unless it is finite.
+pub fn milliseconds(seconds: f64) -> Option<Value> {
+    // Through text, so that 20 s becomes `20000` and not `20000.0`.
+    serde_json::from_str(&((seconds * 1e6).round() / 1e3).to_string()).ok()
+}
+
 /// OpenClaw takes a missing key but not `null`, which schemars allows for every `Option`.
 fn forbid_null(schema: &mut Schema) {
     if let Some(Value::Array(values)) = schema.get_mut("enum") {

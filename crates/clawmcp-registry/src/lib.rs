@@ -2,15 +2,21 @@
 //!
 //! This crate prints nothing and installs no global handler.
 
+mod audit;
+mod doctor;
 mod error;
 mod probe;
 mod registry;
+mod status;
 
+pub use audit::{AuditFinding, AuditReport, AuditSummary, Severity};
 pub use clawmcp_config as config;
 pub use clawmcp_pool as pool;
+pub use doctor::{DoctorReport, Finding, ServerHealth};
 pub use error::Error;
 pub use probe::{Diagnostic, ListChanged, Probe, ProbeReport, ProbedServer, ProbedTool};
 pub use registry::{Registry, find, select};
+pub use status::{AuthStatus, ServerStatus, StatusReport, Usable};
 
 /// Orders names as OpenClaw lists them: ignoring case, then lower case first.
 fn by_name(a: &str, b: &str) -> std::cmp::Ordering {
@@ -29,4 +35,8 @@ pub enum Level {
     Warning,
     /// Worth knowing.
     Info,
+}
+
+fn milliseconds(duration: std::time::Duration) -> u64 {
+    u64::try_from((duration.as_micros() + 500) / 1000).unwrap_or(u64::MAX)
 }

@@ -53,7 +53,7 @@ pub struct ProbedServer {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval_hint: Option<&'static str>,
     /// Its request timeout.
-    pub request_timeout_ms: u128,
+    pub request_timeout_ms: u64,
     /// Whether its entry allows concurrent calls.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub supports_parallel_tool_calls: bool,
@@ -243,7 +243,7 @@ impl ProbedServer {
             codex_approval_mode: mode,
             approval_hint: (mode == ApprovalMode::Auto && !passing.is_empty() && !is_annotated)
                 .then_some("no tool says whether it is safe, so Codex will ask before each call"),
-            request_timeout_ms: server.request_timeout().as_millis(),
+            request_timeout_ms: crate::milliseconds(server.request_timeout()),
             supports_parallel_tool_calls: server.supports_parallel_tool_calls(),
             filtered_tools: Some(catalog.tools().len() - passing.len())
                 .filter(|hidden| *hidden > 0),

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use clawmcp_config::{
     Config, ConfigError, Draft, Environment, Paths, SavedServer, Server, closest,
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Error, by_name};
 
@@ -42,16 +42,44 @@ impl Registry {
     }
 
     /// What [`Self::add`] would save, so that it can be probed first.
-    pub fn preview(config: &Config, name: &str, entry: &Value) -> Result<Arc<Server>, Error> {
-        Ok(Arc::new(
-            Server::new(unused_name(config, name)?, entry, config.environment())
-                .map_err(ConfigError::Invalid)?,
-        ))
+    pub fn preview_add(config: &Config, name: &str, entry: &Value) -> Result<Arc<Server>, Error> {
+        resolve(config, unused_name(config, name)?, entry)
     }
 
     /// Saves an entry, replacing any of that name.
     pub fn set(&self, name: &str, entry: Value) -> Result<(), Error> {
         self.edit(|draft| Ok(draft.set_server(trimmed(name)?, single(entry)?)?))
+    }
+
+    /// Changes an entry, which `change` gets in the current spellings with references unexpanded.
+    ///
+    /// An entry that held only `enabled: false` overrides a server defined elsewhere, so enabling
+    /// it removes it.
+    pub fn update(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut Map<String, Value>),
+    ) -> Result<(), Error> {
+        self.edit(|draft| {
+            let saved = find(draft.before(), name)?;
+            let (name, was_enabled, entry) =
+                (saved.name().to_owned(), saved.is_enabled(), changed(saved, change));
+            if !was_enabled && entry.is_empty() {
+                draft.remove_server(&name);
+                return Ok(());
+            }
+            Ok(draft.set_server(&name, entry.into())?)
+        })
+    }
+
+    /// What [`Self::update`] would save, so that it can be probed first.
+    pub fn preview_update(
+        config: &Config,
+        name: &str,
+        change: impl FnOnce(&mut Map<String, Value>),
+    ) -> Result<Arc<Server>, Error> {
+        let saved = find(config, name)?;
+        resolve(config, saved.name(), &changed(saved, change).into())
     }
 
     /// Removes an entry, even a broken one.
@@ -81,6 +109,19 @@ pub fn select<'c>(config: &'c Config, name: Option<&str>) -> Result<Vec<&'c Save
     };
     selected.sort_by(|a, b| by_name(a.name(), b.name()));
     Ok(selected)
+}
+
+fn resolve(config: &Config, name: &str, entry: &Value) -> Result<Arc<Server>, Error> {
+    Ok(Arc::new(Server::new(name, entry, config.environment()).map_err(ConfigError::Invalid)?))
+}
+
+fn changed(
+    saved: &SavedServer,
+    change: impl FnOnce(&mut Map<String, Value>),
+) -> Map<String, Value> {
+    let mut entry = saved.modernized().as_object().cloned().unwrap_or_default();
+    change(&mut entry);
+    entry
 }
 
 fn trimmed(name: &str) -> Result<&str, Error> {

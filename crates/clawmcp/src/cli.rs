@@ -2,19 +2,39 @@
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::serve;
+use crate::commands::{
+    add, audit, config, configure, doctor, inspect, probe, reload, replace, serve,
+};
 use crate::context::Context;
+use crate::{failure, output};
 
+const EXAMPLES: &str = "\
+Examples:
+  clawmcp add memory --command npx --arg -y --arg @modelcontextprotocol/server-memory
+  clawmcp probe memory
+  clawmcp doctor
+
+A leading `mcp` is optional, so `openclaw mcp list` becomes `clawmcp mcp list`.";
+
+/// The MCP servers and chat conversations of OpenClaw, natively
 #[derive(Parser)]
-#[command(name = "clawmcp", version, about)]
+#[command(name = "clawmcp", version, after_help = EXAMPLES, args_override_self = true, max_term_width = 100)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Top,
     /// Use the state directory ~/.openclaw-NAME
     #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
     profile: Option<String>,
+    /// The same as --profile dev
+    #[arg(long, global = true, conflicts_with = "profile", help_heading = "Global options")]
+    dev: bool,
+    /// Print no colours, as with NO_COLOR
+    #[arg(long, global = true, help_heading = "Global options")]
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    no_color: bool,
 }
 
 #[derive(Subcommand)]
@@ -28,24 +48,98 @@ enum Top {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the saved servers
+    List(inspect::ListArgs),
+    /// Show one server's entry, or all of them
+    Show(inspect::ShowArgs),
+    /// Show how each server would be reached, without connecting
+    Status(inspect::StatusArgs),
+    /// Check the servers for set-up problems
+    Doctor(doctor::DoctorArgs),
+    /// Connect to servers and list their tools
+    Probe(probe::ProbeArgs),
+    /// Probe a new server, then save it
+    Add(Box<add::AddArgs>),
+    /// Save a server from a JSON object, replacing any of that name
+    Set(replace::SetArgs),
+    /// Change some of a server's settings
+    Configure(Box<configure::ConfigureArgs>),
+    /// Choose which of a server's tools are offered
+    Tools(configure::ToolsArgs),
+    /// Remove a server
+    Unset(replace::UnsetArgs),
+    /// Check that running programs can take up the config
+    Reload,
     /// Serve a Gateway's conversations and approvals over MCP on stdio
     Serve(serve::ServeArgs),
+    /// Read, change or validate the `mcp` section by path
+    #[command(subcommand)]
+    Config(config::ConfigCommand),
+    /// Check for risky settings
+    #[command(subcommand)]
+    Security(audit::SecurityCommand),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  clawmcp completions bash > ~/.local/share/bash-completion/completions/clawmcp"
+    )]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Cli {
     /// Prints help or a usage error itself. A usage error exits 1, as OpenClaw's do.
-    pub(crate) fn from_process() -> Result<Self, ExitCode> {
-        Self::try_parse().map_err(|error| {
+    /// Also says whether the command was given `--json`.
+    pub(crate) fn from_process() -> Result<(Self, bool), ExitCode> {
+        let parsed = Self::command().try_get_matches().and_then(|matches| {
+            let innermost =
+                std::iter::successors(Some(&matches), |matches| Some(matches.subcommand()?.1))
+                    .last();
+            let as_json = innermost
+                .is_some_and(|matches| matches!(matches.try_get_one("json"), Ok(Some(true))));
+            Ok((<Self as clap::FromArgMatches>::from_arg_matches(&matches)?, as_json))
+        });
+        parsed.map_err(|error| {
+            if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+                output::line(error.to_string().trim_end());
+                return ExitCode::SUCCESS;
+            }
             let _ = error.print();
+            if error.use_stderr() && std::env::args_os().any(|word| word == "--json") {
+                output::json(&failure::document(&anyhow::anyhow!("{}", error.kind())));
+            }
             ExitCode::from(u8::from(error.use_stderr()))
         })
     }
 
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let context = &Context::new(self.profile.as_deref())?;
+        if self.no_color {
+            anstream::ColorChoice::Never.write_global();
+        }
+        let context = &Context::new(self.profile.as_deref().or(self.dev.then_some("dev")))?;
         let (Top::Mcp(command) | Top::Bare(command)) = self.command;
         match command {
+            Command::List(args) => inspect::list(&args, context),
+            Command::Show(args) => inspect::show(&args, context),
+            Command::Status(args) => inspect::status(&args, context),
+            Command::Doctor(args) => doctor::run(&args, context),
+            Command::Probe(args) => probe::run(&args, context),
+            Command::Add(args) => add::run(&args, context),
+            Command::Set(args) => replace::set(&args, context),
+            Command::Configure(args) => configure::run(&args, context),
+            Command::Tools(args) => configure::tools(&args, context),
+            Command::Unset(args) => replace::unset(&args, context),
+            Command::Reload => reload::run(context),
             Command::Serve(args) => serve::run(args, context),
+            Command::Config(command) => config::run(command, context),
+            Command::Security(command) => audit::run(&command, context),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "clawmcp", &mut script);
+                output::raw(&script);
+                Ok(ExitCode::SUCCESS)
+            }
         }
     }
 }

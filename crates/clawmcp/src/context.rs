@@ -1,4 +1,7 @@
-use clawmcp_config::{Environment, Paths};
+use clawmcp_config::{Config, Environment, Paths};
+use clawmcp_registry::Registry;
+
+use crate::output;
 
 /// What every command starts from.
 pub(crate) struct Context {
@@ -10,5 +13,23 @@ impl Context {
     pub(crate) fn new(profile: Option<&str>) -> anyhow::Result<Self> {
         let environment = Environment::from_process();
         Ok(Self { paths: Paths::resolve(&environment, profile)?, environment })
+    }
+
+    pub(crate) fn registry(&self) -> Registry {
+        Registry::at(self.paths.clone(), self.environment.clone())
+    }
+
+    /// Reads the config, and warns of what is wrong outside its entries.
+    pub(crate) fn config(&self) -> anyhow::Result<Config> {
+        let config = self.registry().config()?;
+        for issue in config.settings_issues() {
+            output::warn(&issue.to_string());
+        }
+        Ok(config)
+    }
+
+    /// The config file, for messages.
+    pub(crate) fn file(&self) -> std::path::Display<'_> {
+        self.paths.config_file().display()
     }
 }

@@ -3,18 +3,18 @@
 mod cli;
 mod commands;
 mod context;
+mod failure;
 mod output;
+mod probing;
 mod runtime;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let cli = match cli::Cli::from_process() {
-        Ok(cli) => cli,
+    let (cli, as_json) = match cli::Cli::from_process() {
+        Ok(parsed) => parsed,
         Err(code) => return code,
     };
-    cli.run().unwrap_or_else(|error| {
-        output::error(&format!("{error:#}"));
-        ExitCode::FAILURE
-    })
+
+    output::finish(cli.run().unwrap_or_else(|error| failure::report(&error, as_json)))
 }

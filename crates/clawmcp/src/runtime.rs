@@ -9,6 +9,16 @@ pub(crate) fn block_on<T>(future: impl Future<Output = anyhow::Result<T>>) -> an
     outcome
 }
 
+/// `None` if we are asked to stop first.
+pub(crate) async fn interruptible<T>(work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        // The handlers must be in place before `work` starts a child.
+        biased;
+        () = termination() => None,
+        outcome = work => Some(outcome),
+    }
+}
+
 /// Resolves when the user or the system asks us to stop.
 #[cfg(unix)]
 pub(crate) async fn termination() {

@@ -37,5 +37,14 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// `word` as it must be typed in a POSIX shell, for commands that we suggest.
+pub fn shell_word(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:@+".contains(c)) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
 #[cfg(test)]
 mod tests;

@@ -1,3 +1,14 @@
 //! One module for each command or family of commands.
 
+pub(crate) mod add;
+pub(crate) mod audit;
+pub(crate) mod config;
+pub(crate) mod configure;
+pub(crate) mod doctor;
+mod entry_flags;
+pub(crate) mod inspect;
+pub(crate) mod probe;
+pub(crate) mod reload;
+pub(crate) mod replace;
+mod saving;
 pub(crate) mod serve;

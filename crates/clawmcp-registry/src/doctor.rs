@@ -1,0 +1,266 @@
+//! Finds what would stop a server from working, and says what to do about it.
+
+use std::path::PathBuf;
+
+use clawmcp_config::schema::Transport;
+use clawmcp_config::{
+    Config, HttpLaunch, Issue, Launch, SavedServer, Server, StdioLaunch, closest, redact,
+};
+use clawmcp_pool::{PoolOptions, Tool, ToolPatterns, find_program};
+use serde::Serialize;
+
+use crate::{Error, Level, Probe, ProbeReport, ProbedServer, select};
+
+/// As JSON, the output of `doctor --json`.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct DoctorReport {
+    /// The config file.
+    pub path: PathBuf,
+    /// Whether nothing is an error.
+    pub ok: bool,
+    /// The checked entries, sorted by name.
+    pub servers: Vec<ServerHealth>,
+    /// What is wrong outside the entries.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub issues: Vec<Finding>,
+}
+
+/// One checked entry.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct ServerHealth {
+    /// Its name in the config.
+    pub name: String,
+    /// Whether none of its issues is an error.
+    pub ok: bool,
+    /// What was found.
+    pub issues: Vec<Finding>,
+}
+
+/// One thing that a check found.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// How serious it is.
+    pub level: Level,
+    /// What it is, and what to do.
+    pub message: String,
+}
+
+impl DoctorReport {
+    /// Checks the named entry, or else all of them. Starts nothing and connects to nothing.
+    pub fn new(config: &Config, name: Option<&str>) -> Result<Self, Error> {
+        let servers: Vec<_> = select(config, name)?
+            .into_iter()
+            .map(|saved| ServerHealth::new(config, saved))
+            .collect();
+        let issues: Vec<_> = config
+            .settings_issues()
+            .iter()
+            .map(|issue| Finding { level: Level::Error, message: issue.to_string() })
+            .collect();
+        Ok(Self {
+            path: config.paths().config_file().to_owned(),
+            ok: issues.is_empty() && servers.iter().all(|server| server.ok),
+            servers,
+            issues,
+        })
+    }
+
+    /// A probe of the checked servers that have no error so far.
+    pub fn probe(&self, config: &Config) -> Probe {
+        let healthy = self.servers.iter().filter(|health| health.ok);
+        Probe::new(
+            healthy.filter_map(|health| config.server(&health.name)?.server().cloned()),
+            PoolOptions::from_config(config),
+        )
+    }
+
+    /// Adds what [`Self::probe`] found.
+    pub fn add_probe(&mut self, config: &Config, report: &ProbeReport) {
+        for health in &mut self.servers {
+            let name = health.name.clone();
+            for diagnostic in
+                report.diagnostics.iter().filter(|diagnostic| diagnostic.server_name == name)
+            {
+                let prefix = if diagnostic.level == Level::Error { "probe failed: " } else { "" };
+                health.add(diagnostic.level, format!("{prefix}{}", diagnostic.message));
+            }
+            if let (Some(probed), Some(server)) =
+                (report.servers.get(&name), config.server(&name).and_then(SavedServer::server))
+            {
+                health.check_probed(server, probed);
+            }
+            self.ok &= health.ok;
+        }
+    }
+}
+
+impl ServerHealth {
+    fn new(config: &Config, saved: &SavedServer) -> Self {
+        let mut health = Self { name: saved.name().to_owned(), ok: true, issues: Vec::new() };
+        health.add_issues(Level::Error, saved.issues());
+        match saved.server() {
+            _ if !saved.is_enabled() => health.add(Level::Warning, "it is disabled"),
+            Some(server) => health.check_server(config, server),
+            None => {}
+        }
+        health.add_issues(Level::Warning, saved.outdated());
+        for (key, meant) in saved.misspelt_keys() {
+            health.add(Level::Warning, format!("`{key}` is ignored; did you mean `{meant}`?"));
+        }
+        health.check_secrets(config, saved);
+        if saved.written()["toolFilter"].as_object().is_some_and(serde_json::Map::is_empty) {
+            health.add(
+                Level::Warning,
+                "`toolFilter` has neither `include` nor `exclude`, so it hides nothing",
+            );
+        }
+        health
+    }
+
+    fn add(&mut self, level: Level, message: impl Into<String>) {
+        self.ok &= level != Level::Error;
+        self.issues.push(Finding { level, message: message.into() });
+    }
+
+    fn add_issues(&mut self, level: Level, issues: &[Issue]) {
+        for issue in issues {
+            self.add(level, issue.to_string());
+        }
+    }
+
+    fn check_server(&mut self, config: &Config, server: &Server) {
+        match server.launch() {
+            Some(Launch::Stdio(stdio)) => self.check_stdio(config, server, stdio),
+            Some(Launch::Http(http)) => self.check_http(http),
+            None => self.add(Level::Error, "it has neither a `command` nor a `url`"),
+        }
+        for name in server.unset_variables() {
+            self.add(
+                Level::Warning,
+                format!(
+                    "{name} is not set, so `${{{name}}}` stays as it is; set it in {}",
+                    dotenv(config)
+                ),
+            );
+        }
+    }
+
+    fn check_stdio(&mut self, config: &Config, server: &Server, stdio: &StdioLaunch) {
+        if let Err(error) = find_program(stdio, config.environment()) {
+            self.add(Level::Error, server.redactor().apply(&error.to_string()));
+        }
+        if let Some(cwd) = stdio.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
+            let advice = if cwd.starts_with("~") {
+                "; `~` is not expanded here, so write ${HOME}"
+            } else {
+                ""
+            };
+            self.add(
+                Level::Error,
+                format!("its `cwd`, {}, is not a directory{advice}", cwd.display()),
+            );
+        }
+        for name in &stdio.blocked_env {
+            self.add(
+                Level::Warning,
+                format!(
+                    "env.{name} is not passed on, because it can make programs load other code"
+                ),
+            );
+        }
+    }
+
+    fn check_http(&mut self, http: &HttpLaunch) {
+        if http.oauth.is_some() {
+            self.add(
+                Level::Warning,
+                format!(
+                    "it is not signed in; run `clawmcp login {}`",
+                    redact::shell_word(&self.name)
+                ),
+            );
+            if http.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+                self.add(Level::Warning, "its Authorization header is ignored while OAuth is on");
+            }
+        }
+        if !http.ssl_verify {
+            self.add(
+                Level::Warning,
+                "`sslVerify` is off, so anyone on the network can pose as this server",
+            );
+        }
+        for (key, path) in [("clientCert", &http.client_cert), ("clientKey", &http.client_key)] {
+            if let Some(path) = path.as_ref().filter(|path| !path.is_file()) {
+                self.add(Level::Error, format!("its `{key}`, {}, is not a file", path.display()));
+            }
+        }
+    }
+
+    fn check_secrets(&mut self, config: &Config, saved: &SavedServer) {
+        for place in redact::literal_secrets(saved.written()) {
+            let value =
+                place.split_once('.').and_then(|(block, key)| saved.written()[block][key].as_str());
+            if value.is_some_and(|value| value.starts_with('$')) {
+                self.add(
+                    Level::Info,
+                    format!("{place} starts with `$`, but only `${{UPPER_CASE}}` is expanded"),
+                );
+            } else {
+                let level = if place.starts_with("env.") || place.starts_with("headers.") {
+                    Level::Warning
+                } else {
+                    Level::Info
+                };
+                self.add(
+                    level,
+                    format!(
+                        "{place} holds a literal secret; move it to {} and write `${{NAME}}` here",
+                        dotenv(config)
+                    ),
+                );
+            }
+        }
+    }
+
+    fn check_probed(&mut self, server: &Server, probed: &ProbedServer) {
+        let mut names: Vec<&str> = probed.catalog.tools().map(Tool::name).collect();
+        names.extend(["resources_list", "resources_read"].iter().filter(|_| probed.resources));
+        names.extend(["prompts_list", "prompts_get"].iter().filter(|_| probed.prompts));
+        let filter = server.tool_filter().cloned().unwrap_or_default();
+        for (list, patterns) in [("include", filter.include), ("exclude", filter.exclude)] {
+            for pattern in patterns.unwrap_or_default() {
+                let compiled = ToolPatterns::new([&pattern]);
+                if !names.iter().any(|name| compiled.matches(name) == Some(true)) {
+                    let advice = closest(&pattern, names.iter().copied())
+                        .map(|name| format!("; did you mean `{name}`?"));
+                    self.add(
+                        Level::Warning,
+                        format!(
+                            "`{pattern}` in toolFilter.{list} matches no tool{}",
+                            advice.unwrap_or_default()
+                        ),
+                    );
+                }
+            }
+        }
+        if probed.transport == Transport::StreamableHttp
+            && matches!(server.launch(), Some(Launch::Http(http)) if http.transport.is_none())
+        {
+            let fix = format!(
+                "clawmcp configure {} --transport streamable-http",
+                redact::shell_word(&self.name)
+            );
+            self.add(Level::Warning, format!("it speaks streamable HTTP, and OpenClaw takes a bare `url` for SSE; run `{fix}`"));
+        }
+        for note in probed.left_out.iter().map(String::as_str).chain(probed.approval_hint) {
+            self.add(Level::Info, note);
+        }
+    }
+}
+
+pub(crate) fn dotenv(config: &Config) -> String {
+    config.paths().state_dir().join(".env").display().to_string()
+}

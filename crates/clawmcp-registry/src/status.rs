@@ -1,0 +1,132 @@
+//! What the config says of each server, without connecting to any.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clawmcp_config::schema::{Codex, Identity, ToolFilter, Transport};
+use clawmcp_config::{Config, Issue, Launch, SavedServer, Server};
+use serde::Serialize;
+
+use crate::by_name;
+
+/// As JSON, the output of `status --json`.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct StatusReport {
+    /// The config file.
+    pub path: PathBuf,
+    /// Every entry, sorted by name.
+    pub servers: Vec<ServerStatus>,
+}
+
+/// One entry.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ServerStatus {
+    /// Its name in the config.
+    pub name: String,
+    configured: bool,
+    /// Whether it is switched on.
+    pub enabled: bool,
+    /// Whether it is switched on and usable.
+    pub ok: bool,
+    /// How it would be reached, unless it cannot be.
+    #[serde(flatten)]
+    pub usable: Option<Usable>,
+    /// Its `toolFilter`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_filter: Option<ToolFilter>,
+    /// Its `codex` block.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub codex: Option<Codex>,
+    /// Its `auth`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<&'static str>,
+    /// The state of its OAuth sign-in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth_status: Option<AuthStatus>,
+    /// Why the entry cannot be read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub issues: Vec<Issue>,
+}
+
+/// How a server would be reached.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Usable {
+    /// For a bare `url` this is `sse`, as OpenClaw reads it, although we try both.
+    pub transport: Transport,
+    /// Its command line or URL, without credentials.
+    pub launch: String,
+    /// Its request timeout.
+    pub request_timeout_ms: u64,
+    /// Its connection timeout.
+    pub connection_timeout_ms: u64,
+    /// Whether its entry allows concurrent calls.
+    pub supports_parallel_tool_calls: bool,
+}
+
+/// The state of an OAuth sign-in.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "OpenClaw's JSON")]
+pub struct AuthStatus {
+    has_tokens: bool,
+    requires_authorization: bool,
+    has_client_information: bool,
+    has_code_verifier: bool,
+    has_discovery_state: bool,
+    has_last_authorization_url: bool,
+    /// `unauthenticated`, `pending-authorization`, `authorized` or `requires-authorization`.
+    pub state: &'static str,
+}
+
+impl StatusReport {
+    /// Describes every entry of `config`.
+    pub fn new(config: &Config) -> Self {
+        let mut servers: Vec<_> = config.servers().iter().map(ServerStatus::new).collect();
+        servers.sort_by(|a, b| by_name(&a.name, &b.name));
+        Self { path: config.paths().config_file().to_owned(), servers }
+    }
+}
+
+impl ServerStatus {
+    fn new(saved: &SavedServer) -> Self {
+        let server = saved.server().map(Arc::as_ref);
+        let usable = server.and_then(Usable::new);
+        let shares_sign_in = matches!(
+            server.and_then(Server::launch),
+            Some(Launch::Http(http)) if http.oauth.as_ref().is_some_and(|oauth| oauth.identity != Some(Identity::PerRequester))
+        );
+        Self {
+            name: saved.name().to_owned(),
+            configured: true,
+            enabled: saved.is_enabled(),
+            ok: saved.is_enabled() && usable.is_some(),
+            usable,
+            tool_filter: server.and_then(Server::tool_filter).cloned(),
+            codex: server.and_then(Server::codex).cloned(),
+            auth: server.is_some_and(Server::uses_oauth).then_some("oauth"),
+            auth_status: shares_sign_in
+                .then(|| AuthStatus { state: "unauthenticated", ..AuthStatus::default() }),
+            issues: saved.issues().to_vec(),
+        }
+    }
+}
+
+impl Usable {
+    fn new(server: &Server) -> Option<Self> {
+        Some(Self {
+            transport: match server.launch()? {
+                Launch::Stdio(_) => Transport::Stdio,
+                Launch::Http(http) => http.transport.unwrap_or(Transport::Sse),
+            },
+            launch: server.summary().to_owned(),
+            request_timeout_ms: crate::milliseconds(server.request_timeout()),
+            connection_timeout_ms: crate::milliseconds(server.connection_timeout()),
+            supports_parallel_tool_calls: server.supports_parallel_tool_calls(),
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! `configure` and `tools`, which change part of an entry.
+
+use std::process::ExitCode;
+
+use clawmcp_registry::Registry;
+use serde_json::{Map, Value};
+
+use super::entry_flags::{EntryFlags, FilterFlags, merge};
+use super::saving;
+use crate::context::Context;
+
+const EXAMPLES: &str = "\
+Examples:
+  clawmcp configure docs --timeout 20 --include 'search,read_*'
+  clawmcp configure files --env 'TOKEN=${FILES_TOKEN}' --unset-env DEBUG --probe
+  clawmcp configure docs --disable
+
+--env and --header change one key each. --arg replaces the whole list.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub(crate) struct ConfigureArgs {
+    /// The server
+    name: String,
+    /// Switch it on
+    #[arg(long, conflicts_with = "disable")]
+    enable: bool,
+    /// Switch it off
+    #[arg(long)]
+    disable: bool,
+    /// Connect with the new settings, and save them only if that works
+    #[arg(long)]
+    probe: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: EntryFlags,
+    #[command(flatten, next_help_heading = "Removing settings")]
+    removals: Removals,
+}
+
+#[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+struct Removals {
+    /// Remove one environment variable
+    #[arg(long, value_name = "KEY")]
+    unset_env: Vec<String>,
+    /// Remove one header
+    #[arg(long, value_name = "KEY")]
+    unset_header: Vec<String>,
+    /// Remove the arguments
+    #[arg(long)]
+    clear_args: bool,
+    /// Remove the tool filter
+    #[arg(long)]
+    clear_tools: bool,
+    /// Go back to the default timeouts
+    #[arg(long)]
+    clear_timeouts: bool,
+    /// Remove the OAuth settings
+    #[arg(long)]
+    clear_auth: bool,
+    /// Remove the TLS settings
+    #[arg(long)]
+    clear_tls: bool,
+    /// Undo --parallel
+    #[arg(long, overrides_with = "parallel")]
+    no_parallel: bool,
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  clawmcp tools files --include 'read_*,list_directory' --exclude read_secret"
+)]
+pub(crate) struct ToolsArgs {
+    /// The server
+    name: String,
+    #[command(flatten)]
+    filter: FilterFlags,
+    /// Remove the filter, and offer every tool
+    #[arg(long)]
+    clear: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let mut changes = args.flags.stdio.changes()?;
+    changes.extend(args.flags.http.changes()?);
+    changes.extend(args.flags.common.changes());
+    if args.disable {
+        changes.insert("enabled".to_owned(), false.into());
+    }
+    if args.removals.clear_tools {
+        changes.shift_remove("toolFilter");
+    }
+    let config = context.config()?;
+    let saved = clawmcp_registry::find(&config, &args.name)?.written();
+    if changes.contains_key("url") && saved.get("command").is_some() {
+        anyhow::bail!(
+            "`{}` runs a command, which would win over --url; replace it with `clawmcp set`",
+            args.name
+        );
+    }
+
+    let change = |entry: &mut Map<String, Value>| {
+        if args.enable {
+            entry.shift_remove("enabled");
+        }
+        args.removals.apply(entry);
+        // Header names ignore case, so a new spelling replaces the old.
+        let new_headers =
+            changes.get("headers").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        for new in new_headers {
+            remove_from(entry, "headers", |old| old != new && old.eq_ignore_ascii_case(new));
+        }
+        merge(entry, &changes);
+    };
+    let server = Registry::preview_update(&config, &args.name, change)?;
+    let probe = if args.probe {
+        saving::probe_first(&server, &config, "without --probe it would be")?
+    } else {
+        None
+    };
+    context.registry().update(&args.name, change)?;
+    Ok(saving::confirm(
+        &format!("Updated MCP server \"{}\" in", args.name),
+        &args.name,
+        probe.as_ref(),
+        args.json,
+        context,
+    ))
+}
+
+impl Removals {
+    fn apply(&self, entry: &mut Map<String, Value>) {
+        let groups: [(bool, &[&str]); 6] = [
+            (self.clear_args, &["args"]),
+            (self.clear_tools, &["toolFilter"]),
+            (self.clear_timeouts, &["requestTimeoutMs", "connectionTimeoutMs"]),
+            (self.clear_auth, &["auth", "oauth"]),
+            (self.clear_tls, &["sslVerify", "clientCert", "clientKey"]),
+            (self.no_parallel, &["supportsParallelToolCalls"]),
+        ];
+        entry.retain(|key, _| {
+            !groups.iter().any(|(chosen, keys)| *chosen && keys.contains(&key.as_str()))
+        });
+        remove_from(entry, "env", |key| self.unset_env.iter().any(|name| name == key));
+        remove_from(entry, "headers", |key| {
+            self.unset_header.iter().any(|name| name.eq_ignore_ascii_case(key))
+        });
+    }
+}
+
+/// Removes keys from a block, and the block with its last key.
+fn remove_from(entry: &mut Map<String, Value>, block: &str, is_unwanted: impl Fn(&str) -> bool) {
+    if let Some(Value::Object(members)) = entry
+        .get_mut(block)
+        .filter(|members| members.as_object().is_some_and(|members| !members.is_empty()))
+    {
+        members.retain(|key, _| !is_unwanted(key));
+        if members.is_empty() {
+            entry.shift_remove(block);
+        }
+    }
+}
+
+pub(crate) fn tools(args: &ToolsArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        args.clear || args.filter.is_given(),
+        "give --include, --exclude or --clear; `clawmcp probe NAME` lists the tools"
+    );
+    let lists = args.filter.lists(|names| {
+        names.sort_unstable();
+        names.dedup();
+    });
+    context.registry().update(&args.name, |entry| {
+        if args.clear || lists.is_empty() {
+            entry.shift_remove("toolFilter");
+        } else {
+            merge(entry, &Map::from_iter([("toolFilter".to_owned(), lists.into())]));
+        }
+    })?;
+    Ok(saving::confirm(
+        &format!("Updated the tools of \"{}\" in", args.name),
+        &args.name,
+        None,
+        args.json,
+        context,
+    ))
+}

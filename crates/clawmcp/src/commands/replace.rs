@@ -1,0 +1,55 @@
+//! `set` and `unset`, which replace or remove a whole entry.
+
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+
+use super::saving;
+use crate::context::Context;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  clawmcp set context7 '{\"command\":\"uvx\",\"args\":[\"context7-mcp\"]}'"
+)]
+pub(crate) struct SetArgs {
+    /// The name to save it under
+    name: String,
+    /// The entry, as a JSON object
+    value: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct UnsetArgs {
+    /// The server
+    name: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn set(args: &SetArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let entry = serde_json::from_str(&args.value)
+        .context("the entry is not JSON, in which keys and strings need double quotes")?;
+    context.registry().set(&args.name, entry)?;
+    Ok(saving::confirm(
+        &format!("Saved MCP server \"{}\" to", args.name),
+        &args.name,
+        None,
+        args.json,
+        context,
+    ))
+}
+
+pub(crate) fn unset(args: &UnsetArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    context.registry().unset(&args.name)?;
+    Ok(saving::confirm(
+        &format!("Removed MCP server \"{}\" from", args.name),
+        &args.name,
+        None,
+        args.json,
+        context,
+    ))
+}

@@ -1,0 +1,124 @@
+//! The one printer. Results go to standard output and everything else to standard error.
+//!
+//! Text is made printable here, so nothing from a server or a file can control the terminal.
+
+mod table;
+
+use std::fmt::Write as _;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::OnceLock;
+
+use anstyle::{AnsiColor, Style};
+use clawmcp_config::redact::printable;
+use serde::Serialize;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+pub(crate) use table::{Cell, Table};
+
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+const HELPFUL: Style = AnsiColor::Cyan.on_default().bold();
+
+/// The first failure to write a result, which [`finish`] reports.
+static WRITE_FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+pub(crate) fn line(text: impl AsRef<str>) {
+    styled(&[(PLAIN, text.as_ref())]);
+}
+
+/// One line made of differently styled parts.
+pub(crate) fn styled(parts: &[(Style, &str)]) {
+    let mut line = String::new();
+    for (style, text) in parts {
+        let _ = write!(line, "{style}{}{style:#}", printable(text));
+    }
+    check(writeln!(anstream::stdout(), "{line}"));
+}
+
+pub(crate) fn json(value: &impl Serialize) {
+    let text = serde_json::to_string_pretty(value).map_err(io::Error::from);
+    // JSON leaves the controls above ASCII unescaped, and some terminals obey them.
+    let escaped = text.map(|text| {
+        let escape = |text: String, control: char| {
+            if text.contains(control) {
+                text.replace(control, &format!("\\u{:04x}", u32::from(control)))
+            } else {
+                text
+            }
+        };
+        if text.is_ascii() { text } else { ('\u{80}'..='\u{9f}').fold(text, escape) }
+    });
+    check(escaped.and_then(|text| io::stdout().write_all((text + "\n").as_bytes())));
+}
+
+/// Text that we made ourselves, such as a completion script, as it is.
+pub(crate) fn raw(bytes: &[u8]) {
+    check(io::stdout().write_all(bytes));
+}
+
+fn check(written: io::Result<()>) {
+    if let Err(error) = written {
+        let _ = WRITE_FAILURE.set(error);
+    }
+}
+
+/// Fails the command if its result was lost. A closed pipe, as in `clawmcp list | head`, is no loss.
+pub(crate) fn finish(code: ExitCode) -> ExitCode {
+    match WRITE_FAILURE.get() {
+        Some(failure) if failure.kind() != io::ErrorKind::BrokenPipe => {
+            error(&format!("could not write the result: {failure}"));
+            ExitCode::FAILURE
+        }
+        _ => code,
+    }
+}
+
+pub(crate) fn is_terminal() -> bool {
+    io::stdout().is_terminal()
+}
+
+pub(crate) fn error(message: &str) {
+    note(BAD, "error", message);
+}
+
+pub(crate) fn warn(message: &str) {
+    note(DOUBTFUL, "warning", message);
+}
+
+pub(crate) fn hint(message: &str) {
+    note(HELPFUL, "hint", message);
+}
+
+fn note(style: Style, label: &str, message: &str) {
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{label}:{style:#} {}",
+        printable(&indented(message, 2))
+    );
+}
+
+/// `text` with every line after the first indented.
+pub(crate) fn indented(text: &str, columns: usize) -> String {
+    text.replace('\n', &format!("\n{:columns$}", ""))
+}
+
+/// `1 tool`, `2 tools`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Shows our own crates' logs. Libraries stay silent, since theirs may hold secrets.
+pub(crate) fn init_logging(verbose: bool) {
+    let ours =
+        Targets::new().with_target("clawmcp", if verbose { Level::DEBUG } else { Level::WARN });
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    let _ = tracing_subscriber::registry().with(ours).with(lines).try_init();
+}

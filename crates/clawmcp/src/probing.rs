@@ -1,0 +1,79 @@
+//! Runs a probe for any command: with progress on a terminal, and leaving no process behind.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use clawmcp_config::redact::printable;
+use clawmcp_config::{Launch, Server};
+use clawmcp_registry::{Probe, ProbeReport, ProbedServer};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::failure::Interrupted;
+use crate::output::{self, Cell, FAINT, GOOD, PLAIN, STRONG, Table, counted};
+use crate::runtime;
+
+pub(crate) fn run(probe: Probe) -> anyhow::Result<ProbeReport> {
+    let waiting: RefCell<Vec<String>> = RefCell::new(probe.servers().map(printable).collect());
+    let style = ProgressStyle::with_template(
+        "{spinner} {pos}/{len} {elapsed:.dim} waiting for {wide_msg}",
+    )?;
+    let progress = ProgressBar::new(waiting.borrow().len() as u64)
+        .with_style(style)
+        .with_message(waiting.borrow().join(", "));
+    if !progress.is_hidden() {
+        progress.enable_steady_tick(Duration::from_millis(100));
+    }
+    let finished = |name: &str| {
+        let name = printable(name);
+        waiting.borrow_mut().retain(|other| *other != name);
+        progress.set_message(waiting.borrow().join(", "));
+        progress.inc(1);
+    };
+    runtime::block_on(async {
+        let report = runtime::interruptible(probe.run(finished)).await;
+        progress.finish_and_clear();
+        probe.finish().await;
+        Ok(report.ok_or(Interrupted)?)
+    })
+}
+
+/// Says what in an entry will not reach the server as its user expects.
+pub(crate) fn warn_of_variables(server: &Server) {
+    let name = server.name();
+    for variable in server.unset_variables() {
+        output::warn(&format!(
+            "{name}: {variable} is not set, so `${{{variable}}}` stays as it is"
+        ));
+    }
+    if let Some(Launch::Stdio(stdio)) = server.launch() {
+        for variable in &stdio.blocked_env {
+            output::warn(&format!("{name}: env.{variable} is blocked and not passed on"));
+        }
+    }
+}
+
+pub(crate) fn print_summary(name: &str, server: &ProbedServer) {
+    let mut facts = vec![counted(server.tools, "tool")];
+    facts.extend(server.filtered_tools.map(|hidden| format!("{hidden} filtered out")));
+    facts.extend(server.resources.then(|| "resources".to_owned()));
+    facts.extend(server.prompts.then(|| "prompts".to_owned()));
+    output::styled(&[(GOOD, "- "), (STRONG, name), (PLAIN, ": "), (PLAIN, &facts.join(", "))]);
+}
+
+pub(crate) fn print_tools(server: &ProbedServer) {
+    let mut table = Table::indented();
+    for tool in &server.offered {
+        let first_line = tool.description.trim().lines().next().unwrap_or_default();
+        table.row([
+            (&tool.name).into(),
+            Cell::new(
+                FAINT,
+                first_line.split_inclusive(". ").next().unwrap_or_default().trim_end(),
+            ),
+        ]);
+    }
+    table.print();
+    for note in &server.left_out {
+        output::styled(&[(FAINT, "  "), (FAINT, note)]);
+    }
+}
