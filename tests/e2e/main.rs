@@ -1,6 +1,19 @@
 //! End-to-end tests, through the real binary.
 
+mod config_file;
+mod registry_commands;
 mod serve_approvals;
 mod serve_client;
 mod serve_connection;
 mod serve_tools;
+
+use clawmcp_testkit::TestHome;
+
+fn home() -> TestHome {
+    TestHome::new(env!("CARGO_BIN_EXE_clawmcp"))
+}
+
+/// The `mcp.servers` of the home's config, as written.
+fn saved(home: &TestHome) -> serde_json::Value {
+    home.run(&["list", "--json", "--with-secrets"]).success().json()
+}
