@@ -116,14 +116,17 @@ fn read_dotenv(directory: &Path) -> Result<Vec<(String, String)>, ConfigError> {
     }
 }
 
+/// Part of a string in the config.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Piece<'t> {
+pub enum Piece<'t> {
+    /// Text that stands for itself.
     Literal(&'t str),
+    /// The name in a `${NAME}`.
     Reference(&'t str),
 }
 
 /// Splits text at each `${NAME}`. `$${NAME}` is the literal `${NAME}`.
-pub(crate) fn pieces(text: &str) -> Vec<Piece<'_>> {
+pub fn pieces(text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     let mut done = 0;
     for (start, _) in text.match_indices("${") {

@@ -23,7 +23,7 @@ mod validate;
 
 pub use config::{Config, SavedServer};
 pub use edit::Draft;
-pub use environment::Environment;
+pub use environment::{Environment, Piece, pieces};
 pub use error::{ConfigError, Issue};
 pub use key_path::KeyPath;
 pub use paths::Paths;

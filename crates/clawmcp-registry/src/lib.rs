@@ -2,6 +2,7 @@
 //!
 //! This crate prints nothing and installs no global handler.
 
+pub mod clients;
 mod audit;
 mod doctor;
 mod error;

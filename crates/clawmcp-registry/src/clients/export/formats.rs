@@ -1,0 +1,157 @@
+//! Each client's own keys for one server.
+
+use serde_json::{Map, Value, json};
+
+use super::filter;
+use super::portable::{BEARER, Portable, Reach};
+use super::text::Text;
+use crate::Level;
+use crate::clients::{Client, Notes, number};
+
+/// Fails with the reason to leave the server out.
+pub(super) fn entry(client: Client, portable: &Portable, notes: &mut Notes) -> Result<Value, String> {
+    let mut entry = match client {
+        Client::Codex => codex_launch(&portable.reach)?,
+        _ => json_launch(client, &portable.reach, notes),
+    };
+    let ours = portable.server.expose_entry();
+    let scope = ours["oauth"]["scope"].as_str().filter(|_| signs_in(portable));
+    let scopes = scope.map(|scope| scope.split_whitespace().collect::<Vec<_>>());
+    match client {
+        Client::Codex => {
+            let seconds = |key: &str| ours[key].as_f64().map(|ms| number(ms / 1000.0));
+            let filter = filter::exact(client, portable, notes);
+            entry["startup_timeout_sec"] = seconds("connectionTimeoutMs").into();
+            entry["tool_timeout_sec"] = seconds("requestTimeoutMs").into();
+            entry["supports_parallel_tool_calls"] = ours["supportsParallelToolCalls"].clone();
+            entry["enabled_tools"] = filter.include.into();
+            entry["disabled_tools"] = filter.exclude.into();
+            entry["default_tools_approval_mode"] = ours["codex"]["defaultToolsApprovalMode"].clone();
+            entry["scopes"] = scopes.into();
+        }
+        Client::Gemini => {
+            let filter = filter::exact(client, portable, notes);
+            entry["timeout"] = ours["requestTimeoutMs"].clone();
+            entry["includeTools"] = filter.include.into();
+            entry["excludeTools"] = filter.exclude.into();
+            entry["oauth"] = scopes.map(|scopes| json!({"enabled": true, "scopes": scopes})).into();
+        }
+        Client::Claude => {
+            filter::report_unsupported(client, portable, notes);
+            entry["timeout"] = ours["requestTimeoutMs"].clone();
+            entry["oauth"] = scope.map(|scope| json!({"scopes": scope})).into();
+        }
+        _ => filter::report_unsupported(client, portable, notes),
+    }
+    report_the_rest(client, portable, notes);
+    if let Value::Object(members) = &mut entry {
+        members.retain(|_, value| !value.is_null());
+    }
+    Ok(entry)
+}
+
+fn json_launch(client: Client, reach: &Reach, notes: &mut Notes) -> Value {
+    let named = |pairs: &[(String, Text)]| {
+        unless_empty(pairs.iter().map(|(key, text)| (key, text.render(client))).collect())
+    };
+    match reach {
+        Reach::Program { command, args, env, cwd } => {
+            let takes_cwd = matches!(client, Client::Gemini | Client::VsCode);
+            if cwd.is_some() && !takes_cwd {
+                notes.warn(format!("{client} cannot take `cwd`, and starts it in the project"));
+            }
+            json!({
+                "type": "stdio",
+                "command": command.render(client),
+                "args": unless_empty(args.iter().map(|arg| arg.render(client)).collect()),
+                "env": named(env),
+                "cwd": cwd.as_ref().filter(|_| takes_cwd).and_then(|cwd| cwd.render(client)),
+            })
+        }
+        Reach::Remote { url, headers, is_sse } => json!({
+            "type": (client != Client::Cursor).then_some(if *is_sse { "sse" } else { "http" }),
+            "url": url.render(client),
+            "headers": named(headers),
+        }),
+    }
+}
+
+/// Codex expands nothing. It takes the names of variables, in keys of their own.
+fn codex_launch(reach: &Reach) -> Result<Value, String> {
+    let plain = |key: &str, text: &Text| {
+        text.render(Client::Codex).ok_or_else(|| {
+            format!(
+                "`{key}` holds a secret or a variable, and Codex takes no reference there; \
+                 --with-secrets writes the value"
+            )
+        })
+    };
+    let literals = |pairs: &[(String, Text)]| {
+        let pairs = pairs.iter().filter_map(|(key, text)| Some((key, text.render(Client::Codex)?)));
+        unless_empty(pairs.collect())
+    };
+    match reach {
+        Reach::Program { command, args, env, cwd } => Ok(json!({
+            "command": plain("command", command)?,
+            "args": unless_empty(args.iter().map(|arg| plain("args", arg)).collect::<Result<_, _>>()?),
+            "env": literals(env),
+            "env_vars": unless_empty(env.iter().flat_map(|(_, text)| text.variables()).collect()),
+            "cwd": cwd.as_ref().map(|cwd| plain("cwd", cwd)).transpose()?,
+        })),
+        Reach::Remote { is_sse: true, .. } => {
+            Err("Codex has no SSE; use the server's Streamable HTTP address".to_owned())
+        }
+        Reach::Remote { url, headers, .. } => {
+            let from_variables: Map<_, _> = headers
+                .iter()
+                .filter_map(|(key, text)| Some((key.clone(), text.variable_after("")?.into())))
+                .collect();
+            Ok(json!({
+                "url": plain("url", url)?,
+                "bearer_token_env_var": headers.iter().find_map(|(_, text)| text.variable_after(BEARER)),
+                "http_headers": literals(headers),
+                "env_http_headers": unless_empty(from_variables.into()),
+            }))
+        }
+    }
+}
+
+fn signs_in(portable: &Portable) -> bool {
+    portable.server.uses_oauth() && matches!(portable.reach, Reach::Remote { .. })
+}
+
+/// Settings that the client has no key for.
+fn report_the_rest(client: Client, portable: &Portable, notes: &mut Notes) {
+    let ours = portable.server.expose_entry();
+    if signs_in(portable) {
+        notes.add(Level::Info, format!("it uses OAuth, and {client} has to sign in by itself"));
+    }
+    let is_editor = matches!(client, Client::Cursor | Client::VsCode);
+    let dropped = [
+        ("sslVerify", ours["sslVerify"] == false),
+        ("clientCert", true),
+        ("clientKey", true),
+        ("connectionTimeoutMs", client != Client::Codex),
+        ("requestTimeoutMs", is_editor),
+    ];
+    let dropped: Vec<_> = dropped
+        .iter()
+        .filter(|(key, is_lost)| *is_lost && !ours[key].is_null())
+        .map(|(key, _)| format!("`{key}`"))
+        .collect();
+    if !dropped.is_empty() {
+        notes.warn(format!("{client} cannot take {}", dropped.join(", ")));
+    }
+    let punctuation = match client {
+        Client::Claude => "_-",
+        Client::Codex => "_-:@/.",
+        _ => return,
+    };
+    if !notes.server.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c)) {
+        notes.warn(format!("{client} may refuse this name; use letters, digits and `{punctuation}`"));
+    }
+}
+
+fn unless_empty(value: Value) -> Value {
+    if value == json!([]) || value == json!({}) { Value::Null } else { value }
+}

@@ -1,0 +1,132 @@
+//! Puts a projection into a client's own file.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use clawmcp_config::{document, files};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::Projection;
+use crate::clients::file::ClientFile;
+use crate::clients::{Client, ClientError, toml};
+
+/// Keys that say how to reach a server. Ours replace them all, since a mixture would not start,
+/// or would send one server's credentials to another. Any other key is the user's, and stays.
+const LAUNCH_KEYS: [&str; 14] = [
+    "type",
+    "command",
+    "args",
+    "env",
+    "env_vars",
+    "cwd",
+    "url",
+    "httpUrl",
+    "headers",
+    "http_headers",
+    "env_http_headers",
+    "bearer_token",
+    "bearer_token_env_var",
+    "transport",
+];
+/// Keys that belong to the address or program that the entry had before.
+const KEYS_OF_ONE_SERVER: [&str; 6] =
+    ["oauth", "auth", "scopes", "oauth_resource", "headersHelper", "envFile"];
+
+/// What [`Projection::merge_into`] did, by server name.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Merged {
+    /// The client's file.
+    pub path: PathBuf,
+    /// Servers that were not in it.
+    pub added: Vec<String>,
+    /// Servers that were in it, with other values.
+    pub updated: Vec<String>,
+    /// Servers that were in it as they are.
+    pub unchanged: Vec<String>,
+    /// Servers that are disabled or left out, but that the file still has.
+    pub still_there: Vec<String>,
+    /// A copy of the file as it was, if any entry was updated.
+    pub backup: Option<PathBuf>,
+}
+
+impl Projection {
+    /// Adds or updates these servers in one atomic write. Comments and everything else stay.
+    pub fn merge_into(&self, path: &Path) -> Result<Merged, ClientError> {
+        let is_toml = self.client == Client::Codex;
+        let file = ClientFile::read(path, is_toml)?.unwrap_or_else(|| ClientFile::empty(path));
+        let key = self.client.servers_key();
+        let mut servers = file.servers(key)?;
+        let mut merged = Merged { path: path.to_owned(), ..Merged::default() };
+        merged.still_there.extend(self.left_out.iter().filter(|it| servers.contains_key(*it)).cloned());
+        let mut changes = Map::new();
+        for (name, ours) in &self.servers {
+            let theirs = servers.get(name);
+            let entry = combine(theirs, ours);
+            match theirs {
+                Some(theirs) if *theirs == entry => {
+                    merged.unchanged.push(name.clone());
+                    continue;
+                }
+                Some(_) => merged.updated.push(name.clone()),
+                None => merged.added.push(name.clone()),
+            }
+            changes.insert(name.clone(), entry);
+        }
+        if changes.is_empty() {
+            return Ok(merged);
+        }
+        let text = if is_toml {
+            toml::rewrite(&file.text, key, &changes)
+        } else {
+            servers.extend(changes);
+            let mut root = file.root.clone();
+            root[key] = servers.into();
+            // A blank text has no style to follow, and these clients need strict JSON.
+            if file.text.trim().is_empty() {
+                Ok(format!("{root:#}\n"))
+            } else {
+                document::rewrite(&file.text, &root).map_err(|error| error.to_string())
+            }
+        };
+        let text = text.map_err(|reason| file.malformed(reason))?;
+        if !merged.updated.is_empty() {
+            merged.backup = Some(self.back_up(&file)?);
+        }
+        files::replace(path, text).map_err(|cause| write_error(path, cause))?;
+        Ok(merged)
+    }
+
+    /// The copy is kept with our own state, where no secret in it can be committed by accident.
+    fn back_up(&self, file: &ClientFile) -> Result<PathBuf, ClientError> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        let copy = self.backups.join(format!("{}-{now}.bak", self.client.id()));
+        files::write_private(&copy, &file.text).map_err(|cause| write_error(&copy, cause))?;
+        Ok(copy)
+    }
+}
+
+fn write_error(path: &Path, cause: io::Error) -> ClientError {
+    ClientError::Write { path: path.to_owned(), cause }
+}
+
+fn combine(theirs: Option<&Value>, ours: &Value) -> Value {
+    let mut entry = theirs.and_then(Value::as_object).cloned().unwrap_or_default();
+    let is_same_server = entry.get("url").or(entry.get("httpUrl")) == ours.get("url")
+        && entry.get("command") == ours.get("command");
+    entry.retain(|key, _| {
+        let key = key.as_str();
+        !LAUNCH_KEYS.contains(&key) && (is_same_server || !KEYS_OF_ONE_SERVER.contains(&key))
+    });
+    for (key, value) in ours.as_object().cloned().unwrap_or_default() {
+        match (entry.get_mut(&key), value) {
+            // Such as `oauth`, where the user may have added a client id to our scopes.
+            (Some(Value::Object(block)), Value::Object(members)) => block.extend(members),
+            (_, value) => drop(entry.insert(key, value)),
+        }
+    }
+    entry.into()
+}

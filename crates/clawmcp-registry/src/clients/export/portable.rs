@@ -1,0 +1,188 @@
+//! A server as any client could take it: no hidden secret, no unstated transport.
+
+use clawmcp_config::redact::{self, SENTINEL};
+use clawmcp_config::schema::Transport;
+use clawmcp_config::{Environment, Launch, Server};
+use clawmcp_pool::Catalog;
+use serde_json::Value;
+
+use super::Export;
+use super::text::{Text, Variables};
+use crate::clients::{Client, Notes, looks_like_sse};
+
+pub(super) const BEARER: &str = "Bearer ";
+
+pub(super) struct Portable<'e> {
+    pub(super) server: &'e Server,
+    pub(super) catalog: Option<&'e Catalog>,
+    pub(super) reach: Reach,
+}
+
+pub(super) enum Reach {
+    Program { command: Text, args: Vec<Text>, env: Vec<(String, Text)>, cwd: Option<Text> },
+    Remote { url: Text, headers: Vec<(String, Text)>, is_sse: bool },
+}
+
+pub(super) fn lacks_transport(server: &Server) -> bool {
+    matches!(server.launch(), Some(Launch::Http(http)) if http.transport.is_none())
+}
+
+impl<'e> Portable<'e> {
+    /// Fails with the reason to leave the server out.
+    pub(super) fn new(
+        export: &'e Export,
+        server: &'e Server,
+        written: Value,
+        environment: &Environment,
+        variables: &mut Variables,
+        notes: &mut Notes,
+    ) -> Result<Self, String> {
+        let catalog = export.catalogs.get(server.name());
+        let mut fields = Fields {
+            client: export.client,
+            shown: if export.with_secrets { written.clone() } else { redact::entry(&written) },
+            written,
+            values: export.with_secrets.then_some(environment),
+            variables,
+            notes,
+        };
+        let reach = match server.launch().ok_or("it has neither a `command` nor a `url`")? {
+            Launch::Stdio(stdio) => Reach::Program {
+                command: fields.text("command", "/command"),
+                args: (0..stdio.args.len())
+                    .map(|index| fields.text("args", &format!("/args/{index}")))
+                    .collect(),
+                env: fields.env(&stdio.blocked_env)?,
+                cwd: stdio.cwd.as_ref().map(|_| fields.text("cwd", "/cwd")),
+            },
+            Launch::Http(http) => Reach::Remote {
+                url: fields.text("url", "/url"),
+                headers: fields.headers(),
+                is_sse: match http.transport.or(catalog.map(Catalog::transport)) {
+                    Some(transport) => transport == Transport::Sse,
+                    None => guess_sse(export.client, server, fields.notes),
+                },
+            },
+        };
+        let portable = Self { server, catalog, reach };
+        if portable.texts().iter().any(|text| text.may_be_misread_by(export.client)) {
+            notes.warn(format!("{} may read a `$` in this entry as a variable", export.client));
+        }
+        Ok(portable)
+    }
+
+    pub(super) fn variables(&self) -> Vec<String> {
+        self.texts().into_iter().flat_map(Text::variables).map(str::to_owned).collect()
+    }
+
+    fn texts(&self) -> Vec<&Text> {
+        let (mut texts, named) = match &self.reach {
+            Reach::Program { command, args, env, cwd } => {
+                (args.iter().chain(cwd).chain([command]).collect(), env)
+            }
+            Reach::Remote { url, headers, .. } => (vec![url], headers),
+        };
+        texts.extend(named.iter().map(|(_, text)| text));
+        texts
+    }
+}
+
+fn guess_sse(client: Client, server: &Server, notes: &mut Notes) -> bool {
+    let is_sse = looks_like_sse(server.expose_entry()["url"].as_str().unwrap_or_default());
+    // These two try both transports themselves.
+    if !matches!(client, Client::Cursor | Client::VsCode) {
+        let guess = if is_sse { "SSE" } else { "Streamable HTTP" };
+        notes.warn(format!("it has no `transport`, so {guess} is assumed; --probe finds out"));
+    }
+    is_sse
+}
+
+/// Reads an entry's strings, putting a variable in the place of each secret that must not show.
+struct Fields<'f> {
+    client: Client,
+    written: Value,
+    /// `written`, with the sentinel for those secrets.
+    shown: Value,
+    values: Option<&'f Environment>,
+    variables: &'f mut Variables,
+    notes: &'f mut Notes,
+}
+
+impl Fields<'_> {
+    fn text(&mut self, key: &str, pointer: &str) -> Text {
+        let mut shown = self.shown.pointer(pointer).map(scalar).unwrap_or_default();
+        while let Some((before, after)) = shown.split_once(SENTINEL) {
+            let server = &self.notes.server;
+            let place = format!("{server}{pointer}/{}", before.len());
+            let name = self.variables.introduce(&format!("{server}_SECRET"), &place);
+            self.ask_for(&name, &format!("the secret that it replaces in `{key}`"));
+            shown = format!("{before}${{{name}}}{after}");
+        }
+        Text::new(if key == "args" { &shown } else { shown.trim() }, self.values)
+    }
+
+    fn env(&mut self, blocked: &[String]) -> Result<Vec<(String, Text)>, String> {
+        let mut env = Vec::new();
+        for (key, written, is_secret) in self.members("env") {
+            if blocked.contains(&key) {
+                self.notes.warn(format!("`env.{key}` is dropped: OpenClaw never passes it on"));
+                continue;
+            }
+            let mut text = Text::new(&written, self.values);
+            let is_own_variable = text.variable_after("") == Some(&key);
+            if is_secret || text.render(self.client).is_none() {
+                // Codex can only pass a variable on under its own name.
+                let name = if self.client != Client::Codex {
+                    self.variables.introduce(&format!("{}_{key}", self.notes.server), &written)
+                } else if self.variables.claim(&key, &written) {
+                    key.clone()
+                } else {
+                    return Err(format!(
+                        "Codex would give it another server's {key}; --with-secrets writes the value"
+                    ));
+                };
+                if !is_own_variable {
+                    self.ask_for(&name, &format!("the value of `env.{key}`"));
+                }
+                text = Text::variable("", name);
+            }
+            env.push((key, text));
+        }
+        Ok(env)
+    }
+
+    fn headers(&mut self) -> Vec<(String, Text)> {
+        let members = self.members("headers");
+        let header = |(key, written, is_secret): (String, String, bool)| {
+            let text = Text::new(&written, self.values);
+            let is_bearer = key.eq_ignore_ascii_case("authorization")
+                && written.get(..BEARER.len()).is_some_and(|at| at.eq_ignore_ascii_case(BEARER));
+            let (prefix, wish, part) =
+                if is_bearer { (BEARER, "TOKEN", "token in") } else { ("", &*key, "value of") };
+            let fits = text.render(self.client).is_some() || text.variable_after(prefix).is_some();
+            if fits && !is_secret {
+                return (key, text);
+            }
+            let name = self.variables.introduce(&format!("{}_{wish}", self.notes.server), &written);
+            self.ask_for(&name, &format!("the {part} `headers.{key}`"));
+            (key, Text::variable(prefix, name))
+        };
+        members.into_iter().map(header).collect()
+    }
+
+    /// Each name in a block, its value as written, and whether that must not show.
+    fn members(&self, block: &str) -> Vec<(String, String, bool)> {
+        let members = self.written[block].as_object().into_iter().flatten();
+        members
+            .map(|(key, value)| (key.clone(), scalar(value), self.shown[block][key] != *value))
+            .collect()
+    }
+
+    fn ask_for(&mut self, variable: &str, what: &str) {
+        self.notes.warn(format!("set {variable} to {what}, or export --with-secrets"));
+    }
+}
+
+fn scalar(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -1,0 +1,189 @@
+//! Takes other clients' servers into the registry.
+
+mod entry;
+mod references;
+mod sources;
+mod switches;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use clawmcp_config::redact::{self, SENTINEL};
+use clawmcp_config::{Config, ConfigError, SavedServer, Server};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use self::sources::Found;
+use super::{Client, ClientError, Locations, Note, Notes};
+use crate::{Error, Level, Registry};
+
+/// Servers that were found in other clients' files.
+pub struct Import {
+    locations: Locations,
+    files: Vec<PathBuf>,
+    unreadable: Vec<String>,
+    found: Vec<Found>,
+}
+
+/// What an import did, or would do.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// The files that were read.
+    pub files: Vec<PathBuf>,
+    /// For each file that could not be read, its path and the cause.
+    pub unreadable: Vec<String>,
+    /// Every entry in the files.
+    pub servers: Vec<Imported>,
+    /// What did not carry over as it was.
+    pub notes: Vec<Note>,
+}
+
+/// One entry of another client.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Imported {
+    /// Its name.
+    pub name: String,
+    /// What became of it.
+    pub status: ImportStatus,
+    /// Whose file it is in, if that is known.
+    pub client: Option<Client>,
+    /// The file.
+    pub file: PathBuf,
+    /// The entry in our format with its secrets redacted, unless it was skipped.
+    pub entry: Option<Value>,
+}
+
+/// What became of an entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ImportStatus {
+    /// It is new.
+    Added,
+    /// The registry has the same entry.
+    Unchanged,
+    /// A different entry has its name, and stays.
+    Conflict,
+    /// It is broken, or of a kind that we cannot use.
+    Skipped,
+}
+
+impl Import {
+    /// Reads the user's and the project's files of these clients. A bad file costs only itself.
+    pub fn from_clients(clients: &[Client], locations: &Locations) -> Self {
+        let mut import = Self::new(locations);
+        for client in clients {
+            import.read_client(*client);
+        }
+        import
+    }
+
+    /// Reads one file. Its path, or else its keys, tell whose it is.
+    pub fn from_file(path: &Path, locations: &Locations) -> Result<Self, ClientError> {
+        let mut import = Self::new(locations);
+        import.read_file(path)?;
+        Ok(import)
+    }
+
+    fn new(locations: &Locations) -> Self {
+        let locations = locations.clone();
+        Self { locations, files: Vec::new(), unreadable: Vec::new(), found: Vec::new() }
+    }
+
+    /// What [`Self::apply`] would do.
+    pub fn preview(&self, config: &Config) -> ImportReport {
+        self.plan(config).0
+    }
+
+    /// Saves the new servers in one atomic edit. No saved entry is changed.
+    pub fn apply(&self, registry: &Registry) -> Result<ImportReport, Error> {
+        registry.edit(|draft| {
+            let (report, additions) = self.plan(draft.before());
+            for (name, entry) in additions {
+                draft.set_server(&name, entry)?;
+            }
+            Ok(report)
+        })
+    }
+
+    fn plan(&self, config: &Config) -> (ImportReport, Map<String, Value>) {
+        let mut additions = Map::new();
+        let mut report = ImportReport {
+            files: self.files.clone(),
+            unreadable: self.unreadable.clone(),
+            servers: Vec::new(),
+            notes: Vec::new(),
+        };
+        for found in &self.found {
+            let name = found.name.trim();
+            let mut notes = Notes::about(name);
+            let entry = self.convert(found, config, &mut notes);
+            let saved = config.server(name).map(SavedServer::modernized);
+            let status = match (&entry, saved.as_ref().or(additions.get(name))) {
+                (Err(reason), _) => {
+                    notes.leave_out(Level::Error, reason);
+                    ImportStatus::Skipped
+                }
+                (Ok(entry), Some(taken)) if entry == taken => {
+                    notes.list.clear();
+                    ImportStatus::Unchanged
+                }
+                (Ok(entry), Some(taken)) => {
+                    notes.leave_out(Level::Error, &conflict(found, entry, taken));
+                    ImportStatus::Conflict
+                }
+                (Ok(entry), None) => {
+                    additions.insert(name.to_owned(), entry.clone());
+                    ImportStatus::Added
+                }
+            };
+            report.notes.extend(notes.list);
+            report.servers.push(Imported {
+                name: name.to_owned(),
+                status,
+                client: found.client,
+                file: found.file.clone(),
+                entry: entry.ok().as_ref().map(redact::entry),
+            });
+        }
+        (report, additions)
+    }
+
+    /// Fails with the reason to skip the entry.
+    fn convert(&self, found: &Found, config: &Config, notes: &mut Notes) -> Result<Value, String> {
+        if notes.server.is_empty() {
+            return Err(Error::BlankName.to_string());
+        }
+        let entry = entry::convert(found, &self.locations, config.environment(), notes)?;
+        if entry.to_string().contains(SENTINEL) {
+            return Err(format!("it holds {SENTINEL} in the place of a secret"));
+        }
+        let server = Server::new(&notes.server, &entry, config.environment())
+            .map_err(|issues| ConfigError::Invalid(issues).to_string())?;
+        let dotenv = config.paths().state_dir().join(".env");
+        for variable in server.unset_variables() {
+            notes.warn(format!("{variable} is not set; add it to {}", dotenv.display()));
+        }
+        Ok(entry)
+    }
+}
+
+fn conflict(found: &Found, entry: &Value, taken: &Value) -> String {
+    let keys = [entry, taken].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+    let differing: std::collections::BTreeSet<_> =
+        keys.filter(|key| entry[key] != taken[key]).map(|key| format!("`{key}`")).collect();
+    format!(
+        "the name is taken, and the entry in {} differs in {}; rename it there, or unset ours first",
+        found.file.display(),
+        Vec::from_iter(differing).join(", ")
+    )
+}
+
+/// Shows no entry, since they may hold secrets.
+impl fmt::Debug for Import {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Import").field("files", &self.files).finish_non_exhaustive()
+    }
+}

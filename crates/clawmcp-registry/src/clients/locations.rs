@@ -1,0 +1,102 @@
+//! Where each client keeps its servers, on each operating system.
+
+use std::path::{Path, PathBuf};
+
+use clawmcp_config::{ConfigError, Environment};
+
+use super::Client;
+
+/// Finds the clients' files for one user and one project.
+#[derive(Debug, Clone)]
+pub struct Locations {
+    pub(super) home: PathBuf,
+    pub(super) project: PathBuf,
+    environment: Environment,
+}
+
+impl Locations {
+    /// `project` is the absolute path of the directory that a client would be started in.
+    pub fn new(environment: &Environment, project: PathBuf) -> Result<Self, ConfigError> {
+        let home = setting(environment, "HOME").or_else(|| setting(environment, "USERPROFILE"));
+        let home = home.or_else(std::env::home_dir).ok_or(ConfigError::NoHome)?;
+        Ok(Self { home, project, environment: environment.clone() })
+    }
+
+    /// The files that apply everywhere, the one that wins first. They need not exist.
+    pub fn user_files(&self, client: Client) -> Vec<PathBuf> {
+        let home = &self.home;
+        let xdg = self.directory("XDG_CONFIG_HOME", ".config");
+        let unix_style =
+            if cfg!(windows) { self.directory("APPDATA", "AppData/Roaming") } else { xdg.clone() };
+        let native = if cfg!(target_os = "macos") {
+            home.join("Library/Application Support")
+        } else {
+            unix_style.clone()
+        };
+        match client {
+            Client::Claude => vec![self.directory("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
+            Client::ClaudeDesktop => vec![native.join("Claude/claude_desktop_config.json")],
+            Client::Codex => vec![self.directory("CODEX_HOME", ".codex").join("config.toml")],
+            Client::Gemini => {
+                vec![self.directory("GEMINI_CLI_HOME", "").join(".gemini/settings.json")]
+            }
+            Client::Cursor => vec![home.join(".cursor/mcp.json")],
+            Client::VsCode => vec![
+                native.join("Code/User/mcp.json"),
+                native.join("Code - Insiders/User/mcp.json"),
+                self.directory("COPILOT_HOME", ".copilot").join("mcp-config.json"),
+            ],
+            Client::Windsurf => vec![
+                unix_style.join("devin/mcp_config.json"),
+                home.join(".codeium/windsurf/mcp_config.json"),
+            ],
+            Client::Zed if cfg!(target_os = "macos") => vec![home.join(".config/zed/settings.json")],
+            Client::Zed => vec![unix_style.join("zed/settings.json")],
+            Client::OpenCode => setting(&self.environment, "OPENCODE_CONFIG")
+                .into_iter()
+                .chain(json_or_jsonc(&xdg.join("opencode/opencode")))
+                .collect(),
+            Client::Mcporter => match setting(&self.environment, "MCPORTER_CONFIG") {
+                Some(file) => vec![file],
+                None => [xdg.join("mcporter/mcporter"), home.join(".mcporter/mcporter")]
+                    .iter()
+                    .flat_map(|stem| json_or_jsonc(stem))
+                    .collect(),
+            },
+        }
+    }
+
+    /// The project's own files, the one that wins first. They need not exist.
+    pub fn project_files(&self, client: Client) -> Vec<PathBuf> {
+        let names: &[&str] = match client {
+            Client::Claude => &[".mcp.json"],
+            Client::Codex => &[".codex/config.toml"],
+            Client::Gemini => &[".gemini/settings.json"],
+            Client::Cursor => &[".cursor/mcp.json"],
+            Client::VsCode => &[".vscode/mcp.json", ".mcp.json"],
+            Client::Zed => &[".zed/settings.json"],
+            Client::Mcporter if setting(&self.environment, "MCPORTER_CONFIG").is_none() => {
+                &["config/mcporter.json"]
+            }
+            Client::OpenCode => {
+                let root = self.project.ancestors().position(|above| above.join(".git").exists());
+                let directories = self.project.ancestors().take(root.unwrap_or(0) + 1);
+                return directories.flat_map(|at| json_or_jsonc(&at.join("opencode"))).collect();
+            }
+            Client::Mcporter | Client::ClaudeDesktop | Client::Windsurf => &[],
+        };
+        names.iter().map(|name| self.project.join(name)).collect()
+    }
+
+    fn directory(&self, variable: &str, under_home: &str) -> PathBuf {
+        setting(&self.environment, variable).unwrap_or_else(|| self.home.join(under_home))
+    }
+}
+
+fn setting(environment: &Environment, name: &str) -> Option<PathBuf> {
+    environment.var(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn json_or_jsonc(stem: &Path) -> [PathBuf; 2] {
+    ["jsonc", "json"].map(|extension| stem.with_extension(extension))
+}
