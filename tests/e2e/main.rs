@@ -1,6 +1,8 @@
 //! End-to-end tests, through the real binary.
 
 mod config_file;
+mod export;
+mod import;
 mod registry_commands;
 mod serve_approvals;
 mod serve_client;

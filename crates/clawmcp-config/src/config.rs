@@ -141,13 +141,6 @@ impl SavedServer {
         entry
     }
 
-    /// The entry in its current spellings with references unexpanded, **secrets included**.
-    pub fn modernized(&self) -> Value {
-        let mut entry = self.written.clone();
-        legacy::modernize(&self.name, &mut entry);
-        entry
-    }
-
     /// False when the entry is switched off, in either spelling and even if it is broken.
     pub fn is_enabled(&self) -> bool {
         self.written["enabled"].as_bool().unwrap_or(self.written["disabled"] != true)

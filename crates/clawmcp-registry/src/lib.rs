@@ -2,8 +2,8 @@
 //!
 //! This crate prints nothing and installs no global handler.
 
-pub mod clients;
 mod audit;
+pub mod clients;
 mod doctor;
 mod error;
 mod probe;

@@ -6,7 +6,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    add, audit, config, configure, doctor, inspect, probe, reload, replace, serve,
+    add, audit, config, configure, doctor, export, import, inspect, probe, reload, replace, serve,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -70,6 +70,10 @@ enum Command {
     Unset(replace::UnsetArgs),
     /// Check that running programs can take up the config
     Reload,
+    /// Take servers from other MCP clients
+    Import(import::ImportArgs),
+    /// Hand the enabled servers to another MCP client
+    Export(export::ExportArgs),
     /// Serve a Gateway's conversations and approvals over MCP on stdio
     Serve(serve::ServeArgs),
     /// Read, change or validate the `mcp` section by path
@@ -131,6 +135,8 @@ impl Cli {
             Command::Tools(args) => configure::tools(&args, context),
             Command::Unset(args) => replace::unset(&args, context),
             Command::Reload => reload::run(context),
+            Command::Import(args) => import::run(&args, context),
+            Command::Export(args) => export::run(&args, context),
             Command::Serve(args) => serve::run(args, context),
             Command::Config(command) => config::run(command, context),
             Command::Security(command) => audit::run(&command, context),

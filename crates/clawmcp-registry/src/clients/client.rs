@@ -22,7 +22,7 @@ pub enum Client {
     Windsurf,
     /// Zed.
     Zed,
-    /// `OpenCode`.
+    /// OpenCode.
     OpenCode,
     /// mcporter.
     Mcporter,

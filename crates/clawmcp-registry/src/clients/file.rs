@@ -23,8 +23,11 @@ impl ClientFile {
         let text = files::if_present(files::read_exact_text(path, MAX_BYTES))
             .map_err(|cause| ClientError::Read { path: path.to_owned(), cause })?;
         let Some(text) = text else { return Ok(None) };
-        let root =
-            if is_toml { toml::parse(&text) } else { document::parse(&text).map_err(|e| e.to_string()) };
+        let root = if is_toml {
+            toml::parse(&text)
+        } else {
+            document::parse(&text).map_err(|e| e.to_string())
+        };
         let mut file = Self { text, ..Self::empty(path) };
         file.root = root.map_err(|reason| file.malformed(reason))?;
         if !file.root.is_object() {

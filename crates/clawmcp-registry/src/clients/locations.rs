@@ -50,7 +50,9 @@ impl Locations {
                 unix_style.join("devin/mcp_config.json"),
                 home.join(".codeium/windsurf/mcp_config.json"),
             ],
-            Client::Zed if cfg!(target_os = "macos") => vec![home.join(".config/zed/settings.json")],
+            Client::Zed if cfg!(target_os = "macos") => {
+                vec![home.join(".config/zed/settings.json")]
+            }
             Client::Zed => vec![unix_style.join("zed/settings.json")],
             Client::OpenCode => setting(&self.environment, "OPENCODE_CONFIG")
                 .into_iter()

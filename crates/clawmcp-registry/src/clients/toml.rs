@@ -10,7 +10,11 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
 }
 
 /// Makes each of `servers` under `key` read as given, touching only the values that differ.
-pub(super) fn rewrite(text: &str, key: &str, servers: &Map<String, Value>) -> Result<String, String> {
+pub(super) fn rewrite(
+    text: &str,
+    key: &str,
+    servers: &Map<String, Value>,
+) -> Result<String, String> {
     let mut document = document(text)?;
     let mut without_header = Table::new();
     without_header.set_implicit(true);

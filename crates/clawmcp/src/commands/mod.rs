@@ -2,10 +2,13 @@
 
 pub(crate) mod add;
 pub(crate) mod audit;
+mod clients;
 pub(crate) mod config;
 pub(crate) mod configure;
 pub(crate) mod doctor;
 mod entry_flags;
+pub(crate) mod export;
+pub(crate) mod import;
 pub(crate) mod inspect;
 pub(crate) mod probe;
 pub(crate) mod reload;

@@ -13,7 +13,8 @@ pub(super) struct ExactFilter {
 }
 
 pub(super) fn has_globs(server: &Server) -> bool {
-    let lists = server.tool_filter().into_iter().flat_map(|it| it.include.iter().chain(&it.exclude));
+    let lists =
+        server.tool_filter().into_iter().flat_map(|it| it.include.iter().chain(&it.exclude));
     lists.flatten().any(|pattern| pattern.contains('*'))
 }
 
@@ -81,5 +82,8 @@ fn split(patterns: Option<&[String]>) -> (Vec<String>, Vec<String>) {
 fn tools(portable: &Portable, allowed: bool) -> Vec<String> {
     let selector = ToolSelector::of(portable.server);
     let tools = portable.catalog.into_iter().flat_map(clawmcp_pool::Catalog::tools);
-    tools.map(|tool| tool.name().to_owned()).filter(|name| selector.allows(name) == allowed).collect()
+    tools
+        .map(|tool| tool.name().to_owned())
+        .filter(|name| selector.allows(name) == allowed)
+        .collect()
 }

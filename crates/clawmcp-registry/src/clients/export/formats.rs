@@ -9,7 +9,11 @@ use crate::Level;
 use crate::clients::{Client, Notes, number};
 
 /// Fails with the reason to leave the server out.
-pub(super) fn entry(client: Client, portable: &Portable, notes: &mut Notes) -> Result<Value, String> {
+pub(super) fn entry(
+    client: Client,
+    portable: &Portable,
+    notes: &mut Notes,
+) -> Result<Value, String> {
     let mut entry = match client {
         Client::Codex => codex_launch(&portable.reach)?,
         _ => json_launch(client, &portable.reach, notes),
@@ -26,7 +30,8 @@ pub(super) fn entry(client: Client, portable: &Portable, notes: &mut Notes) -> R
             entry["supports_parallel_tool_calls"] = ours["supportsParallelToolCalls"].clone();
             entry["enabled_tools"] = filter.include.into();
             entry["disabled_tools"] = filter.exclude.into();
-            entry["default_tools_approval_mode"] = ours["codex"]["defaultToolsApprovalMode"].clone();
+            entry["default_tools_approval_mode"] =
+                ours["codex"]["defaultToolsApprovalMode"].clone();
             entry["scopes"] = scopes.into();
         }
         Client::Gemini => {
@@ -148,7 +153,9 @@ fn report_the_rest(client: Client, portable: &Portable, notes: &mut Notes) {
         _ => return,
     };
     if !notes.server.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c)) {
-        notes.warn(format!("{client} may refuse this name; use letters, digits and `{punctuation}`"));
+        notes.warn(format!(
+            "{client} may refuse this name; use letters, digits and `{punctuation}`"
+        ));
     }
 }
 

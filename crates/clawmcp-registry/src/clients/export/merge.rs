@@ -61,7 +61,9 @@ impl Projection {
         let key = self.client.servers_key();
         let mut servers = file.servers(key)?;
         let mut merged = Merged { path: path.to_owned(), ..Merged::default() };
-        merged.still_there.extend(self.left_out.iter().filter(|it| servers.contains_key(*it)).cloned());
+        merged
+            .still_there
+            .extend(self.left_out.iter().filter(|it| servers.contains_key(*it)).cloned());
         let mut changes = Map::new();
         for (name, ours) in &self.servers {
             let theirs = servers.get(name);

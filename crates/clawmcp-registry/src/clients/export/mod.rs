@@ -118,7 +118,10 @@ impl Export {
             return None;
         }
         let Some(server) = saved.server() else {
-            notes.leave_out(Level::Error, &ConfigError::Invalid(saved.issues().to_vec()).to_string());
+            notes.leave_out(
+                Level::Error,
+                &ConfigError::Invalid(saved.issues().to_vec()).to_string(),
+            );
             return None;
         };
         if !self.is_for_agent(server) {
@@ -136,7 +139,9 @@ impl Export {
     fn is_for_agent(&self, server: &Server) -> bool {
         let agents = server.codex().and_then(|codex| codex.agents.as_ref());
         let is_ours = |listed: &String| {
-            self.agent.as_ref().is_some_and(|agent| agent.trim().eq_ignore_ascii_case(listed.trim()))
+            self.agent
+                .as_ref()
+                .is_some_and(|agent| agent.trim().eq_ignore_ascii_case(listed.trim()))
         };
         self.client != Client::Codex || agents.is_none_or(|agents| agents.iter().any(is_ours))
     }

@@ -25,7 +25,12 @@ pub(super) fn convert(
         found,
         theirs: found.entry.as_object().cloned().ok_or("the entry is not an object")?,
         ours: json!({}),
-        references: References { client: found.client, home: &locations.home, project, environment },
+        references: References {
+            client: found.client,
+            home: &locations.home,
+            project,
+            environment,
+        },
         notes,
     };
     let kind = reader.take(&["type", "transport"]);
@@ -74,7 +79,8 @@ impl Reader<'_> {
 
     fn block(&mut self, keys: &[&str], field: &str) -> Result<Map<String, Value>, String> {
         let block = self.take(keys).map(serde_json::from_value::<Map<_, _>>).transpose();
-        let mut block = block.map_err(|_| format!("`{field}` must be an object"))?.unwrap_or_default();
+        let mut block =
+            block.map_err(|_| format!("`{field}` must be an object"))?.unwrap_or_default();
         block.retain(|_, value| !value.is_null());
         Ok(block)
     }
@@ -168,14 +174,17 @@ impl Reader<'_> {
             None | Some("remote") => looks_like_sse(&url),
             Some(_) => return Err("its `type` is none of stdio, http and sse".to_owned()),
         };
-        self.ours = json!({"url": url, "transport": if is_sse { "sse" } else { "streamable-http" }});
+        self.ours =
+            json!({"url": url, "transport": if is_sse { "sse" } else { "streamable-http" }});
         self.copy_block(&["headers", "httpHeaders"], "headers")?;
         for (header, name) in self.block(&["envHttpHeaders"], "env_http_headers")? {
             self.ours["headers"][&header] = self.variable(&name, "env_http_headers")?.into();
         }
         let token = match self.take(&["bearerTokenEnvVar", "bearerTokenEnv"]) {
             Some(name) => Some(self.variable(&name, "bearer_token_env_var")?),
-            None => self.take(&["bearerToken"]).map(|it| self.text(&it, "bearerToken")).transpose()?,
+            None => {
+                self.take(&["bearerToken"]).map(|it| self.text(&it, "bearerToken")).transpose()?
+            }
         };
         if let Some(token) = token {
             self.ours["headers"]["Authorization"] = format!("Bearer {token}").into();
@@ -189,7 +198,8 @@ impl Reader<'_> {
         if block.as_ref().is_some_and(|block| *block == false || block["enabled"] == false) {
             return;
         }
-        let has_block = block.as_ref().is_some_and(|it| it.is_object() || *it == true || it == "oauth");
+        let has_block =
+            block.as_ref().is_some_and(|it| it.is_object() || *it == true || it == "oauth");
         // The block's keys join the entry's, so that those we have no place for are reported.
         for (key, value) in block.as_ref().and_then(Value::as_object).into_iter().flatten() {
             if key != "enabled" {
@@ -198,17 +208,30 @@ impl Reader<'_> {
         }
         let scope = self.take(&["oauth.scope", "oauth.scopes", "scopes", "oauthScope"]);
         let scope = scope.map(|scope| match scope.as_array() {
-            Some(list) => list.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ").into(),
+            Some(list) => {
+                list.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ").into()
+            }
             None => scope,
         });
         let settings = [
             ("scope", scope.filter(|scope| scope != "")),
-            ("redirectUrl", self.take(&["oauth.redirectUri", "oauth.redirectUrl", "oauthRedirectUrl"])),
-            ("clientMetadataUrl", self.take(&["oauth.clientMetadataUrl", "oauthClientMetadataUrl"])),
+            (
+                "redirectUrl",
+                self.take(&["oauth.redirectUri", "oauth.redirectUrl", "oauthRedirectUrl"]),
+            ),
+            (
+                "clientMetadataUrl",
+                self.take(&["oauth.clientMetadataUrl", "oauthClientMetadataUrl"]),
+            ),
         ];
-        let settings: Map<_, _> =
-            settings.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-        if has_block || !settings.is_empty() || self.theirs.keys().any(|key| key.starts_with("oauth")) {
+        let settings: Map<_, _> = settings
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+            .collect();
+        if has_block
+            || !settings.is_empty()
+            || self.theirs.keys().any(|key| key.starts_with("oauth"))
+        {
             self.ours["auth"] = "oauth".into();
             self.ours["oauth"] = Some(settings).filter(|settings| !settings.is_empty()).into();
             self.notes.add(Level::Info, "it uses OAuth; sign-ins are not imported");
@@ -251,8 +274,9 @@ impl Reader<'_> {
         let is_list = self.theirs.get("tools").is_some_and(Value::is_array);
         let offered = if is_list { self.list(&["tools"], "tools")? } else { None };
         let offered = offered.filter(|tools| !tools.contains(&json!("*")));
-        let mut include =
-            self.list(&["enabledTools", "includeTools", "allowedTools"], "the tools to offer")?.or(offered);
+        let mut include = self
+            .list(&["enabledTools", "includeTools", "allowedTools"], "the tools to offer")?
+            .or(offered);
         let mut exclude = self
             .list(&["disabledTools", "excludeTools", "blockedTools"], "the tools to hide")?
             .unwrap_or_default();
@@ -294,7 +318,8 @@ impl Reader<'_> {
     fn finish(mut self) -> Value {
         // Zed marks the entries that are not an extension's.
         self.take(&["source"]);
-        let is_blank = |value: &Value| value.is_null() || *value == json!([]) || *value == json!({});
+        let is_blank =
+            |value: &Value| value.is_null() || *value == json!([]) || *value == json!({});
         let rest = self.theirs.iter().filter(|(_, value)| !is_blank(value));
         let rest: Vec<_> = rest.map(|(key, _)| format!("`{key}`")).collect();
         if !rest.is_empty() {

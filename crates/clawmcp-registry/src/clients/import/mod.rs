@@ -51,6 +51,8 @@ pub struct Imported {
     pub client: Option<Client>,
     /// The file.
     pub file: PathBuf,
+    /// Its command line or URL without credentials. Empty if it was skipped.
+    pub launch: String,
     /// The entry in our format with its secrets redacted, unless it was skipped.
     pub entry: Option<Value>,
 }
@@ -119,7 +121,9 @@ impl Import {
         for found in &self.found {
             let name = found.name.trim();
             let mut notes = Notes::about(name);
-            let entry = self.convert(found, config, &mut notes);
+            let converted = self.convert(found, config, &mut notes);
+            let launch = converted.as_ref().map_or("", |(_, server)| server.summary()).to_owned();
+            let entry = converted.map(|(entry, _)| entry);
             let saved = config.server(name).map(SavedServer::modernized);
             let status = match (&entry, saved.as_ref().or(additions.get(name))) {
                 (Err(reason), _) => {
@@ -145,6 +149,7 @@ impl Import {
                 status,
                 client: found.client,
                 file: found.file.clone(),
+                launch,
                 entry: entry.ok().as_ref().map(redact::entry),
             });
         }
@@ -152,7 +157,12 @@ impl Import {
     }
 
     /// Fails with the reason to skip the entry.
-    fn convert(&self, found: &Found, config: &Config, notes: &mut Notes) -> Result<Value, String> {
+    fn convert(
+        &self,
+        found: &Found,
+        config: &Config,
+        notes: &mut Notes,
+    ) -> Result<(Value, Server), String> {
         if notes.server.is_empty() {
             return Err(Error::BlankName.to_string());
         }
@@ -166,7 +176,7 @@ impl Import {
         for variable in server.unset_variables() {
             notes.warn(format!("{variable} is not set; add it to {}", dotenv.display()));
         }
-        Ok(entry)
+        Ok((entry, server))
     }
 }
 

@@ -50,9 +50,9 @@ impl References<'_> {
             Some(Client::Codex | Client::Zed | Client::ClaudeDesktop) => None,
             Some(Client::OpenCode) => between("{", '}')
                 .filter(|(body, _)| body.starts_with("env:") || body.starts_with("file:")),
-            Some(Client::Gemini) => between("${", '}')
-                .or_else(|| after("$"))
-                .or_else(|| between("%", '%').filter(|_| cfg!(windows) && field.starts_with("env."))),
+            Some(Client::Gemini) => between("${", '}').or_else(|| after("$")).or_else(|| {
+                between("%", '%').filter(|_| cfg!(windows) && field.starts_with("env."))
+            }),
             Some(Client::Mcporter) => between("${", '}').or_else(|| after("$env:")),
             _ => between("${", '}'),
         }
@@ -103,7 +103,12 @@ impl References<'_> {
     }
 
     /// A reference to a variable that the client gives by its bare name.
-    pub(super) fn named(&self, name: &str, field: &str, notes: &mut Notes) -> Result<String, String> {
+    pub(super) fn named(
+        &self,
+        name: &str,
+        field: &str,
+        notes: &mut Notes,
+    ) -> Result<String, String> {
         let meaning = is_name(name).then(|| self.meaning(name, field, notes));
         meaning.flatten().ok_or_else(|| format!("`{field}` must be the name of a variable"))
     }

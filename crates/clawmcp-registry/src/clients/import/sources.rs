@@ -67,7 +67,8 @@ impl Import {
             let project = project_files.contains(&file.path).then_some(project.as_path());
             // VS Code's portable files have the common key.
             let key = Some(client.servers_key()).filter(|key| file.root.get(key).is_some());
-            if let Err(error) = self.take(Some(client), file, key.unwrap_or("mcpServers"), project) {
+            if let Err(error) = self.take(Some(client), file, key.unwrap_or("mcpServers"), project)
+            {
                 self.report(&error);
             }
         }
@@ -122,7 +123,8 @@ impl Import {
         project: Option<&Path>,
     ) -> Result<(), ClientError> {
         let servers = file.servers(key)?;
-        self.found.extend(servers.into_iter().map(|named| Found::new(named, client, file, project)));
+        self.found
+            .extend(servers.into_iter().map(|named| Found::new(named, client, file, project)));
         self.files.push(file.path.clone());
         Ok(())
     }

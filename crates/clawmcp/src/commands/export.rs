@@ -1,0 +1,134 @@
+//! `export`: the enabled servers in another client's format.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clawmcp_config::{Config, SavedServer, files};
+use clawmcp_registry::Probe;
+use clawmcp_registry::clients::{Client, Export, Merged};
+use clawmcp_registry::pool::PoolOptions;
+use serde_json::json;
+
+use super::clients::{locations, print_notes};
+use crate::context::Context;
+use crate::{output, probing};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clawmcp export claude > .mcp.json
+  clawmcp export codex --agent main --probe --write
+  clawmcp export vscode --write --project")]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub(crate) struct ExportArgs {
+    /// The client
+    #[arg(ignore_case = true, value_parser = target())]
+    client: Client,
+    /// For Codex, add the servers whose codex.agents names this agent
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// Merge into the client's user file instead of printing
+    #[arg(long)]
+    write: bool,
+    /// With --write, use the client's file in this directory's project
+    #[arg(long, requires = "write")]
+    project: bool,
+    /// With --write, use this file
+    #[arg(long, value_name = "PATH", requires = "write", conflicts_with = "project")]
+    file: Option<PathBuf>,
+    /// Connect to the servers whose filter has globs or whose transport is not stated
+    #[arg(long)]
+    probe: bool,
+    /// Write out secrets and the values of variables
+    #[arg(long)]
+    with_secrets: bool,
+    /// Print a JSON report
+    #[arg(long)]
+    json: bool,
+}
+
+fn target() -> impl TypedValueParser<Value = Client> {
+    PossibleValuesParser::new(Export::TARGETS.iter().map(|client| client.id()))
+        .try_map(|id| Client::named(&id).ok_or("unknown client"))
+}
+
+pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let (client, config) = (args.client, context.config()?);
+    let mut export =
+        Export::to(client)?.for_agent(args.agent.clone()).with_secrets(args.with_secrets);
+    if args.probe {
+        export = probed(export, &config)?;
+    }
+    let projection = export.project(&config);
+    let merged =
+        if args.write { Some(projection.merge_into(&destination(args, context)?)?) } else { None };
+    let variables: Vec<&str> = projection.variables().collect();
+    match &merged {
+        _ if args.json => output::json(&json!({
+            "client": client,
+            "config": projection.document(),
+            "variables": variables,
+            "notes": projection.notes(),
+            "written": merged,
+        })),
+        Some(merged) => print_merged(merged),
+        None if client == Client::Codex => output::line(projection.text().trim_end()),
+        None => output::json(&projection.document()),
+    }
+
+    print_notes(projection.notes());
+    if let Some(Merged { path, still_there, .. }) = &merged {
+        for name in still_there {
+            output::warn(&format!("{name}: not exported, but {} still has it", path.display()));
+        }
+        if args.with_secrets && files::loose_mode(path).is_some() {
+            output::warn(&format!("other users can read {}; run chmod 600 on it", path.display()));
+        }
+    }
+    if !variables.is_empty() {
+        output::hint(&format!("start {client} with these variables set: {}", variables.join(", ")));
+    }
+    if !config.servers().iter().any(SavedServer::is_enabled) {
+        output::hint(&format!("there are no enabled MCP servers in {}", context.file()));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn probed(export: Export, config: &Config) -> anyhow::Result<Export> {
+    let servers = config.servers().iter().filter_map(SavedServer::server);
+    let servers = servers.filter(|server| export.gains_from_probe(server)).cloned();
+    let report = probing::run(Probe::new(servers, PoolOptions::from_config(config)))?;
+    for failure in report.failures() {
+        output::warn(&format!("{}: could not probe it: {}", failure.server_name, failure.message));
+    }
+    Ok(export.with_probe(report))
+}
+
+fn destination(args: &ExportArgs, context: &Context) -> anyhow::Result<PathBuf> {
+    let locations = locations(context)?;
+    let files = match &args.file {
+        Some(file) => vec![file.clone()],
+        None if args.project => locations.project_files(args.client),
+        None => locations.user_files(args.client),
+    };
+    files.into_iter().next().with_context(|| format!("{} has no such file", args.client))
+}
+
+fn print_merged(merged: &Merged) {
+    let path = merged.path.display();
+    if merged.added.is_empty() && merged.updated.is_empty() {
+        return output::line(format!("Nothing to change in {path}."));
+    }
+    output::line(format!("Wrote {path}."));
+    for (what, names) in
+        [("added", &merged.added), ("updated", &merged.updated), ("unchanged", &merged.unchanged)]
+    {
+        if !names.is_empty() {
+            output::line(format!("  {what}: {}", names.join(", ")));
+        }
+    }
+    if let Some(backup) = &merged.backup {
+        output::line(format!("The file as it was is at {}.", backup.display()));
+    }
+}

@@ -1,0 +1,87 @@
+// The real Codex CLI reads what `clawmcp export codex` writes, and `clawmcp import` reads what Codex writes.
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import http from "node:http";
+import os from "node:os";
+import path from "node:path";
+import { after, test } from "node:test";
+import { promisify } from "node:util";
+
+// Codex asks each address about OAuth, so something has to answer.
+const listener = http.createServer((_, response) => response.writeHead(404).end()).listen(0, "127.0.0.1");
+await once(listener, "listening");
+after(() => listener.close());
+const ADDRESS = `http://127.0.0.1:${listener.address().port}/mcp`;
+
+function scratchHome(t, servers) {
+  const home = fs.mkdtempSync(path.join(os.tmpdir(), "codex-test-"));
+  t.after(() => fs.rmSync(home, { recursive: true, force: true }));
+  const env = { PATH: process.env.PATH, HOME: home, CODEX_HOME: path.join(home, "codex") };
+  env.OPENCLAW_CONFIG_PATH = path.join(home, "openclaw.json");
+  fs.mkdirSync(env.CODEX_HOME);
+  fs.writeFileSync(path.join(env.CODEX_HOME, "config.toml"), '# Mine\nmcp_oauth_credentials_store = "file"\n');
+  fs.writeFileSync(env.OPENCLAW_CONFIG_PATH, JSON.stringify({ mcp: { servers } }));
+  const run = async (program, args) => (await promisify(execFile)(program, args, { env, cwd: home })).stdout;
+  return {
+    clawmcp: (...args) => run(process.env.CLAWMCP_BIN, args),
+    codex: (...args) => run("codex", ["mcp", ...args]),
+  };
+}
+
+test("Codex reads an export", async (t) => {
+  const { clawmcp, codex } = scratchHome(t, {
+    "my.files": {
+      command: "files",
+      args: ['say "hi"', "C:\\dir"],
+      env: { PORT: 80, API_KEY: "hunter2" },
+      connectionTimeoutMs: 2500,
+      requestTimeoutMs: 90000,
+      supportsParallelToolCalls: true,
+      toolFilter: { include: ["read", "stat"], exclude: ["stat"] },
+      codex: { agents: ["main"], defaultToolsApprovalMode: "prompt" },
+    },
+    signed: { url: ADDRESS, transport: "streamable-http", auth: "oauth", oauth: { scope: "a b" } },
+    web: {
+      url: ADDRESS,
+      transport: "streamable-http",
+      env: { IGNORED: "1" },
+      headers: { Authorization: "Bearer ${TOKEN}", "X-Team": "${TEAM}", "X-Count": 1 },
+    },
+    off: { command: "off", enabled: false },
+  });
+  // `web` is a program there first: Codex refuses its whole file if `env` stays beside `url`.
+  await codex("add", "web", "--env", "A=1", "--", "old");
+  await codex("add", "theirs", "--", "theirs");
+  await clawmcp("export", "codex", "--agent", "main", "--write");
+
+  const listed = Object.fromEntries(JSON.parse(await codex("list", "--json")).map((server) => [server.name, server]));
+  assert.deepEqual(Object.keys(listed).sort(), ["my.files", "signed", "theirs", "web"]);
+  const { transport: web } = listed.web;
+  assert.deepEqual(
+    [web.type, web.url, web.bearer_token_env_var, web.env_http_headers, web.http_headers],
+    ["streamable_http", ADDRESS, "TOKEN", { "X-Team": "TEAM" }, { "X-Count": "1" }],
+  );
+  const files = JSON.parse(await codex("get", "my.files", "--json"));
+  assert.deepEqual(
+    [files.transport.args, files.transport.env, files.transport.env_vars],
+    [['say "hi"', "C:\\dir"], { PORT: "80" }, ["API_KEY"]],
+  );
+  assert.deepEqual(
+    [files.startup_timeout_sec, files.tool_timeout_sec, files.enabled_tools, files.disabled_tools],
+    [2.5, 90, ["read", "stat"], ["stat"]],
+  );
+  assert.match(await codex("get", "my.files"), /default_tools_approval_mode: prompt/);
+});
+
+test("an import reads what Codex saved", async (t) => {
+  const { clawmcp, codex } = scratchHome(t, {});
+  await codex("add", "files", "--env", "MODE=fast", "--", "files", "--root", "/srv");
+  await codex("add", "web", "--url", ADDRESS, "--bearer-token-env-var", "TOKEN");
+  await clawmcp("import", "codex");
+  assert.deepEqual(JSON.parse(await clawmcp("list", "--json")), {
+    files: { command: "files", args: ["--root", "/srv"], env: { MODE: "fast" } },
+    web: { url: ADDRESS, transport: "streamable-http", headers: { Authorization: "Bearer ${TOKEN}" } },
+  });
+});
