@@ -19,8 +19,12 @@ fn home_with(servers: &Value) -> TestHome {
 /// The exported entries, and the warnings.
 fn export(home: &TestHome, args: &[&str]) -> (Value, String) {
     let outcome = home.run(&[&["export", "--json"], args].concat()).success();
-    let servers = outcome.json()["config"].as_object().unwrap().values().next().unwrap().clone();
-    (servers, outcome.stderr)
+    let key = match args[0] {
+        "codex" => "mcp_servers",
+        "vscode" => "servers",
+        _ => "mcpServers",
+    };
+    (outcome.json()["config"][key].take(), outcome.stderr)
 }
 
 #[test]
@@ -64,6 +68,7 @@ fn secrets_become_references_unless_asked_for() {
     let home = home_with(&json!({
         "a": {"command": "run", "env": {"API_KEY": "hunter1", "OTHER_KEY": "${FROM_FILE}"}},
         "b": {"command": "run", "env": {"API_KEY": "hunter2"}},
+        "pasted": {"command": "run", "env": {"API_KEY": SENTINEL}},
         "c": {"command": "run", "args": ["--token", "hunter3"]},
         "d": {"url": "https://example.com/mcp?key=hunter4", "transport": "streamable-http"},
         "e": {"url": "https://example.com/mcp", "headers": {"Authorization": "Bearer hunter5"}},
@@ -86,7 +91,7 @@ fn secrets_become_references_unless_asked_for() {
 
     let (codex, warnings) = export(&home, &["codex"]);
     assert_eq!(codex.as_object().unwrap().keys().collect::<Vec<_>>(), ["a", "e"]);
-    assert!(warnings.contains("a: set OTHER_KEY to the value of `env.OTHER_KEY`"), "{warnings}");
+    assert!(warnings.contains("a: set OTHER_KEY to the value of FROM_FILE"), "{warnings}");
     assert!(warnings.contains("b: left out: Codex would give it another server's API_KEY"));
     assert!(warnings.contains("c: left out: `args`") && warnings.contains("d: left out: `url`"));
 }

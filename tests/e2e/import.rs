@@ -20,7 +20,7 @@ fn import(home: &TestHome, args: &[&str]) -> Outcome {
 }
 
 fn saved(home: &TestHome) -> Value {
-    document::parse(&home.read_config()).unwrap()["mcp"]["servers"].take()
+    document::parse(&home.read_config()).expect("the config is JSON5")["mcp"]["servers"].take()
 }
 
 #[test]

@@ -110,13 +110,15 @@ struct Fields<'f> {
 
 impl Fields<'_> {
     fn text(&mut self, key: &str, pointer: &str) -> Text {
-        let mut shown = self.shown.pointer(pointer).map(scalar).unwrap_or_default();
-        while let Some((before, after)) = shown.split_once(SENTINEL) {
+        let masked = self.shown.pointer(pointer).map(scalar).unwrap_or_default();
+        let mut parts = masked.split(SENTINEL);
+        let mut shown = parts.next().unwrap_or_default().to_owned();
+        for (index, after) in parts.enumerate() {
             let server = &self.notes.server;
-            let place = format!("{server}{pointer}/{}", before.len());
+            let place = format!("{server}{pointer}/{index}");
             let name = self.variables.introduce(&format!("{server}_SECRET"), &place);
             self.ask_for(&name, &format!("the secret that it replaces in `{key}`"));
-            shown = format!("{before}${{{name}}}{after}");
+            shown.extend(["${", &name, "}", after]);
         }
         Text::new(if key == "args" { &shown } else { shown.trim() }, self.values)
     }
@@ -142,7 +144,9 @@ impl Fields<'_> {
                     ));
                 };
                 if !is_own_variable {
-                    self.ask_for(&name, &format!("the value of `env.{key}`"));
+                    let source = text.variable_after("").map(str::to_owned);
+                    let source = source.unwrap_or_else(|| format!("`env.{key}`"));
+                    self.ask_for(&name, &format!("the value of {source}"));
                 }
                 text = Text::variable("", name);
             }
@@ -174,7 +178,9 @@ impl Fields<'_> {
     fn members(&self, block: &str) -> Vec<(String, String, bool)> {
         let members = self.written[block].as_object().into_iter().flatten();
         members
-            .map(|(key, value)| (key.clone(), scalar(value), self.shown[block][key] != *value))
+            .map(|(key, value)| {
+                (key.clone(), scalar(value), scalar(&self.shown[block][key]).contains(SENTINEL))
+            })
             .collect()
     }
 
