@@ -19,6 +19,7 @@ pub mod redact;
 pub mod schema;
 mod server;
 mod sources;
+mod surrogates;
 mod validate;
 
 pub use config::{Config, SavedServer};
@@ -28,4 +29,6 @@ pub use error::{ConfigError, Issue};
 pub use key_path::KeyPath;
 pub use paths::Paths;
 pub use server::{HttpLaunch, Launch, Server, StdioLaunch};
+#[doc(hidden)]
+pub use surrogates::mend_surrogates;
 pub use validate::closest;
