@@ -150,7 +150,7 @@ pub(super) fn mask_json(key: &str, value: &mut serde_json::Value, mask: &mut Mas
 /// Works on the text, so that references and the user's own spelling survive.
 pub(super) fn mask_url(text: &str, mask: &mut Mask) -> String {
     let (scheme, rest) = text.split_at(text.find("://").map_or(0, |at| at + 3));
-    let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let (authority, rest) = rest.split_at(authority_length(rest));
     let (path, parameters) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
     let mut masked = scheme.to_owned();
     match authority.rsplit_once('@') {
@@ -183,6 +183,18 @@ pub(super) fn mask_url(text: &str, mask: &mut Mask) -> String {
         masked.push_str(separator);
     }
     masked
+}
+
+/// A password may be typed with a bare `/`, `?` or `#`. It then shows as a port that is no number.
+fn authority_length(text: &str) -> usize {
+    let end_from =
+        |start: usize| text[start..].find(['/', '?', '#']).map_or(text.len(), |at| start + at);
+    let authority = &text[..end_from(0)];
+    let has_odd_port = !authority.contains(['@', '['])
+        && authority
+            .split_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_err() && !is_reference(port));
+    end_from(text.find('@').filter(|_| has_odd_port).unwrap_or(0))
 }
 
 pub(super) fn mask_arguments<'a>(

@@ -13,6 +13,9 @@ fn masks_urls() {
             "https://host/?apiKey=***&X-Amz-Signature=***&code=***#access_token=***",
         ),
         ("https://${HOST}/mcp?key=${KEY}&monkey=1", "https://${HOST}/mcp?key=${KEY}&monkey=1"),
+        ("https://u:p/a#ss@host/mcp", "https://***:***@host/mcp"),
+        ("https://host:${PORT}/@team/mcp", "https://host:${PORT}/@team/mcp"),
+        ("https://host:8443/@team/mcp", "https://host:8443/@team/mcp"),
         ("https://host/s/NjM4YzAxZTItOWQ3Mi00ZmQ5/mcp", "https://host/s/***/mcp"),
     ] {
         assert_eq!(url(text), expected);
