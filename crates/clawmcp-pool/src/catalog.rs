@@ -141,7 +141,9 @@ impl Tool {
         };
         let schema = &mut definition["inputSchema"];
         // Clients refuse a whole list over one schema that does not say `type: "object"`.
-        if schema.is_null() || (schema.is_object() && schema["type"].is_null()) {
+        let allows_object =
+            schema["type"].as_array().is_some_and(|types| types.contains(&json!("object")));
+        if schema.is_null() || (schema.is_object() && schema["type"].is_null()) || allows_object {
             schema["type"] = json!("object");
         }
         if schema["type"] != "object" {

@@ -1,4 +1,5 @@
 use clawmcp_config::redact::Redactor;
+use serde_json::Value;
 
 use crate::RpcError;
 
@@ -58,6 +59,7 @@ impl Error {
     pub(crate) fn redacted(mut self, redactor: &Redactor) -> Self {
         if let Some(rpc) = &mut self.rpc {
             rpc.message = redactor.apply(&rpc.message);
+            rpc.data.iter_mut().for_each(|data| redact_strings(data, redactor));
         }
         self.reworded(|message| shortened(&redactor.apply(message), 4000))
     }
@@ -70,6 +72,17 @@ impl From<RpcError> for Error {
             message: format!("{} (error {})", rpc.message, rpc.code),
             rpc: Some(Box::new(rpc)),
         }
+    }
+}
+
+fn redact_strings(value: &mut Value, redactor: &Redactor) {
+    match value {
+        Value::String(text) => *text = redactor.apply(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_strings(item, redactor)),
+        Value::Object(members) => {
+            members.values_mut().for_each(|member| redact_strings(member, redactor))
+        }
+        _ => {}
     }
 }
 

@@ -11,19 +11,38 @@ pub struct PoolOptions {
     pub(crate) idle_ttl: Option<Duration>,
     pub(crate) long_lived: bool,
     pub(crate) await_downloads: bool,
-    apps: bool,
+    capabilities: Value,
 }
 
 impl PoolOptions {
     /// Programs get `PATH`, `HOME` and a few more from `environment`, and nothing else of it.
     pub fn new(environment: Environment) -> Self {
-        Self { environment, idle_ttl: None, long_lived: true, await_downloads: false, apps: false }
+        Self {
+            environment,
+            idle_ttl: None,
+            long_lived: true,
+            await_downloads: false,
+            capabilities: json!({}),
+        }
     }
 
     /// The options that the `mcp` section asks for.
     pub fn from_config(config: &Config) -> Self {
-        Self { apps: config.apps_enabled(), ..Self::new(config.environment().clone()) }
-            .idle_ttl(config.session_idle_ttl())
+        let options = Self::new(config.environment().clone()).idle_ttl(config.session_idle_ttl());
+        if config.apps_enabled() {
+            let apps =
+                json!({"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}});
+            options.declare("extensions", apps)
+        } else {
+            options
+        }
+    }
+
+    /// Tells servers of a client capability, such as `elicitation`, that callers will answer for.
+    /// Well-behaved servers ask for nothing that is not declared.
+    pub fn declare(mut self, capability: &str, settings: Value) -> Self {
+        self.capabilities[capability] = settings;
+        self
     }
 
     /// Stops a server that has had no request for this long. It starts again when it is needed.
@@ -43,11 +62,6 @@ impl PoolOptions {
 
     /// What we tell servers that we can do.
     pub(crate) fn capabilities(&self) -> Value {
-        let mut capabilities = json!({});
-        if self.apps {
-            capabilities["extensions"] =
-                json!({"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}});
-        }
-        capabilities
+        self.capabilities.clone()
     }
 }

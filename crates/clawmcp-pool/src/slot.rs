@@ -22,13 +22,20 @@ pub(crate) struct Slot {
     scope: Scope,
     /// Held while connecting, so that concurrent callers start one process.
     link: Mutex<Link>,
-    known: Mutex<Option<Known>>,
+    /// Held while listing, so that concurrent callers share one listing.
+    listing: Mutex<Listing>,
 }
 
 enum Link {
     NeverUsed,
     Up(Arc<Connection>),
     Failed { error: Error, pause: Duration, until: Instant },
+}
+
+enum Listing {
+    NeverFetched,
+    Known(Known),
+    Failed { error: Error, at: Instant },
 }
 
 /// A catalog, and the state of the server that it describes.
@@ -46,18 +53,24 @@ impl Slot {
             options,
             scope,
             link: Mutex::new(Link::NeverUsed),
-            known: Mutex::new(None),
+            listing: Mutex::new(Listing::NeverFetched),
         }
     }
 
     pub(crate) async fn catalog(&self) -> Result<Arc<Catalog>, Error> {
-        let mut known = self.known.lock().await;
-        // A server that was stopped for being idle is not started just to list its tools again.
-        if let Some(known) = &*known
-            && known.revision == known.connection.tools_revision()
-            && !self.was_replaced(&known.connection)
-        {
-            return Ok(known.catalog.clone());
+        let asked = Instant::now();
+        let mut listing = self.listing.lock().await;
+        match &*listing {
+            // A server that was stopped for being idle is not started just to list its tools again.
+            Listing::Known(known)
+                if known.revision == known.connection.tools_revision()
+                    && !self.was_replaced(&known.connection) =>
+            {
+                return Ok(known.catalog.clone());
+            }
+            // Those who waited for a listing share its failure, rather than time out one by one.
+            Listing::Failed { error, at } if *at > asked => return Err(error.clone()),
+            _ => {}
         }
         let fetched = self
             .read(|connection| async move {
@@ -68,8 +81,11 @@ impl Slot {
                     revision,
                 })
             })
-            .await?;
-        Ok(known.insert(fetched).catalog.clone())
+            .await;
+        let catalog = fetched.as_ref().map(|known| known.catalog.clone()).map_err(Error::clone);
+        *listing = fetched
+            .map_or_else(|error| Listing::Failed { error, at: Instant::now() }, Listing::Known);
+        catalog
     }
 
     pub(crate) async fn list(&self, method: &str, key: &str) -> Result<Vec<Value>, Error> {

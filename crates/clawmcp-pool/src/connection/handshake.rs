@@ -11,12 +11,11 @@ use rmcp::model::{
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, NotificationContext, RequestContext,
-    RunningService, serve_client_with_lifecycle,
+    serve_client_with_lifecycle,
 };
 use rmcp::{ErrorData, RoleClient, Service};
 use secrecy::ExposeSecret;
-use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Connection;
 use super::lossless::{self, Lossless, Origin};
@@ -28,6 +27,8 @@ use crate::{Error, ErrorKind, PoolOptions, RpcError};
 const DOWNLOADERS: [&str; 12] =
     ["npx", "npm", "pnpm", "pnpx", "yarn", "bunx", "deno", "uvx", "uv", "pipx", "docker", "podman"];
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(3);
+/// Bounds the wait for a server that refused `initialize` and may ignore `server/discover`.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn connect(
     server: &Arc<Server>,
@@ -88,7 +89,33 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
+    /// `initialize` goes first. Servers that know only `server/discover` refuse it at once, while
+    /// many older servers hang or crash on a request that they do not know.
     async fn over(&self, transport: Transport) -> Result<Connection, Error> {
+        let began = Instant::now();
+        let refusal = match self.greet(transport, ClientLifecycleMode::Initialize).await {
+            Err(error) if error.kind() == ErrorKind::Rpc => error,
+            outcome => return outcome,
+        };
+        // On a new wire, since a program may exit once it has refused.
+        let discover = ClientLifecycleMode::Discover {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        };
+        let refusal = refusal.reworded(|cause| format!("it refused to initialize: {cause}"));
+        match timeout(began.elapsed() + DISCOVERY_TIMEOUT, self.greet(transport, discover)).await {
+            Ok(Ok(connection)) => Ok(connection),
+            Ok(Err(error)) if error.kind() == ErrorKind::Protocol => {
+                Err(refusal.reworded(|cause| format!("{cause}; on server/discover, {error}")))
+            }
+            _ => Err(refusal),
+        }
+    }
+
+    async fn greet(
+        &self,
+        transport: Transport,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Connection, Error> {
         let scope = self.pool.child();
         let ends_scope = scope.end_on_drop();
         let timed_out = |output: &str| {
@@ -99,65 +126,41 @@ impl Attempt<'_> {
         };
         let opening = Wire::open(self.server, self.launch, transport, self.options, &scope);
         let (wire, received) =
-            timeout_at(self.deadline, opening).await.map_err(|_| timed_out(""))??;
+            timeout_at(self.deadline, scope.within(opening)).await.map_err(|_| timed_out(""))??;
 
+        let (wire, switchboard, greeting) = (Arc::new(wire), Arc::default(), Arc::default());
         let link = Lossless {
-            wire: Arc::new(wire),
-            received: Arc::new(Mutex::new(received)),
-            switchboard: Arc::default(),
-            greeting: Arc::default(),
-            scope,
+            wire: wire.clone(),
+            received,
+            switchboard: Arc::clone(&switchboard),
+            greeting: Arc::clone(&greeting),
+            scope: scope.clone(),
         };
-        let service = timeout_at(self.deadline, self.greet(&link))
+        let greeted =
+            serve_client_with_lifecycle(Client::new(self.options, &link), link, lifecycle);
+        let service = timeout_at(self.deadline, Box::pin(greeted))
             .await
-            .map_err(|_| timed_out(&link.wire.recent_output()))??;
-        let is_stateless =
-            service.peer_info().is_some_and(|info| !info.protocol_version.has_initialize());
-        let Lossless { wire, switchboard, greeting, scope, .. } = link;
+            .map_err(|_| timed_out(&wire.recent_output()))?
+            .map_err(|error| explain(error, &scope))?;
         let greeting = greeting.get().cloned().unwrap_or_default();
         Ok(Connection {
             server: self.server.clone(),
             service,
             wire,
             switchboard,
+            is_stateless: greeting["supportedVersions"].is_array(),
             greeting,
-            is_stateless,
             scope,
             _ends_scope: ends_scope,
         })
     }
-
-    /// `initialize` goes first. Servers that know only `server/discover` refuse it at once, while
-    /// many older servers hang or crash on a request that they do not know.
-    async fn greet(&self, link: &Lossless) -> Result<RunningService<RoleClient, Client>, Error> {
-        let start = |lifecycle| {
-            serve_client_with_lifecycle(Client::new(self.options, link), link.clone(), lifecycle)
-        };
-        let refusal = match start(ClientLifecycleMode::Initialize)
-            .await
-            .map_err(|error| explain(error, link))
-        {
-            Err(error) if error.kind() == ErrorKind::Rpc && link.greeting.get().is_none() => error,
-            outcome => return outcome,
-        };
-        let discover = ClientLifecycleMode::Discover {
-            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        };
-        match tokio::time::timeout(Duration::from_secs(5), start(discover)).await {
-            Ok(Ok(service)) => Ok(service),
-            Ok(Err(error @ ClientInitializeError::NoCompatibleProtocolVersion { .. })) => {
-                Err(explain(error, link))
-            }
-            _ => Err(refusal.reworded(|cause| format!("it refused to initialize: {cause}"))),
-        }
-    }
 }
 
-fn explain(error: ClientInitializeError, link: &Lossless) -> Error {
+fn explain(error: ClientInitializeError, scope: &Scope) -> Error {
     match error {
         ClientInitializeError::JsonRpcError(error) => RpcError::from_rmcp(error).into(),
         ClientInitializeError::TransportError { error, .. } => lossless::recover(error),
-        ClientInitializeError::ConnectionClosed(_) => link.scope.cause(),
+        ClientInitializeError::ConnectionClosed(_) => scope.cause(),
         ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. } => {
             let theirs =
                 server_supported.iter().map(ProtocolVersion::as_str).collect::<Vec<_>>().join(", ");
@@ -225,5 +228,32 @@ impl Service<RoleClient> for Client {
         _: NotificationContext<RoleClient>,
     ) -> Result<(), ErrorData> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clawmcp_config::Environment;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_download_gets_more_time_unless_a_timeout_is_stated() {
+        let environment = Environment::from_vars([("PATH", "")]);
+        let options = PoolOptions::new(environment.clone()).await_downloads();
+        for (entry, seconds) in [
+            (json!({"command": "npx", "args": ["-y", "server"]}), 180),
+            (json!({"command": "cmd", "args": ["/c", "C:\\node\\npx.cmd"]}), 180),
+            (json!({"command": "npx", "connectionTimeoutMs": 2000}), 2),
+            (json!({"command": "server"}), 30),
+        ] {
+            let server = Server::new("s", &entry, &environment).unwrap();
+            assert_eq!(
+                patience(&server, server.launch().unwrap(), &options).as_secs(),
+                seconds,
+                "{entry}"
+            );
+        }
     }
 }

@@ -4,23 +4,21 @@ use std::sync::{Arc, OnceLock};
 
 use rmcp::RoleClient;
 use rmcp::model::{
-    ClientJsonRpcMessage, CustomRequest, CustomResult, GetExtensions, JsonRpcMessage, RequestId,
-    ServerJsonRpcMessage, ServerRequest, ServerResult,
+    ClientJsonRpcMessage, ClientResult, CustomRequest, CustomResult, GetExtensions, JsonRpcMessage,
+    RequestId, ServerJsonRpcMessage, ServerRequest, ServerResult,
 };
 use rmcp::transport::{DynamicTransportError, Transport};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::mpsc;
 
 use super::switchboard::{Switchboard, Ticket};
 use crate::wire::{Inbound, Scope, Wire};
-use crate::{Error, ErrorKind, RpcError};
+use crate::{Error, ErrorKind, RpcError, caller};
 
-/// Can be cloned, so that a second kind of handshake can follow a refused one on the same wire.
-#[derive(Clone)]
 pub(super) struct Lossless {
     pub(super) wire: Arc<Wire>,
-    pub(super) received: Arc<Mutex<mpsc::Receiver<Inbound>>>,
+    pub(super) received: mpsc::Receiver<Inbound>,
     pub(super) switchboard: Arc<Switchboard>,
     pub(super) greeting: Arc<OnceLock<Value>>,
     pub(super) scope: Scope,
@@ -46,17 +44,16 @@ impl Transport<RoleClient> for Lossless {
             plain["params"]["_meta"]["progressToken"] = ticket.number.into();
             headers.clone_from(&ticket.headers);
         }
-        let wire = self.wire.clone();
-        async move { wire.send(plain, headers).await }
+        let (wire, scope) = (self.wire.clone(), self.scope.clone());
+        async move { scope.within(wire.send(plain, headers)).await }
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        let mut received = self.received.lock().await;
         loop {
             let inbound = tokio::select! {
                 // A server's last answer counts even if it exits right after.
                 biased;
-                Some(inbound) = received.recv() => inbound,
+                Some(inbound) = self.received.recv() => inbound,
                 () = self.scope.ended() => return None,
             };
             if let Some(message) = self.for_rmcp(inbound) {
@@ -74,6 +71,10 @@ impl Lossless {
     fn for_rmcp(&self, Inbound { mut message, origin }: Inbound) -> Option<ServerJsonRpcMessage> {
         let id = RequestId::deserialize(&message["id"]).ok();
         let Some(method) = message["method"].as_str().map(str::to_owned) else {
+            // Our ids are numbers. rmcp would fail a handshake over a log line with another.
+            if message["id"].as_str().is_some_and(|id| id.parse::<u64>().is_err()) {
+                return None;
+            }
             return Some(match message["result"].take() {
                 _ if !message["error"].is_null() => {
                     JsonRpcMessage::error(RpcError::read(&message["error"]).into_rmcp(), id)
@@ -87,6 +88,20 @@ impl Lossless {
             });
         };
         match id {
+            // A server may ping before it greets, and rmcp would not answer yet.
+            Some(id) if self.greeting.get().is_none() => {
+                let reply: ClientJsonRpcMessage = match caller::decline(&method) {
+                    Ok(result) => JsonRpcMessage::response(
+                        ClientResult::CustomResult(CustomResult(result)),
+                        id,
+                    ),
+                    Err(error) => JsonRpcMessage::error(error.into_rmcp(), Some(id)),
+                };
+                let wire = self.wire.clone();
+                self.scope
+                    .spawn_within(async move { drop(wire.send(json!(reply), Vec::new()).await) });
+                None
+            }
             Some(id) => {
                 let mut request = CustomRequest::new(method, Some(message["params"].take()));
                 if let Some(origin) = origin {

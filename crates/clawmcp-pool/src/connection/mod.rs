@@ -130,6 +130,8 @@ impl Connection {
         headers: &[(String, String)],
         caller: Option<&Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
+        // The connection is not idle while the caller thinks.
+        let _in_use = Line::new(&self.switchboard, None);
         let mut round = params.clone();
         for _ in 0..MAX_INPUT_ROUNDS {
             let result = self.exchange(method, round, headers.to_vec(), caller).await?;
@@ -198,6 +200,8 @@ impl Connection {
                         tokio::select! {
                             answer = ask(caller, &method, params) => drop(reply.send(answer)),
                             () = reply.closed() => {}
+                            // The server gave up on its question, or died.
+                            answer = pending.answer() => return answer.map_err(|error| self.explain(error)),
                         }
                         (deadline, last_chance) = (Instant::now() + patience, last_chance + asked.elapsed());
                     }
@@ -238,7 +242,7 @@ impl Connection {
         if wanted.is_empty() {
             return;
         }
-        let (peer, switchboard) = (self.service.peer().clone(), self.switchboard.clone());
+        let peer = self.service.peer().clone();
         self.scope.spawn_within(async move {
             let listen = || {
                 ClientRequest::CustomRequest(CustomRequest::new(
@@ -248,7 +252,6 @@ impl Connection {
             };
             while !matches!(peer.send_request(listen()).await, Err(ServiceError::McpError(_))) {
                 tokio::time::sleep(Duration::from_secs(5)).await;
-                switchboard.assume_tools_changed();
             }
         });
     }

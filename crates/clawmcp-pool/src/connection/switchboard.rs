@@ -67,7 +67,11 @@ impl Switchboard {
 
     pub(super) fn notification(&self, method: String, params: Value, origin: Option<&Value>) {
         let heard = match method.as_str() {
-            "notifications/tools/list_changed" => return self.assume_tools_changed(),
+            // Any change before a subscription began went unheard.
+            "notifications/tools/list_changed" | "notifications/subscriptions/acknowledged" => {
+                self.tools_revision.fetch_add(1, Ordering::Relaxed);
+                None
+            }
             "notifications/progress" => {
                 let token = &params["progressToken"];
                 let number = token.as_u64().or_else(|| token.as_str()?.parse().ok());
@@ -112,10 +116,6 @@ impl Switchboard {
 
     pub(super) fn tools_revision(&self) -> u64 {
         self.tools_revision.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn assume_tools_changed(&self) {
-        self.tools_revision.fetch_add(1, Ordering::Relaxed);
     }
 
     pub(super) fn has_been_used(&self) -> bool {

@@ -61,17 +61,7 @@ impl Http {
                 request.headers_mut().insert(name, value.clone());
             }
         }
-        self.client.execute(request).await.map_err(|error| {
-            let is_connect = error.is_connect();
-            Error::new(
-                ErrorKind::Unreachable,
-                format!(
-                    "{}: {}",
-                    if is_connect { "could not connect" } else { "the request failed" },
-                    causes(error)
-                ),
-            )
-        })
+        self.client.execute(request).await.map_err(unreachable)
     }
 
     /// Explains a response that is not what the protocol calls for.
@@ -164,6 +154,19 @@ pub(super) async fn body(mut response: Response, max_bytes: usize) -> Result<Vec
     Ok(body)
 }
 
+fn unreachable(error: reqwest::Error) -> Error {
+    let what = if error.is_connect() { "could not connect" } else { "the request failed" };
+    let cause = causes(error);
+    let advice = if cause.contains("UnknownIssuer") {
+        "; add its authority to the system's roots, or name it in SSL_CERT_FILE"
+    } else if cause.contains("CertificateRequired") {
+        "; give it a `clientCert` and `clientKey`"
+    } else {
+        ""
+    };
+    Error::new(ErrorKind::Unreachable, format!("{what}: {cause}{advice}"))
+}
+
 pub(super) fn broken(error: reqwest::Error) -> Error {
     Error::new(ErrorKind::Closed, format!("the connection broke: {}", causes(error)))
 }
@@ -185,7 +188,8 @@ fn client(url: &Url, launch: &HttpLaunch) -> Result<Client, Error> {
     let has_credentials = !launch.headers.is_empty()
         || launch.oauth.is_some()
         || launch.client_cert.is_some()
-        || !url.username().is_empty();
+        || !url.username().is_empty()
+        || url.password().is_some();
     let mut builder = Client::builder()
         .user_agent(concat!("clawmcp/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects(url, has_credentials))

@@ -1,5 +1,6 @@
 //! Finds the JSON-RPC messages in one line, event or body.
 
+use clawmcp_config::mend_surrogates;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -31,36 +32,22 @@ fn salvage(text: &str) -> Option<Value> {
         method: Option<String>,
     }
 
-    let text = &text[text.find('{')?..];
-    serde_json::from_str(&without_lone_surrogates(text)).map_or_else(
-        |error| {
-            // An answer that is too deep to read still fails its request at once.
-            let envelope: Envelope = serde_json::from_str(text).ok().filter(|envelope: &Envelope| envelope.method.is_none())?;
-            Some(json!({"id": envelope.id, "error": {"code": -32700, "message": format!("the answer cannot be read: {error} (the limit is 128 levels)")}}))
-        },
-        Some,
-    )
-}
-
-/// JavaScript servers that cut a string in the middle of an emoji send half of it.
-fn without_lone_surrogates(text: &str) -> String {
-    let unit_at = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some(at) = rest.find('\\') {
-        mended.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let (length, is_lone) = match unit_at(rest) {
-            Some(0xD800..=0xDBFF) if matches!(unit_at(&rest[6..]), Some(0xDC00..=0xDFFF)) => {
-                (12, false)
-            }
-            Some(0xD800..=0xDFFF) => (6, true),
-            _ => (if rest.starts_with("\\\\") { 2 } else { 1 }, false),
-        };
-        mended.push_str(if is_lone { "\u{fffd}" } else { &rest[..length] });
-        rest = &rest[length..];
+    let (before, text) = text.split_at(text.find('{')?);
+    match serde_json::from_str::<Value>(&mend_surrogates(text)) {
+        // `Received: {"method": …}` is the server's log of what we sent, not a request of its own.
+        Ok(message) if message.get("method").is_some() && before.contains(char::is_alphabetic) => {
+            None
+        }
+        Ok(message) => Some(message),
+        // An answer that is too deep to read still fails its request at once.
+        Err(error) => {
+            let Envelope { id, method: None } = serde_json::from_str(text).ok()? else {
+                return None;
+            };
+            let message = format!("the answer cannot be read: {error}");
+            Some(json!({"id": id, "error": {"code": -32700, "message": message}}))
+        }
     }
-    mended + rest
 }
 
 /// Whether `message` answers the request `id`. Some servers turn numeric ids into strings.

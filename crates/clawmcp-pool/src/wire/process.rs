@@ -16,6 +16,8 @@ use crate::{Error, ErrorKind, platform};
 const GRACE_AFTER_INPUT: Duration = Duration::from_millis(500);
 /// How long it has after that, once it is asked to end.
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_millis(1500);
+/// How long killed processes are awaited. Where nobody reaps orphans, they never seem to go.
+const GRACE_AFTER_KILL: Duration = Duration::from_millis(500);
 
 /// The executable that a launch would run, looked up by its own `cwd` and `PATH`.
 pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<PathBuf, Error> {
@@ -99,15 +101,17 @@ impl ProcessTree {
     pub(super) async fn stop(mut self) {
         let _ = timeout(GRACE_AFTER_INPUT, self.exited()).await;
         platform::ask_to_end(&*self.child);
-        let all_gone = async {
-            self.exited().await;
-            while self.leader.is_some_and(platform::any_alive) {
-                sleep(Duration::from_millis(10)).await;
-            }
-        };
-        let _ = timeout(GRACE_AFTER_SIGNAL, all_gone).await;
+        let leader = self.leader;
+        let _ = timeout(GRACE_AFTER_SIGNAL, self.all_gone(leader)).await;
         self.kill();
-        let _ = timeout(GRACE_AFTER_SIGNAL, self.exited()).await;
+        let _ = timeout(GRACE_AFTER_KILL, self.all_gone(leader)).await;
+    }
+
+    async fn all_gone(&mut self, leader: Option<u32>) {
+        self.exited().await;
+        while leader.is_some_and(platform::any_alive) {
+            sleep(Duration::from_millis(10)).await;
+        }
     }
 
     fn kill(&mut self) {

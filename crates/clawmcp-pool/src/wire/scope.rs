@@ -37,6 +37,14 @@ impl Scope {
         self.farewells.spawn(self.ended.clone().run_until_cancelled_owned(task));
     }
 
+    /// Runs `work`, or fails with the cause if the scope ends first.
+    pub(crate) async fn within<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        self.ended.run_until_cancelled(work).await.unwrap_or_else(|| Err(self.cause()))
+    }
+
     pub(crate) fn end(&self) {
         self.ended.cancel();
     }

@@ -17,6 +17,7 @@ use crate::{Error, ErrorKind, RpcError, lock};
 
 const SESSION: &str = "Mcp-Session-Id";
 const VERSION: &str = "MCP-Protocol-Version";
+const TOOLS_CHANGED: &[u8] = br#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 const SHORTEST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -148,6 +149,10 @@ impl Streamable {
     async fn follow(&self, mut events: EventStream, request: &Value) -> Result<(), Error> {
         loop {
             let cause = match events.next().await {
+                Ok(Some(event)) if event.name == "endpoint" => {
+                    let message = "the server speaks legacy SSE; set `transport` to `sse`";
+                    return Err(Error::new(ErrorKind::Protocol, message));
+                }
                 Ok(Some(event)) if self.deliver(&event.data, Some(request)).await => return Ok(()),
                 Ok(Some(_)) => continue,
                 Ok(None) => {
@@ -217,6 +222,10 @@ impl Streamable {
                 }
                 Ok(None) => return,
                 Ok(Some(mut events)) => {
+                    // Nothing is replayed of what happened while the stream was down.
+                    if was_open && resumption.last_id.is_none() {
+                        self.deliver(TOOLS_CHANGED, None).await;
+                    }
                     while let Ok(Some(event)) = events.next().await {
                         self.deliver(&event.data, None).await;
                     }
