@@ -3,6 +3,7 @@
 mod config_file;
 mod export;
 mod import;
+mod pool_command;
 mod registry_commands;
 mod serve_approvals;
 mod serve_client;

@@ -5,6 +5,7 @@
 
 mod engine;
 mod http;
+pub mod modern;
 mod script;
 mod stdio;
 

@@ -53,12 +53,8 @@ impl Engine {
     async fn play(self: Arc<Self>, request: Value, sink: Sink) {
         let (method, params) = (request["method"].as_str().unwrap(), &request["params"]);
         let subject = ["name", "uri", "cursor"].iter().find_map(|key| params[key].as_str());
-        let keys = Vec::from_iter(
-            subject
-                .map(|subject| format!("{method} {subject}"))
-                .into_iter()
-                .chain([method.to_owned()]),
-        );
+        let specific = subject.map(|subject| format!("{method} {subject}"));
+        let keys: Vec<_> = specific.into_iter().chain([method.to_owned()]).collect();
         self.seen.send_modify(|seen| seen.extend(keys.clone()));
 
         // The client may have left.
@@ -152,15 +148,16 @@ impl Engine {
             }
             "resources/list" => page(
                 "resources",
-                &Vec::from_iter(resources.keys().map(|uri| json!({"uri": uri, "name": uri}))),
+                &resources.keys().map(|uri| json!({"uri": uri, "name": uri})).collect::<Vec<_>>(),
             ),
             "resources/templates/list" => page("resourceTemplates", &[]),
             "resources/read" => {
                 json!({"contents": [{"uri": subject, "text": resources.get(subject).ok_or_else(unknown)?}]})
             }
-            "prompts/list" => {
-                page("prompts", &Vec::from_iter(prompts.keys().map(|name| json!({"name": name}))))
-            }
+            "prompts/list" => page(
+                "prompts",
+                &prompts.keys().map(|name| json!({"name": name})).collect::<Vec<_>>(),
+            ),
             "prompts/get" => {
                 let content =
                     json!({"type": "text", "text": prompts.get(subject).ok_or_else(unknown)?});

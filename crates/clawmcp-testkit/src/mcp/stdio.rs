@@ -91,10 +91,13 @@ impl Mock for StdioMock {
     }
 }
 
-/// Runs `mock-server TOOL…` or `mock-server --script DIRECTORY`.
+/// Runs `mock-server TOOL…`, `mock-server --script DIRECTORY` or `mock-server --modern`.
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() {
     let args: Vec<String> = env::args().skip(1).collect();
+    if args == ["--modern"] {
+        return super::modern::serve_stdio().await;
+    }
     let directory =
         args.first().is_some_and(|flag| flag == "--script").then(|| Path::new(&args[1]));
     let script = directory.map_or_else(

@@ -1,0 +1,10 @@
+//! The pool against mock servers, through its public API.
+#![expect(clippy::unwrap_used, reason = "a failed step fails its test")]
+
+mod calls;
+mod catalog;
+mod http;
+mod lifetime;
+mod stdio;
+mod support;
+mod versions;

@@ -1,0 +1,193 @@
+//! What only a whole process shows of the pool: signals, the environment, and its output.
+
+use clawmcp_testkit::mcp::{HttpMock, Mock, Reply, Script, StdioMock, Step};
+use clawmcp_testkit::tls::Authority;
+use clawmcp_testkit::{Outcome, TestHome};
+use serde_json::{Value, json};
+
+use crate::home;
+
+fn probe(home: &TestHome, entry: &Value, variables: &[(&str, &str)]) -> Outcome {
+    home.write_servers(&json!({"s": entry}));
+    home.finish(home.command().args(["probe", "--json"]).envs(variables.iter().copied()))
+}
+
+#[cfg(unix)]
+mod process_trees {
+    use std::process::{Command, Stdio};
+
+    use clawmcp_testkit::{eventually, mcp};
+
+    use super::*;
+
+    /// A server that ignores the end of its input and SIGTERM, behind a shell that does not `exec`.
+    fn wrapped(steps: &[Step], timeout: u64) -> (StdioMock, Value) {
+        let script = Script::with_tools(["a"]).on("initialize", steps.to_vec());
+        let mock = StdioMock::new(&Script { stubborn: true, ..script });
+        let [flag, directory] = mock.args();
+        let args = json!(["-c", r#""$0" "$@"; true"#, mcp::program(), flag, directory]);
+        (mock, json!({"command": "sh", "args": args, "connectionTimeoutMs": timeout}))
+    }
+
+    fn assert_gone(mock: &StdioMock) {
+        assert!(!mock.starts().is_empty());
+        eventually("the server to go", || (mock.running() == 0).then_some(()));
+    }
+
+    #[test]
+    fn end_after_success() {
+        let (mock, entry) = wrapped(&[], 30_000);
+        probe(&home(), &entry, &[]).success();
+        assert_gone(&mock);
+    }
+
+    #[test]
+    fn end_after_an_error() {
+        let (mock, entry) = wrapped(&[Step::Error(1, "no licence".into())], 30_000);
+        probe(&home(), &entry, &[]).failure("no licence");
+        assert_gone(&mock);
+    }
+
+    #[test]
+    fn end_after_a_timeout() {
+        let (mock, entry) = wrapped(&[Step::Hang], 2000);
+        probe(&home(), &entry, &[]).failure("connectionTimeoutMs");
+        assert_gone(&mock);
+    }
+
+    #[test]
+    fn end_after_a_signal() {
+        let interrupted = ["-INT", "-TERM", "-HUP"].map(|signal| {
+            let (home, (mock, entry)) = (home(), wrapped(&[Step::Hang], 600_000));
+            home.write_servers(&json!({"s": entry}));
+            let child = home.command().arg("probe").stderr(Stdio::null()).spawn().unwrap();
+            eventually("the handshake", || mock.received().pop());
+            assert!(
+                Command::new("kill")
+                    .args([signal, &child.id().to_string()])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            (home, mock, child)
+        });
+        for (_home, mock, mut child) in interrupted {
+            assert!(!eventually("the exit", || child.try_wait().unwrap()).success());
+            assert_gone(&mock);
+        }
+    }
+}
+
+#[test]
+fn a_failure_shows_no_secret() {
+    let secrets = ["pw-sesame", "key-sesame", "c2VzYW1l"];
+    let program =
+        StdioMock::new(&Script::default().on(
+            "initialize",
+            [Step::Stderr(format!("refused {}\n", secrets[2]), 1), Step::Exit(1)],
+        ));
+    let [flag, directory] = program.args();
+    let remote = HttpMock::start(Script::default());
+    remote.intercept(|sent| {
+        Some(
+            Reply::status(500)
+                .body("text/plain", format!("{} {:?}", sent.target, sent.header("authorization"))),
+        )
+    });
+    let url = remote.url("/mcp?apiKey=key-sesame").replace("//", "//u:pw-sesame@");
+    let home = home();
+    home.write_servers(&json!({
+        "program": program.entry_with(json!({"args": [flag, directory, "--header", "Authorization: Basic c2VzYW1l"]})),
+        "remote": {"url": url},
+        "not-tls": {"url": url.replace("http:", "https:")},
+    }));
+    for args in [&["probe", "--json"][..], &["probe", "--verbose"]] {
+        let outcome =
+            home.run(args).failure("refused ***").failure("500").failure("could not connect");
+        // The last is the URL's user and password as a Basic credential.
+        assert!(
+            !secrets.iter().chain(&["dTpwdy1zZXNhbWU"]).any(|secret| outcome.mentions(secret)),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn proxy_variables_count_in_both_cases() {
+    let authority = Authority::default();
+    let secure =
+        HttpMock::start_tls(Script::default(), authority.server_config(&authority.issue(), false));
+    let secure = secure.entry_with(json!({"sslVerify": false}));
+    let (home, plain) = (home(), HttpMock::start(Script::default()));
+    // Loopback, in a spelling that gets no exemption from the proxy.
+    let remote = plain
+        .entry_with(json!({"url": plain.url("/mcp").replace("127.0.0.1", "[::ffff:127.0.0.1]")}));
+    for [http, https, none] in
+        [["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"], ["http_proxy", "https_proxy", "no_proxy"]]
+    {
+        let proxy = HttpMock::start(Script::with_tools(["proxied"]));
+        let address = proxy.url("");
+        probe(&home, &plain.entry(), &[(http, &address)]).success();
+        probe(&home, &secure, &[(https, &address), (none, "localhost,127.0.0.1")]).success();
+        assert!(proxy.received().is_empty());
+
+        probe(&home, &secure, &[(https, &address)]).failure("could not connect");
+        assert_eq!(proxy.received()[0].verb, "CONNECT");
+        assert_eq!(
+            probe(&home, &remote, &[(http, &address)]).success().json()["tools"],
+            json!(["s__proxied"])
+        );
+    }
+}
+
+#[test]
+fn an_unknown_authority_is_refused_unless_checks_are_off() {
+    let (home, authority) = (home(), Authority::default());
+    let mock =
+        HttpMock::start_tls(Script::default(), authority.server_config(&authority.issue(), false));
+    let other = home.write("other.pem", Authority::default().root_pem());
+    probe(&home, &mock.entry(), &[("SSL_CERT_FILE", other.to_str().unwrap())])
+        .failure("certificate");
+    assert!(mock.received().is_empty());
+    probe(&home, &mock.entry_with(json!({"sslVerify": false})), &[]).success();
+}
+
+/// macOS and Windows verify with their own stores, which no variable changes.
+#[cfg(all(unix, not(target_vendor = "apple")))]
+#[test]
+fn ssl_cert_file_names_the_roots() {
+    let (home, authority) = (home(), Authority::default());
+    let mock =
+        HttpMock::start_tls(Script::default(), authority.server_config(&authority.issue(), false));
+    let roots = home.write("roots.pem", authority.root_pem());
+    probe(&home, &mock.entry(), &[("SSL_CERT_FILE", roots.to_str().unwrap())]).success();
+}
+
+#[test]
+fn mutual_tls_takes_a_certificate_and_its_key() {
+    let (home, authority) = (home(), Authority::default());
+    let (ours, stranger) = (authority.issue(), Authority::default().issue());
+    home.write("cert.pem", &ours.certificate_pem);
+    home.write("key.pem", &ours.key_pem);
+    home.write(
+        "both.pem",
+        format!("\u{feff}{}{}", ours.key_pem, ours.certificate_pem).replace('\n', "\r\n"),
+    );
+    home.write("stranger.pem", stranger.certificate_pem + &stranger.key_pem);
+    let start = || {
+        HttpMock::start_tls(Script::default(), authority.server_config(&authority.issue(), true))
+    };
+    for mock in [start(), start().legacy()] {
+        let with = |mut files: Value| {
+            files["sslVerify"] = false.into();
+            probe(&home, &mock.entry_with(files), &[])
+        };
+        with(json!({})).failure("could not probe");
+        with(json!({"clientCert": "stranger.pem"})).failure("could not probe");
+        with(json!({"clientCert": "cert.pem"})).failure("unencrypted key");
+        with(json!({"clientCert": "cert.pem", "clientKey": "lost.pem"})).failure("lost.pem");
+        assert!(mock.received().is_empty());
+        with(json!({"clientCert": "cert.pem", "clientKey": "key.pem"})).success();
+        with(json!({"clientCert": "both.pem"})).success();
+    }
+}
