@@ -6,6 +6,8 @@ mod audit;
 pub mod clients;
 mod doctor;
 mod error;
+#[cfg(feature = "openclaw-tokens")]
+mod openclaw_tokens;
 mod probe;
 mod registry;
 mod status;
@@ -15,6 +17,8 @@ pub use clawmcp_config as config;
 pub use clawmcp_pool as pool;
 pub use doctor::{DoctorReport, Finding, ServerHealth};
 pub use error::Error;
+#[cfg(feature = "openclaw-tokens")]
+pub use openclaw_tokens::OpenClawTokens;
 pub use probe::{Diagnostic, ListChanged, Probe, ProbeReport, ProbedServer, ProbedTool};
 pub use registry::{Registry, find, select};
 pub use status::{AuthStatus, ServerStatus, StatusReport, Usable};

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 
+pub(crate) use handshake::sha256_hex;
 use world::World;
 
 /// The shared token that the stand-in accepts.

@@ -8,6 +8,7 @@
 pub mod gateway;
 mod home;
 pub mod mcp;
+pub mod openclaw_database;
 pub mod tls;
 
 pub use home::{Outcome, TestHome, eventually};

@@ -83,7 +83,7 @@ fn verified_device(nonce: &str, params: &Value, scopes: &[String]) -> Option<Str
     (device["id"] == id && device["nonce"] == nonce).then_some(id)
 }
 
-pub(super) fn sha256_hex(bytes: &[u8]) -> String {
+pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
     digest::digest(&digest::SHA256, bytes).as_ref().iter().fold(String::new(), |mut hex, byte| {
         let _ = write!(hex, "{byte:02x}");
         hex

@@ -6,7 +6,7 @@ use super::Author;
 use super::world::World;
 
 /// Each method, the scope that it needs and the parameters that it takes.
-pub(super) const METHODS: [(&str, &str, &str); 9] = [
+pub(super) const METHODS: [(&str, &str, &str); 10] = [
     ("sessions.subscribe", "operator.read", ""),
     (
         "sessions.list",
@@ -20,6 +20,7 @@ pub(super) const METHODS: [(&str, &str, &str); 9] = [
     ("sessions.messages.subscribe", "operator.approvals", "key includeApprovals"),
     ("approval.get", "operator.approvals", "id"),
     ("approval.resolve", "operator.approvals", "id kind decision"),
+    ("usage.status", "operator.read", ""),
 ];
 
 pub(super) fn refusal(code: &str, message: &str) -> Value {
@@ -51,6 +52,7 @@ pub(super) fn call(
             });
             json!({"subscribed": true, "approvalReplay": {"approvals": open.collect::<Vec<_>>(), "truncated": false}})
         }
+        "usage.status" => json!({"updatedAt": 0, "providers": []}),
         "sessions.list" => list_sessions(world, params),
         "sessions.describe" => json!({"session": world.session(key)}),
         "sessions.get" => {
