@@ -58,12 +58,10 @@ pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     commit(staged, &target)
 }
 
-/// Waits for an exclusive lock on `path`, across processes. It lasts until the file is dropped.
-pub fn lock(path: &Path) -> io::Result<File> {
+/// Opens an owner-only file for appending or for [`File::lock`], creating it and its directory.
+pub fn open_private(path: &Path) -> io::Result<File> {
     platform::create_private_dir(directory_of(path))?;
-    let file = File::options().create(true).append(true).read(true).open(path)?;
-    file.lock()?;
-    Ok(file)
+    platform::owner_only().create(true).append(true).read(true).open(path)
 }
 
 /// The mode of a file or directory, if anyone but its owner has access.

@@ -52,7 +52,8 @@ fn wait_for(path: &Path, takeover_lock: &Path) -> io::Result<bool> {
             Some(content) if is_abandoned(path, &content) => {
                 // Two waiters may both see the dead holder. The second must not remove the lock
                 // that the first has taken meanwhile.
-                let _alone = files::lock(takeover_lock)?;
+                let alone = files::open_private(takeover_lock)?;
+                alone.lock()?;
                 if read(path)? == Some(content) {
                     files::if_present(fs::remove_file(path))?;
                 }

@@ -1,6 +1,6 @@
 //! Everything in this crate that differs between operating systems.
 
-pub(crate) use imp::{create_private_dir, is_running, loose_mode};
+pub(crate) use imp::{create_private_dir, is_running, loose_mode, owner_only};
 
 /// Windows treats `Path` and `PATH` as one variable.
 pub(crate) const VARIABLES_IGNORE_CASE: bool = cfg!(windows);
@@ -14,8 +14,8 @@ pub(crate) fn start_time(pid: u32) -> Option<u64> {
 
 #[cfg(unix)]
 mod imp {
-    use std::fs::{DirBuilder, Metadata};
-    use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+    use std::fs::{DirBuilder, Metadata, OpenOptions};
+    use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
     use std::path::Path;
 
     use rustix::process::{Pid, test_kill_process};
@@ -27,6 +27,10 @@ mod imp {
     pub(crate) fn is_running(pid: u32) -> bool {
         let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
         pid.is_some_and(|pid| test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+    }
+
+    pub(crate) fn owner_only() -> OpenOptions {
+        OpenOptions::new().mode(0o600).clone()
     }
 
     pub(crate) fn loose_mode(metadata: &Metadata) -> Option<u32> {
@@ -51,6 +55,10 @@ mod imp {
         listing.map_or(true, |listing| {
             String::from_utf8_lossy(&listing.stdout).contains(&format!("\"{pid}\""))
         })
+    }
+
+    pub(crate) fn owner_only() -> std::fs::OpenOptions {
+        std::fs::OpenOptions::new()
     }
 
     pub(crate) fn loose_mode(_: &std::fs::Metadata) -> Option<u32> {

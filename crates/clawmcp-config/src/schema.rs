@@ -109,6 +109,16 @@ pub(crate) struct ServerEntry {
     pub(crate) tool_filter: Option<ToolFilter>,
     /// Settings for Codex.
     pub(crate) codex: Option<Codex>,
+    /// Settings that only clawmcp reads.
+    pub(crate) clawmcp: Option<OwnSettings>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OwnSettings {
+    /// The protocol version to open with. Default: 2025-11-25, then 2026-07-28 if that is refused.
+    #[schemars(extend("enum" = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]))]
+    pub(crate) protocol_version: Option<String>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

@@ -152,6 +152,11 @@ impl Server {
         self.entry.tool_filter.as_ref()
     }
 
+    /// The `clawmcp.protocolVersion` to open with.
+    pub fn protocol_version(&self) -> Option<&str> {
+        self.entry.clawmcp.as_ref()?.protocol_version.as_deref()
+    }
+
     /// The `codex` block.
     pub fn codex(&self) -> Option<&Codex> {
         self.entry.codex.as_ref()

@@ -16,6 +16,8 @@ pub enum ErrorKind {
     Settings,
     /// The store or the keychain cannot be used now. What it holds is kept.
     Store,
+    /// The stored record cannot be read. Signing in again sets it aside.
+    Damaged,
     /// A host did not answer. The sign-in is kept.
     Unreachable,
     /// The authorization server refused, or broke a rule of OAuth.
@@ -26,6 +28,10 @@ impl Error {
     /// An error for a store or a profile source of your own.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
+    }
+
+    pub(crate) fn refused(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Refused, message)
     }
 
     /// What went wrong.

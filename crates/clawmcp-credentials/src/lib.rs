@@ -1,7 +1,26 @@
 //! OAuth sign-in for MCP servers, with an encrypted store.
+//!
+//! [`Credentials::account`] gives one server's [`Account`], which signs in, reports its state and
+//! hands out a current access token. This crate knows nothing of MCP sessions.
 
+mod account;
+mod callback;
 mod error;
+mod http;
+mod login;
+mod oauth;
 mod profiles;
+mod record;
+mod renewal;
+mod status;
+mod store;
 
+pub use account::{Account, Credentials};
+pub use callback::Callback;
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use http::{client_builder, describe};
+pub use login::{GivenClient, PendingLogin};
 pub use profiles::{AccessToken, PendingToken, ProfileSource};
+pub use status::{SignInState, SignInStatus, TokenSource};
+pub use store::{EncryptedStore, KeyStore, Store};

@@ -29,6 +29,20 @@ pub(crate) fn decline(method: &str) -> Result<Value, RpcError> {
     }
 }
 
+/// Fills the fields that an accepted form left empty with their defaults, as servers expect.
+pub(crate) fn with_defaults(mut answer: Value, schema: &Value) -> Value {
+    if answer["action"] == "accept"
+        && let Some(Value::Object(content)) = answer.get_mut("content")
+    {
+        for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+            if let Some(default) = field.get("default") {
+                content.entry(name).or_insert_with(|| default.clone());
+            }
+        }
+    }
+    answer
+}
+
 /// A JSON-RPC error object.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]

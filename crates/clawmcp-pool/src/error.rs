@@ -65,6 +65,17 @@ impl Error {
     }
 }
 
+impl From<clawmcp_credentials::Error> for Error {
+    fn from(error: clawmcp_credentials::Error) -> Self {
+        let kind = match error.kind() {
+            clawmcp_credentials::ErrorKind::Settings => ErrorKind::Settings,
+            clawmcp_credentials::ErrorKind::Unreachable => ErrorKind::Unreachable,
+            _ => ErrorKind::Unauthorized,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
 impl From<RpcError> for Error {
     fn from(rpc: RpcError) -> Self {
         Self {

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use clawmcp_config::{Config, Environment};
+use clawmcp_credentials::Credentials;
 use serde_json::{Value, json};
 
 /// What all servers of a pool have in common.
@@ -11,6 +12,7 @@ pub struct PoolOptions {
     pub(crate) idle_ttl: Option<Duration>,
     pub(crate) long_lived: bool,
     pub(crate) await_downloads: bool,
+    pub(crate) credentials: Option<Credentials>,
     capabilities: Value,
 }
 
@@ -22,6 +24,7 @@ impl PoolOptions {
             idle_ttl: None,
             long_lived: true,
             await_downloads: false,
+            credentials: None,
             capabilities: json!({}),
         }
     }
@@ -43,6 +46,11 @@ impl PoolOptions {
     pub fn declare(mut self, capability: &str, settings: Value) -> Self {
         self.capabilities[capability] = settings;
         self
+    }
+
+    /// Where servers with `auth: "oauth"` get their tokens.
+    pub fn credentials(self, credentials: Credentials) -> Self {
+        Self { credentials: Some(credentials), ..self }
     }
 
     /// Stops a server that has had no request for this long. It starts again when it is needed.

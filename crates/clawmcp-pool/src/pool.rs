@@ -16,6 +16,7 @@ use crate::{Caller, Catalog, Error, ErrorKind, PoolOptions, Toolbox};
 /// Dropping the pool stops its servers in the background; [`Pool::shutdown`] also waits for them.
 pub struct Pool {
     members: IndexMap<String, Member>,
+    options: Arc<PoolOptions>,
     scope: Scope,
 }
 
@@ -43,7 +44,7 @@ impl Pool {
                 )
             })
             .collect();
-        Self { members, scope }
+        Self { members, options, scope }
     }
 
     /// The enabled servers, each with its part of `server__tool` names.
@@ -89,6 +90,9 @@ impl Pool {
     /// Stops every server and waits until their processes are gone.
     pub async fn shutdown(&self) {
         self.scope.end_and_wait().await;
+        if let Some(credentials) = &self.options.credentials {
+            credentials.settle().await;
+        }
     }
 
     fn slot(&self, server: &str) -> Result<&Slot, Error> {

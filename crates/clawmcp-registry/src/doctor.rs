@@ -1,12 +1,14 @@
 //! Finds what would stop a server from working, and says what to do about it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clawmcp_config::schema::Transport;
 use clawmcp_config::{
     Config, HttpLaunch, Issue, Launch, SavedServer, Server, StdioLaunch, closest, redact,
 };
-use clawmcp_pool::{PoolOptions, Tool, ToolPatterns, find_program};
+use clawmcp_credentials::{Credentials, KeyStore, TokenSource};
+use clawmcp_pool::{Tool, ToolPatterns, find_program};
 use serde::Serialize;
 
 use crate::{Error, Level, Probe, ProbeReport, ProbedServer, select};
@@ -51,9 +53,10 @@ pub struct Finding {
 impl DoctorReport {
     /// Checks the named entry, or else all of them. Starts nothing and connects to nothing.
     pub fn new(config: &Config, name: Option<&str>) -> Result<Self, Error> {
+        let credentials = crate::credentials(config);
         let servers: Vec<_> = select(config, name)?
             .into_iter()
-            .map(|saved| ServerHealth::new(config, saved))
+            .map(|saved| ServerHealth::new(config, saved, &credentials))
             .collect();
         let issues: Vec<_> = config
             .settings_issues()
@@ -73,7 +76,7 @@ impl DoctorReport {
         let healthy = self.servers.iter().filter(|health| health.ok);
         Probe::new(
             healthy.filter_map(|health| config.server(&health.name)?.server().cloned()),
-            PoolOptions::from_config(config),
+            crate::pool_options(config),
         )
     }
 
@@ -98,12 +101,15 @@ impl DoctorReport {
 }
 
 impl ServerHealth {
-    fn new(config: &Config, saved: &SavedServer) -> Self {
+    fn new(config: &Config, saved: &SavedServer, credentials: &Credentials) -> Self {
         let mut health = Self { name: saved.name().to_owned(), ok: true, issues: Vec::new() };
         health.add_issues(Level::Error, saved.issues());
         match saved.server() {
             _ if !saved.is_enabled() => health.add(Level::Warning, "it is disabled"),
-            Some(server) => health.check_server(config, server),
+            Some(server) => {
+                health.check_server(config, server);
+                health.check_sign_in(server, credentials);
+            }
             None => {}
         }
         health.add_issues(Level::Warning, saved.outdated());
@@ -174,17 +180,10 @@ impl ServerHealth {
     }
 
     fn check_http(&mut self, http: &HttpLaunch) {
-        if http.oauth.is_some() {
-            self.add(
-                Level::Warning,
-                format!(
-                    "it is not signed in; run `clawmcp login {}`",
-                    redact::shell_word(&self.name)
-                ),
-            );
-            if http.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
-                self.add(Level::Warning, "its Authorization header is ignored while OAuth is on");
-            }
+        if http.oauth.is_some()
+            && http.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+        {
+            self.add(Level::Warning, "its Authorization header is ignored while OAuth is on");
         }
         if !http.ssl_verify {
             self.add(
@@ -197,6 +196,36 @@ impl ServerHealth {
                 self.add(Level::Error, format!("its `{key}`, {}, is not a file", path.display()));
             }
         }
+    }
+
+    fn check_sign_in(&mut self, server: &Arc<Server>, credentials: &Credentials) {
+        let Some(account) = credentials.account(server).ok().filter(|_| server.uses_oauth()) else {
+            return;
+        };
+        let status = match account.status() {
+            Ok(status) => status,
+            Err(reason) => {
+                return self.add(Level::Info, format!("only a Gateway can use it: {reason}"));
+            }
+        };
+        if let Some(problem) =
+            status.problem.or_else(|| account.verify().err().map(|error| error.to_string()))
+        {
+            self.add(Level::Warning, problem);
+        }
+        let note = match (status.source, status.key_store) {
+            (Some(TokenSource::Openclaw), _) => {
+                "it borrows OpenClaw's token until that expires; `clawmcp login` gives it its own"
+            }
+            (Some(TokenSource::Clawmcp), Some(KeyStore::Keychain)) => {
+                "its sign-in is encrypted, with the key in the OS keychain"
+            }
+            (Some(TokenSource::Clawmcp), Some(KeyStore::File)) => {
+                "its sign-in is encrypted, with the key in an owner-only file, not a keychain"
+            }
+            _ => return,
+        };
+        self.add(Level::Info, note);
     }
 
     fn check_secrets(&mut self, config: &Config, saved: &SavedServer) {

@@ -2,13 +2,16 @@ use std::path::PathBuf;
 
 use clawmcp_config::ConfigError;
 
-/// Why the registry refused a request. The config is as it was.
+/// Why the registry refused a request. The config is as it was, unless the variant says otherwise.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The config could not be read or written.
     #[error(transparent)]
     Config(#[from] ConfigError),
+    /// The config was changed, but the tokens of a server that it no longer has are still stored.
+    #[error("the config was changed, but an old sign-in could not be erased")]
+    Orphan(#[source] clawmcp_credentials::Error),
     /// No entry has this name.
     #[error("no MCP server named `{name}` in {}", path.display())]
     #[non_exhaustive]

@@ -10,10 +10,12 @@ mod error;
 mod openclaw_tokens;
 mod probe;
 mod registry;
+mod sign_ins;
 mod status;
 
 pub use audit::{AuditFinding, AuditReport, AuditSummary, Severity};
 pub use clawmcp_config as config;
+pub use clawmcp_credentials as sign_in;
 pub use clawmcp_pool as pool;
 pub use doctor::{DoctorReport, Finding, ServerHealth};
 pub use error::Error;
@@ -21,7 +23,8 @@ pub use error::Error;
 pub use openclaw_tokens::OpenClawTokens;
 pub use probe::{Diagnostic, ListChanged, Probe, ProbeReport, ProbedServer, ProbedTool};
 pub use registry::{Registry, find, select};
-pub use status::{AuthStatus, ServerStatus, StatusReport, Usable};
+pub use sign_ins::{credentials, pool_options};
+pub use status::{ServerStatus, StatusReport, Usable};
 
 /// Orders names as OpenClaw lists them: ignoring case, then lower case first.
 fn by_name(a: &str, b: &str) -> std::cmp::Ordering {

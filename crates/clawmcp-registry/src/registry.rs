@@ -32,8 +32,17 @@ impl Registry {
     }
 
     /// Makes any change to the `mcp` section in one atomic write.
+    ///
+    /// A server that is removed, moved to another URL or taken off OAuth loses its sign-in.
     pub fn edit<T>(&self, change: impl FnOnce(&mut Draft) -> Result<T, Error>) -> Result<T, Error> {
-        Config::edit(&self.paths, &self.environment, change)
+        let (before, outcome) = Config::edit(&self.paths, &self.environment, |draft| {
+            Ok::<_, Error>((draft.before().clone(), change(draft)?))
+        })?;
+        if before.servers().iter().filter_map(SavedServer::server).any(|server| server.uses_oauth())
+        {
+            crate::sign_ins::forget_orphans(&before, &self.config()?).map_err(Error::Orphan)?;
+        }
+        Ok(outcome)
     }
 
     /// Saves an entry under a name that is not taken.

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clawmcp_config::schema::{Codex, Identity, ToolFilter, Transport};
+use clawmcp_config::schema::{Codex, ToolFilter, Transport};
 use clawmcp_config::{Config, Issue, Launch, SavedServer, Server};
+use clawmcp_credentials::{Credentials, SignInStatus};
 use serde::Serialize;
 
 use crate::by_name;
@@ -45,7 +46,7 @@ pub struct ServerStatus {
     pub auth: Option<&'static str>,
     /// The state of its OAuth sign-in.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub auth_status: Option<AuthStatus>,
+    pub auth_status: Option<SignInStatus>,
     /// Why the entry cannot be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub issues: Vec<Issue>,
@@ -68,38 +69,21 @@ pub struct Usable {
     pub supports_parallel_tool_calls: bool,
 }
 
-/// The state of an OAuth sign-in.
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[expect(clippy::struct_excessive_bools, reason = "OpenClaw's JSON")]
-pub struct AuthStatus {
-    has_tokens: bool,
-    requires_authorization: bool,
-    has_client_information: bool,
-    has_code_verifier: bool,
-    has_discovery_state: bool,
-    has_last_authorization_url: bool,
-    /// `unauthenticated`, `pending-authorization`, `authorized` or `requires-authorization`.
-    pub state: &'static str,
-}
-
 impl StatusReport {
     /// Describes every entry of `config`.
     pub fn new(config: &Config) -> Self {
-        let mut servers: Vec<_> = config.servers().iter().map(ServerStatus::new).collect();
+        let credentials = crate::credentials(config);
+        let mut servers: Vec<_> =
+            config.servers().iter().map(|saved| ServerStatus::new(saved, &credentials)).collect();
         servers.sort_by(|a, b| by_name(&a.name, &b.name));
         Self { path: config.paths().config_file().to_owned(), servers }
     }
 }
 
 impl ServerStatus {
-    fn new(saved: &SavedServer) -> Self {
+    fn new(saved: &SavedServer, credentials: &Credentials) -> Self {
         let server = saved.server().map(Arc::as_ref);
         let usable = server.and_then(Usable::new);
-        let shares_sign_in = matches!(
-            server.and_then(Server::launch),
-            Some(Launch::Http(http)) if http.oauth.as_ref().is_some_and(|oauth| oauth.identity != Some(Identity::PerRequester))
-        );
         Self {
             name: saved.name().to_owned(),
             configured: true,
@@ -109,8 +93,10 @@ impl ServerStatus {
             tool_filter: server.and_then(Server::tool_filter).cloned(),
             codex: server.and_then(Server::codex).cloned(),
             auth: server.is_some_and(Server::uses_oauth).then_some("oauth"),
-            auth_status: shares_sign_in
-                .then(|| AuthStatus { state: "unauthenticated", ..AuthStatus::default() }),
+            auth_status: saved
+                .server()
+                .filter(|server| server.uses_oauth())
+                .and_then(|server| credentials.account(server).ok()?.status().ok()),
             issues: saved.issues().to_vec(),
         }
     }

@@ -7,6 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     add, audit, config, configure, doctor, export, import, inspect, probe, reload, replace, serve,
+    sign_in,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -66,6 +67,10 @@ enum Command {
     Configure(Box<configure::ConfigureArgs>),
     /// Choose which of a server's tools are offered
     Tools(configure::ToolsArgs),
+    /// Sign in to a server that uses OAuth
+    Login(sign_in::LoginArgs),
+    /// Forget a server's sign-in
+    Logout(sign_in::LogoutArgs),
     /// Remove a server
     Unset(replace::UnsetArgs),
     /// Check that running programs can take up the config
@@ -133,6 +138,8 @@ impl Cli {
             Command::Set(args) => replace::set(&args, context),
             Command::Configure(args) => configure::run(&args, context),
             Command::Tools(args) => configure::tools(&args, context),
+            Command::Login(args) => sign_in::login(&args, context),
+            Command::Logout(args) => sign_in::logout(&args, context),
             Command::Unset(args) => replace::unset(&args, context),
             Command::Reload => reload::run(context),
             Command::Import(args) => import::run(&args, context),

@@ -5,6 +5,7 @@ mod commands;
 mod context;
 mod failure;
 mod output;
+mod platform;
 mod probing;
 mod runtime;
 

@@ -1,5 +1,7 @@
 //! The async runtime, which only the commands that connect to something start.
 
+pub(crate) use crate::platform::termination;
+
 /// Runs `future` on this thread.
 pub(crate) fn block_on<T>(future: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -16,29 +18,5 @@ pub(crate) async fn interruptible<T>(work: impl Future<Output = T>) -> Option<T>
         biased;
         () = termination() => None,
         outcome = work => Some(outcome),
-    }
-}
-
-/// Resolves when the user or the system asks us to stop.
-#[cfg(unix)]
-pub(crate) async fn termination() {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let received = async |kind| match signal(kind) {
-        Ok(mut signal) => drop(signal.recv().await),
-        Err(_) => std::future::pending().await,
-    };
-    tokio::select! {
-        () = received(SignalKind::interrupt()) => {}
-        () = received(SignalKind::terminate()) => {}
-        () = received(SignalKind::hangup()) => {}
-    }
-}
-
-/// Resolves when the user or the system asks us to stop.
-#[cfg(not(unix))]
-pub(crate) async fn termination() {
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending().await
     }
 }

@@ -1,4 +1,6 @@
+use std::collections::VecDeque;
 use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
@@ -6,6 +8,7 @@ use super::{MASK, entries, rules};
 
 /// Shorter values would mask ordinary words.
 const SHORTEST_SECRET: usize = 4;
+const REMEMBERED_TOKENS: usize = 4;
 
 /// Masks secrets in free text, such as a server's stderr: those it was told of, and anything that
 /// has the shape of one.
@@ -13,6 +16,8 @@ const SHORTEST_SECRET: usize = 4;
 pub struct Redactor {
     /// Each secret with what replaces it, longest first so that none is left half shown.
     secrets: Vec<(String, String)>,
+    /// The latest access tokens, which all clones share.
+    tokens: Arc<Mutex<VecDeque<String>>>,
 }
 
 impl Redactor {
@@ -27,6 +32,15 @@ impl Redactor {
             url::form_urlencoded::parse(secret.as_bytes()).next().filter(|_| secret.contains('%'))
         {
             self.insert(&decoded, MASK);
+        }
+    }
+
+    /// Masks an access token that is about to be sent, here and in every clone.
+    pub fn add_token(&self, token: &str) {
+        let mut tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        if token.len() >= SHORTEST_SECRET && !tokens.iter().any(|known| known == token) {
+            tokens.truncate(REMEMBERED_TOKENS - 1);
+            tokens.push_front(token.to_owned());
         }
     }
 
@@ -58,6 +72,8 @@ impl Redactor {
             .secrets
             .iter()
             .fold(text.to_owned(), |text, (secret, shown)| text.replace(secret, shown));
+        let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = tokens.iter().fold(known, |text, token| text.replace(token, MASK));
         let mut after_scheme = false;
         let mask_word = |word: &str| {
             let (word, end) = word.split_at(word.trim_end_matches(is_separator).len());

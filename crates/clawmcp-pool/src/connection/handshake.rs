@@ -70,6 +70,13 @@ pub(super) async fn connect(
     }
 }
 
+fn opening_version(server: &Server) -> ProtocolVersion {
+    let pinned = ProtocolVersion::KNOWN_VERSIONS
+        .iter()
+        .find(|version| Some(version.as_str()) == server.protocol_version());
+    pinned.cloned().unwrap_or(ProtocolVersion::V_2025_11_25)
+}
+
 fn patience(server: &Server, launch: &Launch, options: &PoolOptions) -> Duration {
     let downloads = matches!(launch, Launch::Stdio(_))
         && server.summary().split([' ', '/', '\\', '.']).any(|word| DOWNLOADERS.contains(&word));
@@ -92,16 +99,19 @@ impl Attempt<'_> {
     /// `initialize` goes first. Servers that know only `server/discover` refuse it at once, while
     /// many older servers hang or crash on a request that they do not know.
     async fn over(&self, transport: Transport) -> Result<Connection, Error> {
+        let discover = ClientLifecycleMode::Discover {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        };
+        if !opening_version(self.server).has_initialize() {
+            return self.greet(transport, discover).await;
+        }
         let began = Instant::now();
         let refusal = match self.greet(transport, ClientLifecycleMode::Initialize).await {
             Err(error) if error.kind() == ErrorKind::Rpc => error,
             outcome => return outcome,
         };
-        // On a new wire, since a program may exit once it has refused.
-        let discover = ClientLifecycleMode::Discover {
-            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        };
         let refusal = refusal.reworded(|cause| format!("it refused to initialize: {cause}"));
+        // On a new wire, since a program may exit once it has refused.
         match timeout(began.elapsed() + DISCOVERY_TIMEOUT, self.greet(transport, discover)).await {
             Ok(Ok(connection)) => Ok(connection),
             Ok(Err(error)) if error.kind() == ErrorKind::Protocol => {
@@ -136,8 +146,11 @@ impl Attempt<'_> {
             greeting: Arc::clone(&greeting),
             scope: scope.clone(),
         };
-        let greeted =
-            serve_client_with_lifecycle(Client::new(self.options, &link), link, lifecycle);
+        let greeted = serve_client_with_lifecycle(
+            Client::new(self.server, self.options, &link),
+            link,
+            lifecycle,
+        );
         let service = timeout_at(self.deadline, Box::pin(greeted))
             .await
             .map_err(|_| timed_out(&wire.recent_output()))?
@@ -180,14 +193,14 @@ pub(super) struct Client {
 }
 
 impl Client {
-    fn new(options: &PoolOptions, link: &Lossless) -> Self {
+    fn new(server: &Server, options: &PoolOptions, link: &Lossless) -> Self {
         let capabilities = serde_json::from_value(options.capabilities()).unwrap_or_default();
         let introduction = ClientConfig::new(
             capabilities,
             Implementation::new("clawmcp", env!("CARGO_PKG_VERSION")),
         );
         Self {
-            introduction: introduction.with_protocol_version(ProtocolVersion::V_2025_11_25),
+            introduction: introduction.with_protocol_version(opening_version(server)),
             switchboard: link.switchboard.clone(),
         }
     }

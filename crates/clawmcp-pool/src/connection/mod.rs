@@ -263,6 +263,10 @@ async fn ask(
     params: Value,
 ) -> Result<Value, RpcError> {
     match caller {
+        Some(caller) if method == "elicitation/create" => {
+            let schema = params["requestedSchema"].clone();
+            caller.answer(method, params).await.map(|answer| caller::with_defaults(answer, &schema))
+        }
         Some(caller) => caller.answer(method, params).await,
         None => caller::decline(method),
     }

@@ -1,15 +1,18 @@
 //! What both HTTP transports share: the client, the entry's headers, and failures in plain words.
 
-use std::path::Path;
+use std::sync::Arc;
 
-use clawmcp_config::{HttpLaunch, Server, files, redact};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
-use reqwest::{Client, Identity, Method, RequestBuilder, Response, StatusCode, Url, redirect};
+use clawmcp_config::{HttpLaunch, Server, redact};
+use clawmcp_credentials::{AccessToken, Account, client_builder, describe};
+use reqwest::header::{
+    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE,
+};
+use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode, Url, redirect};
 use secrecy::ExposeSecret;
 
 use super::too_large;
 use crate::error::shortened;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, PoolOptions};
 
 pub(super) const EVENT_STREAM: &str = "text/event-stream";
 const MAX_REDIRECTS: usize = 5;
@@ -18,12 +21,18 @@ pub(super) struct Http {
     pub(super) url: Url,
     client: Client,
     headers: HeaderMap,
+    /// Present when OAuth is on.
+    account: Option<Account>,
     server: String,
     redactor: redact::Redactor,
 }
 
 impl Http {
-    pub(super) fn new(server: &Server, launch: &HttpLaunch) -> Result<Self, Error> {
+    pub(super) fn new(
+        server: &Arc<Server>,
+        launch: &HttpLaunch,
+        options: &PoolOptions,
+    ) -> Result<Self, Error> {
         let url = Url::parse(launch.url.expose_secret())
             .map_err(|error| settings(format!("its `url` is not valid: {error}")))?;
         let mut headers = HeaderMap::new();
@@ -36,15 +45,22 @@ impl Http {
             value.set_sensitive(true);
             headers.insert(HeaderName::try_from(name.trim()).map_err(|_| invalid())?, value);
         }
-        if launch.oauth.is_some() {
-            return Err(Error::new(ErrorKind::Unauthorized, "it needs an OAuth sign-in"));
-        }
+        let account = match (&launch.oauth, &options.credentials) {
+            (None, _) => None,
+            (Some(_), Some(credentials)) => Some(credentials.account(server)?),
+            (Some(_), None) => {
+                return Err(settings(
+                    "it uses OAuth, and this pool was given no credentials".to_owned(),
+                ));
+            }
+        };
         let client = client(&url, launch)?;
         Ok(Self {
             url,
             client,
             headers,
-            server: server.name().to_owned(),
+            account,
+            server: redact::shell_word(server.name()),
             redactor: server.redactor().clone(),
         })
     }
@@ -55,12 +71,53 @@ impl Http {
 
     /// Sends `request` with the entry's headers, which yield to the protocol's own.
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
-        let mut request = request.build().map_err(|error| settings(causes(error)))?;
+        let mut request = request.build().map_err(|error| settings(describe(error)))?;
         for (name, value) in &self.headers {
-            if name == reqwest::header::AUTHORIZATION || !request.headers().contains_key(name) {
+            if name == AUTHORIZATION || !request.headers().contains_key(name) {
                 request.headers_mut().insert(name, value.clone());
             }
         }
+        match &self.account {
+            Some(account) => Box::pin(self.send_signed_in(request, account)).await,
+            None => self.client.execute(request).await.map_err(unreachable),
+        }
+    }
+
+    /// A 401 means that the request had no effect, so it may go again with a renewed token.
+    async fn send_signed_in(&self, request: Request, account: &Account) -> Result<Response, Error> {
+        let token = account.token().await?;
+        let again = request.try_clone();
+        let mut response = self.send_with(request, &token).await?;
+        if let (StatusCode::UNAUTHORIZED, Some(again)) = (response.status(), again) {
+            response = self.send_with(again, &account.token_instead_of(&token).await?).await?;
+        }
+        let challenge = response
+            .headers()
+            .get_all(WWW_AUTHENTICATE)
+            .iter()
+            .filter_map(|value| value.to_str().ok())
+            .collect::<Vec<_>>()
+            .join(", ");
+        match response.status() {
+            StatusCode::FORBIDDEN if !challenge.contains("insufficient_scope") => Ok(response),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                Err(account.explain_refusal(&challenge).await.into())
+            }
+            _ => Ok(response),
+        }
+    }
+
+    async fn send_with(
+        &self,
+        mut request: Request,
+        token: &AccessToken,
+    ) -> Result<Response, Error> {
+        let bearer = HeaderValue::try_from(format!("Bearer {}", token.secret.expose_secret()));
+        let mut bearer = bearer.map_err(|_| {
+            settings("its token holds a character that HTTP does not allow".to_owned())
+        })?;
+        bearer.set_sensitive(true);
+        request.headers_mut().insert(AUTHORIZATION, bearer);
         self.client.execute(request).await.map_err(unreachable)
     }
 
@@ -68,7 +125,7 @@ impl Http {
     pub(super) fn refusal(&self, failure: &Failure) -> Error {
         let Failure { status, media_type, location, body } = failure;
         let (kind, detail) = match (*status, location) {
-            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) if self.account.is_none() => {
                 let advice = format!(
                     "; check its credentials, or for OAuth run `clawmcp configure {} --auth oauth`",
                     self.server
@@ -156,28 +213,11 @@ pub(super) async fn body(mut response: Response, max_bytes: usize) -> Result<Vec
 
 fn unreachable(error: reqwest::Error) -> Error {
     let what = if error.is_connect() { "could not connect" } else { "the request failed" };
-    let cause = causes(error);
-    let advice = if cause.contains("UnknownIssuer") {
-        "; add its authority to the system's roots, or name it in SSL_CERT_FILE"
-    } else if cause.contains("CertificateRequired") {
-        "; give it a `clientCert` and `clientKey`"
-    } else {
-        ""
-    };
-    Error::new(ErrorKind::Unreachable, format!("{what}: {cause}{advice}"))
+    Error::new(ErrorKind::Unreachable, format!("{what}: {}", describe(error)))
 }
 
 pub(super) fn broken(error: reqwest::Error) -> Error {
-    Error::new(ErrorKind::Closed, format!("the connection broke: {}", causes(error)))
-}
-
-/// The innermost cause, which is the one that says something. reqwest's own text holds the URL.
-fn causes(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
+    Error::new(ErrorKind::Closed, format!("the connection broke: {}", describe(error)))
 }
 
 fn settings(message: String) -> Error {
@@ -190,38 +230,10 @@ fn client(url: &Url, launch: &HttpLaunch) -> Result<Client, Error> {
         || launch.client_cert.is_some()
         || !url.username().is_empty()
         || url.password().is_some();
-    let mut builder = Client::builder()
-        .user_agent(concat!("clawmcp/", env!("CARGO_PKG_VERSION")))
+    client_builder(launch, url)?
         .redirect(redirects(url, has_credentials))
-        .referer(false)
-        .tls_danger_accept_invalid_certs(!launch.ssl_verify);
-    if url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
-    {
-        // Loading the system's roots takes longer than a local probe, and fails where there are none.
-        builder = builder.tls_certs_only([]).no_proxy();
-    }
-    match (&launch.client_cert, &launch.client_key) {
-        (Some(certificate), key) => {
-            let pem = read_pem("clientCert", certificate)?
-                + "\n"
-                + &key.as_deref().map_or(Ok(String::new()), |key| read_pem("clientKey", key))?;
-            let invalid = |_| {
-                settings("`clientCert` and `clientKey` must hold a PEM certificate and its unencrypted key".to_owned())
-            };
-            builder = builder.identity(Identity::from_pem(pem.as_bytes()).map_err(invalid)?);
-        }
-        (None, Some(_)) => {
-            return Err(settings("it has a `clientKey` but no `clientCert`".to_owned()));
-        }
-        (None, None) => {}
-    }
-    builder.build().map_err(|error| settings(format!("could not set up TLS: {}", causes(error))))
-}
-
-fn read_pem(key: &str, path: &Path) -> Result<String, Error> {
-    files::read_text(path, 1024 * 1024).map_err(|error| {
-        settings(format!("could not read its `{key}`, {}: {error}", path.display()))
-    })
+        .build()
+        .map_err(|error| settings(format!("could not set up TLS: {}", describe(error))))
 }
 
 /// Follows only redirects that keep a POST's body, and never takes credentials to another origin.

@@ -48,7 +48,7 @@ pub(crate) enum Wire {
 
 impl Wire {
     pub(crate) async fn open(
-        server: &Server,
+        server: &Arc<Server>,
         launch: &Launch,
         transport: Transport,
         options: &PoolOptions,
@@ -60,7 +60,7 @@ impl Wire {
                 Self::Stdio(stdio::Stdio::start(server, launch, options, inbox, scope)?)
             }
             Launch::Http(launch) => {
-                let http = http::Http::new(server, launch)?;
+                let http = http::Http::new(server, launch, options)?;
                 match transport {
                     Transport::Sse => Self::LegacySse(Box::new(
                         legacy_sse::LegacySse::connect(http, inbox, scope).await?,

@@ -12,6 +12,14 @@ use tokio::time::{sleep, timeout};
 
 use crate::{Error, ErrorKind, platform};
 
+/// Paths of trusted certificates. Without them `npx` and `uvx` fail on a network that inspects TLS.
+const TRUST_VARIABLES: [&str; 5] = [
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+];
 /// How long a server has to leave after its input ends.
 const GRACE_AFTER_INPUT: Duration = Duration::from_millis(500);
 /// How long it has after that, once it is asked to end.
@@ -64,6 +72,7 @@ impl ProcessTree {
         }
         let inherited = platform::INHERITED_VARIABLES
             .iter()
+            .chain(&TRUST_VARIABLES)
             .filter_map(|name| Some((*name, environment.var(name)?)));
         let own = launch.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
         let mut command = tokio::process::Command::new(find_program(launch, environment)?);

@@ -8,12 +8,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clawmcp_config::{Config, SavedServer, files};
 use clawmcp_registry::Probe;
 use clawmcp_registry::clients::{Client, Export, Merged};
-use clawmcp_registry::pool::PoolOptions;
 use serde_json::json;
 
 use super::clients::{locations, print_notes};
 use crate::context::Context;
-use crate::{output, probing};
+use crate::{output, probing, runtime};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -60,6 +59,9 @@ pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCo
     if args.probe {
         export = probed(export, &config)?;
     }
+    if args.with_secrets {
+        export = with_tokens(export, &config)?;
+    }
     let projection = export.project(&config);
     let merged =
         if args.write { Some(projection.merge_into(&destination(args, context)?)?) } else { None };
@@ -98,11 +100,28 @@ pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCo
 fn probed(export: Export, config: &Config) -> anyhow::Result<Export> {
     let servers = config.servers().iter().filter_map(SavedServer::server);
     let servers = servers.filter(|server| export.gains_from_probe(server)).cloned();
-    let report = probing::run(Probe::new(servers, PoolOptions::from_config(config)))?;
+    let report = probing::run(Probe::new(servers, clawmcp_registry::pool_options(config)))?;
     for failure in report.failures() {
         output::warn(&format!("{}: could not probe it: {}", failure.server_name, failure.message));
     }
     Ok(export.with_probe(report))
+}
+
+fn with_tokens(mut export: Export, config: &Config) -> anyhow::Result<Export> {
+    let credentials = clawmcp_registry::credentials(config);
+    let servers = config.servers().iter().filter_map(SavedServer::server);
+    runtime::block_on(async {
+        for server in servers.filter(|server| server.is_enabled() && server.uses_oauth()) {
+            let Ok(account) = credentials.account(server) else { continue };
+            match account.token().await {
+                Ok(token) => export = export.with_token(server.name(), token),
+                Err(error) => {
+                    output::warn(&format!("{}: no token to export: {error}", server.name()))
+                }
+            }
+        }
+        Ok(export)
+    })
 }
 
 fn destination(args: &ExportArgs, context: &Context) -> anyhow::Result<PathBuf> {

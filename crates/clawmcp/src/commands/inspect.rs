@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use clawmcp_config::{ConfigError, SavedServer, redact};
+use clawmcp_registry::sign_in::{KeyStore, SignInState, SignInStatus, TokenSource};
 use clawmcp_registry::{ServerStatus, StatusReport, find, select};
 use serde_json::Value;
 
@@ -151,7 +152,7 @@ fn state(server: &ServerStatus) -> Cell {
     match &server.auth_status {
         _ if !server.enabled => Cell::new(FAINT, "disabled"),
         _ if !server.ok => Cell::new(BAD, "invalid"),
-        Some(auth) if auth.state != "authorized" => Cell::new(DOUBTFUL, "needs login"),
+        Some(auth) if auth.state != SignInState::Authorized => Cell::new(DOUBTFUL, "needs login"),
         _ => Cell::new(GOOD, "enabled"),
     }
 }
@@ -161,11 +162,22 @@ fn notes(server: &ServerStatus) -> Vec<&'static str> {
         server.usable.as_ref().is_some_and(|usable| usable.supports_parallel_tool_calls);
     let notes = [
         server.auth,
-        server.auth_status.as_ref().map(|auth| auth.state),
+        server.auth_status.as_ref().map(|auth| auth.state.as_str()),
+        server.auth_status.as_ref().and_then(token_source),
         server.tool_filter.as_ref().map(|_| "tool-filtered"),
         is_parallel.then_some("parallel"),
     ];
     notes.into_iter().flatten().collect()
+}
+
+fn token_source(status: &SignInStatus) -> Option<&'static str> {
+    Some(match (status.source?, status.key_store) {
+        (TokenSource::Openclaw, _) => "token borrowed from OpenClaw",
+        (TokenSource::AuthProfile, _) => "token from an OpenClaw auth profile",
+        (_, Some(KeyStore::Keychain)) => "key in the keychain",
+        (_, Some(KeyStore::File)) => "key in an owner-only file",
+        _ => return None,
+    })
 }
 
 fn print_details(server: &ServerStatus) {
@@ -191,6 +203,9 @@ fn print_details(server: &ServerStatus) {
                 row(label, patterns.join(", ").into());
             }
         }
+    }
+    if let Some(problem) = server.auth_status.as_ref().and_then(|auth| auth.problem.as_ref()) {
+        row("sign-in", problem.into());
     }
     if let notes @ [_, ..] = notes(server).as_slice() {
         row("notes", notes.join(", ").into());

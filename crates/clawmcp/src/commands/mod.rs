@@ -15,3 +15,4 @@ pub(crate) mod reload;
 pub(crate) mod replace;
 mod saving;
 pub(crate) mod serve;
+pub(crate) mod sign_in;

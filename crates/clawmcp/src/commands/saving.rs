@@ -4,7 +4,6 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clawmcp_config::{Config, Server};
-use clawmcp_registry::pool::PoolOptions;
 use clawmcp_registry::{Probe, ProbeReport};
 use serde_json::json;
 
@@ -23,7 +22,7 @@ pub(crate) fn probe_first(
     probing::warn_of_variables(server);
     let report = probing::run(Probe::new(
         [server.clone()],
-        PoolOptions::from_config(config).await_downloads(),
+        clawmcp_registry::pool_options(config).await_downloads(),
     ))?;
     if let Some(failure) = report.failures().next() {
         anyhow::bail!("`{}` was not saved ({way_around}): {}", server.name(), failure.message);

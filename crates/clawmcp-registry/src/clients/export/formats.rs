@@ -122,7 +122,8 @@ fn codex_launch(reach: &Reach) -> Result<Value, String> {
 }
 
 fn signs_in(portable: &Portable) -> bool {
-    portable.server.uses_oauth() && matches!(portable.reach, Reach::Remote { .. })
+    let Reach::Remote { headers, .. } = &portable.reach else { return false };
+    portable.server.uses_oauth() && !headers.iter().any(|(name, _)| name == "Authorization")
 }
 
 /// Settings that the client has no key for.

@@ -14,6 +14,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use clawmcp_config::{Config, ConfigError, SavedServer, Server};
+use clawmcp_credentials::AccessToken;
 use clawmcp_pool::Catalog;
 pub use merge::Merged;
 use serde_json::{Map, Value, json};
@@ -30,6 +31,7 @@ pub struct Export {
     agent: Option<String>,
     with_secrets: bool,
     catalogs: HashMap<String, Catalog>,
+    tokens: HashMap<String, AccessToken>,
 }
 
 /// The registry as one client would write it.
@@ -52,7 +54,13 @@ impl Export {
         if !Self::TARGETS.contains(&client) {
             return Err(ClientError::NotATarget(client));
         }
-        Ok(Self { client, agent: None, with_secrets: false, catalogs: HashMap::new() })
+        Ok(Self {
+            client,
+            agent: None,
+            with_secrets: false,
+            catalogs: HashMap::new(),
+            tokens: HashMap::new(),
+        })
     }
 
     /// Also gives Codex the servers whose `codex.agents` names this agent.
@@ -72,6 +80,13 @@ impl Export {
     pub fn with_probe(self, report: ProbeReport) -> Self {
         let catalogs = report.servers.into_iter().map(|(name, found)| (name, found.catalog));
         Self { catalogs: catalogs.collect(), ..self }
+    }
+
+    /// With [`Self::with_secrets`], hands the client this access token of an OAuth server.
+    #[must_use]
+    pub fn with_token(mut self, server: &str, token: AccessToken) -> Self {
+        self.tokens.insert(server.to_owned(), token);
+        self
     }
 
     /// Whether [`Self::with_probe`] can improve how this server is exported.

@@ -4,6 +4,7 @@ use clawmcp_config::redact::{self, SENTINEL};
 use clawmcp_config::schema::Transport;
 use clawmcp_config::{Environment, Launch, Server};
 use clawmcp_pool::Catalog;
+use secrecy::ExposeSecret;
 use serde_json::Value;
 
 use super::Export;
@@ -32,12 +33,15 @@ impl<'e> Portable<'e> {
     pub(super) fn new(
         export: &'e Export,
         server: &'e Server,
-        written: Value,
+        mut written: Value,
         environment: &Environment,
         variables: &mut Variables,
         notes: &mut Notes,
     ) -> Result<Self, String> {
         let catalog = export.catalogs.get(server.name());
+        if server.uses_oauth() {
+            authorize(export, server, &mut written, notes)?;
+        }
         let mut fields = Fields {
             client: export.client,
             shown: if export.with_secrets { written.clone() } else { redact::entry(&written) },
@@ -85,6 +89,27 @@ impl<'e> Portable<'e> {
         texts.extend(named.iter().map(|(_, text)| text));
         texts
     }
+}
+
+/// OAuth overrides a static Authorization header. Of a sign-in, only the access token ever leaves.
+fn authorize(
+    export: &Export,
+    server: &Server,
+    written: &mut Value,
+    notes: &mut Notes,
+) -> Result<(), String> {
+    if server.expose_entry()["oauth"]["identity"] == "per-requester" {
+        return Err("each chat sender signs in to it through the Gateway".to_owned());
+    }
+    if let Some(Value::Object(headers)) = written.get_mut("headers") {
+        headers.retain(|name, _| !name.eq_ignore_ascii_case("authorization"));
+    }
+    if let Some(token) = export.tokens.get(server.name()).filter(|_| export.with_secrets) {
+        written["headers"]["Authorization"] =
+            format!("{BEARER}{}", token.secret.expose_secret()).into();
+        notes.warn("it carries the current access token, and stops working when that expires");
+    }
+    Ok(())
 }
 
 fn guess_sse(client: Client, server: &Server, notes: &mut Notes) -> bool {

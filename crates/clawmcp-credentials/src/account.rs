@@ -1,0 +1,216 @@
+use std::fmt::Write;
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use clawmcp_config::redact::shell_word;
+use clawmcp_config::schema::{Identity, OAuth};
+use clawmcp_config::{HttpLaunch, Launch, Server};
+use secrecy::ExposeSecret;
+use tokio_util::task::TaskTracker;
+
+use crate::record::{Record, Summary};
+use crate::{Error, ErrorKind, ProfileSource, Store};
+
+/// The sign-ins of all servers. Cheap to clone.
+#[derive(Clone)]
+pub struct Credentials {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) profiles: Option<Arc<dyn ProfileSource>>,
+    /// Token requests, which must reach the store even if their caller has given up.
+    pub(crate) renewals: TaskTracker,
+}
+
+/// One HTTP server's sign-in. Cheap to clone.
+#[derive(Clone)]
+pub struct Account {
+    pub(crate) credentials: Credentials,
+    pub(crate) server: Arc<Server>,
+    pub(crate) launch: Arc<HttpLaunch>,
+    id: Arc<str>,
+}
+
+impl Credentials {
+    /// Sign-ins that are kept in `store`.
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, profiles: None, renewals: TaskTracker::new() }
+    }
+
+    /// Also takes tokens from another program.
+    #[must_use]
+    pub fn with_profiles(self, profiles: Arc<dyn ProfileSource>) -> Self {
+        Self { profiles: Some(profiles), ..self }
+    }
+
+    /// The sign-in of a server that has a URL, whether or not its entry asks for OAuth.
+    pub fn account(&self, server: &Arc<Server>) -> Result<Account, Error> {
+        let Some(Launch::Http(launch)) = server.launch() else {
+            return Err(Error::new(
+                ErrorKind::Settings,
+                format!("`{}` has no URL, and only remote servers have a sign-in", server.name()),
+            ));
+        };
+        let hash = digest(
+            &SHA256,
+            format!("{}\0{}", server.name(), launch.url.expose_secret()).as_bytes(),
+        );
+        let id = hash.as_ref()[..16].iter().fold(String::new(), |mut id, byte| {
+            let _ = write!(id, "{byte:02x}");
+            id
+        });
+        Ok(Account {
+            credentials: self.clone(),
+            server: server.clone(),
+            launch: Arc::new(launch.clone()),
+            id: id.into(),
+        })
+    }
+
+    /// Waits for token requests that are under way. Exiting before then could lose a sign-in.
+    pub async fn settle(&self) {
+        self.renewals.close();
+        self.renewals.wait().await;
+    }
+}
+
+impl Account {
+    /// Signs out. From now on another program's sign-in to this server is not borrowed either.
+    ///
+    /// Blocks until a refresh that is under way has ended, so that it cannot bring tokens back.
+    pub fn logout(&self) -> Result<(), Error> {
+        self.refuse_per_requester()?;
+        let _guard = self.lock()?;
+        self.credentials.store.remove(&self.id)?;
+        if matches!(self.borrowed(), Ok(Some(_))) {
+            self.write(&Record { logged_out: true, ..Record::default() })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Erases whatever is stored, for a server that is no longer in the config. Blocks.
+    pub fn forget(&self) -> Result<(), Error> {
+        if matches!(self.credentials.store.read_summary(&self.id), Ok(None)) {
+            return Ok(());
+        }
+        let _guard = self.lock()?;
+        self.credentials.store.remove(&self.id)
+    }
+
+    /// Opens the stored record to see that it can be used. Blocks, and may open the keychain.
+    pub fn verify(&self) -> Result<(), Error> {
+        self.read().map(drop)
+    }
+
+    /// The entry's OAuth settings, if it may use a shared sign-in.
+    pub(crate) fn settings(&self) -> Result<&OAuth, Error> {
+        self.refuse_per_requester()?;
+        let off = || {
+            Error::new(
+                ErrorKind::Settings,
+                format!(
+                    "OAuth is off for `{}`; run `clawmcp configure {} --auth oauth`",
+                    self.server.name(),
+                    self.word()
+                ),
+            )
+        };
+        self.launch.oauth.as_ref().ok_or_else(off)
+    }
+
+    fn refuse_per_requester(&self) -> Result<(), Error> {
+        if self
+            .launch
+            .oauth
+            .as_ref()
+            .is_some_and(|oauth| oauth.identity == Some(Identity::PerRequester))
+        {
+            let reason = "its `oauth.identity` is \"per-requester\": each chat sender signs in through the Gateway, and no shared sign-in may stand in";
+            return Err(Error::new(ErrorKind::Settings, reason));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn borrowed(&self) -> Result<Option<crate::AccessToken>, Error> {
+        self.credentials
+            .profiles
+            .as_ref()
+            .map_or(Ok(None), |profiles| profiles.sign_in(self.server.name(), &self.launch.url))
+    }
+
+    /// The server's name, for a command that we suggest.
+    pub(crate) fn word(&self) -> String {
+        shell_word(self.server.name())
+    }
+
+    pub(crate) fn login_required(&self, reason: &str) -> Error {
+        Error::new(
+            ErrorKind::LoginRequired,
+            format!("{reason}; run `clawmcp login {}`", self.word()),
+        )
+    }
+
+    pub(crate) fn lock(&self) -> Result<Box<dyn Send>, Error> {
+        self.credentials.store.lock(&self.id)
+    }
+
+    pub(crate) fn read(&self) -> Result<Record, Error> {
+        let text =
+            self.credentials.store.read(&self.id).map_err(|error| self.with_remedy(error))?;
+        text.map_or_else(|| Ok(Record::default()), |text| self.parse(text.expose_secret()))
+    }
+
+    pub(crate) fn summary(&self) -> Result<Summary, Error> {
+        let text = self
+            .credentials
+            .store
+            .read_summary(&self.id)
+            .map_err(|error| self.with_remedy(error))?;
+        text.map_or_else(|| Ok(Summary::default()), |text| self.parse(&text))
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self, text: &str) -> Result<T, Error> {
+        serde_json::from_str(text).map_err(|_| {
+            self.with_remedy(Error::new(ErrorKind::Damaged, "the stored sign-in is damaged"))
+        })
+    }
+
+    fn with_remedy(&self, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::Damaged => {
+                Error::new(ErrorKind::Damaged, self.login_required(&error.to_string()).to_string())
+            }
+            _ => error,
+        }
+    }
+
+    /// The caller holds [`Self::lock`].
+    pub(crate) fn write(&self, record: &Record) -> Result<(), Error> {
+        self.credentials.store.write(
+            &self.id,
+            &serde_json::json!(record).to_string().into(),
+            &serde_json::json!(record.summary()).to_string(),
+        )
+    }
+
+    /// Runs store calls, which block, away from the async runtime.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        tokio::task::spawn_blocking(move || work(&this)).await.map_err(interrupted)?
+    }
+
+    /// Runs `work` to its end even if the returned future is dropped.
+    pub(crate) async fn uninterrupted<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, Error>> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.credentials.renewals.spawn(work).await.map_err(interrupted)?
+    }
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is passed to `map_err`")]
+fn interrupted(error: tokio::task::JoinError) -> Error {
+    Error::new(ErrorKind::Store, format!("the work on the sign-in was interrupted: {error}"))
+}

@@ -1,0 +1,170 @@
+//! Hands out a current access token, renewing it once however many processes ask.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+
+use crate::oauth::challenge::Challenge;
+use crate::oauth::tokens::{self, Failure};
+use crate::record::{Grant, RENEWAL_MARGIN, Renewal, add_scopes};
+use crate::{AccessToken, Account, Error, ErrorKind, ProfileSource};
+
+impl Account {
+    /// The token to send now.
+    pub async fn token(&self) -> Result<AccessToken, Error> {
+        self.current(None).await
+    }
+
+    /// Another token, after the server answered 401 to `refused`.
+    pub async fn token_instead_of(&self, refused: &AccessToken) -> Result<AccessToken, Error> {
+        self.current(Some(refused.secret.expose_secret())).await
+    }
+
+    /// Explains the server's last word, a 401 or 403 with this `WWW-Authenticate` header.
+    /// If it asks for more scopes, the next login requests them.
+    pub async fn explain_refusal(&self, www_authenticate: &str) -> Error {
+        let challenge = Challenge::parse(www_authenticate);
+        if let Some(id) = self.settings().ok().and_then(|oauth| oauth.auth_profile_id.as_ref()) {
+            return Error::new(
+                ErrorKind::LoginRequired,
+                format!(
+                    "the server refused the token of auth profile `{id}`; sign in again with `openclaw models auth login`"
+                ),
+            );
+        }
+        let Some(scopes) =
+            challenge.scope.filter(|_| challenge.error.as_deref() == Some("insufficient_scope"))
+        else {
+            return self.login_required("the server refused its token");
+        };
+        let refusal = self.login_required(&format!("the server wants the scope `{scopes}`"));
+        let noted = self.blocking(move |account| {
+            let _guard = account.lock()?;
+            let mut record = account.read()?;
+            record.missing_scopes.clear();
+            add_scopes(&mut record.missing_scopes, &scopes);
+            if record.grant.is_some() { account.write(&record) } else { Ok(()) }
+        });
+        noted.await.err().unwrap_or(refusal)
+    }
+
+    async fn current(&self, refused: Option<&str>) -> Result<AccessToken, Error> {
+        let token = self.find_or_renew(refused).await?;
+        self.server.redactor().add_token(token.secret.expose_secret());
+        Ok(token)
+    }
+
+    async fn find_or_renew(&self, refused: Option<&str>) -> Result<AccessToken, Error> {
+        if let Some(id) = &self.settings()?.auth_profile_id {
+            return self.profile_token(id.trim().to_owned(), refused).await;
+        }
+        let record = self.blocking(Self::read).await?;
+        let Some(grant) = record.grant else {
+            let borrowed =
+                if record.logged_out { None } else { self.blocking(Self::borrowed).await? };
+            return match borrowed {
+                Some(token) if is_usable(&token, refused, Duration::ZERO) => Ok(token),
+                Some(_) => Err(self.login_required(
+                    "OpenClaw's token for it is no longer good, and only OpenClaw may renew that",
+                )),
+                None => Err(self.login_required(if record.revoked {
+                    "its sign-in was revoked"
+                } else {
+                    "it is not signed in"
+                })),
+            };
+        };
+        let was_refused = refused == Some(&grant.access_token);
+        if !was_refused && !grant.is_due() {
+            return Ok(grant.token());
+        }
+        match self.uninterrupted(self.clone().renew(grant.clone())).await {
+            // Renewing early is a precaution, and the old token still has some life in it.
+            Err(error)
+                if !was_refused
+                    && !grant.has_expired()
+                    && error.kind() != ErrorKind::LoginRequired =>
+            {
+                Ok(grant.token())
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn renew(self, seen: Grant) -> Result<AccessToken, Error> {
+        let _guard = self.blocking(Self::lock).await?;
+        // Read again under the lock: another process may have spent this refresh token, or logged out.
+        let mut record = self.blocking(Self::read).await?;
+        let grant =
+            record.grant.take().ok_or_else(|| self.login_required("it is not signed in"))?;
+        if (grant.issued_at, &grant.access_token) != (seen.issued_at, &seen.access_token) {
+            return Ok(grant.token());
+        }
+        let renewed = match &grant.renewal {
+            Renewal::RefreshToken(token) => tokens::refresh(&self, &grant.terms, token).await,
+            Renewal::ClientCredentials => tokens::for_client(&self, &grant.terms).await,
+            Renewal::Impossible if grant.is_due() && !grant.has_expired() => {
+                return Ok(grant.token());
+            }
+            Renewal::Impossible => {
+                return Err(
+                    self.login_required("its token is no longer good and cannot be renewed")
+                );
+            }
+        };
+        let outcome = match renewed {
+            Ok(renewed) => Ok(record.grant.insert(renewed).token()),
+            Err(Failure::Other(error)) => {
+                return Err(Error::new(
+                    error.kind(),
+                    format!("could not renew its token, and the sign-in is kept: {error}"),
+                ));
+            }
+            Err(Failure::Revoked(error)) => {
+                record.revoked = true;
+                // The next login asks for what this one had.
+                add_scopes(&mut record.missing_scopes, &grant.terms.scopes.join(" "));
+                Err(self.login_required(&format!("its sign-in has ended ({error})")))
+            }
+        };
+        self.blocking(move |account| account.write(&record)).await?;
+        outcome
+    }
+
+    async fn profile_token(&self, id: String, refused: Option<&str>) -> Result<AccessToken, Error> {
+        let wanted = id.clone();
+        let stored =
+            self.blocking(move |account| account.profile_source()?.profile(&wanted)).await?;
+        if is_usable(&stored, refused, RENEWAL_MARGIN) {
+            return Ok(stored);
+        }
+        let cause = match self.profile_source()?.renew_profile(&id).await {
+            Ok(renewed) if is_usable(&renewed, refused, Duration::ZERO) => return Ok(renewed),
+            _ if is_usable(&stored, refused, Duration::ZERO) => return Ok(stored),
+            Ok(_) => {
+                "it was not renewed; sign in again with `openclaw models auth login`".to_owned()
+            }
+            Err(error) => error.to_string(),
+        };
+        let state = if refused.is_some() { "was refused" } else { "has expired" };
+        Err(Error::new(
+            ErrorKind::LoginRequired,
+            format!("the token of auth profile `{id}` {state}: {cause}"),
+        ))
+    }
+
+    pub(crate) fn profile_source(&self) -> Result<&Arc<dyn ProfileSource>, Error> {
+        let missing = || {
+            Error::new(
+                ErrorKind::Settings,
+                "it has an `oauth.authProfileId`, but this program has no source of auth profiles",
+            )
+        };
+        self.credentials.profiles.as_ref().ok_or_else(missing)
+    }
+}
+
+fn is_usable(token: &AccessToken, refused: Option<&str>, margin: Duration) -> bool {
+    !token.expires_within(margin) && refused != Some(token.secret.expose_secret())
+}

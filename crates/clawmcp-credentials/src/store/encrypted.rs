@@ -1,0 +1,168 @@
+use std::fs::{self, TryLockError};
+use std::io::ErrorKind::{FileTooLarge, InvalidData};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use aws_lc_rs::aead::{Aad, Nonce};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use clawmcp_config::{Environment, Paths, files};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Store;
+use super::key::{Key, KeyStore};
+use crate::{Error, ErrorKind};
+
+pub(super) const FORMAT_VERSION: u64 = 1;
+const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
+/// Longer than a refresh and a keychain call together.
+const LOCK_PATIENCE: Duration = Duration::from_mins(1);
+
+/// One AES-256-GCM file for each record, under a key in the OS keychain or an owner-only file.
+pub struct EncryptedStore {
+    directory: PathBuf,
+    key: Key,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sealed {
+    version: u64,
+    summary: String,
+    nonce: String,
+    ciphertext: String,
+}
+
+impl EncryptedStore {
+    /// The store in clawmcp's state directory. Touches nothing until it is used.
+    ///
+    /// With `CLAWMCP_KEY_STORE=file`, a new key is never offered to the keychain.
+    pub fn new(paths: &Paths, environment: &Environment) -> Self {
+        let directory = paths.own_state_dir().join("credentials");
+        let wants_file = environment
+            .var("CLAWMCP_KEY_STORE")
+            .is_some_and(|choice| choice.trim().eq_ignore_ascii_case("file"));
+        Self { key: Key::new(directory.join("key.json"), wants_file), directory }
+    }
+
+    fn path(&self, id: &str) -> PathBuf {
+        self.directory.join(id).with_extension("json")
+    }
+}
+
+impl Store for EncryptedStore {
+    fn lock(&self, id: &str) -> Result<Box<dyn Send>, Error> {
+        Ok(Box::new(lock_beside(&self.path(id))?))
+    }
+
+    fn read(&self, id: &str) -> Result<Option<SecretString>, Error> {
+        let path = self.path(id);
+        let Some(sealed) = read_versioned::<Sealed>(&path)? else { return Ok(None) };
+        let key = self.key.existing()?.ok_or_else(|| damaged(&path, "its key is gone"))?;
+        let open = || {
+            let nonce =
+                Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(&sealed.nonce).ok()?)
+                    .ok()?;
+            let mut bytes = BASE64_STANDARD.decode(&sealed.ciphertext).ok()?;
+            // The id is authenticated, so one server's record cannot stand in for another's.
+            let plain = key.open_in_place(nonce, Aad::from(id), &mut bytes).ok()?;
+            Some(SecretString::from(std::str::from_utf8(plain).ok()?))
+        };
+        open().map(Some).ok_or_else(|| damaged(&path, "it does not match its key"))
+    }
+
+    fn read_summary(&self, id: &str) -> Result<Option<String>, Error> {
+        Ok(read_versioned::<Sealed>(&self.path(id))?.map(|sealed| sealed.summary))
+    }
+
+    fn write(&self, id: &str, record: &SecretString, summary: &str) -> Result<(), Error> {
+        let path = self.path(id);
+        match self.read(id) {
+            Err(error) if error.kind() == ErrorKind::Damaged => {
+                let aside = path.with_extension(format!("damaged-{}", crate::record::now()));
+                fs::rename(&path, aside).map_err(|error| unusable(&path, error))?;
+            }
+            other => drop(other?),
+        }
+        let mut bytes = record.expose_secret().as_bytes().to_vec();
+        let nonce = self
+            .key
+            .existing_or_new()?
+            .seal_in_place_append_tag(Aad::from(id), &mut bytes)
+            .map_err(|error| unusable(&path, error))?;
+        let sealed = Sealed {
+            version: FORMAT_VERSION,
+            summary: summary.to_owned(),
+            nonce: BASE64_STANDARD.encode(nonce.as_ref()),
+            ciphertext: BASE64_STANDARD.encode(bytes),
+        };
+        write_json(&path, &sealed)
+    }
+
+    fn remove(&self, id: &str) -> Result<(), Error> {
+        let path = self.path(id);
+        files::if_present(fs::remove_file(&path)).map(drop).map_err(|error| unusable(&path, error))
+    }
+
+    fn key_store(&self) -> Option<KeyStore> {
+        self.key.store()
+    }
+}
+
+/// Locks a file beside `path`, since `path` itself is replaced by each write.
+pub(super) fn lock_beside(path: &Path) -> Result<fs::File, Error> {
+    let path = path.with_extension("lock");
+    let file = files::open_private(&path).map_err(|error| unusable(&path, error))?;
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(10))
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(unusable(&path, "another process has held it for a minute"));
+            }
+            Err(TryLockError::Error(error)) => return Err(unusable(&path, error)),
+        }
+    }
+}
+
+pub(super) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    let text = match files::if_present(files::read_text(path, MAX_FILE_BYTES)) {
+        Ok(Some(text)) => text,
+        Ok(None) => return Ok(None),
+        Err(error) if matches!(error.kind(), InvalidData | FileTooLarge) => {
+            return Err(damaged(path, &error.to_string()));
+        }
+        Err(error) => return Err(unusable(path, error)),
+    };
+    let value: Value = serde_json::from_str(&text).map_err(|_| damaged(path, "it is not JSON"))?;
+    match value["version"].as_u64() {
+        Some(FORMAT_VERSION) => {
+            serde_json::from_value(value).map_err(|_| damaged(path, "a field is missing or wrong"))
+        }
+        Some(newer @ 2..) => {
+            Err(unusable(path, format!("it has format version {newer}; upgrade clawmcp")))
+        }
+        _ => Err(damaged(path, "it has no format version")),
+    }
+}
+
+pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    let text = serde_json::to_string_pretty(value).map_err(|error| unusable(path, error))?;
+    files::write_private(path, text + "\n").map_err(|error| unusable(path, error))
+}
+
+fn damaged(path: &Path, reason: &str) -> Error {
+    Error::new(
+        ErrorKind::Damaged,
+        format!("{} is damaged ({reason}) and has been kept", path.display()),
+    )
+}
+
+pub(super) fn unusable(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Store, format!("could not use {}: {cause}", path.display()))
+}
