@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -123,7 +123,18 @@ impl Streamable {
     async fn exchange(&self, request: &Value, headers: Vec<(String, String)>) -> Result<(), Error> {
         let response = self.post(request, headers).await?;
         if !response.status().is_success() {
-            return Err(self.refusal(response).await);
+            let refusal = self.refusal(response).await;
+            // rmcp picks another version from this error, so it has to see it as an answer.
+            let Some(error) = refusal.rpc().filter(|_| request["method"] == "server/discover")
+            else {
+                return Err(refusal);
+            };
+            self.deliver(
+                json!({"id": request["id"], "error": error}).to_string().as_bytes(),
+                Some(request),
+            )
+            .await;
+            return Ok(());
         }
         if let Some(session) =
             response.headers().get(SESSION).filter(|_| request["method"] == "initialize")

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::clients::{locations, print_notes};
 use crate::context::Context;
+use crate::failure::Interrupted;
 use crate::{output, probing, runtime};
 
 #[derive(clap::Args)]
@@ -113,7 +114,9 @@ fn with_tokens(mut export: Export, config: &Config) -> anyhow::Result<Export> {
     runtime::block_on(async {
         for server in servers.filter(|server| server.is_enabled() && server.uses_oauth()) {
             let Ok(account) = credentials.account(server) else { continue };
-            match account.token().await {
+            let token = runtime::interruptible(account.token()).await;
+            credentials.settle().await;
+            match token.ok_or(Interrupted)? {
                 Ok(token) => export = export.with_token(server.name(), token),
                 Err(error) => {
                     output::warn(&format!("{}: no token to export: {error}", server.name()))
