@@ -5,10 +5,12 @@
     reason = "a broken fixture fails its test"
 )]
 
+mod client;
 pub mod gateway;
 mod home;
 pub mod mcp;
 pub mod openclaw_database;
 pub mod tls;
 
+pub use client::{Client, pluck};
 pub use home::{Outcome, TestHome, eventually};
