@@ -35,4 +35,22 @@ pub enum Error {
     /// Another client's whole file was given in place of one entry.
     #[error("that is a list of servers under `{0}`, not one server")]
     Wrapper(&'static str),
+    /// The config lists no agent with this id.
+    #[error("the config has no agent named `{id}`; it has: {}", known.join(", "))]
+    #[non_exhaustive]
+    UnknownAgent {
+        /// The id that was asked for.
+        id: String,
+        /// The ids that the config has.
+        known: Vec<String>,
+    },
+    /// The `tools` or `agents` settings cannot be understood.
+    #[error("cannot apply the agent's tool policy: {key}: {problem}")]
+    #[non_exhaustive]
+    ToolPolicy {
+        /// The setting's path.
+        key: String,
+        /// What is wrong with it.
+        problem: String,
+    },
 }

@@ -2,6 +2,8 @@
 //!
 //! This crate prints nothing and installs no global handler.
 
+pub mod activity;
+mod agent_policy;
 mod audit;
 pub mod clients;
 mod doctor;
@@ -13,6 +15,7 @@ mod registry;
 mod sign_ins;
 mod status;
 
+pub use agent_policy::AgentPolicy;
 pub use audit::{AuditFinding, AuditReport, AuditSummary, Severity};
 pub use clawmcp_config as config;
 pub use clawmcp_credentials as sign_in;
