@@ -66,8 +66,10 @@ impl<'l> Callback<'l> {
                 Ok((stream, _)) = self.listener.accept(), if requests.len() < MAX_CONNECTIONS => drop(requests.spawn(read_target(stream))),
                 Some(request) = requests.join_next() => {
                     let Ok(Some((stream, target))) = request else { continue };
+                    // From the store, since a newer login may have found this listener on its port.
+                    let pending = account.blocking(crate::Account::read).await?.pending;
                     // Any page can make the browser call here, and must not end the login by that.
-                    if parameters(&target).get("state") != Some(&self.login.state) {
+                    if pending.is_none_or(|pending| parameters(&target).get("state") != Some(&pending.state)) {
                         respond(stream, "400 Bad Request", "This is not the sign-in that clawmcp is waiting for.").await;
                         continue;
                     }

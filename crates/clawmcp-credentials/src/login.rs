@@ -30,7 +30,6 @@ impl GivenClient {
 pub struct PendingLogin {
     pub(crate) account: Account,
     pub(crate) redirect_uri: String,
-    pub(crate) state: String,
     url: String,
 }
 
@@ -81,12 +80,11 @@ impl Account {
         let login = PendingLogin {
             account: self.clone(),
             redirect_uri: terms.client.redirect_uri.clone(),
-            state: state.into_secret(),
             url: url.into(),
         };
         let pending = Pending {
             terms,
-            state: login.state.clone(),
+            state: state.into_secret(),
             verifier: verifier.into_secret(),
             promises_issuer: authority.promises_issuer,
         };
@@ -142,7 +140,8 @@ impl Account {
 
         let mut scopes = Vec::new();
         add_scopes(&mut scopes, settings.scope.as_deref().unwrap_or(&authority.suggested_scopes));
-        if !record.missing_scopes.is_empty() {
+        // Scopes that were added on the server's demand stay, unless the entry names its own.
+        if settings.scope.is_none() || !record.missing_scopes.is_empty() {
             add_scopes(
                 &mut scopes,
                 &grant.map(|grant| grant.terms.scopes.join(" ")).unwrap_or_default(),

@@ -106,6 +106,7 @@ fn reason(account: &Account, status: StatusCode, body: &Value, secrets: &[&str])
     let mut redactor = account.server.redactor().clone();
     for secret in secrets {
         redactor.add(secret);
+        redactor.add(&url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>());
     }
     let words: Vec<&str> =
         ["error", "error_description"].iter().filter_map(|key| body[key].as_str()).collect();

@@ -9,6 +9,7 @@ use oauth2::{
     Scope, TokenResponse, TokenUrl,
 };
 use reqwest::StatusCode;
+use reqwest::header::AUTHORIZATION;
 use serde_json::json;
 
 use super::{fetch, reason};
@@ -146,6 +147,8 @@ impl<'a> Endpoint<'a> {
     }
 
     async fn post(&self, request: HttpRequest) -> Result<HttpResponse, Failure> {
+        let basic = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let basic = basic.map(str::to_owned);
         let request =
             request.try_into().map_err(|_| Error::refused("the token endpoint is not a URL"))?;
         let (status, body) = fetch(self.account, request).await?;
@@ -162,7 +165,8 @@ impl<'a> Endpoint<'a> {
             let tidy = json!({"token_type": "Bearer", "access_token": body["access_token"], "refresh_token": refresh_token, "expires_in": lifetime});
             return Ok(HttpResponse::new(tidy.to_string().into_bytes()));
         }
-        let reason = reason(self.account, status, &body, &self.secrets);
+        let secrets: Vec<&str> = self.secrets.iter().copied().chain(basic.as_deref()).collect();
+        let reason = reason(self.account, status, &body, &secrets);
         Err(match body["error"].as_str() {
             _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
                 Error::new(ErrorKind::Unreachable, reason).into()

@@ -74,7 +74,11 @@ impl Store for EncryptedStore {
     }
 
     fn read_summary(&self, id: &str) -> Result<Option<String>, Error> {
-        Ok(read_versioned::<Sealed>(&self.path(id))?.map(|sealed| sealed.summary))
+        let path = self.path(id);
+        let Some(sealed) = read_versioned::<Sealed>(&path)? else { return Ok(None) };
+        // A record that nothing can open must not pass for a sign-in.
+        self.key.store()?.ok_or_else(|| damaged(&path, "its key is gone"))?;
+        Ok(Some(sealed.summary))
     }
 
     fn write(&self, id: &str, record: &SecretString, summary: &str) -> Result<(), Error> {
@@ -107,7 +111,7 @@ impl Store for EncryptedStore {
     }
 
     fn key_store(&self) -> Option<KeyStore> {
-        self.key.store()
+        self.key.store().ok()?
     }
 }
 

@@ -65,11 +65,11 @@ impl Key {
         Self { path, wants_file, last_fetch: Mutex::new(None) }
     }
 
-    pub(super) fn store(&self) -> Option<KeyStore> {
-        Some(match self.place().ok()?? {
+    pub(super) fn store(&self) -> Result<Option<KeyStore>, Error> {
+        Ok(self.place()?.map(|place| match place {
             Place::Keychain { .. } => KeyStore::Keychain,
             Place::File { .. } => KeyStore::File,
-        })
+        }))
     }
 
     pub(super) fn existing(&self) -> Result<Option<Arc<RandomizedNonceKey>>, Error> {
