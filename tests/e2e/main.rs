@@ -9,6 +9,9 @@ mod serve_approvals;
 mod serve_client;
 mod serve_connection;
 mod serve_tools;
+mod sign_in;
+mod sign_in_renewal;
+mod sign_in_store;
 
 use clawmcp_testkit::TestHome;
 

@@ -18,7 +18,7 @@ const ADDRESS = `http://127.0.0.1:${listener.address().port}/mcp`;
 function scratchHome(t, servers) {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "codex-test-"));
   t.after(() => fs.rmSync(home, { recursive: true, force: true }));
-  const env = { PATH: process.env.PATH, HOME: home, CODEX_HOME: path.join(home, "codex") };
+  const env = { PATH: process.env.PATH, HOME: home, CLAWMCP_KEY_STORE: "file", CODEX_HOME: path.join(home, "codex") };
   env.OPENCLAW_CONFIG_PATH = path.join(home, "openclaw.json");
   fs.mkdirSync(env.CODEX_HOME);
   fs.writeFileSync(path.join(env.CODEX_HOME, "config.toml"), '# Mine\nmcp_oauth_credentials_store = "file"\n');

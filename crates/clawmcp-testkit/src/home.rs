@@ -69,6 +69,8 @@ impl TestHome {
             .into_iter()
             .filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.env_clear().envs(needed).env("HOME", &self.path).current_dir(&self.path);
+        // The keychain of macOS and Windows is the user's own, whatever `HOME` says.
+        command.env("CLAWMCP_KEY_STORE", "file");
         command
     }
 

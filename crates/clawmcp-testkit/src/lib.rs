@@ -9,6 +9,7 @@ mod client;
 pub mod gateway;
 mod home;
 pub mod mcp;
+pub mod oauth;
 pub mod openclaw_database;
 pub mod tls;
 
