@@ -3,6 +3,7 @@
 mod config_file;
 mod export;
 mod import;
+mod openclaw_tokens;
 mod pool_command;
 mod registry_commands;
 mod serve_approvals;

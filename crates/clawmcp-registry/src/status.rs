@@ -47,6 +47,9 @@ pub struct ServerStatus {
     /// The state of its OAuth sign-in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auth_status: Option<SignInStatus>,
+    /// How many people have signed in to a `per-requester` server, if OpenClaw's database says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connected_principals: Option<u32>,
     /// Why the entry cannot be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub issues: Vec<Issue>,
@@ -73,15 +76,18 @@ impl StatusReport {
     /// Describes every entry of `config`.
     pub fn new(config: &Config) -> Self {
         let credentials = crate::credentials(config);
-        let mut servers: Vec<_> =
-            config.servers().iter().map(|saved| ServerStatus::new(saved, &credentials)).collect();
+        let mut servers: Vec<_> = config
+            .servers()
+            .iter()
+            .map(|saved| ServerStatus::new(saved, config, &credentials))
+            .collect();
         servers.sort_by(|a, b| by_name(&a.name, &b.name));
         Self { path: config.paths().config_file().to_owned(), servers }
     }
 }
 
 impl ServerStatus {
-    fn new(saved: &SavedServer, credentials: &Credentials) -> Self {
+    fn new(saved: &SavedServer, config: &Config, credentials: &Credentials) -> Self {
         let server = saved.server().map(Arc::as_ref);
         let usable = server.and_then(Usable::new);
         Self {
@@ -97,9 +103,24 @@ impl ServerStatus {
                 .server()
                 .filter(|server| server.uses_oauth())
                 .and_then(|server| credentials.account(server).ok()?.status().ok()),
+            connected_principals: server.and_then(|server| connected_principals(config, server)),
             issues: saved.issues().to_vec(),
         }
     }
+}
+
+#[cfg(feature = "openclaw-tokens")]
+fn connected_principals(config: &Config, server: &Server) -> Option<u32> {
+    let Launch::Http(http) = server.launch()? else { return None };
+    if http.oauth.as_ref()?.identity? != clawmcp_config::schema::Identity::PerRequester {
+        return None;
+    }
+    crate::OpenClawTokens::new(config).connected_principals(server.name(), &http.url).ok()
+}
+
+#[cfg(not(feature = "openclaw-tokens"))]
+fn connected_principals(_: &Config, _: &Server) -> Option<u32> {
+    None
 }
 
 impl Usable {

@@ -74,6 +74,7 @@ impl std::fmt::Debug for OpenClawTokens {
 
 /// A JavaScript timestamp. One too late for the clock is no expiry.
 fn expiry(milliseconds: Option<f64>) -> Option<SystemTime> {
-    let since_epoch = Duration::try_from_secs_f64(milliseconds?.max(0.0) / 1000.0).ok()?;
+    // Dividing last keeps whole milliseconds exact.
+    let since_epoch = Duration::try_from_secs_f64(milliseconds?.max(0.0)).ok()? / 1000;
     SystemTime::UNIX_EPOCH.checked_add(since_epoch)
 }

@@ -157,7 +157,7 @@ fn state(server: &ServerStatus) -> Cell {
     }
 }
 
-fn notes(server: &ServerStatus) -> Vec<&'static str> {
+fn notes(server: &ServerStatus) -> Vec<String> {
     let is_parallel =
         server.usable.as_ref().is_some_and(|usable| usable.supports_parallel_tool_calls);
     let notes = [
@@ -167,7 +167,8 @@ fn notes(server: &ServerStatus) -> Vec<&'static str> {
         server.tool_filter.as_ref().map(|_| "tool-filtered"),
         is_parallel.then_some("parallel"),
     ];
-    notes.into_iter().flatten().collect()
+    let connected = server.connected_principals.map(|count| format!("{count} connected"));
+    notes.into_iter().flatten().map(str::to_owned).chain(connected).collect()
 }
 
 fn token_source(status: &SignInStatus) -> Option<&'static str> {
