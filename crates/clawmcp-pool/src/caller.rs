@@ -15,6 +15,24 @@ pub trait Caller: Send + Sync {
     fn answer<'a>(&'a self, method: &'a str, _params: Value) -> Answer<'a> {
         Box::pin(std::future::ready(decline(method)))
     }
+
+    /// Callers with one id act for one client. By default each caller is a client of its own.
+    ///
+    /// A server's request that does not say which call it belongs to is passed on only while a
+    /// single client is waiting.
+    fn client_id(&self) -> Option<u64> {
+        None
+    }
+
+    /// This client's own capabilities, for servers that take them with each request.
+    fn capabilities(&self) -> Option<Value> {
+        None
+    }
+
+    /// Whether an `input_required` result is returned as it is, rather than put to [`Self::answer`].
+    fn relays_input_required(&self) -> bool {
+        false
+    }
 }
 
 /// The answer to a server's request when there is nobody to ask.
@@ -57,6 +75,11 @@ pub struct RpcError {
 }
 
 impl RpcError {
+    /// The answer to a server's request that its client cannot take: a form is declined.
+    #[doc(hidden)]
+    pub fn decline(method: &str) -> Result<Value, Self> {
+        decline(method)
+    }
     pub(crate) const METHOD_NOT_FOUND: i32 = rmcp::model::ErrorCode::METHOD_NOT_FOUND.0;
 
     /// An error without data.
@@ -65,7 +88,8 @@ impl RpcError {
     }
 
     /// Reads an `error` member, even one that is only a string.
-    pub(crate) fn read(error: &Value) -> Self {
+    #[doc(hidden)]
+    pub fn read(error: &Value) -> Self {
         let code = error["code"].as_i64().and_then(|code| i32::try_from(code).ok());
         let message =
             error["message"].as_str().or(error.as_str()).unwrap_or("the server gave no reason");

@@ -63,6 +63,26 @@ impl Catalog {
         Ok(catalog)
     }
 
+    pub(crate) fn to_json(&self) -> Value {
+        let tools: Vec<&Value> = self.tools().map(Tool::definition).collect();
+        json!({"transport": self.transport, "greeting": self.greeting, "tools": tools, "warnings": self.warnings, "leftOut": self.left_out})
+    }
+
+    pub(crate) fn from_json(mut stored: Value) -> Option<Self> {
+        let mut take = |key: &str| Some(stored.get_mut(key)?.take());
+        let Value::Array(tools) = take("tools")? else { return None };
+        let tools = tools.into_iter().map(|definition| {
+            Tool::read(definition, false).ok().map(|tool| (tool.name().to_owned(), tool))
+        });
+        Some(Self {
+            transport: serde_json::from_value(take("transport")?).ok()?,
+            greeting: take("greeting")?,
+            tools: tools.collect::<Option<_>>()?,
+            warnings: serde_json::from_value(take("warnings")?).ok()?,
+            left_out: serde_json::from_value(take("leftOut")?).ok()?,
+        })
+    }
+
     fn add_pages(&mut self, pages: Vec<Vec<Value>>, mirrors_parameters: bool) {
         let mut ambiguous = HashSet::new();
         for page in pages {

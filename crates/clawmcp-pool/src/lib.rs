@@ -8,6 +8,8 @@ mod catalog;
 mod connection;
 mod error;
 mod filter;
+mod hooks;
+mod listings;
 mod names;
 mod options;
 mod platform;
@@ -18,12 +20,18 @@ mod wire;
 
 pub use caller::{Answer, Caller, RpcError};
 pub use catalog::{Catalog, Tool};
+pub use connection::Subscription;
+#[doc(hidden)]
+pub use connection::severity;
 pub use error::{Error, ErrorKind};
 pub use filter::{ToolPatterns, ToolSelector};
+pub use hooks::{Event, List, ListCache};
 pub use options::PoolOptions;
 pub use pool::Pool;
 pub use toolbox::{OfferedTool, Toolbox};
 pub use wire::find_program;
+#[doc(hidden)]
+pub use wire::read_messages;
 
 /// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,8 +1,14 @@
+use std::sync::Arc;
 use std::time::Duration;
 
-use clawmcp_config::{Config, Environment};
+use clawmcp_config::{Config, Environment, Server};
 use clawmcp_credentials::Credentials;
 use serde_json::{Value, json};
+
+use crate::{Caller, Event, ListCache, OfferedTool};
+
+type Policy = dyn Fn(&OfferedTool) -> bool + Send + Sync;
+type Observer = dyn Fn(&str, Event<'_>) + Send + Sync;
 
 /// What all servers of a pool have in common.
 #[derive(Clone)]
@@ -13,6 +19,13 @@ pub struct PoolOptions {
     pub(crate) long_lived: bool,
     pub(crate) await_downloads: bool,
     pub(crate) credentials: Option<Credentials>,
+    pub(crate) policy: Option<Arc<Policy>>,
+    pub(crate) client: Option<Arc<dyn Caller>>,
+    pub(crate) cache: Option<Arc<dyn ListCache>>,
+    pub(crate) extra_env: Vec<(&'static str, String)>,
+    pub(crate) extra_headers: Vec<(&'static str, String)>,
+    observer: Option<Arc<Observer>>,
+    only: Option<Vec<String>>,
     capabilities: Value,
 }
 
@@ -25,6 +38,13 @@ impl PoolOptions {
             long_lived: true,
             await_downloads: false,
             credentials: None,
+            policy: None,
+            client: None,
+            cache: None,
+            extra_env: Vec::new(),
+            extra_headers: Vec::new(),
+            observer: None,
+            only: None,
             capabilities: json!({}),
         }
     }
@@ -53,6 +73,43 @@ impl PoolOptions {
         Self { credentials: Some(credentials), ..self }
     }
 
+    /// Offers, and lets callers call, only the tools for which `allows` is true.
+    pub fn policy(self, allows: impl Fn(&OfferedTool) -> bool + Send + Sync + 'static) -> Self {
+        Self { policy: Some(Arc::new(allows)), ..self }
+    }
+
+    /// The caller of requests that name none. It also answers what servers ask between requests.
+    pub fn client(self, client: Arc<dyn Caller>) -> Self {
+        Self { client: Some(client), ..self }
+    }
+
+    /// Uses only the named servers. The others keep their claim to a name prefix.
+    pub fn only(self, servers: Vec<String>) -> Self {
+        Self { only: Some(servers), ..self }
+    }
+
+    /// Calls `observe` with a server's name and what happened to it. It must not block.
+    pub fn observer(self, observe: impl Fn(&str, Event<'_>) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observe)), ..self }
+    }
+
+    /// Takes a server's lists from `cache` until the server has been started.
+    pub fn cache(self, cache: Arc<dyn ListCache>) -> Self {
+        Self { cache: Some(cache), ..self }
+    }
+
+    /// Gives programs a variable and HTTP servers a header, by which a hub recognises itself.
+    #[doc(hidden)]
+    pub fn mark(
+        mut self,
+        variable: (&'static str, String),
+        header: Option<(&'static str, String)>,
+    ) -> Self {
+        self.extra_env.push(variable);
+        self.extra_headers.extend(header);
+        self
+    }
+
     /// Stops a server that has had no request for this long. It starts again when it is needed.
     pub fn idle_ttl(self, idle_ttl: Option<Duration>) -> Self {
         Self { idle_ttl, ..self }
@@ -68,8 +125,23 @@ impl PoolOptions {
         Self { await_downloads: true, ..self }
     }
 
+    pub(crate) fn includes(&self, server: &Server) -> bool {
+        self.only.as_ref().is_none_or(|only| only.iter().any(|name| name == server.name()))
+    }
+
+    /// Whether a connection that was made under `other` serves these options too.
+    pub(crate) fn connects_like(&self, other: &Self) -> bool {
+        self.capabilities == other.capabilities && self.idle_ttl == other.idle_ttl
+    }
+
+    pub(crate) fn report(&self, server: &Server, event: Event<'_>) {
+        if let Some(observe) = &self.observer {
+            observe(server.name(), event);
+        }
+    }
+
     /// What we tell servers that we can do.
-    pub(crate) fn capabilities(&self) -> Value {
+    pub fn capabilities(&self) -> Value {
         self.capabilities.clone()
     }
 }

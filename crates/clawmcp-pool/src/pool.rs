@@ -4,12 +4,13 @@ use clawmcp_config::Server;
 use futures::future::join_all;
 use indexmap::IndexMap;
 use serde_json::Value;
+use tokio_util::sync::DropGuard;
 
 use crate::names::Names;
 use crate::slot::Slot;
 use crate::toolbox::Listed;
 use crate::wire::Scope;
-use crate::{Caller, Catalog, Error, ErrorKind, PoolOptions, Toolbox};
+use crate::{Caller, Catalog, Error, ErrorKind, List, PoolOptions, Subscription, Toolbox};
 
 /// A set of servers, each started on first use and shared by all callers.
 ///
@@ -18,6 +19,8 @@ pub struct Pool {
     members: IndexMap<String, Member>,
     options: Arc<PoolOptions>,
     scope: Scope,
+    /// Shared with the pool's successors.
+    ends_scope: Arc<DropGuard>,
 }
 
 struct Member {
@@ -26,25 +29,56 @@ struct Member {
     slot: Arc<Slot>,
 }
 
+impl Member {
+    fn listed(&self, catalog: Result<Arc<Catalog>, Error>) -> Listed {
+        Listed { prefix: self.prefix.clone(), slot: self.slot.clone(), catalog }
+    }
+}
+
 impl Pool {
     /// Starts nothing. Disabled servers are never used, but keep their claim to a name prefix.
     pub fn new(servers: impl IntoIterator<Item = Arc<Server>>, options: PoolOptions) -> Self {
-        let (options, scope) = (Arc::new(options), Scope::default());
+        let scope = Scope::default();
+        Self {
+            members: IndexMap::new(),
+            options: Arc::new(options.clone()),
+            ends_scope: Arc::new(scope.end_on_drop()),
+            scope,
+        }
+        .successor(servers, options)
+    }
+
+    /// A pool that takes over the servers whose entries are unchanged, running or not.
+    ///
+    /// The others stop once this pool is dropped and their last calls have ended.
+    #[must_use]
+    pub fn successor(
+        &self,
+        servers: impl IntoIterator<Item = Arc<Server>>,
+        options: PoolOptions,
+    ) -> Self {
+        let options = Arc::new(options);
         let mut names = Names::default();
-        let named = servers.into_iter().map(|server| (names.server(server.name()), server));
-        let members = named
-            .filter(|(_, server)| server.is_enabled())
-            .map(|(prefix, server)| {
-                (
-                    server.name().to_owned(),
-                    Member {
-                        prefix,
-                        slot: Arc::new(Slot::new(server, options.clone(), scope.child())),
-                    },
-                )
-            })
-            .collect();
-        Self { members, options, scope }
+        let mut members = IndexMap::new();
+        for server in servers {
+            let prefix = names.server(server.name());
+            if !server.is_enabled() || !options.includes(&server) {
+                continue;
+            }
+            let kept = self.members.get(server.name()).map(|member| &member.slot);
+            let kept =
+                kept.filter(|slot| slot.server == server && slot.options.connects_like(&options));
+            let slot = kept.cloned().unwrap_or_else(|| {
+                Arc::new(Slot::new(server.clone(), options.clone(), self.scope.child()))
+            });
+            members.insert(server.name().to_owned(), Member { prefix, slot });
+        }
+        for (name, old) in &self.members {
+            if !members.get(name).is_some_and(|new| Arc::ptr_eq(&new.slot, &old.slot)) {
+                old.slot.retired.cancel();
+            }
+        }
+        Self { members, options, scope: self.scope.clone(), ends_scope: self.ends_scope.clone() }
     }
 
     /// The enabled servers, each with its part of `server__tool` names.
@@ -52,9 +86,19 @@ impl Pool {
         self.members.values().map(|member| (&*member.slot.server, member.prefix.as_str()))
     }
 
+    /// Starts a server or connects to it, unless that has been done.
+    pub async fn start(&self, server: &str) -> Result<(), Error> {
+        self.member(server)?.slot.connection().await.map(drop)
+    }
+
     /// One server's catalog, fetched again after the server says that it changed.
     pub async fn catalog(&self, server: &str) -> Result<Arc<Catalog>, Error> {
-        self.slot(server)?.catalog().await
+        self.member(server)?.slot.catalog().await
+    }
+
+    /// All pages of one of a server's other lists. It is empty if the server has no such thing.
+    pub async fn list(&self, server: &str, list: List) -> Result<Arc<[Value]>, Error> {
+        self.member(server)?.slot.list(list).await
     }
 
     /// The tools of all servers, which are asked concurrently.
@@ -68,15 +112,26 @@ impl Pool {
         let listings = self.members.iter().map(|(name, member)| async move {
             let catalog = member.slot.catalog().await;
             finished(name);
-            Listed { prefix: member.prefix.clone(), slot: member.slot.clone(), catalog }
+            member.listed(catalog)
         });
-        Toolbox::new(join_all(listings).await)
+        Toolbox::new(join_all(listings).await, &self.options)
+    }
+
+    /// The tools that each server listed last, without asking any. A server that has died since
+    /// keeps its tools, because the next call starts it again.
+    pub fn known_toolbox(&self) -> Toolbox {
+        let unknown = || Err(Error::new(ErrorKind::Timeout, "it has not listed its tools yet"));
+        let listed = self
+            .members
+            .values()
+            .map(|member| member.listed(member.slot.known_catalog().unwrap_or_else(unknown)));
+        Toolbox::new(listed.collect(), &self.options)
     }
 
     /// Sends any MCP request and returns its result as the server wrote it.
     ///
-    /// A `tools/call` must pass the server's filter, and is never sent twice. Requests do not wait
-    /// for one another. Dropping the future cancels the request.
+    /// A `tools/call` must pass the server's filter and the policy, and is never sent twice.
+    /// Requests do not wait for one another. Dropping the future cancels the request.
     pub async fn request(
         &self,
         server: &str,
@@ -84,7 +139,31 @@ impl Pool {
         params: Value,
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
-        self.slot(server)?.request(method, params, caller).await
+        let member = self.member(server)?;
+        if method == "tools/call" && self.options.policy.is_some() {
+            let toolbox =
+                Toolbox::new(vec![member.listed(Ok(member.slot.catalog().await?))], &self.options);
+            if !toolbox.tools().any(|tool| params["name"] == tool.original_name()) {
+                return Err(Error::new(
+                    ErrorKind::NotFound,
+                    format!("the tool policy does not offer {} of `{server}`", params["name"]),
+                ));
+            }
+        }
+        member.slot.request(method, params, caller).await
+    }
+
+    /// Asks a server to tell of changes to a resource. The pool's observer hears of them.
+    pub async fn subscribe(&self, server: &str, uri: &str) -> Result<Subscription, Error> {
+        let slot = &self.member(server)?.slot;
+        slot.read(|connection| connection.subscribe(uri, slot.retired.clone())).await
+    }
+
+    /// Tells the running servers that the answer to `roots/list` has changed.
+    pub fn roots_changed(&self) {
+        for connection in self.members.values().filter_map(|member| member.slot.running()) {
+            connection.notify("notifications/roots/list_changed");
+        }
     }
 
     /// Stops every server and waits until their processes are gone.
@@ -95,16 +174,9 @@ impl Pool {
         }
     }
 
-    fn slot(&self, server: &str) -> Result<&Slot, Error> {
-        let member = self.members.get(server).ok_or_else(|| {
+    fn member(&self, server: &str) -> Result<&Member, Error> {
+        self.members.get(server).ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("no enabled server is named `{server}`"))
-        })?;
-        Ok(&member.slot)
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        self.scope.end();
+        })
     }
 }

@@ -1,48 +1,40 @@
-//! One server's place in the pool: its connection when it has one, and its catalog.
+//! One server's place in the pool, and its connection when it has one.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use clawmcp_config::Server;
 use serde_json::Value;
-use tokio::sync::Mutex;
 use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::connection::Connection;
-use crate::wire::Scope;
-use crate::{Caller, Catalog, Error, ErrorKind, PoolOptions, ToolSelector, catalog};
+use crate::listings::Listings;
+use crate::wire::{MirroredParameters, Scope};
+use crate::{Caller, Error, ErrorKind, Event, PoolOptions, ToolSelector, lock};
 
 const FIRST_BACK_OFF: Duration = Duration::from_millis(500);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 
+/// Dropping it stops the server.
 pub(crate) struct Slot {
     pub(crate) server: Arc<Server>,
     pub(crate) selector: ToolSelector,
-    options: Arc<PoolOptions>,
-    scope: Scope,
+    pub(crate) options: Arc<PoolOptions>,
+    pub(crate) scope: Scope,
+    pub(crate) listings: Listings,
+    /// Cancelled when a later pool has no place for this slot.
+    pub(crate) retired: CancellationToken,
+    latest: std::sync::Mutex<Option<Arc<Connection>>>,
     /// Held while connecting, so that concurrent callers start one process.
-    link: Mutex<Link>,
-    /// Held while listing, so that concurrent callers share one listing.
-    listing: Mutex<Listing>,
+    back_off: tokio::sync::Mutex<Option<BackOff>>,
+    _ends_scope: DropGuard,
 }
 
-enum Link {
-    NeverUsed,
-    Up(Arc<Connection>),
-    Failed { error: Error, pause: Duration, until: Instant },
-}
-
-enum Listing {
-    NeverFetched,
-    Known(Known),
-    Failed { error: Error, at: Instant },
-}
-
-/// A catalog, and the state of the server that it describes.
-struct Known {
-    catalog: Arc<Catalog>,
-    connection: Arc<Connection>,
-    revision: u64,
+struct BackOff {
+    error: Error,
+    pause: Duration,
+    until: Instant,
 }
 
 impl Slot {
@@ -51,48 +43,13 @@ impl Slot {
             selector: ToolSelector::of(&server),
             server,
             options,
+            listings: Listings::default(),
+            retired: CancellationToken::new(),
+            latest: std::sync::Mutex::default(),
+            back_off: tokio::sync::Mutex::default(),
+            _ends_scope: scope.end_on_drop(),
             scope,
-            link: Mutex::new(Link::NeverUsed),
-            listing: Mutex::new(Listing::NeverFetched),
         }
-    }
-
-    pub(crate) async fn catalog(&self) -> Result<Arc<Catalog>, Error> {
-        let asked = Instant::now();
-        let mut listing = self.listing.lock().await;
-        match &*listing {
-            // A server that was stopped for being idle is not started just to list its tools again.
-            Listing::Known(known)
-                if known.revision == known.connection.tools_revision()
-                    && !self.was_replaced(&known.connection) =>
-            {
-                return Ok(known.catalog.clone());
-            }
-            // Those who waited for a listing share its failure, rather than time out one by one.
-            Listing::Failed { error, at } if *at > asked => return Err(error.clone()),
-            _ => {}
-        }
-        let fetched = self
-            .read(|connection| async move {
-                let revision = connection.tools_revision();
-                Ok(Known {
-                    catalog: Arc::new(Catalog::fetch(&connection).await?),
-                    connection,
-                    revision,
-                })
-            })
-            .await;
-        let catalog = fetched.as_ref().map(|known| known.catalog.clone()).map_err(Error::clone);
-        *listing = fetched
-            .map_or_else(|error| Listing::Failed { error, at: Instant::now() }, Listing::Known);
-        catalog
-    }
-
-    pub(crate) async fn list(&self, method: &str, key: &str) -> Result<Vec<Value>, Error> {
-        let listing = self
-            .read(|connection| async move { catalog::list_all(&connection, method, key).await })
-            .await?;
-        Ok(listing.pages.into_iter().flatten().collect())
     }
 
     pub(crate) async fn request(
@@ -101,6 +58,7 @@ impl Slot {
         params: Value,
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
+        let caller = caller.or_else(|| self.options.client.clone());
         if method != "tools/call" {
             return self
                 .read(|connection| {
@@ -120,8 +78,7 @@ impl Slot {
         let mut headers = Vec::new();
         if connection.mirrors_parameters()
             && let Some(tool) = self.catalog().await?.tool(name)
-            && let Ok(mirrored) =
-                crate::wire::MirroredParameters::of(&tool.definition()["inputSchema"])
+            && let Ok(mirrored) = MirroredParameters::of(&tool.definition()["inputSchema"])
         {
             headers = mirrored.headers(&params["arguments"]);
         }
@@ -129,7 +86,7 @@ impl Slot {
     }
 
     /// Runs something that has no effect, and so may run again if an old connection was dead.
-    async fn read<T, F: Future<Output = Result<T, Error>>>(
+    pub(crate) async fn read<T, F: Future<Output = Result<T, Error>>>(
         &self,
         work: impl Fn(Arc<Connection>) -> F,
     ) -> Result<T, Error> {
@@ -143,34 +100,46 @@ impl Slot {
         }
     }
 
-    fn was_replaced(&self, old: &Arc<Connection>) -> bool {
-        self.link
-            .try_lock()
-            .is_ok_and(|link| matches!(&*link, Link::Up(current) if !Arc::ptr_eq(current, old)))
+    /// The connection that was made last, open or not.
+    pub(crate) fn latest(&self) -> Option<Arc<Connection>> {
+        lock(&self.latest).clone()
     }
 
-    async fn connection(&self) -> Result<Arc<Connection>, Error> {
-        let mut link = self.link.lock().await;
-        let pause = match &*link {
+    pub(crate) fn running(&self) -> Option<Arc<Connection>> {
+        self.latest().filter(|connection| connection.is_open())
+    }
+
+    pub(crate) async fn connection(&self) -> Result<Arc<Connection>, Error> {
+        let mut back_off = self.back_off.lock().await;
+        if let Some(connection) = self.latest().filter(|connection| connection.claim()) {
+            return Ok(connection);
+        }
+        let pause = match &*back_off {
             _ if self.scope.has_ended() => {
                 return Err(Error::new(ErrorKind::Closed, "the server has been stopped"));
             }
-            Link::Up(connection) if connection.claim() => return Ok(connection.clone()),
-            Link::Failed { error, until, .. } if Instant::now() < *until => {
+            Some(BackOff { error, until, .. }) if Instant::now() < *until => {
                 return Err(error.clone());
             }
-            Link::Failed { pause, .. } => LONGEST_BACK_OFF.min(*pause * 2),
-            Link::NeverUsed | Link::Up(_) => FIRST_BACK_OFF,
+            // A login may come at any moment, and should not have to wait.
+            Some(BackOff { pause, error, .. }) if error.kind() != ErrorKind::Unauthorized => {
+                LONGEST_BACK_OFF.min(*pause * 2)
+            }
+            _ => FIRST_BACK_OFF,
         };
         let opened = Box::pin(Connection::open(&self.server, &self.options, &self.scope))
             .await
             .map(Arc::new);
-        *link = match &opened {
-            Ok(connection) => Link::Up(connection.clone()),
-            Err(error) => {
-                Link::Failed { error: error.clone(), pause, until: Instant::now() + pause }
-            }
-        };
+        *back_off = opened.as_ref().err().map(|error| BackOff {
+            error: error.clone(),
+            pause,
+            until: Instant::now() + pause,
+        });
+        if let Ok(connection) = &opened {
+            *lock(&self.latest) = Some(connection.clone());
+        }
+        self.options
+            .report(&self.server, opened.as_ref().err().map_or(Event::Started, Event::Failed));
         opened
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::names::Names;
 use crate::slot::Slot;
-use crate::{Caller, Catalog, Error};
+use crate::{Caller, Catalog, Error, List, PoolOptions};
 
 /// Every tool that passes its server's filter, and why any server is missing.
 pub struct Toolbox {
@@ -48,7 +48,7 @@ pub(crate) struct Listed {
 }
 
 impl Toolbox {
-    pub(crate) fn new(servers: Vec<Listed>) -> Self {
+    pub(crate) fn new(servers: Vec<Listed>, options: &PoolOptions) -> Self {
         let mut names = Names::default();
         let mut tools = IndexMap::new();
         let mut offer = |server: &Listed, catalog: &Arc<Catalog>, original: &str, generated| {
@@ -61,7 +61,9 @@ impl Toolbox {
                     catalog: catalog.clone(),
                     generated,
                 };
-                tools.insert(name, tool);
+                if options.policy.as_ref().is_none_or(|allows| allows(&tool)) {
+                    tools.insert(name, tool);
+                }
             }
         };
         let reachable =
@@ -146,27 +148,28 @@ impl OfferedTool {
         arguments: Value,
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
+        self.call_with(Map::from_iter([("arguments".to_owned(), arguments)]), caller).await
+    }
+
+    /// Like [`Self::call`], with all the parameters of `tools/call`, such as `_meta`. Any `name` is replaced.
+    pub async fn call_with(
+        &self,
+        mut params: Map<String, Value>,
+        caller: Option<Arc<dyn Caller>>,
+    ) -> Result<Value, Error> {
         let slot = &self.slot;
-        let found = match self.generated {
-            None => {
-                return slot
-                    .request(
-                        "tools/call",
-                        json!({"name": self.original_name, "arguments": arguments}),
-                        caller,
-                    )
-                    .await;
+        let Some(generated) = self.generated else {
+            params.insert("name".to_owned(), self.original_name.as_str().into());
+            return slot.request("tools/call", params.into(), caller).await;
+        };
+        let arguments = params.shift_remove("arguments").unwrap_or_else(|| json!({}));
+        let found = match generated {
+            Generated::ResourcesList => {
+                json!({"resources": slot.fetch_list(List::Resources).await?})
             }
-            Some(Generated::ResourcesList) => {
-                json!({"resources": slot.list("resources/list", "resources").await?})
-            }
-            Some(Generated::PromptsList) => {
-                json!({"prompts": slot.list("prompts/list", "prompts").await?})
-            }
-            Some(Generated::ResourcesRead) => {
-                slot.request("resources/read", arguments, caller).await?
-            }
-            Some(Generated::PromptsGet) => slot.request("prompts/get", arguments, caller).await?,
+            Generated::PromptsList => json!({"prompts": slot.fetch_list(List::Prompts).await?}),
+            Generated::ResourcesRead => slot.request("resources/read", arguments, caller).await?,
+            Generated::PromptsGet => slot.request("prompts/get", arguments, caller).await?,
         };
         Ok(
             json!({"content": [{"type": "text", "text": found.to_string()}], "structuredContent": found}),

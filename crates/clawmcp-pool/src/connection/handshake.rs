@@ -32,7 +32,7 @@ const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn connect(
     server: &Arc<Server>,
-    options: &PoolOptions,
+    options: &Arc<PoolOptions>,
     pool: &Scope,
 ) -> Result<Connection, Error> {
     let launch = server.launch().ok_or_else(|| {
@@ -89,7 +89,7 @@ fn patience(server: &Server, launch: &Launch, options: &PoolOptions) -> Duration
 struct Attempt<'a> {
     server: &'a Arc<Server>,
     launch: &'a Launch,
-    options: &'a PoolOptions,
+    options: &'a Arc<PoolOptions>,
     pool: &'a Scope,
     patience: Duration,
     deadline: Instant,
@@ -138,7 +138,8 @@ impl Attempt<'_> {
         let (wire, received) =
             timeout_at(self.deadline, scope.within(opening)).await.map_err(|_| timed_out(""))??;
 
-        let (wire, switchboard, greeting) = (Arc::new(wire), Arc::default(), Arc::default());
+        let (wire, greeting) = (Arc::new(wire), Arc::default());
+        let switchboard = Arc::new(Switchboard::new(self.server.clone(), self.options.clone()));
         let link = Lossless {
             wire: wire.clone(),
             received,
@@ -164,6 +165,7 @@ impl Attempt<'_> {
             is_stateless: greeting["supportedVersions"].is_array(),
             greeting,
             scope,
+            log_severity: usize::MAX.into(),
             _ends_scope: ends_scope,
         })
     }

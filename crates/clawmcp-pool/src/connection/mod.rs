@@ -1,29 +1,36 @@
 //! One live session with a server: rmcp's client on top of a [`Wire`].
 
+mod eras;
 mod handshake;
 mod lossless;
+mod subscriptions;
 mod switchboard;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use clawmcp_config::Server;
 use clawmcp_config::schema::Transport;
-use rmcp::model::{ClientRequest, CustomRequest, RequestMetaObject, ServerResult};
+use rmcp::model::{
+    ClientNotification, ClientRequest, CustomNotification, CustomRequest, RequestMetaObject,
+    ServerResult,
+};
 use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::{RoleClient, ServiceError};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::DropGuard;
 
+pub use self::eras::severity;
 use self::handshake::Client;
+pub use self::subscriptions::Subscription;
 use self::switchboard::{Heard, Line, Switchboard};
 use crate::wire::{Scope, Wire};
-use crate::{Caller, Error, ErrorKind, PoolOptions, RpcError, caller};
+use crate::{Caller, Error, ErrorKind, Event, PoolOptions, RpcError, caller};
 
 /// Progress extends a request's timeout, but not beyond this many times its length.
 const MAX_EXTENSION: u32 = 100;
-const MAX_INPUT_ROUNDS: usize = 32;
 
 pub(crate) struct Connection {
     server: Arc<Server>,
@@ -34,6 +41,8 @@ pub(crate) struct Connection {
     greeting: Value,
     /// From 2026-07-28 on there is no session, and a server asks for input through its results.
     is_stateless: bool,
+    /// The lowest log level that the session has been set to.
+    log_severity: AtomicUsize,
     scope: Scope,
     _ends_scope: DropGuard,
 }
@@ -41,7 +50,7 @@ pub(crate) struct Connection {
 impl Connection {
     pub(crate) async fn open(
         server: &Arc<Server>,
-        options: &PoolOptions,
+        options: &Arc<PoolOptions>,
         pool: &Scope,
     ) -> Result<Self, Error> {
         let connection = handshake::connect(server, options, pool)
@@ -56,6 +65,12 @@ impl Connection {
         if connection.is_stateless && options.long_lived {
             connection.watch_lists();
         }
+        let (server, options, scope) = (server.clone(), options.clone(), connection.scope.clone());
+        connection.scope.spawn(async move {
+            if let Some(cause) = scope.failure().await {
+                options.report(&server, Event::Failed(&cause.redacted(server.redactor())));
+            }
+        });
         Ok(connection)
     }
 
@@ -74,7 +89,22 @@ impl Connection {
     /// Whether it is still open. If so, it counts as used now and is not evicted under the caller.
     pub(crate) fn claim(&self) -> bool {
         self.switchboard.touch();
+        self.is_open()
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
         !self.scope.has_ended()
+    }
+
+    /// Sends a notification without parameters, if there is a session to send it in.
+    pub(crate) fn notify(&self, method: &'static str) {
+        let peer = self.service.peer().clone();
+        let notification =
+            ClientNotification::CustomNotification(CustomNotification::new(method, None));
+        if !self.is_stateless {
+            self.scope
+                .spawn_within(async move { drop(peer.send_notification(notification).await) });
+        }
     }
 
     /// Whether the server may have lost it through no fault of the next request.
@@ -115,47 +145,11 @@ impl Connection {
             ));
         };
         let outcome = if self.is_stateless {
-            self.supply_input(method, params, &headers, caller.as_ref()).await
+            self.request_stateless(method, params, headers, caller.as_ref()).await
         } else {
-            self.exchange(method, params, headers, caller.as_ref()).await
+            self.request_in_session(method, params, caller.as_ref()).await
         };
         outcome.map_err(|error| error.redacted(self.server.redactor()))
-    }
-
-    /// Repeats a request with the caller's answers for as long as the server asks for more.
-    async fn supply_input(
-        &self,
-        method: &str,
-        params: Map<String, Value>,
-        headers: &[(String, String)],
-        caller: Option<&Arc<dyn Caller>>,
-    ) -> Result<Value, Error> {
-        // The connection is not idle while the caller thinks.
-        let _in_use = Line::new(&self.switchboard, None);
-        let mut round = params.clone();
-        for _ in 0..MAX_INPUT_ROUNDS {
-            let result = self.exchange(method, round, headers.to_vec(), caller).await?;
-            if result["resultType"] != "input_required" {
-                return Ok(result);
-            }
-            let mut responses = Map::new();
-            for (key, request) in result["inputRequests"].as_object().into_iter().flatten() {
-                let method = request["method"].as_str().unwrap_or_default();
-                responses
-                    .insert(key.clone(), ask(caller, method, request["params"].clone()).await?);
-            }
-            round = params.clone();
-            round.extend(
-                result.get("requestState").map(|state| ("requestState".to_owned(), state.clone())),
-            );
-            if !responses.is_empty() {
-                round.insert("inputResponses".to_owned(), responses.into());
-            }
-        }
-        Err(Error::new(
-            ErrorKind::TooLarge,
-            format!("the server asked for input more than {MAX_INPUT_ROUNDS} times"),
-        ))
     }
 
     async fn exchange(
@@ -229,31 +223,6 @@ impl Connection {
             ServiceError::TransportClosed => self.scope.cause(),
             other => Error::new(ErrorKind::Protocol, other.to_string()),
         }
-    }
-
-    /// Without a session, a server tells of changes only to those who ask.
-    fn watch_lists(&self) {
-        let announces = |list: &&str| self.greeting["capabilities"][list]["listChanged"] == true;
-        let wanted: Map<String, Value> = ["tools", "prompts", "resources"]
-            .into_iter()
-            .filter(announces)
-            .map(|list| (format!("{list}ListChanged"), true.into()))
-            .collect();
-        if wanted.is_empty() {
-            return;
-        }
-        let peer = self.service.peer().clone();
-        self.scope.spawn_within(async move {
-            let listen = || {
-                ClientRequest::CustomRequest(CustomRequest::new(
-                    "subscriptions/listen",
-                    Some(json!({"notifications": wanted})),
-                ))
-            };
-            while !matches!(peer.send_request(listen()).await, Err(ServiceError::McpError(_))) {
-                tokio::time::sleep(Duration::from_secs(5)).await;
-            }
-        });
     }
 }
 

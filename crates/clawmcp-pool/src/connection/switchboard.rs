@@ -5,14 +5,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use clawmcp_config::Server;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep};
 
 use crate::wire::Scope;
-use crate::{Caller, RpcError, caller, lock};
+use crate::{Caller, Event, PoolOptions, RpcError, caller, lock};
 
 pub(super) struct Switchboard {
+    server: Arc<Server>,
+    options: Arc<PoolOptions>,
     state: Mutex<State>,
     tools_revision: AtomicU64,
 }
@@ -26,9 +29,25 @@ struct State {
 
 struct Route {
     heard: mpsc::Sender<Heard>,
-    /// Tells callers apart. `None` for our own requests, such as a list.
-    caller: Option<usize>,
+    /// `None` for our own requests, such as a list.
+    caller: Option<ClientKey>,
     request_id: Option<Value>,
+}
+
+/// Tells clients apart.
+#[derive(Clone, Copy, PartialEq)]
+enum ClientKey {
+    Stated(u64),
+    Address(usize),
+}
+
+/// Whose business a server's message is.
+enum Addressee {
+    Line(mpsc::Sender<Heard>),
+    /// No caller is waiting.
+    Nobody,
+    /// A guess could show one client another's business.
+    Unknown,
 }
 
 pub(super) enum Heard {
@@ -50,14 +69,11 @@ pub(super) struct Ticket {
     pub(super) headers: Vec<(String, String)>,
 }
 
-impl Default for Switchboard {
-    fn default() -> Self {
-        let state = State { lines: HashMap::new(), next_number: 1, last_used: Instant::now() };
-        Self { state: Mutex::new(state), tools_revision: AtomicU64::new(0) }
-    }
-}
-
 impl Switchboard {
+    pub(super) fn new(server: Arc<Server>, options: Arc<PoolOptions>) -> Self {
+        let state = State { lines: HashMap::new(), next_number: 1, last_used: Instant::now() };
+        Self { server, options, state: Mutex::new(state), tools_revision: AtomicU64::new(0) }
+    }
     /// Notes the id that rmcp gave to a line's request.
     pub(super) fn sent(&self, number: u64, request_id: &Value) {
         if let Some(route) = lock(&self.state).lines.get_mut(&number) {
@@ -66,22 +82,40 @@ impl Switchboard {
     }
 
     pub(super) fn notification(&self, method: String, params: Value, origin: Option<&Value>) {
-        let heard = match method.as_str() {
-            // Any change before a subscription began went unheard.
-            "notifications/tools/list_changed" | "notifications/subscriptions/acknowledged" => {
-                self.tools_revision.fetch_add(1, Ordering::Relaxed);
-                None
-            }
+        let addressee = match method.as_str() {
             "notifications/progress" => {
                 let token = &params["progressToken"];
                 let number = token.as_u64().or_else(|| token.as_str()?.parse().ok());
-                number.and_then(|number| Some(lock(&self.state).lines.get(&number)?.heard.clone()))
+                number
+                    .and_then(|number| Some(lock(&self.state).lines.get(&number)?.heard.clone()))
+                    .map_or(Addressee::Unknown, Addressee::Line)
             }
-            "notifications/message" => self.addressee(origin),
-            _ => None,
+            "notifications/message" | "notifications/elicitation/complete" => {
+                self.addressee(origin)
+            }
+            "notifications/subscriptions/acknowledged"
+                if params["notifications"]["toolsListChanged"] != true =>
+            {
+                self.addressee(Some(&params["_meta"]["io.modelcontextprotocol/subscriptionId"]))
+            }
+            // Any change before a subscription began went unheard.
+            "notifications/tools/list_changed" | "notifications/subscriptions/acknowledged" => {
+                self.tools_revision.fetch_add(1, Ordering::Relaxed);
+                return self.options.report(
+                    &self.server,
+                    Event::Notification("notifications/tools/list_changed", &Value::Null),
+                );
+            }
+            _ => Addressee::Nobody,
         };
-        // A caller that falls behind loses notifications rather than hold up the others.
-        heard.map(|heard| heard.try_send(Heard::Notification { method, params }));
+        match addressee {
+            // A caller that falls behind loses notifications rather than hold up the others.
+            Addressee::Line(heard) => drop(heard.try_send(Heard::Notification { method, params })),
+            Addressee::Nobody => {
+                self.options.report(&self.server, Event::Notification(&method, &params))
+            }
+            Addressee::Unknown => {}
+        }
     }
 
     pub(super) async fn request(
@@ -90,28 +124,31 @@ impl Switchboard {
         params: Value,
         origin: Option<&Value>,
     ) -> Result<Value, RpcError> {
-        let (reply, answer) = oneshot::channel();
-        if let Some(heard) = self.addressee(origin).filter(|_| method != "ping") {
-            let _ = heard.try_send(Heard::Request { method: method.clone(), params, reply });
-            if let Ok(answer) = answer.await {
-                return answer;
+        match self.addressee(origin) {
+            _ if method == "ping" => caller::decline(&method),
+            Addressee::Line(heard) => {
+                let (reply, answer) = oneshot::channel();
+                let _ = heard.try_send(Heard::Request { method: method.clone(), params, reply });
+                answer.await.unwrap_or_else(|_| caller::decline(&method))
             }
+            Addressee::Nobody => super::ask(self.options.client.as_ref(), &method, params).await,
+            Addressee::Unknown => caller::decline(&method),
         }
-        caller::decline(&method)
     }
 
-    /// The request on whose stream a message came, or else the latest of the only waiting caller.
-    /// With several callers it is nobody: a guess could show one of them the other's business.
-    fn addressee(&self, origin: Option<&Value>) -> Option<mpsc::Sender<Heard>> {
+    /// The request on whose stream a message came, or else the latest of the only waiting client.
+    fn addressee(&self, origin: Option<&Value>) -> Addressee {
         let state = lock(&self.state);
         let route = if origin.is_some() {
-            state.lines.values().find(|route| route.request_id.as_ref() == origin)?
+            state.lines.values().find(|route| route.request_id.as_ref() == origin)
         } else {
             let waiting = || state.lines.iter().filter(|(_, route)| route.caller.is_some());
-            let (_, latest) = waiting().max_by_key(|(number, _)| **number)?;
-            waiting().all(|(_, route)| route.caller == latest.caller).then_some(latest)?
+            let Some((_, latest)) = waiting().max_by_key(|(number, _)| **number) else {
+                return Addressee::Nobody;
+            };
+            waiting().all(|(_, route)| route.caller == latest.caller).then_some(latest)
         };
-        Some(route.heard.clone())
+        route.map_or(Addressee::Unknown, |route| Addressee::Line(route.heard.clone()))
     }
 
     pub(super) fn tools_revision(&self) -> u64 {
@@ -154,7 +191,11 @@ impl<'s> Line<'s> {
             number,
             Route {
                 heard: sender,
-                caller: caller.map(|caller| Arc::as_ptr(caller).addr()),
+                caller: caller.map(|caller| {
+                    caller
+                        .client_id()
+                        .map_or(ClientKey::Address(Arc::as_ptr(caller).addr()), ClientKey::Stated)
+                }),
                 request_id: None,
             },
         );

@@ -45,6 +45,11 @@ impl Http {
             value.set_sensitive(true);
             headers.insert(HeaderName::try_from(name.trim()).map_err(|_| invalid())?, value);
         }
+        for (name, value) in &options.extra_headers {
+            headers.extend(
+                HeaderValue::try_from(value).map(|value| (HeaderName::from_static(name), value)),
+            );
+        }
         let account = match (&launch.oauth, &options.credentials) {
             (None, _) => None,
             (Some(_), Some(credentials)) => Some(credentials.account(server)?),

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// The messages in `bytes`: one, a batch, or none if it is something else, such as a banner.
-pub(super) fn read(bytes: &[u8]) -> Vec<Value> {
+pub fn read(bytes: &[u8]) -> Vec<Value> {
     let parsed =
         serde_json::from_slice(bytes).ok().or_else(|| salvage(&String::from_utf8_lossy(bytes)));
     let mut messages = match parsed {

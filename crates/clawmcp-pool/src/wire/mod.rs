@@ -22,6 +22,7 @@ use clawmcp_config::{Launch, Server};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
+pub use message::read as read_messages;
 pub use process::find_program;
 pub(crate) use routing_headers::MirroredParameters;
 pub(crate) use scope::Scope;
@@ -51,7 +52,7 @@ impl Wire {
         server: &Arc<Server>,
         launch: &Launch,
         transport: Transport,
-        options: &PoolOptions,
+        options: &Arc<PoolOptions>,
         scope: &Scope,
     ) -> Result<(Self, mpsc::Receiver<Inbound>), Error> {
         let (inbox, received) = mpsc::channel(256);

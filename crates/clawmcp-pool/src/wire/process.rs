@@ -10,7 +10,7 @@ use secrecy::ExposeSecret;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{sleep, timeout};
 
-use crate::{Error, ErrorKind, platform};
+use crate::{Error, ErrorKind, PoolOptions, platform};
 
 /// Paths of trusted certificates. Without them `npx` and `uvx` fail on a network that inspects TLS.
 const TRUST_VARIABLES: [&str; 5] = [
@@ -62,8 +62,9 @@ pub(super) struct ProcessTree {
 impl ProcessTree {
     pub(super) fn spawn(
         launch: &StdioLaunch,
-        environment: &Environment,
+        options: &PoolOptions,
     ) -> Result<(Self, ChildStdin, ChildStdout, ChildStderr), Error> {
+        let environment = &options.environment;
         if let Some(cwd) = launch.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
             return Err(Error::new(
                 ErrorKind::Settings,
@@ -76,10 +77,11 @@ impl ProcessTree {
             .filter_map(|name| Some((*name, environment.var(name)?)));
         let own = launch.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
         let mut command = tokio::process::Command::new(find_program(launch, environment)?);
-        command
-            .args(launch.args.iter().map(ExposeSecret::expose_secret))
-            .env_clear()
-            .envs(inherited.chain(own));
+        command.args(launch.args.iter().map(ExposeSecret::expose_secret)).env_clear().envs(
+            inherited
+                .chain(own)
+                .chain(options.extra_env.iter().map(|(name, value)| (*name, value.as_str()))),
+        );
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(cwd) = &launch.cwd {
             command.current_dir(cwd);

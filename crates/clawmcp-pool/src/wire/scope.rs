@@ -76,6 +76,12 @@ impl Scope {
         self.ended.cancelled().await;
     }
 
+    /// Waits for the end. `None` if we ended it ourselves.
+    pub(crate) async fn failure(&self) -> Option<Error> {
+        self.ended().await;
+        self.cause.get().cloned()
+    }
+
     pub(crate) fn cause(&self) -> Error {
         self.cause
             .get()

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use clawmcp_config::redact::Redactor;
 use clawmcp_config::{Server, StdioLaunch};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -15,7 +14,7 @@ use tokio::time::timeout;
 use super::process::ProcessTree;
 use super::{Inbound, Inbox, MAX_MESSAGE_BYTES, Scope, message, too_large};
 use crate::error::shortened;
-use crate::{Error, ErrorKind, PoolOptions, lock};
+use crate::{Error, ErrorKind, Event, PoolOptions, lock};
 
 const TAIL_LINES: usize = 12;
 const MAX_SHOWN_LINE_BYTES: usize = 300;
@@ -30,16 +29,16 @@ pub(crate) struct Stdio {
 
 impl Stdio {
     pub(super) fn start(
-        server: &Server,
+        server: &Arc<Server>,
         launch: &StdioLaunch,
-        options: &PoolOptions,
+        options: &Arc<PoolOptions>,
         inbox: Inbox,
         scope: &Scope,
     ) -> Result<Self, Error> {
-        let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, &options.environment)?;
+        let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, options)?;
         let tail = Arc::new(Tail {
-            server: server.name().to_owned(),
-            redactor: server.redactor().clone(),
+            server: server.clone(),
+            options: options.clone(),
             lines: Mutex::default(),
         });
         let (lines, queued) = mpsc::channel(64);
@@ -151,19 +150,20 @@ async fn read_line(
 
 /// The last lines that a server printed and that were not messages.
 struct Tail {
-    server: String,
-    redactor: Redactor,
+    server: Arc<Server>,
+    options: Arc<PoolOptions>,
     lines: Mutex<VecDeque<String>>,
 }
 
 impl Tail {
     fn push(&self, bytes: &[u8]) {
         let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(bytes)).to_string();
-        let line = shortened(self.redactor.apply(&plain).trim_end(), MAX_SHOWN_LINE_BYTES);
+        let line = shortened(self.server.redactor().apply(&plain).trim_end(), MAX_SHOWN_LINE_BYTES);
         if line.is_empty() {
             return;
         }
-        tracing::debug!(server = ?self.server, "{line:?}");
+        tracing::debug!(server = ?self.server.name(), "{line:?}");
+        self.options.report(&self.server, Event::Output(&line));
         let mut lines = lock(&self.lines);
         if lines.len() == TAIL_LINES {
             lines.pop_front();
