@@ -13,6 +13,7 @@ mod serve_tools;
 mod sign_in;
 mod sign_in_renewal;
 mod sign_in_store;
+mod smoke;
 
 use clawmcp_testkit::TestHome;
 

@@ -1,11 +1,13 @@
 // `clawmcp serve` between the official MCP client and a real OpenClaw Gateway, whose Telegram and model are mocks.
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { after, before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { SESSIONS, startRig } from "./support/real-gateway.mjs";
@@ -138,6 +140,12 @@ test("an approval from before connecting is listed, and its denial reaches every
   assert.equal(await until("the requester to hear", async () => (await rig.call("GET /approval", { id })).decision), "deny");
   await bridge.event("the resolution", (event) => event.type === "plugin_approval_resolved" && event.raw.id === id);
   assert.deepEqual(await bridge.call("permissions_list_open"), { approvals: [] });
+});
+
+test("the smoke scenario passes", async (t) => {
+  const smoke = path.join(path.dirname(process.env.CLAWMCP_BIN), "smoke");
+  const { stdout } = await promisify(execFile)(smoke, [process.env.CLAWMCP_BIN, "--real-gateway", JSON.stringify(rig.info)]);
+  t.diagnostic(stdout.trim().replaceAll("\n", ", "));
 });
 
 test("a wrong token is explained", async () => {

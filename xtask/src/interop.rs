@@ -13,12 +13,11 @@ const SUFFIX: &str = ".test.mjs";
 pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     let suites = select(shell, names)?;
     let directory = peers::prepare(shell)?;
-    // `--examples` turns on the dev-dependencies' features, so `cargo test` shares this build.
-    cmd!(shell, "cargo build --workspace --bins --examples").run()?;
+    let built = crate::build(shell)?;
 
     let bins = directory.join("node_modules/.bin");
     let inherited = env::var_os("PATH").unwrap_or_default();
-    shell.set_var("CLAWMCP_BIN", crate::target_dir(shell)?.join("debug/clawmcp"));
+    shell.set_var("CLAWMCP_BIN", built.join("clawmcp"));
     shell.set_var("OPENCLAW_BIN", bins.join("openclaw"));
     shell.set_var("PATH", env::join_paths([bins].into_iter().chain(env::split_paths(&inherited)))?);
     shell.change_dir(directory);

@@ -2,10 +2,12 @@
 
 #![expect(clippy::print_stderr, reason = "progress goes straight to the developer's terminal")]
 
+mod image;
 mod interop;
 mod lint;
 mod peers;
 mod schema;
+mod smoke;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -30,6 +32,12 @@ enum Task {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
+    /// Run the bridge's smoke test in a container (needs Linux, and Docker or buildah)
+    Smoke {
+        /// Run the same scenario directly, on any system
+        #[arg(long)]
+        no_container: bool,
+    },
     /// Lint all JavaScript and Python (needs Node 24 and ruff)
     Lint {
         /// Apply the linters' fixes and format the Python
@@ -53,8 +61,16 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Schema { check } => schema::run(&shell, check),
         Task::Interop { names } => interop::run(&shell, &names),
+        Task::Smoke { no_container } => smoke::run(&shell, no_container),
         Task::Lint { fix } => lint::run(&shell, fix),
     }
+}
+
+/// Builds the workspace's programs and returns their directory.
+fn build(shell: &Shell) -> anyhow::Result<PathBuf> {
+    // `--examples` turns on the dev-dependencies' features, so `cargo test` shares this build.
+    cmd!(shell, "cargo build --workspace --bins --examples").run()?;
+    Ok(target_dir(shell)?.join("debug"))
 }
 
 /// Cargo's build directory, which `CARGO_TARGET_DIR` or a config file may have moved.

@@ -95,6 +95,10 @@ impl Gateway {
         world::lock(&self.world)
     }
 
+    pub(crate) fn has_session(&self, key: &str) -> bool {
+        self.world().session(key).is_some()
+    }
+
     /// Its port on 127.0.0.1.
     pub fn port(&self) -> u16 {
         self.port

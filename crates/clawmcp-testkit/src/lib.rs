@@ -11,6 +11,7 @@ mod home;
 pub mod mcp;
 pub mod oauth;
 pub mod openclaw_database;
+pub mod smoke;
 pub mod tls;
 
 pub use client::{Client, pluck};
