@@ -131,11 +131,11 @@ fn codex_gets_only_what_is_for_the_agent_and_can_work() {
         (&["codex", "--agent", "main"], &["all", "scoped"]),
         (&["claude"], &["all", "scoped", "old"]),
     ] {
-        let (servers, warnings) = export(&home, args);
+        let (servers, warnings) = export(&home, &[args, &["--with-secrets"]].concat());
         assert_eq!(servers.as_object().unwrap().keys().collect::<Vec<_>>(), expected);
         assert!(warnings.contains("blank: left out") && warnings.contains("sign in by itself"));
     }
-    assert_eq!(export(&home, &["codex"]).0["all"]["scopes"], json!(["a", "b"]));
+    assert_eq!(export(&home, &["codex", "--with-secrets"]).0["all"]["scopes"], json!(["a", "b"]));
 }
 
 #[test]

@@ -1,8 +1,12 @@
 //! End-to-end tests, through the real binary.
 
+mod calling;
 mod config_file;
+mod embedding;
 mod export;
+mod export_hub;
 mod import;
+mod logs;
 mod openclaw_tokens;
 mod pool_command;
 mod registry_commands;

@@ -2,6 +2,7 @@
 
 #![expect(clippy::print_stderr, reason = "progress goes straight to the developer's terminal")]
 
+mod embedding;
 mod image;
 mod interop;
 mod lint;
@@ -38,6 +39,12 @@ enum Task {
         #[arg(long)]
         no_container: bool,
     },
+    /// Build and run the README's Rust example outside the workspace, and run examples/
+    Embedding {
+        /// Compile the dependencies again, with only the features that the example needs
+        #[arg(long)]
+        alone: bool,
+    },
     /// Lint all JavaScript and Python (needs Node 24 and ruff)
     Lint {
         /// Apply the linters' fixes and format the Python
@@ -62,6 +69,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Schema { check } => schema::run(&shell, check),
         Task::Interop { names } => interop::run(&shell, &names),
         Task::Smoke { no_container } => smoke::run(&shell, no_container),
+        Task::Embedding { alone } => embedding::run(&shell, alone),
         Task::Lint { fix } => lint::run(&shell, fix),
     }
 }

@@ -1,6 +1,34 @@
 //! A registry of MCP servers for Rust programs, on OpenClaw's config file.
 //!
-//! This crate prints nothing and installs no global handler.
+//! ```no_run
+//! use clawmcp_registry::Registry;
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let pool = Registry::open()?.pool()?;
+//!     let toolbox = pool.toolbox().await;
+//!     for tool in toolbox.tools() {
+//!         println!("{}", tool.definition()); // name, description and schema, for a model
+//!     }
+//!     let tool = toolbox.tool("memory__read_graph").ok_or("add the memory server first")?;
+//!     println!("{}", tool.call(serde_json::json!({}), None).await?);
+//!     pool.shutdown().await;
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | List and call tools | [`Registry::pool`], [`pool::Toolbox`], [`pool::Pool::request`] |
+//! | Define servers in memory | [`config::Server::new`], [`pool::Pool::new`] |
+//! | Choose the tools that are offered | [`pool::PoolOptions::policy`], [`AgentPolicy`] |
+//! | Answer servers' forms and hear progress | [`pool::PoolOptions::client`], [`pool::Caller`] |
+//! | Keep sign-ins elsewhere | [`pool::PoolOptions::credentials`], [`sign_in::Store`] |
+//! | Change or check the saved servers | [`Registry`], [`Probe`], [`DoctorReport`], [`clients`] |
+//!
+//! A pool needs a Tokio runtime, and stops its servers when it is dropped. This crate prints nothing
+//! and installs no global handler. Its default feature, `openclaw-tokens`, also uses the sign-ins
+//! in OpenClaw's SQLite databases.
 
 pub mod activity;
 mod agent_policy;
@@ -26,6 +54,7 @@ pub use error::Error;
 pub use openclaw_tokens::OpenClawTokens;
 pub use probe::{Diagnostic, ListChanged, Probe, ProbeReport, ProbedServer, ProbedTool};
 pub use registry::{Registry, find, select};
+pub use secrecy;
 pub use sign_ins::{credentials, pool_options};
 pub use status::{ServerStatus, StatusReport, Usable};
 

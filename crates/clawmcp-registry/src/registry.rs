@@ -3,6 +3,7 @@ use std::sync::Arc;
 use clawmcp_config::{
     Config, ConfigError, Draft, Environment, Paths, SavedServer, Server, closest,
 };
+use clawmcp_pool::{Pool, PoolOptions};
 use serde_json::{Map, Value};
 
 use crate::{Error, by_name};
@@ -29,6 +30,23 @@ impl Registry {
     /// Reads the config as it is now.
     pub fn config(&self) -> Result<Config, Error> {
         Ok(Config::load(&self.paths, &self.environment)?)
+    }
+
+    /// The enabled servers as they are saved now, with the user's sign-ins. Starts none of them.
+    ///
+    /// An entry that is not valid is left out; [`Config::issues`] says why.
+    pub fn pool(&self) -> Result<Pool, Error> {
+        self.pool_with(|options| options)
+    }
+
+    /// Like [`Self::pool`], with a tool policy, a credential store or a client of your own.
+    pub fn pool_with(
+        &self,
+        adjust: impl FnOnce(PoolOptions) -> PoolOptions,
+    ) -> Result<Pool, Error> {
+        let config = self.config()?;
+        let servers = config.servers().iter().filter_map(SavedServer::server).cloned();
+        Ok(Pool::new(servers, adjust(crate::pool_options(&config))))
     }
 
     /// Makes any change to the `mcp` section in one atomic write.

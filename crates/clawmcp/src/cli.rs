@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::commands::calling::{call, prompt, read};
 use crate::commands::{
-    add, audit, config, configure, doctor, export, import, inspect, probe, reload, replace, serve,
-    sign_in,
+    add, audit, config, configure, doctor, export, import, inspect, logs, probe, reload, replace,
+    serve, sign_in,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -75,6 +76,14 @@ enum Command {
     Unset(replace::UnsetArgs),
     /// Check that running programs can take up the config
     Reload,
+    /// Call a server's tool, or list its tools
+    Call(call::CallArgs),
+    /// Read a server's resource, or list its resources
+    Read(read::ReadArgs),
+    /// Get a server's prompt, or list its prompts
+    Prompt(prompt::PromptArgs),
+    /// Show what hubs saw: servers' stderr, and how each call ended
+    Logs(logs::LogsArgs),
     /// Take servers from other MCP clients
     Import(import::ImportArgs),
     /// Hand the enabled servers to another MCP client
@@ -142,6 +151,10 @@ impl Cli {
             Command::Logout(args) => sign_in::logout(&args, context),
             Command::Unset(args) => replace::unset(&args, context),
             Command::Reload => reload::run(context),
+            Command::Call(args) => call::run(&args, context),
+            Command::Read(args) => read::run(&args, context),
+            Command::Prompt(args) => prompt::run(&args, context),
+            Command::Logs(args) => logs::run(&args, context),
             Command::Import(args) => import::run(&args, context),
             Command::Export(args) => export::run(&args, context),
             Command::Serve(args) => serve::run(args, context),

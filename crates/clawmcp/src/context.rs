@@ -7,12 +7,14 @@ use crate::output;
 pub(crate) struct Context {
     pub(crate) paths: Paths,
     pub(crate) environment: Environment,
+    pub(crate) profile: Option<String>,
 }
 
 impl Context {
     pub(crate) fn new(profile: Option<&str>) -> anyhow::Result<Self> {
         let environment = Environment::from_process();
-        Ok(Self { paths: Paths::resolve(&environment, profile)?, environment })
+        let paths = Paths::resolve(&environment, profile)?;
+        Ok(Self { paths, environment, profile: profile.map(str::to_owned) })
     }
 
     pub(crate) fn registry(&self) -> Registry {

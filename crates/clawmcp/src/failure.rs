@@ -14,9 +14,23 @@ use crate::output;
 #[error("interrupted")]
 pub(crate) struct Interrupted;
 
+/// A failure that knows the user's next step.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Advised {
+    pub(crate) message: String,
+    pub(crate) hint: String,
+}
+
+/// A failure after the result was printed, so that even `--json` reports it on standard error.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct AfterResult(pub(crate) anyhow::Error);
+
 pub(crate) fn report(error: &anyhow::Error, as_json: bool) -> ExitCode {
-    let hint = error.downcast_ref().and_then(hint);
-    if as_json {
+    let advice = error.downcast_ref().map(|advised: &Advised| advised.hint.clone());
+    let hint = advice.or_else(|| hint(error.downcast_ref()?));
+    if as_json && !error.is::<AfterResult>() {
         let mut document = document(error);
         if let Some(hint) = hint {
             document["error"]["hint"] = hint.into();

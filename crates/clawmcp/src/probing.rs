@@ -63,14 +63,8 @@ pub(crate) fn print_summary(name: &str, server: &ProbedServer) {
 pub(crate) fn print_tools(server: &ProbedServer) {
     let mut table = Table::indented();
     for tool in &server.offered {
-        let first_line = tool.description.trim().lines().next().unwrap_or_default();
-        table.row([
-            (&tool.name).into(),
-            Cell::new(
-                FAINT,
-                first_line.split_inclusive(". ").next().unwrap_or_default().trim_end(),
-            ),
-        ]);
+        let description = output::first_sentence(&tool.description);
+        table.row([(&tool.name).into(), Cell::new(FAINT, description)]);
     }
     table.print();
     for note in &server.left_out {

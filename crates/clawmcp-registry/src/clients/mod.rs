@@ -11,7 +11,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use client::Client;
-pub use export::{Export, Merged, Projection};
+pub use export::{Export, HubCommand, Merged, Projection};
 pub use import::{Import, ImportReport, ImportStatus, Imported};
 pub use locations::Locations;
 use serde::Serialize;

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::Context as _;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clawmcp_config::{Config, SavedServer, files};
-use clawmcp_registry::Probe;
-use clawmcp_registry::clients::{Client, Export, Merged};
+use clawmcp_registry::clients::{Client, Export, HubCommand, Merged};
+use clawmcp_registry::{AgentPolicy, Probe};
 use serde_json::json;
 
 use super::clients::{locations, print_notes};
@@ -17,6 +17,7 @@ use crate::{output, probing, runtime};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  clawmcp export claude --hub --write
   clawmcp export claude > .mcp.json
   clawmcp export codex --agent main --probe --write
   clawmcp export vscode --write --project")]
@@ -25,7 +26,10 @@ pub(crate) struct ExportArgs {
     /// The client
     #[arg(ignore_case = true, value_parser = target())]
     client: Client,
-    /// For Codex, add the servers whose codex.agents names this agent
+    /// Give the client one entry, which starts a hub in front of all servers
+    #[arg(long, conflicts_with = "probe")]
+    hub: bool,
+    /// Have hubs apply this agent's tool policy, and give Codex the servers kept for it
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
     /// Merge into the client's user file instead of printing
@@ -55,12 +59,17 @@ fn target() -> impl TypedValueParser<Value = Client> {
 
 pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let (client, config) = (args.client, context.config()?);
+    if let Some(agent) = args.agent.as_ref().filter(|_| args.hub) {
+        AgentPolicy::new(&config, agent)?;
+    }
+    let hub = HubCommand::new(own_program()?, context.profile.clone());
     let mut export =
         Export::to(client)?.for_agent(args.agent.clone()).with_secrets(args.with_secrets);
+    export = if args.hub { export.only_hub(hub) } else { export.oauth_through_hub(hub) };
     if args.probe {
         export = probed(export, &config)?;
     }
-    if args.with_secrets {
+    if args.with_secrets && !args.hub {
         export = with_tokens(export, &config)?;
     }
     let projection = export.project(&config);
@@ -83,7 +92,8 @@ pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCo
     print_notes(projection.notes());
     if let Some(Merged { path, still_there, .. }) = &merged {
         for name in still_there {
-            output::warn(&format!("{name}: not exported, but {} still has it", path.display()));
+            let state = if args.hub { "now up to the hub" } else { "not exported" };
+            output::warn(&format!("{name}: {state}, but {} still has it", path.display()));
         }
         if args.with_secrets && files::loose_mode(path).is_some() {
             output::warn(&format!("other users can read {}; run chmod 600 on it", path.display()));
@@ -96,6 +106,18 @@ pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCo
         output::hint(&format!("there are no enabled MCP servers in {}", context.file()));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// An absolute path, since a client may have another `PATH`. A package manager's link to us
+/// outlives an upgrade, so it is better than the file that it leads to.
+fn own_program() -> anyhow::Result<String> {
+    let file = std::env::current_exe().context("could not find clawmcp's own path")?;
+    let link = which::which("clawmcp")
+        .ok()
+        .filter(|link| link.is_absolute() && link.canonicalize().ok() == file.canonicalize().ok());
+    let program = link.unwrap_or(file);
+    let text = program.to_str().with_context(|| format!("{} is not UTF-8", program.display()))?;
+    Ok(text.to_owned())
 }
 
 fn probed(export: Export, config: &Config) -> anyhow::Result<Export> {

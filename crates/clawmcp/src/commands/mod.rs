@@ -2,6 +2,7 @@
 
 pub(crate) mod add;
 pub(crate) mod audit;
+pub(crate) mod calling;
 mod clients;
 pub(crate) mod config;
 pub(crate) mod configure;
@@ -10,6 +11,7 @@ mod entry_flags;
 pub(crate) mod export;
 pub(crate) mod import;
 pub(crate) mod inspect;
+pub(crate) mod logs;
 pub(crate) mod probe;
 pub(crate) mod reload;
 pub(crate) mod replace;

@@ -44,7 +44,15 @@ pub(crate) fn styled(parts: &[(Style, &str)]) {
 }
 
 pub(crate) fn json(value: &impl Serialize) {
-    let text = serde_json::to_string_pretty(value).map_err(io::Error::from);
+    write_json(serde_json::to_string_pretty(value));
+}
+
+pub(crate) fn json_line(value: &impl Serialize) {
+    write_json(serde_json::to_string(value));
+}
+
+fn write_json(text: serde_json::Result<String>) {
+    let text = text.map_err(io::Error::from);
     // JSON leaves the controls above ASCII unescaped, and some terminals obey them.
     let escaped = text.map(|text| {
         let escape = |text: String, control: char| {
@@ -59,15 +67,20 @@ pub(crate) fn json(value: &impl Serialize) {
     check(escaped.and_then(|text| io::stdout().write_all((text + "\n").as_bytes())));
 }
 
-/// Text that we made ourselves, such as a completion script, as it is.
+/// Bytes as they are: our own text, such as a completion script, or anything if not to a terminal.
 pub(crate) fn raw(bytes: &[u8]) {
-    check(io::stdout().write_all(bytes));
+    check(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()));
 }
 
 fn check(written: io::Result<()>) {
     if let Err(error) = written {
         let _ = WRITE_FAILURE.set(error);
     }
+}
+
+/// Whether results no longer reach anyone.
+pub(crate) fn has_failed() -> bool {
+    WRITE_FAILURE.get().is_some()
 }
 
 /// Fails the command if its result was lost. A closed pipe, as in `clawmcp list | head`, is no loss.
@@ -97,6 +110,11 @@ pub(crate) fn hint(message: &str) {
     note(HELPFUL, "hint", message);
 }
 
+/// Text on standard error, with no label and no newline added.
+pub(crate) fn aside(text: &str) {
+    let _ = write!(io::stderr(), "{}", printable(text));
+}
+
 fn note(style: Style, label: &str, message: &str) {
     let _ = writeln!(
         anstream::stderr(),
@@ -108,6 +126,12 @@ fn note(style: Style, label: &str, message: &str) {
 /// `text` with every line after the first indented.
 pub(crate) fn indented(text: &str, columns: usize) -> String {
     text.replace('\n', &format!("\n{:columns$}", ""))
+}
+
+/// As much of a description as belongs in a list.
+pub(crate) fn first_sentence(description: &str) -> &str {
+    let first_line = description.trim().lines().next().unwrap_or_default();
+    first_line.split_inclusive(". ").next().unwrap_or_default().trim_end()
 }
 
 /// `1 tool`, `2 tools`.

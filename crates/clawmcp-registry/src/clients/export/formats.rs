@@ -14,10 +14,7 @@ pub(super) fn entry(
     portable: &Portable,
     notes: &mut Notes,
 ) -> Result<Value, String> {
-    let mut entry = match client {
-        Client::Codex => codex_launch(&portable.reach)?,
-        _ => json_launch(client, &portable.reach, notes),
-    };
+    let mut entry = launch(client, &portable.reach, notes)?;
     let ours = portable.server.expose_entry();
     let scope = ours["oauth"]["scope"].as_str().filter(|_| signs_in(portable));
     let scopes = scope.map(|scope| scope.split_whitespace().collect::<Vec<_>>());
@@ -49,10 +46,22 @@ pub(super) fn entry(
         _ => filter::report_unsupported(client, portable, notes),
     }
     report_the_rest(client, portable, notes);
+    Ok(without_nulls(entry))
+}
+
+pub(super) fn without_nulls(mut entry: Value) -> Value {
     if let Value::Object(members) = &mut entry {
         members.retain(|_, value| !value.is_null());
     }
-    Ok(entry)
+    entry
+}
+
+/// The keys that say how to reach a server.
+pub(super) fn launch(client: Client, reach: &Reach, notes: &mut Notes) -> Result<Value, String> {
+    match client {
+        Client::Codex => codex_launch(reach),
+        _ => Ok(json_launch(client, reach, notes)),
+    }
 }
 
 fn json_launch(client: Client, reach: &Reach, notes: &mut Notes) -> Value {

@@ -8,7 +8,7 @@ use clawmcp_config::{document, files};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::Projection;
+use super::{Projection, is_hub};
 use crate::clients::file::ClientFile;
 use crate::clients::{Client, ClientError, toml};
 
@@ -67,7 +67,10 @@ impl Projection {
         let mut changes = Map::new();
         for (name, ours) in &self.servers {
             let theirs = servers.get(name);
-            let entry = combine(theirs, ours);
+            let mut entry = combine(theirs, ours);
+            if let Some(prefix) = self.prefixes.get(name).filter(|_| !theirs.is_some_and(is_hub)) {
+                rename_tools(&mut entry, prefix);
+            }
             match theirs {
                 Some(theirs) if *theirs == entry => {
                     merged.unchanged.push(name.clone());
@@ -113,6 +116,18 @@ impl Projection {
 
 fn write_error(path: &Path, cause: io::Error) -> ClientError {
     ClientError::Write { path: path.to_owned(), cause }
+}
+
+/// The client's own lists of tools must go on matching once a hub names them `server__tool`.
+fn rename_tools(entry: &mut Value, prefix: &str) {
+    for key in ["enabled_tools", "disabled_tools", "includeTools", "excludeTools"] {
+        for tool in entry.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Value::String(name) = tool {
+                let is_odd = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+                *name = format!("{prefix}__{}", name.replace(is_odd, "-"));
+            }
+        }
+    }
 }
 
 fn combine(theirs: Option<&Value>, ours: &Value) -> Value {

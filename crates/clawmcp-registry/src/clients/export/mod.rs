@@ -5,6 +5,7 @@
 
 mod filter;
 mod formats;
+mod hub;
 mod merge;
 mod portable;
 mod text;
@@ -16,6 +17,8 @@ use std::path::PathBuf;
 use clawmcp_config::{Config, ConfigError, SavedServer, Server};
 use clawmcp_credentials::AccessToken;
 use clawmcp_pool::Catalog;
+pub use hub::HubCommand;
+pub(super) use hub::is_hub;
 pub use merge::Merged;
 use serde_json::{Map, Value, json};
 
@@ -30,6 +33,8 @@ pub struct Export {
     client: Client,
     agent: Option<String>,
     with_secrets: bool,
+    hub: Option<HubCommand>,
+    only_hub: bool,
     catalogs: HashMap<String, Catalog>,
     tokens: HashMap<String, AccessToken>,
 }
@@ -39,6 +44,8 @@ pub struct Projection {
     client: Client,
     servers: Map<String, Value>,
     left_out: Vec<String>,
+    /// For each server that is reached through a hub of its own, its part of the tools' names.
+    prefixes: HashMap<String, String>,
     variables: BTreeSet<String>,
     notes: Vec<Note>,
     backups: PathBuf,
@@ -58,12 +65,28 @@ impl Export {
             client,
             agent: None,
             with_secrets: false,
+            hub: None,
+            only_hub: false,
             catalogs: HashMap::new(),
             tokens: HashMap::new(),
         })
     }
 
-    /// Also gives Codex the servers whose `codex.agents` names this agent.
+    /// Exports one entry, `clawmcp`, which starts a hub in front of all servers.
+    #[must_use]
+    pub fn only_hub(self, hub: HubCommand) -> Self {
+        Self { hub: Some(hub), only_hub: true, ..self }
+    }
+
+    /// Unless secrets are written out, reaches each OAuth server through a hub of its own, so that
+    /// one sign-in serves every client.
+    #[must_use]
+    pub fn oauth_through_hub(self, hub: HubCommand) -> Self {
+        Self { hub: Some(hub), only_hub: false, ..self }
+    }
+
+    /// Has hubs apply this agent's tool policy, and also gives Codex the servers whose
+    /// `codex.agents` names it.
     #[must_use]
     pub fn for_agent(self, agent: Option<String>) -> Self {
         Self { agent, ..self }
@@ -93,6 +116,8 @@ impl Export {
     pub fn gains_from_probe(&self, server: &Server) -> bool {
         server.is_enabled()
             && self.is_for_agent(server)
+            && !self.only_hub
+            && self.own_hub(server).is_none()
             && (filter::has_globs(server) || portable::lacks_transport(server))
     }
 
@@ -102,33 +127,62 @@ impl Export {
             client: self.client,
             servers: Map::new(),
             left_out: Vec::new(),
+            prefixes: HashMap::new(),
             variables: BTreeSet::new(),
             notes: Vec::new(),
             backups: config.paths().own_state_dir().join("replaced"),
         };
-        let mut variables = Variables::default();
-        for saved in config.servers() {
-            let mut notes = Notes::about(saved.name());
-            match self.entry(saved, config, &mut variables, &mut notes) {
-                Some((entry, needed)) => {
-                    projection.servers.insert(saved.name().to_owned(), entry);
-                    projection.variables.extend(needed);
-                }
-                None => projection.left_out.push(saved.name().to_owned()),
-            }
-            projection.notes.extend(notes.list);
+        match self.hub.as_ref().filter(|_| self.only_hub) {
+            Some(hub) => self.project_hub(hub, config, &mut projection),
+            None => self.project_each(config, &mut projection),
         }
         projection
     }
 
-    /// The client's entry for a server, and the variables that it refers to.
-    fn entry(
-        &self,
-        saved: &SavedServer,
-        config: &Config,
-        variables: &mut Variables,
-        notes: &mut Notes,
-    ) -> Option<(Value, Vec<String>)> {
+    fn project_each(&self, config: &Config, projection: &mut Projection) {
+        let mut variables = Variables::default();
+        for saved in config.servers() {
+            let mut notes = Notes::about(saved.name());
+            let entry = self.usable(saved, &mut notes).map(|server| {
+                if let Some(hub) = self.own_hub(server) {
+                    let prefix = hub::prefix(config, server.name());
+                    projection.prefixes.extend(prefix.map(|it| (server.name().to_owned(), it)));
+                    return hub.entry(self, config, &[server], true, &mut notes);
+                }
+                let (written, environment) = (saved.modernized(), config.environment());
+                let portable =
+                    Portable::new(self, server, written, environment, &mut variables, &mut notes)?;
+                Ok((formats::entry(self.client, &portable, &mut notes)?, portable.variables()))
+            });
+            projection.add(entry, notes);
+        }
+    }
+
+    fn project_hub(&self, hub: &HubCommand, config: &Config, projection: &mut Projection) {
+        let mut servers = Vec::new();
+        for saved in config.servers() {
+            let mut notes = Notes::about(saved.name());
+            servers.extend(self.usable(saved, &mut notes));
+            projection.add(None, notes);
+        }
+        projection.left_out.retain(|name| name != hub::NAME);
+        // A hub knows nothing of `codex.agents`, so it is told which servers remain.
+        let mut saved = config.servers().iter().filter_map(SavedServer::server);
+        let narrowed = saved.any(|server| server.is_enabled() && !self.is_for_agent(server));
+        let mut notes = Notes::about(hub::NAME);
+        let entry = if narrowed && servers.is_empty() {
+            Err("every server is kept for other agents".to_owned())
+        } else {
+            hub.entry(self, config, &servers, narrowed, &mut notes)
+        };
+        if narrowed && entry.is_ok() {
+            notes.add(Level::Info, "it names its servers, so export again after adding one");
+        }
+        projection.add(Some(entry), notes);
+    }
+
+    /// The server, if it is enabled, valid and meant for this client.
+    fn usable<'s>(&self, saved: &'s SavedServer, notes: &mut Notes) -> Option<&'s Server> {
         if !saved.is_enabled() {
             return None;
         }
@@ -143,12 +197,12 @@ impl Export {
             notes.leave_out(Level::Info, "`codex.agents` keeps it for other agents; see --agent");
             return None;
         }
-        Portable::new(self, server, saved.modernized(), config.environment(), variables, notes)
-            .and_then(|portable| {
-                Ok((formats::entry(self.client, &portable, notes)?, portable.variables()))
-            })
-            .inspect_err(|reason| notes.leave_out(Level::Error, reason))
-            .ok()
+        Some(server)
+    }
+
+    fn own_hub(&self, server: &Server) -> Option<&HubCommand> {
+        let shares_sign_in = server.uses_oauth() && !portable::is_per_requester(server);
+        self.hub.as_ref().filter(|_| shares_sign_in && !self.with_secrets)
     }
 
     fn is_for_agent(&self, server: &Server) -> bool {
@@ -163,6 +217,19 @@ impl Export {
 }
 
 impl Projection {
+    /// `entry` is the client's entry with the variables that it refers to, or why it has none.
+    fn add(&mut self, entry: Option<Result<(Value, Vec<String>), String>>, mut notes: Notes) {
+        let refuse = |reason: &String| notes.leave_out(Level::Error, reason);
+        match entry.and_then(|entry| entry.inspect_err(refuse).ok()) {
+            Some((entry, variables)) => {
+                self.servers.insert(notes.server, entry);
+                self.variables.extend(variables);
+            }
+            None => self.left_out.push(notes.server),
+        }
+        self.notes.extend(notes.list);
+    }
+
     /// The client's entries, by name.
     pub fn servers(&self) -> &Map<String, Value> {
         &self.servers

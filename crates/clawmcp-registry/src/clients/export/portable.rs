@@ -28,6 +28,10 @@ pub(super) fn lacks_transport(server: &Server) -> bool {
     matches!(server.launch(), Some(Launch::Http(http)) if http.transport.is_none())
 }
 
+pub(super) fn is_per_requester(server: &Server) -> bool {
+    server.expose_entry()["oauth"]["identity"] == "per-requester"
+}
+
 impl<'e> Portable<'e> {
     /// Fails with the reason to leave the server out.
     pub(super) fn new(
@@ -68,19 +72,24 @@ impl<'e> Portable<'e> {
                 },
             },
         };
-        let portable = Self { server, catalog, reach };
-        if portable.texts().iter().any(|text| text.may_be_misread_by(export.client)) {
-            notes.warn(format!("{} may read a `$` in this entry as a variable", export.client));
-        }
-        Ok(portable)
+        reach.warn_of_dollars(export.client, notes);
+        Ok(Self { server, catalog, reach })
     }
 
     pub(super) fn variables(&self) -> Vec<String> {
-        self.texts().into_iter().flat_map(Text::variables).map(str::to_owned).collect()
+        self.reach.texts().into_iter().flat_map(Text::variables).map(str::to_owned).collect()
+    }
+}
+
+impl Reach {
+    pub(super) fn warn_of_dollars(&self, client: Client, notes: &mut Notes) {
+        if self.texts().iter().any(|text| text.may_be_misread_by(client)) {
+            notes.warn(format!("{client} may read a `$` in this entry as a variable"));
+        }
     }
 
     fn texts(&self) -> Vec<&Text> {
-        let (mut texts, named) = match &self.reach {
+        let (mut texts, named) = match self {
             Reach::Program { command, args, env, cwd } => {
                 (args.iter().chain(cwd).chain([command]).collect(), env)
             }
@@ -98,7 +107,7 @@ fn authorize(
     written: &mut Value,
     notes: &mut Notes,
 ) -> Result<(), String> {
-    if server.expose_entry()["oauth"]["identity"] == "per-requester" {
+    if is_per_requester(server) {
         return Err("each chat sender signs in to it through the Gateway".to_owned());
     }
     if let Some(Value::Object(headers)) = written.get_mut("headers") {

@@ -32,10 +32,15 @@ impl Text {
         text
     }
 
+    pub(super) fn literal(literal: &str) -> Self {
+        let mut text = Self::default();
+        text.push(literal);
+        text
+    }
+
     /// `prefix`, then the variable.
     pub(super) fn variable(prefix: &str, name: String) -> Self {
-        let mut text = Self::default();
-        text.push(prefix);
+        let mut text = Self::literal(prefix);
         text.0.push(Part::Variable(name));
         text
     }

@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use self::sources::Found;
+use super::export::is_hub;
 use super::{Client, ClientError, Locations, Note, Notes};
 use crate::{Error, Level, Registry};
 
@@ -127,7 +128,10 @@ impl Import {
             let saved = config.server(name).map(SavedServer::modernized);
             let status = match (&entry, saved.as_ref().or(additions.get(name))) {
                 (Err(reason), _) => {
-                    notes.leave_out(Level::Error, reason);
+                    notes.leave_out(
+                        if is_hub(&found.entry) { Level::Info } else { Level::Error },
+                        reason,
+                    );
                     ImportStatus::Skipped
                 }
                 (Ok(entry), Some(taken)) if entry == taken => {
@@ -165,6 +169,9 @@ impl Import {
     ) -> Result<(Value, Server), String> {
         if notes.server.is_empty() {
             return Err(Error::BlankName.to_string());
+        }
+        if is_hub(&found.entry) {
+            return Err("it starts clawmcp's own hub".to_owned());
         }
         let entry = entry::convert(found, &self.locations, config.environment(), notes)?;
         if entry.to_string().contains(SENTINEL) {

@@ -1,0 +1,112 @@
+//! `KEY=VALUE` words and `--args`, as the arguments of a tool or a prompt.
+//!
+//! No message here repeats a value, since it may be a secret.
+
+use std::io::Read;
+
+use anyhow::{Context, bail, ensure};
+use clawmcp_config::{closest, document};
+use serde_json::{Map, Value};
+use unicode_width::UnicodeWidthStr;
+
+use super::schema::{Schema, plain};
+use super::text;
+use crate::failure::Advised;
+use crate::output;
+
+const MAX_INPUT_BYTES: u64 = 64 * 1024 * 1024;
+
+/// The object of `--args`, where `-` is standard input.
+pub(super) fn given(json: Option<&str>) -> anyhow::Result<Map<String, Value>> {
+    let mut input = String::new();
+    let json = match json {
+        None => return Ok(Map::new()),
+        Some("-") => {
+            let mut stdin = std::io::stdin().take(MAX_INPUT_BYTES + 1);
+            let read = stdin.read_to_string(&mut input);
+            ensure!(stdin.limit() > 0, "--args is larger than {} MiB", MAX_INPUT_BYTES >> 20);
+            read.context("could not read --args from standard input")?;
+            &input
+        }
+        Some(json) => json,
+    };
+    match document::parse(json).context("--args is not JSON")? {
+        Value::Object(arguments) => Ok(arguments),
+        _ => bail!("--args must be a JSON object, such as {{\"key\": \"value\"}}"),
+    }
+}
+
+/// `given`, with `words` over it. A mistake is answered with the parameters of `owner`.
+pub(super) fn build(
+    owner: &str,
+    schema: &Schema,
+    mut given: Map<String, Value>,
+    words: &[String],
+) -> Result<Value, Advised> {
+    let refuse = |message| Advised { message, hint: describe(owner, schema) };
+    given.extend(typed(schema, words).map_err(refuse)?);
+    let is_missing = |name: &&str| {
+        let has_default = schema.property(name).is_some_and(|it| it.get("default").is_some());
+        schema.requires(name) && !given.contains_key(*name) && !has_default
+    };
+    let missing: Vec<_> = schema.property_names().into_iter().filter(is_missing).collect();
+    if missing.is_empty() {
+        Ok(given.into())
+    } else {
+        Err(refuse(format!("`{owner}` needs `{}`", missing.join("`, `"))))
+    }
+}
+
+fn typed(schema: &Schema, words: &[String]) -> Result<Map<String, Value>, String> {
+    let mut arguments = Map::new();
+    for (index, word) in words.iter().enumerate() {
+        let (key, typed) = (word.split_once('=').filter(|(key, _)| !key.is_empty()))
+            .ok_or_else(|| format!("argument {} is not KEY=VALUE", index + 1))?;
+        let property = schema.property(key).ok_or_else(|| {
+            let meant = closest(key, schema.property_names());
+            let guess = meant.map(|meant| format!("; did you mean `{meant}`?"));
+            format!("there is no parameter `{key}`{}", guess.unwrap_or_default())
+        })?;
+        let one_item = || Some(Value::Array(vec![property.item()?.parse(typed)?]));
+        let value = (property.parse(typed).or_else(one_item))
+            .ok_or_else(|| format!("`{key}` takes {}", property.summary()))?;
+        match (arguments.get_mut(key), value) {
+            (None, value) => drop(arguments.insert(key.to_owned(), value)),
+            (Some(Value::Array(list)), Value::Array(more)) => list.extend(more),
+            _ => return Err(format!("`{key}` is given twice")),
+        }
+    }
+    Ok(arguments)
+}
+
+/// The parameters' names on one line, with the optional ones in brackets.
+pub(super) fn signature(schema: &Schema) -> String {
+    let word =
+        |name: &str| if schema.requires(name) { name.to_owned() } else { format!("[{name}]") };
+    schema.property_names().into_iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// The parameters, one on each line.
+pub(super) fn describe(owner: &str, schema: &Schema) -> String {
+    let row = |name: &str| {
+        let property = schema.property(name)?;
+        let need = match property.get("default") {
+            Some(default) => format!(" (default {})", plain(default)),
+            None if schema.requires(name) => " (required)".to_owned(),
+            None => String::new(),
+        };
+        let description = property.get("description").map(text).unwrap_or_default();
+        Some((
+            format!("{name}=<{}>{need}", property.summary()),
+            output::first_sentence(description),
+        ))
+    };
+    let rows: Vec<_> = schema.property_names().into_iter().filter_map(row).collect();
+    let Some(width) = rows.iter().map(|(usage, _)| usage.width().min(40)).max() else {
+        return format!("`{owner}` names no parameters");
+    };
+    let lines = rows
+        .iter()
+        .map(|(usage, description)| format!("{usage:width$}  {description}").trim_end().to_owned());
+    format!("`{owner}` takes\n{}", lines.collect::<Vec<_>>().join("\n"))
+}

@@ -1,0 +1,90 @@
+//! Exported entries that start a hub.
+
+use clawmcp_testkit::mcp;
+use serde_json::{Value, json};
+
+use crate::home;
+
+fn oauth() -> Value {
+    json!({"url": "https://example.com/sse", "transport": "sse", "auth": "oauth",
+        "toolFilter": {"include": ["read"]}, "requestTimeoutMs": 90_000})
+}
+
+#[test]
+fn the_entry_finds_the_same_config_from_a_bare_environment() {
+    let mut entry = mcp::entry(&["a"]);
+    entry["env"] = json!({"A": "${FROM_SHELL}", "B": "${FROM_FILE}", "C": "${UNSET}"});
+    let config = json!({"mcp": {"servers": {"s": entry}}, "agents": {"entries": {"ops": {}}}});
+    let home = home();
+    home.write("my/config.json5", config.to_string());
+    home.write(".openclaw-work/.env", "FROM_FILE=hunter1");
+    let export = |agent| {
+        let args = ["--profile", "work", "export", "claude", "--hub", "--agent", agent];
+        let variables = [("OPENCLAW_CONFIG_PATH", "my/config.json5"), ("FROM_SHELL", "hunter2")];
+        home.finish(home.command().args(args).envs(variables))
+    };
+    export("nobody").failure("no agent named `nobody`; it has: ops");
+    let outcome = export("ops").success();
+    assert_eq!(
+        outcome.json()["mcpServers"],
+        json!({"clawmcp": {
+            "type": "stdio",
+            "command": env!("CARGO_BIN_EXE_clawmcp"),
+            "args": ["--profile", "work", "hub", "--agent", "ops"],
+            "env": {"OPENCLAW_CONFIG_PATH": "[HOME]/my/config.json5", "FROM_SHELL": "${FROM_SHELL}"},
+        }})
+    );
+    assert!(outcome.mentions("variables set: FROM_SHELL\n") && !outcome.mentions("hunter"));
+}
+
+#[test]
+fn codex_gets_no_server_through_the_hub_that_is_kept_from_it() {
+    let home = home();
+    let scoped = json!({"command": "run", "codex": {"agents": ["main"]}});
+    home.write_servers(&json!({"-all": {"command": "run"}, "scoped": scoped}));
+    let args = |extra: &[&str]| {
+        let outcome = home.run(&[&["export", "codex", "--hub", "--json"], extra].concat());
+        outcome.success().json()["config"]["mcp_servers"]["clawmcp"]["args"].take()
+    };
+    assert_eq!(args(&[]), json!(["hub", "--server=-all"]));
+    assert_eq!(args(&["--agent", "main"]), json!(["hub", "--agent", "main"]));
+    home.write_servers(&json!({"scoped": scoped}));
+    assert_eq!(args(&[]), Value::Null);
+}
+
+#[test]
+fn an_oauth_server_gets_a_hub_and_the_clients_own_filter_goes_on_matching() {
+    let home = home();
+    home.write_servers(&json!({"my.docs": oauth()}));
+    let before =
+        "[mcp_servers.\"my.docs\"]\nurl = \"https://example.com\"\ndisabled_tools = [\"a.b\"]\n";
+    home.write(".codex/config.toml", before);
+    home.run(&["export", "codex", "--write"]).success();
+    assert!(home.run(&["export", "codex", "--write"]).success().mentions("Nothing to change"));
+    let after = home.read(".codex/config.toml");
+    for line in [
+        r#"args = ["hub", "--server", "my.docs"]"#,
+        r#"disabled_tools = ["my-docs__a-b"]"#,
+        "tool_timeout_sec = 90",
+    ] {
+        assert!(after.contains(line), "{after}");
+    }
+    assert!(!after.contains("url") && !after.contains("enabled_tools"), "{after}");
+    let unknown = home.run(&["export", "claude", "--agent", "nobody"]).success();
+    assert!(unknown.mentions("my.docs: left out: the config has no agent"), "{unknown}");
+}
+
+#[test]
+fn import_does_not_take_a_hub_back() {
+    let home = home();
+    home.write_servers(&json!({"docs": oauth()}));
+    for client in ["claude", "codex", "gemini", "cursor", "vscode"] {
+        home.run(&["export", client, "--write"]).success();
+        let outcome = home.run(&["export", client, "--hub", "--write"]).success();
+        assert!(outcome.mentions("added: clawmcp") && outcome.mentions("docs: now up to the hub"));
+    }
+    home.run(&["unset", "docs"]).success();
+    let report = home.run(&["import", "--json"]).success().json();
+    assert_eq!(report["servers"].as_array().unwrap().len(), 10);
+    assert_eq!(crate::saved(&home), json!({}));
+}
