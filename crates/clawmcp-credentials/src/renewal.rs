@@ -139,18 +139,17 @@ impl Account {
         if is_usable(&stored, refused, RENEWAL_MARGIN) {
             return Ok(stored);
         }
-        let cause = match self.profile_source()?.renew_profile(&id).await {
+        match self.profile_source()?.renew_profile(&id).await {
             Ok(renewed) if is_usable(&renewed, refused, Duration::ZERO) => return Ok(renewed),
             _ if is_usable(&stored, refused, Duration::ZERO) => return Ok(stored),
-            Ok(_) => {
-                "it was not renewed; sign in again with `openclaw models auth login`".to_owned()
-            }
-            Err(error) => error.to_string(),
-        };
+            unusable => drop(unusable?),
+        }
         let state = if refused.is_some() { "was refused" } else { "has expired" };
         Err(Error::new(
             ErrorKind::LoginRequired,
-            format!("the token of auth profile `{id}` {state}: {cause}"),
+            format!(
+                "the token of auth profile `{id}` {state} and was not renewed; sign in again with `openclaw models auth login`"
+            ),
         ))
     }
 

@@ -51,6 +51,15 @@ impl Error {
         self.rpc.as_deref()
     }
 
+    /// A refused handshake is not the server's answer to the request that was waiting for it.
+    pub(crate) fn about_connecting(self) -> Self {
+        if self.kind == ErrorKind::Rpc {
+            Self::new(ErrorKind::Protocol, self.message)
+        } else {
+            self
+        }
+    }
+
     pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
         self.message = reword(&self.message);
         self

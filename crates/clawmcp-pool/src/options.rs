@@ -103,10 +103,10 @@ impl PoolOptions {
     pub fn mark(
         mut self,
         variable: (&'static str, String),
-        header: Option<(&'static str, String)>,
+        header: (&'static str, String),
     ) -> Self {
         self.extra_env.push(variable);
-        self.extra_headers.extend(header);
+        self.extra_headers.push(header);
         self
     }
 

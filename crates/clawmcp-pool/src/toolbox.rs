@@ -101,6 +101,11 @@ impl Toolbox {
         self.tools.get(name)
     }
 
+    /// The catalog that one server's tools came from.
+    pub fn catalog(&self, server: &str) -> Option<&Catalog> {
+        self.catalogs.get(server)?.as_deref().ok()
+    }
+
     /// Each server's name with its catalog, or with the reason why it has none.
     pub fn servers(&self) -> impl Iterator<Item = (&str, Result<&Catalog, &Error>)> {
         self.catalogs.iter().map(|(name, catalog)| (name.as_str(), catalog.as_deref()))

@@ -33,9 +33,11 @@
 pub mod activity;
 mod agent_policy;
 mod audit;
+mod cache;
 pub mod clients;
 mod doctor;
 mod error;
+mod live;
 #[cfg(feature = "openclaw-tokens")]
 mod openclaw_tokens;
 mod probe;
@@ -50,6 +52,7 @@ pub use clawmcp_credentials as sign_in;
 pub use clawmcp_pool as pool;
 pub use doctor::{DoctorReport, Finding, ServerHealth};
 pub use error::Error;
+pub use live::LivePool;
 #[cfg(feature = "openclaw-tokens")]
 pub use openclaw_tokens::OpenClawTokens;
 pub use probe::{Diagnostic, ListChanged, Probe, ProbeReport, ProbedServer, ProbedTool};

@@ -27,6 +27,16 @@ impl Registry {
         Self { paths, environment }
     }
 
+    /// Where the config and the state are.
+    pub fn paths(&self) -> &Paths {
+        &self.paths
+    }
+
+    /// The variables that it was opened with.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
     /// Reads the config as it is now.
     pub fn config(&self) -> Result<Config, Error> {
         Ok(Config::load(&self.paths, &self.environment)?)

@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::calling::{call, prompt, read};
 use crate::commands::{
-    add, audit, config, configure, doctor, export, import, inspect, logs, probe, reload, replace,
-    serve, sign_in,
+    add, audit, config, configure, doctor, export, hub, import, inspect, logs, probe, reload,
+    replace, serve, sign_in,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -74,7 +74,7 @@ enum Command {
     Logout(sign_in::LogoutArgs),
     /// Remove a server
     Unset(replace::UnsetArgs),
-    /// Check that running programs can take up the config
+    /// Make running hubs restart their servers and list them anew
     Reload,
     /// Call a server's tool, or list its tools
     Call(call::CallArgs),
@@ -88,6 +88,8 @@ enum Command {
     Import(import::ImportArgs),
     /// Hand the enabled servers to another MCP client
     Export(export::ExportArgs),
+    /// Serve every enabled server as one MCP server, on stdio or HTTP
+    Hub(hub::HubArgs),
     /// Serve a Gateway's conversations and approvals over MCP on stdio
     Serve(serve::ServeArgs),
     /// Read, change or validate the `mcp` section by path
@@ -157,6 +159,7 @@ impl Cli {
             Command::Logs(args) => logs::run(&args, context),
             Command::Import(args) => import::run(&args, context),
             Command::Export(args) => export::run(&args, context),
+            Command::Hub(args) => hub::run(&args, context),
             Command::Serve(args) => serve::run(args, context),
             Command::Config(command) => config::run(command, context),
             Command::Security(command) => audit::run(&command, context),

@@ -1,6 +1,7 @@
 //! Everything in the CLI that differs between operating systems.
 
 use clawmcp_config::Environment;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 /// Whether a browser that we open would appear before the user.
 pub(crate) fn has_desktop(environment: &Environment) -> bool {
@@ -34,4 +35,48 @@ pub(crate) async fn termination() {
     if tokio::signal::ctrl_c().await.is_err() {
         std::future::pending().await
     }
+}
+
+type Input = Box<dyn AsyncRead + Unpin + Send>;
+type Output = Box<dyn AsyncWrite + Unpin + Send>;
+
+/// Standard input and output. Tokio's own pass each read and write to another thread, which would
+/// double the time of a call, so pipes and sockets are driven directly.
+#[cfg(unix)]
+pub(crate) fn standard_streams() -> (Input, Output) {
+    use std::os::fd::{AsFd, BorrowedFd};
+
+    use tokio::net::UnixStream;
+    use tokio::net::unix::pipe::{Receiver, Sender};
+
+    let socket = |stream: BorrowedFd| {
+        let socket = std::os::unix::net::UnixStream::from(stream.try_clone_to_owned().ok()?);
+        // Fails for a terminal or a file, which others share and which must stay blocking.
+        socket.local_addr().ok()?;
+        socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).ok()
+    };
+    let (stdin, stdout) = (std::io::stdin(), std::io::stdout());
+    let input: Input = match (
+        stdin.as_fd().try_clone_to_owned().and_then(Receiver::from_owned_fd),
+        socket(stdin.as_fd()),
+    ) {
+        (Ok(pipe), _) => Box::new(pipe),
+        (_, Some(socket)) => Box::new(socket),
+        _ => Box::new(tokio::io::stdin()),
+    };
+    let output: Output = match (
+        stdout.as_fd().try_clone_to_owned().and_then(Sender::from_owned_fd),
+        socket(stdout.as_fd()),
+    ) {
+        (Ok(pipe), _) => Box::new(pipe),
+        (_, Some(socket)) => Box::new(socket),
+        _ => Box::new(tokio::io::stdout()),
+    };
+    (input, output)
+}
+
+/// Standard input and output.
+#[cfg(not(unix))]
+pub(crate) fn standard_streams() -> (Input, Output) {
+    (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
 }

@@ -66,6 +66,17 @@ impl Redactor {
         }
     }
 
+    /// Whether `text` holds a credential of the entry, or a token.
+    pub fn finds_secret_in(&self, text: &str) -> bool {
+        let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        let credentials =
+            self.secrets.iter().filter(|(_, shown)| shown == MASK).map(|(secret, _)| secret);
+        // Short ones, such as a URL's user name, turn up in any text.
+        credentials
+            .chain(&*tokens)
+            .any(|secret| secret.len() >= 2 * SHORTEST_SECRET && text.contains(secret))
+    }
+
     /// `text` without secrets.
     pub fn apply(&self, text: &str) -> String {
         let known = self

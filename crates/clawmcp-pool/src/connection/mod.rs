@@ -55,7 +55,7 @@ impl Connection {
     ) -> Result<Self, Error> {
         let connection = handshake::connect(server, options, pool)
             .await
-            .map_err(|error| error.redacted(server.redactor()))?;
+            .map_err(|error| error.about_connecting().redacted(server.redactor()))?;
         if let Some(ttl) = options.idle_ttl {
             let (switchboard, scope) = (connection.switchboard.clone(), connection.scope.clone());
             connection

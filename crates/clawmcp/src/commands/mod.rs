@@ -9,6 +9,7 @@ pub(crate) mod configure;
 pub(crate) mod doctor;
 mod entry_flags;
 pub(crate) mod export;
+pub(crate) mod hub;
 pub(crate) mod import;
 pub(crate) mod inspect;
 pub(crate) mod logs;

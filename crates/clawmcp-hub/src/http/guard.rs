@@ -1,0 +1,93 @@
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::digest::{Digest, SHA256, digest};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::response::{IntoResponse, Response};
+use secrecy::{ExposeSecret, SecretString};
+use url::{Host, Url};
+
+/// Who may make a request: whoever has the token, and is not a page of another site.
+///
+/// A page can point its own host name at this machine, so a name must be `localhost` or allowed
+/// here. An IP address cannot be pointed anywhere, and always passes.
+#[derive(Clone)]
+pub struct Guard {
+    token: Digest,
+    hosts: Vec<String>,
+}
+
+impl Guard {
+    /// Lets in requests with `Authorization: Bearer TOKEN`.
+    pub fn new(token: &SecretString) -> Self {
+        Self {
+            token: digest(&SHA256, token.expose_secret().as_bytes()),
+            hosts: vec!["localhost".to_owned()],
+        }
+    }
+
+    /// Also answers to this host name, such as a reverse proxy's.
+    #[must_use]
+    pub fn allow_host(mut self, name: &str) -> Self {
+        self.hosts.push(name.trim().to_ascii_lowercase());
+        self
+    }
+
+    /// The response for a request that may not pass.
+    pub(crate) fn refusal(&self, request: &Parts) -> Option<Response> {
+        let host = header(&request.headers, HOST)
+            .or(request.uri.authority().map(axum::http::uri::Authority::as_str))
+            .unwrap_or_default();
+        if !self.knows(host) {
+            return Some(
+                (StatusCode::FORBIDDEN, "this Host is not allowed; see --allow-host\n")
+                    .into_response(),
+            );
+        }
+        let is_own_origin = |origin: &str| {
+            origin
+                .split_once("://")
+                .is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
+        };
+        if request.headers.contains_key(ORIGIN)
+            && !header(&request.headers, ORIGIN).is_some_and(is_own_origin)
+        {
+            return Some(
+                (StatusCode::FORBIDDEN, "pages of another origin may not use the hub\n")
+                    .into_response(),
+            );
+        }
+        let bearer = header(&request.headers, AUTHORIZATION)
+            .and_then(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let is_right = bearer.is_some_and(|(_, token)| {
+            verify_slices_are_equal(
+                digest(&SHA256, token.trim().as_bytes()).as_ref(),
+                self.token.as_ref(),
+            )
+            .is_ok()
+        });
+        (!is_right).then(|| {
+            (
+                StatusCode::UNAUTHORIZED,
+                [(WWW_AUTHENTICATE, "Bearer")],
+                "send the hub's token as `Authorization: Bearer TOKEN`\n",
+            )
+                .into_response()
+        })
+    }
+
+    fn knows(&self, authority: &str) -> bool {
+        let url = Url::parse(&format!("http://{authority}"))
+            .ok()
+            .filter(|_| !authority.contains(['@', '/', '\\', '#', '?']));
+        match url.as_ref().and_then(Url::host) {
+            Some(Host::Domain(name)) => self.hosts.iter().any(|host| host == name),
+            address => address.is_some(),
+        }
+    }
+}
+
+pub(super) fn header(headers: &HeaderMap, name: impl TryInto<HeaderName>) -> Option<&str> {
+    headers.get(name.try_into().ok()?)?.to_str().ok()
+}

@@ -1,0 +1,79 @@
+//! The sessions of clients that open with `initialize`.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio_util::sync::DropGuard;
+
+use crate::hub::Shared;
+use crate::session::Session;
+use crate::{lock, rpc};
+
+const MAX_SESSIONS: usize = 1024;
+/// Many clients leave without saying so.
+const IDLE_LIFETIME: Duration = Duration::from_hours(24);
+
+#[derive(Default)]
+pub(super) struct Sessions(Mutex<HashMap<String, Entry>>);
+
+#[derive(Clone)]
+pub(super) struct Open {
+    pub(super) session: Arc<Session>,
+    /// What waits for the client's standing stream. Each open stream holds a clone.
+    pub(super) standing: Arc<tokio::sync::Mutex<mpsc::Receiver<Value>>>,
+}
+
+struct Entry {
+    open: Open,
+    last_used: Instant,
+    _ends_session: DropGuard,
+}
+
+impl Entry {
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.open.standing) == 1 && self.open.session.requests.is_empty()
+    }
+}
+
+impl Sessions {
+    /// A new session and its id. `None` if there is no room, even after ending the longest idle one.
+    pub(super) fn create(&self, hub: &Arc<Shared>) -> Option<(String, Arc<Session>)> {
+        let mut all = lock(&self.0);
+        all.retain(|_, entry| !entry.is_idle() || entry.last_used.elapsed() < IDLE_LIFETIME);
+        if all.len() >= MAX_SESSIONS {
+            let oldest = all
+                .iter()
+                .filter(|(_, entry)| entry.is_idle())
+                .min_by_key(|(_, entry)| entry.last_used)?
+                .0
+                .clone();
+            all.remove(&oldest);
+        }
+        let (out, standing) = rpc::outbox();
+        let (id, session) = (uuid::Uuid::new_v4().to_string(), Session::new(hub, out));
+        let open = Open { session: session.clone(), standing: Arc::new(standing.into()) };
+        all.insert(
+            id.clone(),
+            Entry {
+                open,
+                last_used: Instant::now(),
+                _ends_session: session.ended.clone().drop_guard(),
+            },
+        );
+        Some((id, session))
+    }
+
+    pub(super) fn get(&self, id: &str) -> Option<Open> {
+        let mut all = lock(&self.0);
+        let entry = all.get_mut(id)?;
+        entry.last_used = Instant::now();
+        Some(entry.open.clone())
+    }
+
+    pub(super) fn end(&self, id: &str) -> bool {
+        lock(&self.0).remove(id).is_some()
+    }
+}

@@ -1,0 +1,28 @@
+//! One MCP server in front of every server of a registry, on stdio or streamable HTTP.
+//!
+//! Messages stay plain JSON from end to end. rmcp's server side is not used here, because its
+//! HTTP service can return only typed results, which drop what they do not know.
+
+mod dispatch;
+mod http;
+mod hub;
+mod news;
+mod offering;
+mod parking;
+mod prompts;
+mod relay;
+mod resources;
+mod rpc;
+mod search;
+mod session;
+mod stdio;
+mod subscriptions;
+mod tools;
+
+pub use http::Guard;
+pub use hub::{Error, Hub, Options};
+
+/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

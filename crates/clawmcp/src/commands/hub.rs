@@ -1,0 +1,139 @@
+//! `hub`: every enabled server behind one endpoint.
+
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+use clawmcp_bridge::Bridge;
+use clawmcp_gateway::{Client, Endpoint, Overrides, read_secret_file};
+use clawmcp_hub::{Guard, Hub, Options};
+
+use crate::context::Context;
+use crate::{output, platform, runtime};
+
+const EXAMPLES: &str = "\
+Examples:
+  clawmcp export claude --hub --write
+  clawmcp hub --server docs --server files
+  clawmcp hub --http 127.0.0.1:18800 --token-file ~/.hub-token";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct HubArgs {
+    /// Serve many clients at http://ADDRESS/hub, in place of one on stdio
+    #[arg(long, value_name = "ADDRESS", requires = "token_file", value_parser = address)]
+    #[expect(rustdoc::bare_urls, clippy::doc_markdown, reason = "this is help text")]
+    http: Option<SocketAddr>,
+    /// A file that holds the bearer token that HTTP clients must send
+    #[arg(long, value_name = "PATH", requires = "http")]
+    token_file: Option<String>,
+    /// A host name to answer to, besides localhost and IP addresses; may be repeated
+    #[arg(long, value_name = "NAME", requires = "http")]
+    allow_host: Vec<String>,
+    #[command(flatten)]
+    offer: OfferFlags,
+}
+
+/// What a hub offers, wherever it is served.
+#[derive(clap::Args)]
+pub(crate) struct OfferFlags {
+    /// Offer only this server; may be repeated
+    #[arg(long = "server", value_name = "NAME")]
+    servers: Vec<String>,
+    /// Offer only the tools that OpenClaw's tool policy gives this agent
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// Offer three tools that find, describe and call the others
+    #[arg(long)]
+    search: bool,
+    /// Also offer the Gateway's conversations, without the tool that answers approvals
+    #[arg(long)]
+    conversations: bool,
+    /// The Gateway's WebSocket URL [default: from the environment or the config]
+    #[arg(long, value_name = "URL")]
+    gateway_url: Option<String>,
+    /// A file that holds the Gateway's token
+    #[arg(long, value_name = "PATH")]
+    gateway_token_file: Option<String>,
+    /// Log what servers print to standard error
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let guard = match &args.token_file {
+        Some(file) => {
+            let guard =
+                Guard::new(&read_secret_file("--token-file", &context.paths.expand_home(file))?);
+            Some(args.allow_host.iter().fold(guard, |guard, name| guard.allow_host(name)))
+        }
+        None => None,
+    };
+    runtime::block_on(async {
+        let hub = args.offer.start(context)?;
+        let served = runtime::interruptible(serve(&hub, args.http.zip(guard))).await;
+        hub.shutdown().await;
+        served.transpose().map(|_| ExitCode::SUCCESS)
+    })
+}
+
+async fn serve(hub: &Hub, http: Option<(SocketAddr, Guard)>) -> anyhow::Result<()> {
+    let Some((address, guard)) = http else {
+        let (input, output) = platform::standard_streams();
+        hub.serve(input, output).await;
+        return Ok(());
+    };
+    let listener = tokio::net::TcpListener::bind(address)
+        .await
+        .with_context(|| format!("could not listen on {address}"))?;
+    if !address.ip().is_loopback() {
+        output::warn(
+            "the token and all calls cross the network as plain HTTP; put a TLS proxy in front",
+        );
+    }
+    output::line(format!("http://{}/hub", listener.local_addr()?));
+    Ok(hub.serve_http(listener, guard).await?)
+}
+
+impl OfferFlags {
+    pub(crate) fn start(&self, context: &Context) -> anyhow::Result<Hub> {
+        output::init_logging(self.verbose);
+        let mut options = Options::default();
+        options.servers.clone_from(&self.servers);
+        options.agent.clone_from(&self.agent);
+        options.search = self.search;
+        if self.conversations {
+            let bridging = clawmcp_bridge::Options::default();
+            let endpoint =
+                Endpoint::resolve(&context.paths, &context.environment, self.gateway(context)?)?;
+            options.bridge = Some(Bridge::start(
+                Client::new(endpoint, &context.paths, &bridging.scopes()),
+                &bridging,
+            ));
+        }
+        Hub::start(&context.registry(), options).map_err(|error| match error {
+            // As itself, so that it gets its hint.
+            clawmcp_hub::Error::Registry(error) => error.into(),
+            other => other.into(),
+        })
+    }
+
+    pub(crate) fn gateway(&self, context: &Context) -> anyhow::Result<Overrides> {
+        let mut overrides = Overrides::default();
+        overrides.url.clone_from(&self.gateway_url);
+        if let Some(file) = &self.gateway_token_file {
+            overrides.token =
+                Some(read_secret_file("--gateway-token-file", &context.paths.expand_home(file))?);
+        }
+        Ok(overrides)
+    }
+}
+
+/// `HOST:PORT`, or a port on loopback.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let on_loopback =
+        text.trim_start_matches(':').parse().ok().map(|port| (Ipv4Addr::LOCALHOST, port).into());
+    on_loopback
+        .or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6))
+        .ok_or("expected HOST:PORT or a port, such as 127.0.0.1:18800")
+}
