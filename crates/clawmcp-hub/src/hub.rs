@@ -4,7 +4,7 @@ use std::sync::Arc;
 use clawmcp_bridge::Bridge;
 use clawmcp_registry::activity::Recorder;
 use clawmcp_registry::config::Config;
-use clawmcp_registry::pool::{Event, PoolOptions};
+use clawmcp_registry::pool::{Event, Pool, PoolOptions};
 use clawmcp_registry::{AgentPolicy, Registry};
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -133,6 +133,11 @@ impl Hub {
             instance,
             stopping,
         })))
+    }
+
+    /// The pool for the config as it is now.
+    pub fn pool(&self) -> Arc<Pool> {
+        self.0.offering.pool()
     }
 
     /// Cancels what is under way, stops the servers and waits until they are gone.

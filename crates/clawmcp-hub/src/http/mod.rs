@@ -44,14 +44,17 @@ impl Hub {
         listener: tokio::net::TcpListener,
         guard: Guard,
     ) -> std::io::Result<()> {
-        let endpoint =
-            Arc::new(Endpoint { hub: self.0.clone(), guard, sessions: Sessions::default() });
-        let router = Router::new().route("/hub", axum::routing::any(handle)).with_state(endpoint);
         // Without this, a stream's second event waits for the first one's acknowledgement.
         let listener = axum::serve::ListenerExt::tap_io(listener, |connection| {
             drop(connection.set_nodelay(true))
         });
-        axum::serve(listener, router).await
+        axum::serve(listener, self.router(guard)).await
+    }
+
+    /// The `/hub` route, for a listener that serves more than the hub.
+    pub fn router(&self, guard: Guard) -> Router {
+        let endpoint = Endpoint { hub: self.0.clone(), guard, sessions: Sessions::default() };
+        Router::new().route("/hub", axum::routing::any(handle)).with_state(Arc::new(endpoint))
     }
 }
 
