@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::events::{EventKind, EventQueue};
 use crate::{lock, now_ms};
 
-pub(crate) const MAX_WATCHED_SESSIONS: usize = 10_000;
+const MAX_WATCHED_SESSIONS: usize = 10_000;
 const MAX_OPEN: usize = 1000;
 
 pub(crate) struct Approvals {
@@ -71,6 +71,12 @@ impl Approvals {
 
     pub(crate) fn is_claimed(&self, key: &str) -> bool {
         lock(&self.state).watched.contains(key)
+    }
+
+    /// Whether the client has been told of this approval.
+    pub(crate) fn knows(&self, id: &str) -> bool {
+        let state = lock(&self.state);
+        state.open.contains_key(id) || state.settled.iter().any(|settled| settled == id)
     }
 
     /// Subscribes to a claimed session. A refusal costs only that session's approvals.

@@ -2,30 +2,16 @@
 
 use std::sync::Arc;
 
-use clawmcp_gateway::{Client, Scope, Supervisor};
+use clawmcp_gateway::{Client, Connection, Session, Supervisor};
 use rmcp::model::{CallToolResult, JsonObject, Tool};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
+use crate::Options;
 use crate::feed::Feed;
 use crate::tools::{self, ToolError};
 
 const MAX_CALLS_IN_FLIGHT: usize = 256;
-
-/// How a [`Bridge`] behaves.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// Push messages and permission verdicts to the client as Claude channel notifications.
-    pub claude_channel: bool,
-}
-
-impl Options {
-    /// The scopes that the Gateway client must ask for.
-    pub fn scopes(&self) -> Vec<Scope> {
-        vec![Scope::Read, Scope::Write, Scope::Approvals]
-    }
-}
 
 /// A Gateway's conversations, events and approvals as MCP tools. Dropping it disconnects.
 pub struct Bridge {
@@ -48,17 +34,26 @@ impl Bridge {
         }
     }
 
-    /// The definitions of the tools.
+    /// The definitions of the tools that the options leave.
     pub fn tools(&self) -> Vec<Tool> {
-        tools::definitions()
+        tools::definitions(&self.feed.options)
     }
 
     /// Runs a tool. Every failure, bad arguments included, is a result with `is_error` set.
     pub async fn call_tool(&self, name: &str, arguments: JsonObject) -> CallToolResult {
-        let outcome = match self.calls.try_acquire() {
-            Ok(_slot) => tools::call(self, name, arguments).await,
-            Err(_) => Err(ToolError::Busy(MAX_CALLS_IN_FLIGHT)),
-        };
-        outcome.map_or_else(Into::into, Into::into)
+        tools::call(self, name, arguments).await.map_or_else(Into::into, Into::into)
+    }
+
+    pub(crate) fn call_slot(&self) -> Result<SemaphorePermit<'_>, ToolError> {
+        self.calls.try_acquire().map_err(|_| ToolError::Busy(MAX_CALLS_IN_FLIGHT))
+    }
+
+    /// Every tool finds its session here. One that the options hide looks like one that is not there.
+    pub(crate) async fn session(&self, key: &str) -> Result<(Connection, Session), ToolError> {
+        let connection = self.gateway.connection().await?;
+        let session = connection.session(key).await?;
+        let session =
+            session.filter(|session| self.feed.options.shows(&session.key, session.route.as_ref()));
+        Ok((connection, session.ok_or_else(|| ToolError::NoConversation(key.to_owned()))?))
     }
 }

@@ -12,7 +12,8 @@ use tokio::sync::broadcast;
 
 use crate::{lock, message};
 
-pub(crate) const CAPABILITIES: [&str; 2] = ["claude/channel", "claude/channel/permission"];
+pub(crate) const CAPABILITY: &str = "claude/channel";
+pub(crate) const PERMISSION_CAPABILITY: &str = "claude/channel/permission";
 pub(crate) const PERMISSION_REQUEST: &str = "notifications/claude/channel/permission_request";
 const MESSAGE: &str = "notifications/claude/channel";
 const VERDICT: &str = "notifications/claude/channel/permission";
@@ -22,13 +23,13 @@ const MAX_PENDING_REQUESTS: usize = 1000;
 const REQUEST_LIFETIME: Duration = Duration::from_hours(1);
 
 /// Claude asks whether it may use a tool.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all(serialize = "camelCase"))]
 pub(crate) struct PermissionRequest {
-    request_id: String,
-    tool_name: String,
-    description: String,
-    input_preview: String,
+    pub(crate) request_id: String,
+    pub(crate) tool_name: String,
+    pub(crate) description: String,
+    pub(crate) input_preview: String,
 }
 
 pub(crate) struct ClaudeChannel {
@@ -47,12 +48,13 @@ impl ClaudeChannel {
         self.outbox.subscribe()
     }
 
-    pub(crate) fn expect_verdict(&self, request: &PermissionRequest) {
+    /// Makes the request pending, and says whether it can be answered.
+    pub(crate) fn expect_verdict(&self, request: &PermissionRequest) -> bool {
         if !is_request_id(&request.request_id) {
             tracing::warn!(
                 "a permission request cannot be answered from chat: its id is not five letters other than `l`"
             );
-            return;
+            return false;
         }
         let mut pending = lock(&self.pending);
         pending.shift_remove(&request.request_id);
@@ -60,6 +62,7 @@ impl ClaudeChannel {
             pending.shift_remove_index(0);
         }
         pending.insert(request.request_id.clone(), Instant::now());
+        true
     }
 
     /// Passes the message on as a verdict, if it is the owner's answer to a pending request.
@@ -79,21 +82,40 @@ impl ClaudeChannel {
     /// Pushes a message that a person sent in a conversation.
     pub(crate) fn push(&self, message: &SessionMessage) {
         let (Some(text), Some(route)) = (user_text(message), &message.route) else { return };
-        let meta = json!({
+        let hints = message::Hints::of(&message.payload["message"]);
+        let mut meta = json!({
             "session_key": message.session_key,
             "channel": route.channel,
             "to": route.to,
             "account_id": route.account_id.as_deref().unwrap_or_default(),
             "thread_id": route.thread_id().unwrap_or_default(),
             "message_id": message.payload["messageId"].as_str().unwrap_or_default(),
+        "sender": hints.sender.unwrap_or_default(),
+            "sender_is_owner": message.sender_is_owner.to_string(),
         });
+        if !hints.attachments.is_empty() {
+            meta["attachments"] = hints.attachments.join(",").into();
+        }
+        if hints.truncated {
+            meta["truncated"] = "true".into();
+        }
         self.notify(MESSAGE, json!({"content": text, "meta": meta}));
+    }
+
+    pub(crate) fn push_gap(&self, session_key: Option<&str>, reason: &str) {
+        let _ = self.outbox.send(gap(session_key, reason));
     }
 
     fn notify(&self, method: &str, params: Value) {
         // With no client yet there is nobody to tell.
         let _ = self.outbox.send(CustomNotification::new(method, Some(params)));
     }
+}
+
+/// Tells a client that relies on pushes that it has not had them all.
+pub(crate) fn gap(session_key: Option<&str>, reason: &str) -> CustomNotification {
+    let meta = json!({"gap": "true", "session_key": session_key.unwrap_or_default()});
+    CustomNotification::new(MESSAGE, Some(json!({"content": reason, "meta": meta})))
 }
 
 /// The text of a `user` message, which is empty for a bare photo.

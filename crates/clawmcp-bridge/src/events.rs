@@ -6,13 +6,17 @@ use std::sync::Arc;
 use clawmcp_gateway::SessionMessage;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 use crate::claude::PermissionRequest;
-use crate::message;
+use crate::message::{self, Hints};
+use crate::now_ms;
 
-const MAX_EVENTS: usize = 1000;
-const MAX_BYTES: usize = 32 * 1024 * 1024;
+const MAX_UNREAD_CHANGES: usize = 1024;
+/// Cursors start from the clock, at a rate that no earlier process can have outrun.
+const CURSORS_PER_MS: u64 = 100;
+pub(crate) const MAX_EVENTS: usize = 1000;
+pub(crate) const MAX_BYTES: usize = 32 * 1024 * 1024;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Event {
@@ -38,7 +42,16 @@ pub(crate) enum EventKind {
         role: Option<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
         text: Option<String>,
+        #[serde(flatten)]
+        hints: Box<Hints>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        echo: bool,
         raw: Value,
+    },
+    Gap {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        session_key: Option<String>,
+        reason: String,
     },
     ExecApprovalRequested {
         raw: Value,
@@ -55,8 +68,27 @@ pub(crate) enum EventKind {
     ClaudePermissionRequest(PermissionRequest),
 }
 
+/// What an event has changed.
+#[derive(Clone)]
+pub(crate) enum Change {
+    Conversation(String),
+    Approvals,
+    Unknown,
+}
+
 impl EventKind {
-    pub(crate) fn message(message: SessionMessage) -> Self {
+    fn change(&self) -> Option<Change> {
+        match self {
+            Self::Message { session_key: key, .. } | Self::Gap { session_key: Some(key), .. } => {
+                Some(Change::Conversation(key.clone()))
+            }
+            Self::Gap { .. } => Some(Change::Unknown),
+            Self::ClaudePermissionRequest(_) => None,
+            _ => Some(Change::Approvals),
+        }
+    }
+
+    pub(crate) fn message(message: SessionMessage, echo: bool) -> Self {
         let SessionMessage { session_key, route, payload, .. } = message;
         let text = message::texts(&payload["message"]).next().map(str::to_owned);
         Self::Message {
@@ -71,6 +103,8 @@ impl EventKind {
             message_seq: payload["messageSeq"].as_u64(),
             role: payload["message"]["role"].as_str().map(str::to_owned),
             text,
+            hints: Box::new(Hints::of(&payload["message"])),
+            echo,
             raw: payload,
         }
     }
@@ -79,25 +113,38 @@ impl EventKind {
 impl Event {
     /// The event without the kilobytes of session state that come with each message.
     pub(crate) fn compact(&self) -> Value {
-        let EventKind::Message { session_key, raw, .. } = &self.kind else { return json!(self) };
+        let EventKind::Message { session_key, echo, raw, .. } = &self.kind else {
+            return json!(self);
+        };
         let head = [
             ("cursor", json!(self.cursor)),
             ("type", json!("message")),
             ("sessionKey", json!(session_key)),
         ];
-        head.into_iter().chain(message::summary(&raw["message"])).collect()
+        head.into_iter()
+            .chain(message::summary(&raw["message"]))
+            .chain(echo.then_some(("echo", Value::Bool(true))))
+            .collect()
     }
 
     fn is_in(&self, key: &str) -> bool {
-        matches!(&self.kind, EventKind::Message { session_key, .. } if session_key == key)
+        match &self.kind {
+            EventKind::Message { session_key, .. } => session_key == key,
+            EventKind::Gap { session_key, .. } => {
+                session_key.as_ref().is_none_or(|lost| lost == key)
+            }
+            _ => false,
+        }
     }
 }
 
-/// Events after the caller's cursor that the queue has had to drop.
+/// Events after the caller's cursor that the queue has had to drop, or never had.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) struct Gap {
     requested_after_cursor: u64,
     oldest_available_cursor: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
 }
 
 pub(crate) struct Page {
@@ -112,12 +159,13 @@ impl Page {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct EventQueue {
+    /// The cursor before the first.
+    origin: u64,
     window: watch::Sender<Window>,
+    changes: broadcast::Sender<Change>,
 }
 
-#[derive(Default)]
 struct Window {
     events: VecDeque<Arc<Event>>,
     bytes: usize,
@@ -125,7 +173,31 @@ struct Window {
 }
 
 impl EventQueue {
+    pub(crate) fn new() -> Self {
+        Self::starting_after(now_ms().saturating_mul(CURSORS_PER_MS))
+    }
+
+    fn starting_after(origin: u64) -> Self {
+        Self {
+            origin,
+            window: watch::Sender::new(Window {
+                events: VecDeque::new(),
+                bytes: 0,
+                last_cursor: origin,
+            }),
+            changes: broadcast::Sender::new(MAX_UNREAD_CHANGES),
+        }
+    }
+
+    pub(crate) fn changes(&self) -> broadcast::Receiver<Change> {
+        self.changes.subscribe()
+    }
+
     pub(crate) fn push(&self, kind: EventKind) {
+        if let Some(change) = kind.change() {
+            // Without a client there is nobody to tell.
+            let _ = self.changes.send(change);
+        }
         let bytes = serde_json::to_vec(&kind).map_or(0, |json| json.len());
         self.window.send_modify(|window| {
             while (window.events.len() >= MAX_EVENTS || window.bytes + bytes > MAX_BYTES)
@@ -140,9 +212,12 @@ impl EventQueue {
     }
 
     /// Up to `limit` events after the cursor. With a session key, only that session's messages.
-    pub(crate) fn page(&self, after: u64, session_key: Option<&str>, limit: usize) -> Page {
+    pub(crate) fn page(&self, requested: u64, session_key: Option<&str>, limit: usize) -> Page {
         let window = self.window.borrow();
-        let dropped_up_to = window.events.front().map_or(0, |oldest| oldest.cursor - 1);
+        let is_ours = (self.origin..=window.last_cursor).contains(&requested);
+        let is_foreign = !is_ours && requested != 0;
+        let after = if is_ours { requested } else { self.origin };
+        let dropped_up_to = window.events.front().map_or(self.origin, |oldest| oldest.cursor - 1);
         let matching = window
             .events
             .iter()
@@ -150,8 +225,9 @@ impl EventQueue {
         let events: Vec<_> = matching.take(limit).cloned().collect();
         Page {
             next_cursor: events.last().map_or(after.max(dropped_up_to), |event| event.cursor),
-            gap: (after < dropped_up_to).then_some(Gap {
-                requested_after_cursor: after,
+            gap: (is_foreign || after < dropped_up_to).then_some(Gap {
+reason: is_foreign.then_some("this process did not give out that cursor; messages_read has what came before it started"),
+requested_after_cursor: requested,
                 oldest_available_cursor: dropped_up_to + 1,
             }),
             events,
@@ -176,7 +252,7 @@ mod tests {
 
     #[test]
     fn what_is_dropped_is_reported_as_a_gap() {
-        let queue = EventQueue::default();
+        let queue = EventQueue::starting_after(0);
         for _ in 0..MAX_EVENTS + 2 {
             queue.push(EventKind::ExecApprovalRequested { raw: Value::Null });
         }
@@ -188,15 +264,18 @@ mod tests {
             (0, Some("quiet"), 2, true),
         ] {
             let page = queue.page(after, key, 1);
-            let gap = has_gap
-                .then_some(Gap { requested_after_cursor: after, oldest_available_cursor: 3 });
+            let gap = has_gap.then_some(Gap {
+                requested_after_cursor: after,
+                oldest_available_cursor: 3,
+                reason: None,
+            });
             assert_eq!((page.next_cursor, page.gap), (next_cursor, gap), "after {after}");
         }
     }
 
     #[test]
     fn large_events_push_out_old_ones_sooner() {
-        let queue = EventQueue::default();
+        let queue = EventQueue::starting_after(0);
         for _ in 0..3 {
             queue.push(EventKind::ExecApprovalRequested { raw: "x".repeat(MAX_BYTES / 3).into() });
         }

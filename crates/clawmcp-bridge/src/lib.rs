@@ -9,10 +9,20 @@ mod claude;
 mod events;
 mod feed;
 mod message;
+mod missed;
+mod options;
+mod outbox;
+mod permission_post;
+mod progress;
+mod recent;
+mod resources;
 mod server;
 mod tools;
+mod transport;
+mod verbatim;
 
-pub use bridge::{Bridge, Options};
+pub use bridge::Bridge;
+pub use options::{ApprovalAccess, Options};
 pub use server::ServeError;
 
 /// Locks state that stays consistent even if a holder panicked.

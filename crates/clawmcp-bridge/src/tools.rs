@@ -1,9 +1,11 @@
 //! The table of tools. Each is a struct of its arguments, with OpenClaw's names and result shapes.
 
 mod arguments;
+mod attachments;
 mod conversations;
 mod events;
 mod messages;
+mod outgoing;
 mod permissions;
 
 use std::fmt::{Display, Write};
@@ -13,31 +15,41 @@ use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::Bridge;
+use crate::{Bridge, Options};
 
-static TOOLS: [Entry; 9] = [
+static TOOLS: [Entry; 11] = [
     Entry::of::<conversations::List>(),
     Entry::of::<conversations::Get>(),
     Entry::of::<messages::Read>(),
-    Entry::of::<messages::FetchAttachments>(),
+    Entry::of::<attachments::Fetch>(),
     Entry::of::<events::Poll>(),
     Entry::of::<events::Wait>(),
-    Entry::of::<messages::SendText>(),
+    Entry::of::<outgoing::SendMessage>(),
+    Entry::of::<outgoing::Edit>(),
+    Entry::of::<outgoing::React>(),
     Entry::of::<permissions::ListOpen>(),
     Entry::of::<permissions::Respond>(),
 ];
 
-pub(crate) fn definitions() -> Vec<rmcp::model::Tool> {
-    TOOLS.iter().map(|entry| (entry.define)()).collect()
+pub(crate) fn definitions(options: &Options) -> Vec<rmcp::model::Tool> {
+    TOOLS
+        .iter()
+        .filter(|entry| entry.withheld_by(options).is_none())
+        .map(|entry| (entry.define)())
+        .collect()
 }
 
 pub(crate) async fn call(bridge: &Bridge, name: &str, arguments: JsonObject) -> Outcome {
+    let _slot = bridge.call_slot()?;
     let entry = TOOLS
         .iter()
         .find(|entry| entry.name == name)
         .ok_or_else(|| ToolError::UnknownTool(name.to_owned()))?;
+    if let Some(flag) = entry.withheld_by(&bridge.feed.options) {
+        return Err(ToolError::Withheld { tool: entry.name, flag });
+    }
     (entry.call)(bridge, arguments).await
 }
 
@@ -47,6 +59,9 @@ trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     const NAME: &str;
     const DESCRIPTION: &str;
     const EFFECT: Effect = Effect::Reads;
+
+    /// The schemas of the result's fields. The first is always there.
+    fn output() -> Value;
 
     fn run(self, bridge: &Bridge) -> impl Future<Output = Outcome> + Send;
 }
@@ -60,13 +75,23 @@ enum Effect {
 
 struct Entry {
     name: &'static str,
+    effect: Effect,
     define: fn() -> rmcp::model::Tool,
     call: fn(&Bridge, JsonObject) -> BoxFuture<'_, Outcome>,
 }
 
 impl Entry {
     const fn of<T: Tool>() -> Self {
-        Self { name: T::NAME, define: define::<T>, call: parse_and_run::<T> }
+        Self { name: T::NAME, effect: T::EFFECT, define: define::<T>, call: parse_and_run::<T> }
+    }
+
+    fn withheld_by(&self, options: &Options) -> Option<&'static str> {
+        if options.read_only && self.effect != Effect::Reads {
+            Some("--read-only")
+        } else {
+            (!options.has_approvals() && self.name.starts_with("permissions_"))
+                .then_some("--no-approvals")
+        }
     }
 }
 
@@ -83,7 +108,20 @@ fn define<T: Tool>() -> rmcp::model::Tool {
     let annotations = ToolAnnotations::new()
         .read_only(T::EFFECT == Effect::Reads)
         .destructive(T::EFFECT == Effect::MayDestroy);
-    rmcp::model::Tool::new(T::NAME, T::DESCRIPTION, schema).with_annotations(annotations)
+    let fields = rmcp::model::object(T::output());
+    let output =
+        json!({"type": "object", "required": [fields.keys().next()], "properties": fields});
+    rmcp::model::Tool::new(T::NAME, T::DESCRIPTION, schema)
+        .with_annotations(annotations)
+        .with_raw_output_schema(rmcp::model::object(output).into())
+}
+
+/// The schema of an open object that always has these fields, each given with its type.
+fn record(fields: &[(&str, &str)]) -> Value {
+    let required: Value = fields.iter().map(|&(name, _)| name).collect();
+    let properties: JsonObject =
+        fields.iter().map(|&(name, kind)| (name.to_owned(), json!({"type": kind}))).collect();
+    json!({"type": "object", "required": required, "properties": properties})
 }
 
 fn parse_and_run<T: Tool>(bridge: &Bridge, mut arguments: JsonObject) -> BoxFuture<'_, Outcome> {
@@ -98,13 +136,14 @@ fn parse_and_run<T: Tool>(bridge: &Bridge, mut arguments: JsonObject) -> BoxFutu
 
 /// A result. Many clients show the model only the text, so that carries the data too.
 pub(crate) struct Reply {
-    text: String,
-    structured: Value,
+    pub(crate) text: String,
+    pub(crate) structured: Value,
+    media: Vec<ContentBlock>,
 }
 
 impl Reply {
     fn new(headline: impl Into<String>, structured: Value) -> Self {
-        Self { text: headline.into(), structured }
+        Self { text: headline.into(), structured, media: Vec::new() }
     }
 
     /// Adds a line for each item. As JSON, a message's text cannot pass for another line.
@@ -118,7 +157,7 @@ impl Reply {
     /// Adds a field to both forms, if there is a value for it.
     fn note(mut self, name: &str, value: Option<impl serde::Serialize>) -> Self {
         let Some(value) = value else { return self };
-        self.structured[name] = serde_json::json!(value);
+        self.structured[name] = json!(value);
         let line = format!("{name}: {}", self.structured[name]);
         self.lines([line])
     }
@@ -127,6 +166,7 @@ impl Reply {
 impl From<Reply> for CallToolResult {
     fn from(reply: Reply) -> Self {
         let mut result = Self::success(vec![ContentBlock::text(reply.text)]);
+        result.content.extend(reply.media);
         result.structured_content = Some(reply.structured);
         result
     }
@@ -136,16 +176,25 @@ impl From<Reply> for CallToolResult {
 pub(crate) enum ToolError {
     #[error("there is no tool named {0}")]
     UnknownTool(String),
+    #[error("{tool} is not available: the bridge was started with {flag}")]
+    Withheld { tool: &'static str, flag: &'static str },
     #[error("invalid arguments for {tool}: {problem}")]
     Arguments { tool: &'static str, problem: String },
     #[error("{0} calls are already running; wait for one to finish")]
     Busy(usize),
-    #[error("conversation not found: {0}")]
+    #[error("conversation not found: {0}. conversations_list has the session keys")]
     NoConversation(String),
     #[error("Conversation not found for session {0}")]
     NoRoute(String),
     #[error("message not found: {0}")]
     NoMessage(String),
+    #[error(
+        "the Gateway has not recorded the channel's id of message {0}. It does so for messages \
+         from people; for one of yours, use the messageId that messages_send returned"
+    )]
+    NoChannelId(String),
+    #[error("{channel} could not {action}: {source}")]
+    Channel { channel: String, action: &'static str, source: clawmcp_gateway::Error },
     #[error(
         "{0}. The message may have been delivered: check with messages_read before sending it again"
     )]

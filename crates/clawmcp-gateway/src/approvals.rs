@@ -1,4 +1,4 @@
-//! Approvals, by way of their sessions.
+//! Approvals, by way of their sessions or as an admin.
 //!
 //! The Gateway shows its `exec.approval.*` and `plugin.approval.*` events only to admins and to the
 //! device that asked. A paired device that watches a session needs no more than the approvals scope.
@@ -78,6 +78,40 @@ impl Approval {
         self.status == "pending"
     }
 
+    pub(crate) fn from_admin_event(name: &str, payload: &Value) -> Option<Self> {
+        match name.split_once(".approval.")? {
+            (kind, "requested" | "resolved") => {
+                let kind = ApprovalKind::deserialize(json!(kind)).ok()?;
+                Self::from_record(kind, payload)
+            }
+            _ => None,
+        }
+    }
+
+    fn from_record(kind: ApprovalKind, record: &Value) -> Option<Self> {
+        let decision = Decision::deserialize(&record["decision"]).ok();
+        let resolved_by = frame::text(&record["resolvedBy"]).map(str::to_owned);
+        let status = match decision {
+            None if record.get("decision").is_none() => "pending",
+            None | Some(Decision::Deny) if resolved_by.is_none() => "expired",
+            None | Some(Decision::Deny) => "denied",
+            Some(_) => "allowed",
+        };
+        Some(Self {
+            kind,
+            id: frame::text(&record["id"])?.to_owned(),
+            status: status.to_owned(),
+            request: record["request"].as_object().cloned().unwrap_or_default(),
+            allowed_decisions: Vec::deserialize(&record["request"]["allowedDecisions"])
+                .unwrap_or_default(),
+            decision,
+            resolved_by,
+            created_at_ms: record["createdAtMs"].as_u64(),
+            expires_at_ms: record["expiresAtMs"].as_u64(),
+            resolved_at_ms: record["ts"].as_u64(),
+        })
+    }
+
     pub(crate) fn from_snapshot(snapshot: &Value, session_key: Option<&str>) -> Option<Self> {
         let presentation = &snapshot["presentation"];
         let mut request: Map<_, _> = presentation
@@ -121,6 +155,17 @@ impl Connection {
         }
         let open = replay["approvals"].as_array().into_iter().flatten();
         Ok(open.filter_map(|snapshot| Approval::from_snapshot(snapshot, Some(key))).collect())
+    }
+
+    /// Every open approval, with or without a session. Needs the admin scope.
+    pub async fn all_approvals(&self) -> Result<Vec<Approval>, Error> {
+        let mut open = Vec::new();
+        for kind in [ApprovalKind::Exec, ApprovalKind::Plugin] {
+            let records: Vec<Value> =
+                self.call(&format!("{kind}.approval.list"), json!({})).await?;
+            open.extend(records.iter().filter_map(|record| Approval::from_record(kind, record)));
+        }
+        Ok(open)
     }
 
     /// One approval, open or settled.

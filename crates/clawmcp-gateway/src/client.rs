@@ -12,6 +12,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use crate::credentials::Credentials;
 use crate::device::{Device, DeviceStore};
 use crate::frame::{self, Frame, Socket};
+use crate::media::MediaSource;
 use crate::{Connection, Endpoint, Error, Event, Refusal, tls};
 
 const PROTOCOL: u32 = 4;
@@ -52,6 +53,13 @@ impl Scope {
     }
 }
 
+/// A handshake that succeeded.
+pub(crate) struct Accepted {
+    pub(crate) hello: Value,
+    pub(crate) challenged_at_ms: u64,
+    pub(crate) media: MediaSource,
+}
+
 /// Opens connections to one Gateway, as this installation's device, with fixed scopes.
 #[derive(Clone, Debug)]
 pub struct Client {
@@ -90,7 +98,7 @@ impl Client {
                 paired.filter(|_| self.endpoint.is_known_host()),
             ),
         };
-        let (socket, hello) = match (self.handshake(&device, &first).await, fallback) {
+        let (socket, accepted) = match (self.handshake(&device, &first).await, fallback) {
             (Err(Error::Unauthorized(refusal)), Some(paired))
                 if refusal.details()["canRetryWithDeviceToken"] == true =>
             {
@@ -105,10 +113,10 @@ impl Client {
             }
             (result, _) => result?,
         };
-        if let Some(token) = frame::text(&hello["auth"]["deviceToken"]) {
+        if let Some(token) = frame::text(&accepted.hello["auth"]["deviceToken"]) {
             self.store.save_token(url, token);
         }
-        let (connection, events) = Connection::start(socket, &hello);
+        let (connection, events) = Connection::start(socket, accepted);
         tracing::debug!(
             "connected to {} (OpenClaw {})",
             self.endpoint,
@@ -121,22 +129,29 @@ impl Client {
         &self,
         device: &Device,
         credentials: &Credentials,
-    ) -> Result<(Socket, Value), Error> {
+    ) -> Result<(Socket, Accepted), Error> {
         let exchange = async {
             let mut socket = self.dial().await?;
+            let mut challenged_at_ms = 0;
             loop {
                 match Frame::read(&mut socket)
                     .await
                     .map_err(|reason| self.unreachable(&credentials.redact(&reason)))?
                 {
-                    Frame::Event { name, payload } if name == "connect.challenge" => {
+                    Frame::Event { name, payload, .. } if name == "connect.challenge" => {
+                        challenged_at_ms = payload["ts"].as_u64().unwrap_or_default();
                         let params =
                             connect_params(device, credentials, &self.scopes, &payload, PLATFORM);
                         let sent = socket.send(frame::request("connect", "connect", params)).await;
                         sent.map_err(|error| self.unreachable(&error.to_string()))?;
                     }
                     Frame::Event { .. } => {}
-                    Frame::Response { result: Ok(hello), .. } => return Ok((socket, hello)),
+                    Frame::Response { result: Ok(hello), .. } => {
+                        let secret =
+                            credentials.token.clone().or_else(|| credentials.password.clone());
+                        let media = MediaSource { endpoint: self.endpoint.clone(), secret };
+                        return Ok((socket, Accepted { hello, challenged_at_ms, media }));
+                    }
                     Frame::Response { result: Err(mut refusal), .. } => {
                         refusal.message = credentials.redact(&refusal.message);
                         return Err(self.explain(refusal));

@@ -11,7 +11,9 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message;
 
+use crate::client::Accepted;
 use crate::frame::{self, Frame, Socket};
+use crate::media::MediaSource;
 use crate::{Error, Event, Refusal};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_mins(3);
@@ -33,6 +35,10 @@ pub struct Connection {
 #[derive(Debug)]
 struct Shared {
     server_version: String,
+    boot_id: Option<String>,
+    opened_at_ms: u64,
+    scopes: Vec<String>,
+    media: MediaSource,
     methods: Vec<String>,
     max_payload: usize,
     slots: Semaphore,
@@ -40,17 +46,29 @@ struct Shared {
 }
 
 impl Connection {
-    /// Takes over a socket whose handshake was answered with `hello`.
+    /// Takes over a socket whose handshake has succeeded.
     ///
     /// Answers wait behind unread events, so the receiver must be read or dropped.
-    pub(crate) fn start(socket: Socket, hello: &Value) -> (Self, mpsc::Receiver<Event>) {
+    pub(crate) fn start(socket: Socket, accepted: Accepted) -> (Self, mpsc::Receiver<Event>) {
+        let Accepted { hello, challenged_at_ms, media } = accepted;
         let policy = &hello["policy"];
         let tick_ms = policy["tickIntervalMs"].as_u64().filter(|&ms| ms > 0);
         let max_silence = Duration::from_millis(tick_ms.unwrap_or(DEFAULT_TICK_MS)) * 2;
-        let methods = hello["features"]["methods"].as_array().into_iter().flatten();
+        let names = |list: &Value| {
+            list.as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .map(str::to_owned)
+                .collect()
+        };
         let shared = Arc::new(Shared {
             server_version: hello["server"]["version"].as_str().unwrap_or_default().to_owned(),
-            methods: methods.filter_map(Value::as_str).map(str::to_owned).collect(),
+            boot_id: frame::text(&hello["server"]["bootId"]).map(str::to_owned),
+            opened_at_ms: challenged_at_ms,
+            scopes: names(&hello["auth"]["scopes"]),
+            media,
+            methods: names(&hello["features"]["methods"]),
             max_payload: policy["maxPayload"]
                 .as_u64()
                 .and_then(|bytes| bytes.try_into().ok())
@@ -72,6 +90,25 @@ impl Connection {
     /// The Gateway's version, such as `2026.9.6`.
     pub fn server_version(&self) -> &str {
         &self.shared.server_version
+    }
+
+    /// The scopes that the Gateway granted, such as `operator.read`.
+    pub fn scopes(&self) -> &[String] {
+        &self.shared.scopes
+    }
+
+    /// When the connection was made, in milliseconds since 1970 by the Gateway's own clock.
+    pub fn opened_at_ms(&self) -> u64 {
+        self.shared.opened_at_ms
+    }
+
+    /// Whether the Gateway is known not to have restarted between the two connections.
+    pub fn is_same_run(&self, other: &Self) -> bool {
+        self.shared.boot_id.is_some() && self.shared.boot_id == other.shared.boot_id
+    }
+
+    pub(crate) fn media_source(&self) -> &MediaSource {
+        &self.shared.media
     }
 
     /// Whether the Gateway lists `method`. It reports an unknown one as a missing scope.
@@ -151,6 +188,7 @@ impl Shared {
             "we closed it".to_owned()
         };
         let read = async {
+            let mut last_seq = None;
             loop {
                 match timeout(max_silence, Frame::read(&mut stream)).await {
                     Ok(Ok(Frame::Response { id, result })) => {
@@ -158,7 +196,13 @@ impl Shared {
                             let _ = answer.send(result);
                         }
                     }
-                    Ok(Ok(Frame::Event { name, payload })) => {
+                    Ok(Ok(Frame::Event { name, payload, seq })) => {
+                        // Nothing is replayed, so only a new connection catches up with dropped events.
+                        if seq.zip(last_seq).is_some_and(|(seq, last)| seq.saturating_sub(last) > 1)
+                        {
+                            return "it skipped some events".to_owned();
+                        }
+                        last_seq = seq.or(last_seq);
                         // A one-shot connection has no listener.
                         let _ = events.send(Event::parse(name, payload)).await;
                     }

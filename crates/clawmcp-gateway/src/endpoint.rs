@@ -24,6 +24,8 @@ const DEFAULT_PORT: u16 = 18789;
 pub struct Overrides {
     /// The Gateway's URL. No secret from the environment or the config is ever sent to it.
     pub url: Option<String>,
+    /// The SHA-256 of the certificate at `url`, which is then the only one trusted.
+    pub tls_fingerprint: Option<String>,
     /// The shared token.
     pub token: Option<SecretString>,
     /// The shared password.
@@ -36,6 +38,8 @@ pub struct Endpoint {
     pub(crate) url: Url,
     pub(crate) pin: Option<Fingerprint>,
     pub(crate) credentials: Credentials,
+    /// What the config puts before the Gateway's HTTP routes.
+    pub(crate) base_path: Option<String>,
 }
 
 impl Endpoint {
@@ -49,11 +53,13 @@ impl Endpoint {
         let given =
             Credentials { token: trim(overrides.token), password: trim(overrides.password) };
         if let Some(url) = overrides.url {
-            return Ok(Self {
-                url: parse_url("--url", &url, environment)?,
-                pin: None,
-                credentials: given,
-            });
+            let url = parse_url("--url", &url, environment)?;
+            let pin =
+                overrides.tls_fingerprint.map(|text| parse_pin("--tls-fingerprint", &text, &url));
+            return Ok(Self { url, pin: pin.transpose()?, credentials: given, base_path: None });
+        }
+        if overrides.tls_fingerprint.is_some() {
+            return Err(EndpointError::invalid("--tls-fingerprint", "needs --url"));
         }
 
         let config = Config::load(paths, environment)?;
@@ -82,7 +88,10 @@ impl Endpoint {
                 parse_url("gateway.port", &format!("{scheme}://127.0.0.1:{port}"), environment)?;
             (url, pin, Credentials::for_local(&config, &gateway))
         };
-        Ok(Self { url, pin, credentials: if given.is_empty() { found? } else { given } })
+        let base_path = frame::text(&gateway["controlUi"]["basePath"])
+            .filter(|_| !is_remote)
+            .map(str::to_owned);
+        Ok(Self { url, pin, credentials: if given.is_empty() { found? } else { given }, base_path })
     }
 
     /// Whether the peer is this machine or holds the pinned certificate.
@@ -197,13 +206,16 @@ fn profile_port(profile: &str) -> u16 {
 }
 
 fn remote_pin(gateway: &Value, url: &Url) -> Result<Option<Fingerprint>, EndpointError> {
-    let invalid = |problem| EndpointError::invalid("gateway.remote.tlsFingerprint", problem);
-    let Some(text) = frame::text(&gateway["remote"]["tlsFingerprint"]) else { return Ok(None) };
+    let text = frame::text(&gateway["remote"]["tlsFingerprint"]);
+    text.map(|text| parse_pin("gateway.remote.tlsFingerprint", text, url)).transpose()
+}
+
+fn parse_pin(setting: &str, text: &str, url: &Url) -> Result<Fingerprint, EndpointError> {
+    let invalid = |problem| EndpointError::invalid(setting, problem);
     if url.scheme() != "wss" {
         return Err(invalid("needs a wss:// URL"));
     }
     Fingerprint::parse(text)
-        .map(Some)
         .ok_or_else(|| invalid("must be a SHA-256 fingerprint: 64 hexadecimal digits"))
 }
 

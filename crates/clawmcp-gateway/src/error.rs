@@ -58,7 +58,7 @@ pub enum Error {
     /// The Gateway's certificate is not the pinned one, or is not trusted.
     #[error(
         "cannot trust the Gateway at {url}: {reason}. If the certificate is the Gateway's own, \
-         put its SHA-256 in gateway.remote.tlsFingerprint and connect through gateway.remote.url"
+         give its SHA-256 with --tls-fingerprint, or in gateway.remote.tlsFingerprint"
     )]
     Untrusted {
         /// The URL, redacted.
@@ -121,6 +121,9 @@ pub enum Error {
         /// The Gateway's limit in bytes.
         limit: usize,
     },
+    /// The bytes of an attachment could not be had.
+    #[error("cannot download it from the Gateway: {0}")]
+    Download(String),
     /// An answer did not have the shape that the protocol gives it.
     #[error("cannot understand the Gateway's answer to `{method}`: {reason}")]
     Malformed {

@@ -1,8 +1,8 @@
 //! What the Gateway tells us unasked.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Approval, Route, frame};
+use crate::{Approval, Route, Session, frame};
 
 /// An event from the Gateway.
 #[derive(Clone, Debug)]
@@ -14,8 +14,10 @@ pub enum Event {
     SessionChanged {
         /// The session's key.
         key: String,
+        /// Where its replies go, if the event says.
+        route: Option<Route>,
     },
-    /// An approval was raised or settled. Needs [`crate::Connection::watch_approvals`].
+    /// An approval was raised or settled. Needs [`crate::Connection::watch_approvals`], or the admin scope.
     Approval(Approval),
     /// Any other event.
     Other {
@@ -40,17 +42,38 @@ pub struct SessionMessage {
     pub payload: Value,
 }
 
+impl SessionMessage {
+    /// A message of the session's transcript, as the Gateway would have announced it.
+    pub fn from_transcript(session: &Session, message: Value) -> Self {
+        let meta = &message["__openclaw"];
+        let mut payload = json!({
+            "sessionKey": session.key,
+            "senderIsOwner": meta["senderIsOwner"],
+            "messageId": meta["id"],
+            "messageSeq": meta["seq"],
+        });
+        payload["message"] = message;
+        Self {
+            session_key: session.key.clone(),
+            route: session.route.clone(),
+            sender_is_owner: payload["senderIsOwner"] == true,
+            payload,
+        }
+    }
+}
+
 impl Event {
     pub(crate) fn parse(name: String, payload: Value) -> Self {
         let key = frame::text(&payload["sessionKey"]).map(str::to_owned);
+        let route = || Route::from_row(&payload).or_else(|| Route::from_row(&payload["session"]));
         match (name.as_str(), key) {
             ("session.message", Some(session_key)) => Self::Message(SessionMessage {
                 session_key,
-                route: Route::from_row(&payload).or_else(|| Route::from_row(&payload["session"])),
+                route: route(),
                 sender_is_owner: payload["senderIsOwner"] == true,
                 payload,
             }),
-            ("sessions.changed", Some(key)) => Self::SessionChanged { key },
+            ("sessions.changed", Some(key)) => Self::SessionChanged { key, route: route() },
             ("session.approval", Some(key)) => {
                 let source = frame::text(&payload["sourceSessionKey"]).unwrap_or(&key);
                 match Approval::from_snapshot(&payload["approval"], Some(source)) {
@@ -58,7 +81,10 @@ impl Event {
                     None => Self::Other { name, payload },
                 }
             }
-            _ => Self::Other { name, payload },
+            _ => match Approval::from_admin_event(&name, &payload) {
+                Some(approval) => Self::Approval(approval),
+                None => Self::Other { name, payload },
+            },
         }
     }
 }

@@ -15,7 +15,7 @@ pub(crate) type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 /// A frame from the Gateway.
 pub(crate) enum Frame {
     Response { id: String, result: Result<Value, Refusal> },
-    Event { name: String, payload: Value },
+    Event { name: String, payload: Value, seq: Option<u64> },
 }
 
 #[derive(Deserialize)]
@@ -26,6 +26,7 @@ struct Envelope {
     ok: Option<bool>,
     error: Option<Refusal>,
     event: Option<String>,
+    seq: Option<u64>,
     #[serde(default)]
     payload: Value,
 }
@@ -44,7 +45,11 @@ impl Frame {
                     _ => Err(envelope.error.unwrap_or_default()),
                 },
             }),
-            "event" => Some(Self::Event { name: envelope.event?, payload: envelope.payload }),
+            "event" => Some(Self::Event {
+                name: envelope.event?,
+                payload: envelope.payload,
+                seq: envelope.seq,
+            }),
             _ => None,
         }
     }

@@ -1,4 +1,4 @@
-//! Sessions, their transcripts, and sending along their routes.
+//! Sessions, their routes and their latest messages.
 
 use std::collections::HashSet;
 
@@ -104,6 +104,8 @@ impl Route {
 pub struct SessionQuery {
     /// How many to fetch at a time.
     pub page_size: usize,
+    /// How many of the newest to leave out.
+    pub offset: u64,
     /// Text that the key or a name must contain.
     pub search: Option<String>,
     /// Whether to fill in [`Session::derived_title`].
@@ -114,7 +116,7 @@ pub struct SessionQuery {
 
 impl Default for SessionQuery {
     fn default() -> Self {
-        Self { page_size: 200, search: None, derived_titles: false, last_message: false }
+        Self { page_size: 200, offset: 0, search: None, derived_titles: false, last_message: false }
     }
 }
 
@@ -163,7 +165,7 @@ impl Connection {
 
     /// Lists sessions a page at a time.
     pub fn sessions(&self, query: SessionQuery) -> SessionPages<'_> {
-        SessionPages { connection: self, query, offset: Some(0), seen: HashSet::new() }
+        SessionPages { connection: self, offset: Some(query.offset), query, seen: HashSet::new() }
     }
 
     /// The session with this key, if there is one.
@@ -190,19 +192,5 @@ impl Connection {
         let answer =
             self.request("chat.message.get", json!({"sessionKey": key, "messageId": id})).await?;
         Ok(answer.get("message").filter(|message| message.is_object()).cloned())
-    }
-
-    /// Sends Markdown `text` along `route`, and records it in the session `key`.
-    pub async fn send_text(&self, key: &str, route: &Route, text: &str) -> Result<Value, Error> {
-        let params = json!({
-            "to": route.to,
-            "channel": route.channel,
-            "accountId": route.account_id,
-            "threadId": route.thread_id(),
-            "message": text,
-            "sessionKey": key,
-            "idempotencyKey": uuid::Uuid::new_v4().to_string(),
-        });
-        self.request("send", params).await
     }
 }

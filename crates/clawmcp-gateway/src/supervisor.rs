@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
@@ -22,6 +23,9 @@ pub trait Observer: Send + Sync + 'static {
 
     /// Takes each event in order, also during the other two steps.
     fn event(&self, connection: &Connection, event: Event);
+
+    /// Hears that a connection has ended, or that an attempt at one has failed.
+    fn disconnected(&self) {}
 }
 
 /// Keeps a connection to the Gateway open, with back-off, until it is dropped.
@@ -63,6 +67,19 @@ impl Supervisor {
     /// Like [`Self::connection`], once [`Observer::catch_up`] has finished on it.
     pub async fn caught_up(&self) -> Result<Connection, Error> {
         self.wait(true).await
+    }
+
+    /// A connection that has not ended, as soon as there is one. It keeps the attempts frequent.
+    pub async fn reconnected(&self) -> Result<Connection, Error> {
+        loop {
+            match self.connection().await {
+                Ok(connection) if connection.closed().now_or_never().is_none() => {
+                    return Ok(connection);
+                }
+                Err(error) if error.needs_user() => return Err(error),
+                _ => sleep(FIRST_DELAY).await,
+            }
+        }
     }
 
     /// Why there is no connection just now, without trying for one.
@@ -119,6 +136,7 @@ async fn supervise(
     loop {
         let started = Instant::now();
         let error = run_connection(&client, &*observer, &state).await;
+        observer.disconnected();
         let was_up = matches!(*state.borrow(), State::Up { .. });
         // A Gateway that drops us straight after each handshake is backed off from too.
         if was_up && started.elapsed() > delay {

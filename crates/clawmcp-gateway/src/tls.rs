@@ -39,15 +39,17 @@ impl fmt::Display for Fingerprint {
 }
 
 pub(crate) fn pinned_connector(pin: Fingerprint) -> Connector {
+    Connector::Rustls(Arc::new(pinned_config(pin)))
+}
+
+pub(crate) fn pinned_config(pin: Fingerprint) -> ClientConfig {
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .expect("the default provider supports the default versions");
     let verifier = Arc::new(PinVerifier { pin, algorithms });
-    Connector::Rustls(Arc::new(
-        builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth(),
-    ))
+    builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth()
 }
 
 /// What was wrong with the peer's certificate, if that is why dialling failed.

@@ -62,7 +62,7 @@ impl Filter {
     }
 }
 
-/// A position in the event queue.
+/// A position in a list, as an earlier result gave it.
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[schemars(description = "", transform = without_format)]
 pub(super) struct Cursor(pub(super) u64);

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::arguments::{Count, Cursor, Filter};
-use super::{Outcome, Reply, Tool};
+use super::{Outcome, Reply, Tool, ToolError, record};
 use crate::Bridge;
 use crate::events::Page;
 
@@ -29,18 +29,25 @@ impl Tool for Poll {
     const DESCRIPTION: &str = "Return the messages and approval events since a cursor, without waiting. \
         Pass next_cursor as after_cursor to go on.";
 
+    fn output() -> Value {
+        json!({"events": {"type": "array", "items": event()}, "next_cursor": {"type": "integer"}, "gap": gap(), "warning": {"type": "string"}})
+    }
+
     async fn run(self, bridge: &Bridge) -> Outcome {
         let read =
             || bridge.feed.events.page(self.after_cursor.0, self.session_key.get(), self.limit.0);
         let mut page = read();
+        let mut warning = None;
         if page.is_empty() {
             bridge.gateway.connection().await?;
+            warning = doubt(bridge, &self.session_key).await?;
             page = read();
         }
         Ok(Reply::new(format!("events: {}", page.events.len()), json!({"events": page.events}))
             .lines(page.events.iter().map(|event| event.compact()))
             .note("next_cursor", Some(page.next_cursor))
-            .note("gap", page.gap))
+            .note("gap", page.gap)
+            .note("warning", warning))
     }
 }
 
@@ -62,6 +69,10 @@ impl Tool for Wait {
     const DESCRIPTION: &str = "Wait for the next message or approval event after a cursor. \
         Pass its cursor as after_cursor to wait for the one after.";
 
+    fn output() -> Value {
+        json!({"event": {"anyOf": [event(), {"type": "null"}]}, "next_cursor": {"type": "integer"}, "gap": gap(), "warning": {"type": "string"}})
+    }
+
     async fn run(self, bridge: &Bridge) -> Outcome {
         let timeout = tokio::time::sleep(Duration::from_millis(self.timeout_ms.0 as u64));
         tokio::select! {
@@ -76,9 +87,33 @@ impl Tool for Wait {
         }
         match bridge.gateway.outage() {
             Some(error) => Err(error.into()),
-            None => Ok(Reply::new("timeout", json!({"event": null}))),
+            None => Ok(Reply::new("timeout", json!({"event": null}))
+                .note("warning", doubt(bridge, &self.session_key).await?)),
         }
     }
+}
+
+fn event() -> Value {
+    record(&[("cursor", "integer"), ("type", "string")])
+}
+
+fn gap() -> Value {
+    record(&[("requested_after_cursor", "integer"), ("oldest_available_cursor", "integer")])
+}
+
+/// Why "no events" may not mean that nothing happened. It is no error to await a new conversation.
+async fn doubt(bridge: &Bridge, session_key: &Filter) -> Result<Option<String>, ToolError> {
+    if let Some(key) = session_key.get() {
+        match bridge.session(key).await {
+            Ok((_, session)) if session.key == key => {}
+            Ok((_, session)) => {
+                return Ok(Some(format!("events name this session {}", session.key)));
+            }
+            Err(error @ ToolError::NoConversation(_)) => return Ok(Some(error.to_string())),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(bridge.feed.is_catching_up().then(|| "still catching up after a disconnection".to_owned()))
 }
 
 fn arrival(page: &Page) -> Reply {
@@ -89,5 +124,6 @@ fn arrival(page: &Page) -> Reply {
     };
     Reply::new(headline, json!({"event": event}))
         .lines(event.map(|event| event.compact()))
+        .note("next_cursor", event.is_none().then_some(page.next_cursor))
         .note("gap", page.gap)
 }

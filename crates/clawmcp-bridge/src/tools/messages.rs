@@ -1,101 +1,71 @@
-//! Reading a transcript and sending to its conversation.
+//! Reading a transcript.
 
+use clawmcp_gateway::{Connection, Error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::arguments::{Count, Text};
-use super::{Effect, Outcome, Reply, Tool, ToolError};
+use super::arguments::{Count, Cursor, Text};
+use super::{Outcome, Reply, Tool};
 use crate::{Bridge, message};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Read {
     /// The conversation's session key.
     session_key: Text,
-    /// How many of the latest messages to return.
+    /// How many messages to return.
     #[serde(default)]
     limit: Count<200, 20>,
+    /// The `next_before` of an earlier result, to read further back.
+    #[serde(default)]
+    before: Cursor,
 }
 
 impl Tool for Read {
     const NAME: &str = "messages_read";
-    const DESCRIPTION: &str = "Read the latest messages of a conversation, oldest first.";
+    const DESCRIPTION: &str = "Read the latest messages of a conversation, oldest first. \
+        If there are earlier ones, pass next_before as before to read them.";
+
+    fn output() -> Value {
+        json!({"messages": {"type": "array", "items": {"type": "object"}}, "next_before": {"type": "integer"}})
+    }
 
     async fn run(self, bridge: &Bridge) -> Outcome {
-        let messages = bridge
-            .gateway
-            .connection()
-            .await?
-            .recent_messages(&self.session_key.0, self.limit.0)
-            .await?;
+        let (connection, session) = bridge.session(&self.session_key.0).await?;
+        let (messages, next_before) = match self.before.0 {
+            0 => latest(&connection, &session.key, self.limit.0).await?,
+            before => earlier(&connection, &session.key, before, self.limit.0).await?,
+        };
         let summaries = messages.iter().map(|message| message::summary(message).collect::<Value>());
         Ok(Reply::new(format!("messages: {}", messages.len()), json!({"messages": messages}))
-            .lines(summaries))
+            .lines(summaries)
+            .note("next_before", next_before.filter(|&seq| seq > 1)))
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct FetchAttachments {
-    /// The conversation's session key.
-    session_key: Text,
-    /// The messageId from an event or from `messages_read`.
-    message_id: Text,
-    /// How many messages back to look, on a Gateway that cannot look one up.
-    #[serde(default)]
-    limit: Count<200, 100>,
+/// Messages, and the number of the first that they cover.
+type Stretch = (Vec<Value>, Option<u64>);
+
+async fn latest(connection: &Connection, key: &str, limit: usize) -> Result<Stretch, Error> {
+    let messages = connection.recent_messages(key, limit).await?;
+    let first = match messages.first() {
+        Some(first) => message::seq(first),
+        // The Gateway also gives none when the newest alone is too large for it.
+        None => connection.history(key, 0, 1).await?.total_messages.checked_add(1),
+    };
+    Ok((messages, first))
 }
 
-impl Tool for FetchAttachments {
-    const NAME: &str = "attachments_fetch";
-    const DESCRIPTION: &str = "List what a message holds besides text, such as photos and files.";
-
-    async fn run(self, bridge: &Bridge) -> Outcome {
-        let Text(id) = self.message_id;
-        let message = bridge
-            .gateway
-            .connection()
-            .await?
-            .message(&self.session_key.0, &id, self.limit.0)
-            .await?;
-        let message = message.ok_or(ToolError::NoMessage(id))?;
-        let attachments = message::attachments(&message);
-        let reply = Reply::new(
-            format!("attachments: {}", attachments.len()),
-            json!({"attachments": attachments, "message": message}),
-        );
-        Ok(reply.lines(attachments.into_iter().map(|mut attachment| {
-            // Inline bytes are of no use to a model as text.
-            attachment.as_object_mut().map(|fields| fields.shift_remove("data"));
-            attachment
-        })))
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct SendText {
-    /// The conversation's session key.
-    session_key: Text,
-    /// The message, as Markdown.
-    text: Text,
-}
-
-impl Tool for SendText {
-    const NAME: &str = "messages_send";
-    const DESCRIPTION: &str =
-        "Send a message to an existing conversation, in its own channel, chat and thread.";
-    const EFFECT: Effect = Effect::Adds;
-
-    async fn run(self, bridge: &Bridge) -> Outcome {
-        let Text(asked) = self.session_key;
-        let connection = bridge.gateway.connection().await?;
-        let session = connection.session(&asked).await?;
-        let (route, key) = session
-            .and_then(|session| Some((session.route?, session.key)))
-            .ok_or(ToolError::NoRoute(asked))?;
-        match connection.send_text(&key, &route, &self.text.0).await {
-            Ok(result) => Ok(Reply::new("sent", json!({"result": result})).lines([result])),
-            Err(error) if error.is_uncertain() => Err(ToolError::UncertainSend(error)),
-            Err(error) => Err(error.into()),
-        }
-    }
+/// The Gateway counts back from the newest message, which moves. A message's number does not.
+async fn earlier(
+    connection: &Connection,
+    key: &str,
+    before: u64,
+    limit: usize,
+) -> Result<Stretch, Error> {
+    let total = connection.history(key, 0, 1).await?.total_messages;
+    let mut page = connection.history(key, total.saturating_sub(before - 1), limit).await?;
+    page.messages.retain(|message| message::seq(message).is_none_or(|seq| seq < before));
+    let first = page.next_offset.map(|offset| (page.total_messages - offset + 1).min(before));
+    Ok((page.messages, first))
 }

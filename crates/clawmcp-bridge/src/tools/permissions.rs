@@ -3,10 +3,10 @@
 use clawmcp_gateway::{Approval, ApprovalKind, Decision};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::arguments::Text;
-use super::{Effect, Outcome, Reply, Tool, ToolError};
+use super::{Effect, Outcome, Reply, Tool, ToolError, record};
 use crate::Bridge;
 
 #[derive(Deserialize, JsonSchema)]
@@ -16,6 +16,11 @@ impl Tool for ListOpen {
     const NAME: &str = "permissions_list_open";
     const DESCRIPTION: &str =
         "List the commands and plugin actions that wait for approval, oldest first.";
+
+    fn output() -> Value {
+        let approval = record(&[("kind", "string"), ("id", "string"), ("request", "object")]);
+        json!({"approvals": {"type": "array", "items": approval}, "incomplete": {"type": "string"}})
+    }
 
     async fn run(self, bridge: &Bridge) -> Outcome {
         bridge.gateway.caught_up().await?;
@@ -64,7 +69,19 @@ impl Tool for Respond {
     const DESCRIPTION: &str = "Allow or deny an open approval. Allowing lets the Gateway's agent run the command or action.";
     const EFFECT: Effect = Effect::MayDestroy;
 
+    fn output() -> Value {
+        json!({"result": record(&[("ok", "boolean")])})
+    }
+
     async fn run(self, bridge: &Bridge) -> Outcome {
+        if bridge.feed.options.is_narrowed() {
+            bridge.gateway.caught_up().await?;
+            if !bridge.feed.approvals.knows(&self.id.0) {
+                return Err(
+                    self.refusal("is not open in the conversations of this bridge".to_owned())
+                );
+            }
+        }
         let connection = bridge.gateway.connection().await?;
         let approval = connection.approval(&self.id.0).await?;
         self.check(&approval)?;
