@@ -1,5 +1,6 @@
 //! Approvals of the Gateway's agent, and Claude's permission requests.
 
+use clawmcp_testkit::eventually;
 use clawmcp_testkit::gateway::{Author, Fault};
 use serde_json::{Value, json};
 
@@ -15,9 +16,10 @@ fn open_ids(client: &mut Client) -> Value {
 fn ask_permission(client: &mut Client, id: &str) {
     let request = json!({"request_id": id, "tool_name": "Bash", "description": "List files", "input_preview": "ls"});
     client.notify("notifications/claude/channel/permission_request", request);
+    let event = client.event(1);
     assert_eq!(
-        client.event(1),
-        json!({"cursor": 1, "type": "claude_permission_request", "requestId": id, "toolName": "Bash", "description": "List files", "inputPreview": "ls"})
+        event,
+        json!({"cursor": event["cursor"], "type": "claude_permission_request", "requestId": id, "toolName": "Bash", "description": "List files", "inputPreview": "ls"})
     );
 }
 
@@ -35,7 +37,9 @@ fn both_kinds_are_raised_and_answered_without_the_admin_scope() {
 
         client.call("permissions_respond", json!({"kind": kind, "id": "a", "decision": decision}));
         assert_eq!(open_ids(&mut client), json!([]));
-        let later = client.call("events_poll", json!({"after_cursor": 1}))["events"].take();
+        let later =
+            client.call("events_poll", json!({"after_cursor": requested["cursor"]}))["events"]
+                .take();
         assert_eq!(pluck(&later, "/type"), json!([format!("{kind}_approval_resolved")]));
         assert_eq!(later[0]["raw"]["decision"], decision);
         assert_eq!(
@@ -121,8 +125,8 @@ fn only_people_in_conversations_are_pushed() {
     );
     scene.gateway.say(TOPIC, Author::Agent, "an answer");
     scene.gateway.say(UNROUTED, Author::Owner, "no chat");
-    let id = scene.gateway.say(TOPIC, Author::Stranger, "hello");
-    let meta = json!({"session_key": TOPIC, "channel": "telegram", "to": "telegram:-2:topic:7", "account_id": "default", "thread_id": "7", "message_id": id});
+    let id = scene.gateway.send_photo(TOPIC, Author::Stranger, "hello");
+    let meta = json!({"session_key": TOPIC, "channel": "telegram", "to": "telegram:-2:topic:7", "account_id": "default", "thread_id": "7", "message_id": id, "sender": "Stranger", "sender_is_owner": "false", "attachments": "image/png"});
     assert_eq!(client.notification(CHANNEL), json!({"content": "hello", "meta": meta}));
 }
 
@@ -146,6 +150,44 @@ fn only_the_owner_answers_a_permission_request_and_only_once() {
     }
     assert!(!client.text("events_poll", json!({})).contains("ABCDE"));
     assert_eq!(client.unclaimed, Vec::<Value>::new());
+}
+
+#[test]
+fn a_permission_request_is_posted_and_answered_there_even_during_an_outage() {
+    let scene = Scene::new();
+    let mut client = scene.connect(&["--permission-conversation", DIRECT, "--conversation", TOPIC]);
+    ask_permission(&mut client, "abcde");
+    let post = eventually("the post", || scene.gateway.requests("send").pop());
+    assert_eq!(post["to"], "telegram:1001");
+    assert_eq!(
+        post["message"],
+        "Claude asks for permission:\n```\nBash\nList files\nls\n```\nAnswer `yes abcde` or `no abcde`."
+    );
+    scene.gateway.stop();
+    scene.gateway.say(DIRECT, Author::Stranger, "no abcde");
+    scene.gateway.say(DIRECT, Author::Owner, "yes abcde");
+    scene.gateway.resume();
+    assert_eq!(client.notification(VERDICT), json!({"request_id": "abcde", "behavior": "allow"}));
+    assert_eq!(
+        pluck(&client.call("events_poll", json!({}))["events"], "/type"),
+        json!(["claude_permission_request"])
+    );
+}
+
+#[test]
+fn all_approvals_adds_those_without_a_session() {
+    let scene = Scene::new();
+    scene.gateway.raise_approval("", "exec", "early", "ls");
+    assert_eq!(open_ids(&mut scene.connect(&[])), json!([]));
+    let mut client = scene.connect(&["--all-approvals"]);
+    assert_eq!(scene.gateway.requests("connect")[1]["scopes"][3], "operator.admin");
+    scene.gateway.raise_approval("", "plugin", "late", "Act");
+    assert_eq!(client.event(2)["type"], "plugin_approval_requested");
+    assert_eq!(open_ids(&mut client), json!(["early", "late"]));
+    scene.gateway.expire_approval("late");
+    assert_eq!(client.event(3)["raw"]["status"], "expired");
+    client.call("permissions_respond", json!({"kind": "exec", "id": "early", "decision": "deny"}));
+    assert_eq!(open_ids(&mut client), json!([]));
 }
 
 #[test]

@@ -25,7 +25,16 @@ fn secret_files_work_as_editors_save_them() {
 fn bad_flags_exit_1_with_nothing_on_standard_output() {
     let scene = Scene::new();
     scene.home.write("empty", "\n");
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 8] = [
+        (
+            &["--url", "wss://127.0.0.1:1", "--tls-fingerprint", "ab"],
+            "--tls-fingerprint must be a SHA-256",
+        ),
+        (&["--url", "ws://127.0.0.1:1", "--tls-fingerprint", "ab"], "needs a wss:// URL"),
+        (
+            &["--permission-conversation", DIRECT, "--claude-channel-mode", "off"],
+            "cannot be used with",
+        ),
         (&["--token", "a", "--token-file", "b"], "cannot be used with"),
         (&["--token-file", "~/absent"], "cannot be read"),
         (&["--password-file", "~/empty"], "is empty"),
@@ -101,7 +110,18 @@ fn wss_trusts_the_pinned_certificate_and_no_other() {
     scene.spawn(&[]).assert_fails("conversations_list", json!({}), "not the pinned one");
     scene.configure(&remote(None));
     scene.spawn(&[]).assert_fails("conversations_list", json!({}), "cannot trust the Gateway");
+    let (url, wrong) = (scene.gateway.url(), "ab".repeat(32));
+    let flags = |pin| ["--url", &url, "--token", TOKEN, "--tls-fingerprint", pin];
+    scene.spawn(&flags(&wrong)).assert_fails("conversations_list", json!({}), "not the pinned one");
     assert!(scene.gateway.requests("connect").is_empty());
+
+    let (pin, id) =
+        (scene.gateway.fingerprint(), scene.gateway.send_photo(DIRECT, Author::Owner, "look"));
+    let fetch = json!({"session_key": DIRECT, "message_id": id, "include_content": true});
+    assert_eq!(
+        scene.connect(&flags(&pin)).try_call("attachments_fetch", fetch)["content"][1]["type"],
+        "image"
+    );
 
     scene.configure(&remote(Some(format!("sha256:{}", scene.gateway.fingerprint()))));
     scene.connect(&[]);
@@ -124,6 +144,32 @@ fn starts_while_the_gateway_is_down_and_works_once_it_is_up() {
     eventually("a connection", || {
         (client.try_call("conversations_list", json!({}))["isError"] == false).then_some(())
     });
+}
+
+#[test]
+fn check_prints_what_it_found_or_what_to_fix() {
+    let scene = Scene::new();
+    let check = |args: &[&str]| {
+        let output = scene.command(args).arg("--check").output().unwrap();
+        (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    let url = scene.gateway.url();
+    for (args, expected) in [
+        // First, since any connection earns a device token.
+        (["--url", &url], "--token-file"),
+        (["--conversation", "typo"], "there is no conversation typo"),
+        (["--channel", "telegarm"], "no conversation is on the channel telegarm"),
+    ] {
+        let (code, text) = check(&args);
+        assert!(code == Some(1) && text.contains(expected), "{text}");
+    }
+    let found = format!(
+        "Gateway: {url} (OpenClaw stand-in)\nScopes: operator.read\nConversations: 1\n  {DIRECT}\n"
+    );
+    assert_eq!(
+        check(&["--read-only", "--no-approvals", "--conversation", DIRECT]),
+        (Some(0), found)
+    );
 }
 
 #[test]

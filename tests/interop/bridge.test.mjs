@@ -10,7 +10,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { SESSIONS, startRig } from "./support/real-gateway.mjs";
+import { startProxy } from "./support/cuttable-proxy.mjs";
+import { PNG, SESSIONS, startRig } from "./support/real-gateway.mjs";
 
 const CHANNEL = "notifications/claude/channel";
 const VERDICT = "notifications/claude/channel/permission";
@@ -35,6 +36,9 @@ async function startBridge({ args = [], env = {} }) {
   const HOME = fs.mkdtempSync(path.join(scratch, "home-"));
   clients.push(client);
   await client.connect(new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["mcp", "serve", ...args], env: { HOME, ...env } }));
+
+  // From here on, the client checks each result against its tool's output schema.
+  await client.listTools();
 
   async function call(name, input = {}) {
     const result = await client.callTool({ name, arguments: input });
@@ -86,7 +90,7 @@ test("a message in a topic is awaited, pushed, listed, read and answered there",
   assert.partialDeepStrictEqual(event, { type: "message", role: "user", text: "in a topic", conversation: { to } });
   assert.deepEqual(bridge.pushed(CHANNEL).at(-1), {
     content: "in a topic",
-    meta: { session_key, channel: "telegram", to, account_id: "default", thread_id: "7", message_id: event.messageId },
+    meta: { session_key, channel: "telegram", to, account_id: "default", thread_id: "7", message_id: event.messageId, sender: "Other", sender_is_owner: "false" },
   });
 
   const { conversations } = await bridge.call("conversations_list", { channel: "Telegram" });
@@ -101,10 +105,43 @@ test("a message in a topic is awaited, pushed, listed, read and answered there",
   assert.deepEqual(delivered, [[-1002002, 7, result.messageId]]);
 });
 
-test("a photo is an attachment", async () => {
+test("a photo is an attachment, and its bytes come back", async () => {
   const { messageId } = await turn({ text: "a photo", photo: true });
-  const { attachments } = await bridge.call("attachments_fetch", { session_key: SESSIONS.owner, message_id: messageId });
-  assert.partialDeepStrictEqual(attachments, [{ type: "openclaw_media", media: { contentType: "image/png" } }]);
+  const input = { session_key: SESSIONS.owner, message_id: messageId, include_content: true };
+  const { structuredContent, content } = await bridge.client.callTool({ name: "attachments_fetch", arguments: input });
+  assert.partialDeepStrictEqual(structuredContent.attachments, [{ type: "openclaw_media", media: { contentType: "image/png" } }]);
+  assert.deepEqual(content.slice(1), [{ type: "image", data: PNG.toString("base64"), mimeType: "image/png" }]);
+});
+
+test("a reply, an edit, a reaction and a photo reach Telegram, with their text as written", async () => {
+  const session_key = SESSIONS.owner;
+  const question = await turn({ text: "which type?" });
+  const questionId = Number(question.raw.message.__openclaw.transport.messageId);
+  const lastCall = async () => (await rig.call("GET /telegram")).calls.at(-1);
+
+  const { result } = await bridge.call("messages_send", { session_key, text: "Vec<String> or `Vec<u8>`", reply_to: question.messageId });
+  assert.partialDeepStrictEqual((await lastCall()).params, { text: "Vec&lt;String&gt; or <code>Vec&lt;u8&gt;</code>", reply_to_message_id: questionId });
+  const echo = await bridge.event("the echo", (event) => event.echo && event.sessionKey === session_key);
+  await bridge.call("messages_edit", { session_key, message_id: echo.messageId, text: "Box<str>" });
+  assert.partialDeepStrictEqual(await lastCall(), { method: "editMessageText", params: { message_id: Number(result.messageId), text: "Box&lt;str&gt;" } });
+  await bridge.call("messages_react", { session_key, message_id: question.messageId, emoji: "👍" });
+  assert.partialDeepStrictEqual(await lastCall(), { method: "setMessageReaction", params: { message_id: questionId, reaction: [{ emoji: "👍" }] } });
+  await bridge.call("messages_send", { session_key, text: "a dot", media: { data: PNG.toString("base64"), mime_type: "image/png", filename: "dot.png" } });
+  assert.partialDeepStrictEqual(await lastCall(), { method: "sendPhoto", params: { caption: "a dot", photo: { size: PNG.length } } });
+
+  const file = path.join(scratch, "private.png");
+  fs.writeFileSync(file, PNG);
+  const { changes } = await bridge.call("messages_send", { session_key, text: `MEDIA:${file}` });
+  assert.deepEqual([(await lastCall()).method, changes.length], ["sendMessage", 1]);
+});
+
+test("a subscribed conversation is announced for an inbound message", async () => {
+  const { resources } = await bridge.client.listResources();
+  const { uri } = resources.find(({ name }) => name === SESSIONS.topic);
+  await bridge.client.subscribeResource({ uri });
+  await turn({ text: "fresh news", chat: "topic" });
+  assert.deepEqual(await until("the update", () => bridge.pushed("notifications/resources/updated")[0]), { uri });
+  assert.match((await bridge.client.readResource({ uri })).contents[0].text, /fresh news/);
 });
 
 test("only the owner answers Claude's permission request", async () => {
@@ -146,6 +183,70 @@ test("the smoke scenario passes", async (t) => {
   const smoke = path.join(path.dirname(process.env.CLAWMCP_BIN), "smoke");
   const { stdout } = await promisify(execFile)(smoke, [process.env.CLAWMCP_BIN, "--real-gateway", JSON.stringify(rig.info)]);
   t.diagnostic(stdout.trim().replaceAll("\n", ", "));
+});
+
+test("an admin sees and answers approvals that have no session", async () => {
+  const early = await rig.call("POST /approval", { kind: "exec", sessionKey: SESSIONS.owner });
+  const admin = await startBridge({ args: ["--url", rig.info.url, "--token-file", rig.info.tokenFile, "--all-approvals"] });
+  assert.partialDeepStrictEqual((await admin.call("permissions_list_open")).approvals, [early]);
+  const late = await rig.call("POST /approval", { kind: "exec" });
+  await admin.event("the request", (event) => event.raw?.id === late.id);
+  for (const { id } of [early, late]) await admin.call("permissions_respond", { kind: "exec", id, decision: "deny" });
+  assert.deepEqual(await admin.call("permissions_list_open"), { approvals: [] });
+});
+
+test("a send whose answer is lost is delivered once", async (t) => {
+  const proxy = await startProxy(rig.info.url);
+  t.after(proxy.close);
+  const flaky = await startBridge({ args: ["--url", proxy.url, "--token-file", rig.info.tokenFile] });
+  proxy.loseNextSendAnswer();
+  const { result } = await flaky.call("messages_send", { session_key: SESSIONS.owner, text: "only once" });
+  assert.deepEqual((await sentToTelegram("only once")).map(({ messageId }) => String(messageId)), [result.messageId]);
+  assert.equal(proxy.connections(), 2);
+  await flaky.client.close();
+});
+
+test("with five cuts during 40 messages, each arrives once and in order", async (t) => {
+  const proxy = await startProxy(rig.info.url);
+  t.after(proxy.close);
+  const flaky = await startBridge({ args: ["--url", proxy.url, "--token-file", rig.info.tokenFile, "--read-only"] });
+  const chats = { owner: {}, other: { from: "other" }, group: { chat: "group" }, topic: { chat: "topic" } };
+  const rounds = Array.from({ length: 10 }, (_, round) => `round ${round}`);
+  const answers = async () => (await rig.call("GET /telegram")).calls.length;
+  for (const [round, text] of rounds.entries()) {
+    // A message that comes before the agent has answered may be merged with the next.
+    const expected = await answers() + Object.keys(chats).length;
+    const isCut = round % 2 === 1;
+    if (!isCut) await until("a connection", () => flaky.call("conversations_list").catch(() => false));
+    for (const chat of Object.values(chats)) await rig.call("POST /inbound", { ...chat, text });
+    if (isCut) {
+      // Each cut falls at another point of the turns.
+      await sleep((round - 1) * 100);
+      proxy.cut();
+    }
+    await until("the agent's answers", async () => await answers() >= expected);
+    proxy.mend();
+  }
+
+  for (const name of Object.keys(chats)) {
+    const session_key = SESSIONS[name];
+    const events = await until(`the last answer in ${name}`, async () => {
+      const { events } = await flaky.call("events_poll", { session_key, limit: 200 }).catch(() => ({ events: [] }));
+      return events.at(-2)?.text === rounds.at(-1) && events;
+    });
+    assert.deepEqual(events.map(({ text }) => text), rounds.flatMap((text) => [text, "ok"]));
+
+    const paged = [];
+    for (let before = 0; before !== undefined;) {
+      const page = await bridge.call("messages_read", { session_key, limit: 7, before });
+      paged.unshift(...page.messages.filter(({ content }) => rounds.includes(content)).map(({ content }) => content));
+      before = page.next_before;
+    }
+    assert.deepEqual(paged, rounds);
+  }
+  assert.equal(flaky.pushed(CHANNEL).length, 40);
+  assert.equal(proxy.connections(), 6);
+  await flaky.client.close();
 });
 
 test("a wrong token is explained", async () => {

@@ -90,7 +90,7 @@ impl ClaudeChannel {
             "account_id": route.account_id.as_deref().unwrap_or_default(),
             "thread_id": route.thread_id().unwrap_or_default(),
             "message_id": message.payload["messageId"].as_str().unwrap_or_default(),
-        "sender": hints.sender.unwrap_or_default(),
+            "sender": hints.sender.unwrap_or_default(),
             "sender_is_owner": message.sender_is_owner.to_string(),
         });
         if !hints.attachments.is_empty() {

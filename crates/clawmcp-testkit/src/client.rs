@@ -86,7 +86,8 @@ impl Client {
         self.claim(|message| message["method"] == method)["params"].take()
     }
 
-    fn begin(&mut self, method: &str, params: Value) -> u64 {
+    /// Sends a request, and returns its id for [`Self::result`].
+    pub fn begin(&mut self, method: &str, params: Value) -> u64 {
         self.next_id += 1;
         self.write(
             &json!({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params}),
@@ -143,9 +144,15 @@ impl Client {
         );
     }
 
-    /// The bridge's event with this cursor, once it is there.
-    pub fn event(&mut self, cursor: u64) -> Value {
-        self.call("events_wait", json!({"after_cursor": cursor - 1}))["event"].take()
+    /// The bridge's `number`th event, counted from 1, once it is there.
+    pub fn event(&mut self, number: usize) -> Value {
+        let mut event = json!({"cursor": 0});
+        for _ in 0..number {
+            event =
+                self.call("events_wait", json!({"after_cursor": event["cursor"]}))["event"].take();
+            assert!(event.is_object(), "event {number} did not come");
+        }
+        event
     }
 
     /// Closes standard input, and returns the exit status and standard error.

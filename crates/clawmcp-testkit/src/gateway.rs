@@ -5,6 +5,7 @@
 
 mod handshake;
 mod methods;
+mod outbound;
 mod socket;
 mod world;
 
@@ -27,6 +28,9 @@ pub const PASSWORD: &str = "stand-in-password";
 /// The id of its pairing request.
 pub const PAIRING_REQUEST: &str = "47a99707-38c1-4ddb-9fad-6f341c97380b";
 
+/// The bytes of every photo, until [`Gateway::set_photo`].
+pub const PHOTO: &[u8] = b"\x89PNG";
+
 /// Who wrote a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Author {
@@ -45,6 +49,12 @@ pub enum Fault {
     Refuse(Value),
     /// Drop the connection.
     HangUp,
+    /// Carry it out, then drop the connection.
+    LoseAnswer,
+    /// Restart without carrying it out.
+    CrashBefore,
+    /// Carry it out, then restart.
+    CrashAfter,
 }
 
 /// A running stand-in. It stops when dropped, which must not happen inside an async task.
@@ -139,11 +149,26 @@ impl Gateway {
             key,
             author,
             caption,
-            &json!([{"contentType": "image/png", "kind": "image"}]),
+            &json!({"media": [{"contentType": "image/png", "kind": "image"}]}),
         )
     }
 
-    /// Raises an `exec` or `plugin` approval that takes `allow-once` or `deny`.
+    /// Sets the bytes that are served for any photo.
+    pub fn set_photo(&self, bytes: Vec<u8>) {
+        self.world().photo = Some(bytes);
+    }
+
+    /// Starts a session's transcript afresh, as `/new` does.
+    pub fn reset_transcript(&self, key: &str) {
+        self.world().reset_transcript(key);
+    }
+
+    /// Leaves out the next event to each connection, as for a slow reader.
+    pub fn skip_next_event(&self) {
+        self.world().peers.values().for_each(|peer| peer.skips_next_event.set(true));
+    }
+
+    /// Raises an `exec` or `plugin` approval that takes `allow-once` or `deny`. An empty `key` is no session.
     pub fn raise_approval(&self, key: &str, kind: &str, id: &str, subject: &str) {
         self.world().raise_approval(key, kind, id, subject);
     }

@@ -48,7 +48,7 @@ pub(super) fn connect(world: &mut World, nonce: &str, params: &Value) -> Result<
     let hello = json!({
         "type": "hello-ok",
         "protocol": 4,
-        "server": {"version": "stand-in"},
+        "server": {"version": "stand-in", "bootId": world.restarts.to_string()},
         "features": {"methods": METHODS.map(|(name, ..)| name)},
         "auth": {"role": "operator", "scopes": scopes, "deviceToken": device_token},
         "policy": {"maxPayload": 1024 * 1024, "tickIntervalMs": world.tick_interval().as_millis()},

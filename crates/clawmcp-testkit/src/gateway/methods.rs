@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::Author;
-use super::world::World;
+use super::outbound;
+use super::world::{World, admin_record};
 
 /// Each method, the scope that it needs and the parameters that it takes.
-pub(super) const METHODS: [(&str, &str, &str); 10] = [
+pub(super) const METHODS: [(&str, &str, &str); 14] = [
     ("sessions.subscribe", "operator.read", ""),
     (
         "sessions.list",
@@ -16,7 +16,19 @@ pub(super) const METHODS: [(&str, &str, &str); 10] = [
     ("sessions.describe", "operator.read", "key includeDerivedTitles includeLastMessage"),
     ("sessions.get", "operator.read", "key limit"),
     ("chat.message.get", "operator.read", "sessionKey messageId"),
-    ("send", "operator.write", "to channel accountId threadId message sessionKey idempotencyKey"),
+    ("chat.history", "operator.read", "sessionKey limit offset maxChars"),
+    (
+        "send",
+        "operator.write",
+        "to channel accountId threadId message replyToId buffer contentType filename sessionKey idempotencyKey",
+    ),
+    (
+        "message.action",
+        "operator.write",
+        "channel accountId action params sessionKey idempotencyKey conversationReadOrigin",
+    ),
+    ("exec.approval.list", "operator.admin", ""),
+    ("plugin.approval.list", "operator.admin", ""),
     ("sessions.messages.subscribe", "operator.approvals", "key includeApprovals"),
     ("approval.get", "operator.approvals", "id"),
     ("approval.resolve", "operator.approvals", "id kind decision"),
@@ -56,7 +68,19 @@ pub(super) fn call(
         "sessions.list" => list_sessions(world, params),
         "sessions.describe" => json!({"session": world.session(key)}),
         "sessions.get" => {
-            json!({"messages": transcript[transcript.len().saturating_sub(count(&params["limit"]))..]})
+            let mut tail =
+                transcript[transcript.len().saturating_sub(count(&params["limit"]))..].to_vec();
+            // Only this method says where media is.
+            for media in tail.iter_mut().filter_map(|row| row.pointer_mut("/__openclaw/media/0")) {
+                media["url"] = "photo.png".into();
+            }
+            json!({"messages": tail})
+        }
+        "chat.history" => {
+            let total = transcript.len();
+            let end = total.saturating_sub(count(&params["offset"]));
+            let start = end.saturating_sub(count(&params["limit"]));
+            json!({"messages": transcript[start..end], "totalMessages": total, "nextOffset": (start > 0).then_some(total - start)})
         }
         "chat.message.get" => match transcript
             .iter()
@@ -65,14 +89,14 @@ pub(super) fn call(
             Some(message) => json!({"ok": true, "message": message}),
             None => json!({"ok": false, "unavailableReason": "not_found"}),
         },
-        "send" => {
-            let id = world.append(
-                key,
-                Author::Agent,
-                params["message"].as_str().unwrap_or_default(),
-                &Value::Null,
-            );
-            json!({"runId": params["idempotencyKey"], "messageId": format!("channel-{id}"), "channel": params["channel"]})
+        "send" => outbound::send(world, key, params),
+        "message.action" => outbound::act(params)?,
+        "exec.approval.list" | "plugin.approval.list" => {
+            let open = world.approvals.iter().filter(|approval| {
+                approval["status"] == "pending"
+                    && approval["presentation"]["kind"].as_str() == method.split('.').next()
+            });
+            open.map(admin_record).collect()
         }
         "approval.get" => json!({"approval": find_approval(world, params)?}),
         _ => resolve_approval(world, params)?,

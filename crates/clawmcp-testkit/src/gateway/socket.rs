@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex};
 
 use futures::{SinkExt, StreamExt};
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_rustls::TlsAcceptor;
 use tokio_tungstenite::tungstenite::Message;
 
 use super::world::{Peer, World, lock, now_ms};
-use super::{Fault, handshake, methods};
+use super::{Fault, PHOTO, TOKEN, handshake, methods};
 
 pub(super) async fn accept(
     listener: TcpListener,
@@ -31,6 +31,13 @@ pub(super) async fn accept(
 }
 
 async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, world: &Mutex<World>) -> Option<()> {
+    let mut stream = BufReader::new(stream);
+    let head = String::from_utf8_lossy(stream.fill_buf().await.ok()?);
+    if head.starts_with("GET /__openclaw__/") {
+        let response = media_response(&lock(world), &head);
+        stream.write_all(&response).await.ok()?;
+        return stream.shutdown().await.ok();
+    }
     let mut socket = tokio_tungstenite::accept_async(stream).await.ok()?;
     let nonce = uuid::Uuid::new_v4().to_string();
     let (outgoing, mut to_send) = mpsc::unbounded_channel();
@@ -62,6 +69,15 @@ async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, world: &Mutex<World>
     ended
 }
 
+fn media_response(world: &World, head: &str) -> Vec<u8> {
+    let is_right = head.contains("/assistant-media?source=photo.png&sessionKey=")
+        && head.contains(&format!("Bearer {TOKEN}\r\n"));
+    let (status, body) =
+        if is_right { (200, world.photo.as_deref().unwrap_or(PHOTO)) } else { (404, &[][..]) };
+    [format!("HTTP/1.1 {status} \r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes(), body]
+        .concat()
+}
+
 /// Answers one request. `None` drops the connection.
 fn answer(world: &mut World, nonce: &str, request: &Value) -> Option<()> {
     let (method, params) = (request["method"].as_str()?, &request["params"]);
@@ -69,6 +85,15 @@ fn answer(world: &mut World, nonce: &str, request: &Value) -> Option<()> {
     world.requests.push((method.to_owned(), params.clone()));
     let result = match world.faults.remove(method) {
         Some(Fault::HangUp) => return None,
+        Some(fault @ (Fault::LoseAnswer | Fault::CrashBefore | Fault::CrashAfter)) => {
+            if !matches!(fault, Fault::CrashBefore) {
+                methods::call(world, nonce, method, params).ok()?;
+            }
+            if !matches!(fault, Fault::LoseAnswer) {
+                world.restart();
+            }
+            return None;
+        }
         Some(Fault::Refuse(error)) => Err(error),
         None if method == "connect" => handshake::connect(world, nonce, params),
         None => methods::call(world, nonce, method, params),

@@ -1,5 +1,6 @@
 //! Everything that the stand-in knows, and the events that changes to it cause.
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
@@ -14,6 +15,12 @@ pub(super) struct World {
     /// Rows of `sessions.list`, oldest first.
     pub(super) sessions: Vec<Value>,
     pub(super) transcripts: HashMap<String, Vec<Value>>,
+    /// Messages that resets have discarded, whose ids are not used again.
+    discarded: usize,
+    pub(super) photo: Option<Vec<u8>>,
+    /// The result for each idempotency key, until a restart.
+    pub(super) sent: HashMap<String, Value>,
+    pub(super) restarts: u32,
     pub(super) approvals: Vec<Value>,
     /// Connections by their nonce. Removing one drops its socket.
     pub(super) peers: HashMap<String, Peer>,
@@ -33,6 +40,8 @@ pub(super) struct Peer {
     pub(super) hears_sessions: bool,
     pub(super) hears_approvals_of: HashSet<String>,
     pub(super) is_muted: bool,
+    pub(super) skips_next_event: Cell<bool>,
+    last_seq: Cell<u64>,
 }
 
 impl Peer {
@@ -43,6 +52,8 @@ impl Peer {
             hears_sessions: false,
             hears_approvals_of: HashSet::new(),
             is_muted: false,
+            skips_next_event: Cell::new(false),
+            last_seq: Cell::new(0),
         }
     }
 
@@ -53,7 +64,14 @@ impl Peer {
     }
 
     pub(super) fn emit(&self, event: &str, payload: &Value) {
-        self.send(&json!({"type": "event", "event": event, "payload": payload}).to_string());
+        self.last_seq.update(|seq| seq + 1);
+        if !self.skips_next_event.take() {
+            self.send(&json!({"type": "event", "event": event, "payload": payload, "seq": self.last_seq.get()}).to_string());
+        }
+    }
+
+    pub(super) fn is_admin(&self) -> bool {
+        self.scopes.iter().flatten().any(|scope| scope == "operator.admin")
     }
 }
 
@@ -62,7 +80,21 @@ pub(super) fn lock(world: &Mutex<World>) -> MutexGuard<'_, World> {
 }
 
 pub(super) fn now_ms() -> u64 {
-    UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() * 1000)
+    UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |elapsed| elapsed.as_secs() * 1000 + u64::from(elapsed.subsec_millis()))
+}
+
+/// An approval in the form that admins get.
+pub(super) fn admin_record(approval: &Value) -> Value {
+    let shown = &approval["presentation"];
+    let request = json!({"command": shown["commandText"], "title": shown["title"], "allowedDecisions": shown["allowedDecisions"]});
+    let mut record = json!({"id": approval["id"], "request": request, "createdAtMs": approval["createdAtMs"], "expiresAtMs": approval["expiresAtMs"]});
+    if approval["status"] != "pending" {
+        record["decision"] = approval["decision"].as_str().unwrap_or("deny").into();
+        record["resolvedBy"] = json!(approval["decision"].is_string().then_some("cli"));
+    }
+    record
 }
 
 impl World {
@@ -81,29 +113,69 @@ impl World {
         self.sessions.push(row);
     }
 
+    pub(super) fn restart(&mut self) {
+        self.restarts += 1;
+        self.sent.clear();
+        self.peers.clear();
+    }
+
+    pub(super) fn reset_transcript(&mut self, key: &str) {
+        let meta = json!({"kind": "reset", "id": "reset", "seq": 1});
+        let old = self.transcripts.insert(
+            key.to_owned(),
+            vec![json!({"role": "system", "content": "Reset", "__openclaw": meta})],
+        );
+        self.discarded += old.map_or(0, |rows| rows.len());
+        self.touch(key);
+    }
+
+    /// Moves the session's `updatedAt` on, and returns its route.
+    fn touch(&mut self, key: &str) -> Value {
+        let row =
+            self.sessions.iter_mut().find(|row| row["key"] == key).expect("the session was added");
+        row["updatedAt"] = now_ms().max(row["updatedAt"].as_u64().unwrap_or_default() + 1).into();
+        row["deliveryContext"].clone()
+    }
+
+    /// `extra` may hold `media` and `idempotencyKey`.
     pub(super) fn append(
         &mut self,
         key: &str,
         author: Author,
         text: &str,
-        media: &Value,
+        extra: &Value,
     ) -> String {
         let transcript = self.transcripts.entry(key.to_owned()).or_default();
         let seq = transcript.len() + 1;
-        let id = format!("message-{seq}");
+        let id = format!("message-{}", seq + self.discarded);
         let is_owner = (author != Author::Agent).then_some(author == Author::Owner);
-        let message = match author {
-            Author::Agent => {
-                json!({"role": "assistant", "content": [{"type": "text", "text": text}], "__openclaw": {"id": id, "seq": seq}})
-            }
+        let mut message = match author {
+            Author::Agent => json!({
+                "role": "assistant",
+                "content": [{"type": "text", "text": text}],
+                "idempotencyKey": extra["idempotencyKey"],
+            }),
             user => json!({
                 "role": "user",
                 "content": text,
-                "__openclaw": {"id": id, "seq": seq, "senderName": format!("{user:?}"), "senderIsOwner": is_owner, "media": media},
+                "__openclaw": {
+                    "senderName": format!("{user:?}"),
+                    "senderIsOwner": is_owner,
+                    "transport": {"messageId": format!("channel-{id}")},
+                    "media": extra["media"],
+                },
             }),
         };
+        let meta = &mut message["__openclaw"];
+        meta["id"] = json!(id);
+        meta["seq"] = seq.into();
+        meta["recordTimestampMs"] = now_ms().into();
         transcript.push(message.clone());
-        let route = &self.session(key).expect("the session was added")["deliveryContext"];
+        if let Some((end, _)) = text.char_indices().nth(8000) {
+            message["content"] = text[..end].into();
+            message["__openclaw"]["truncated"] = true.into();
+        }
+        let route = self.touch(key);
         let payload = json!({
             "sessionKey": key,
             "senderIsOwner": is_owner,
@@ -154,6 +226,11 @@ impl World {
     }
 
     fn announce_approval(&self, phase: &str, approval: &Value) {
+        let kind = approval["presentation"]["kind"].as_str().unwrap_or_default();
+        let change = if phase == "pending" { "requested" } else { "resolved" };
+        for peer in self.peers.values().filter(|peer| peer.is_admin()) {
+            peer.emit(&format!("{kind}.approval.{change}"), &admin_record(approval));
+        }
         let key = approval["sourceSessionKey"].as_str().unwrap_or_default();
         for peer in self.peers.values().filter(|peer| peer.hears_approvals_of.contains(key)) {
             peer.emit(
