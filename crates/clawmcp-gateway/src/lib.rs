@@ -45,3 +45,5 @@ pub use history::HistoryPage;
 pub use outbound::Outgoing;
 pub use sessions::{Route, Session, SessionPages, SessionQuery};
 pub use supervisor::{Observer, Supervisor};
+#[doc(hidden)]
+pub use tls::pinned_tls;

@@ -38,6 +38,11 @@ impl fmt::Display for Fingerprint {
     }
 }
 
+/// Settings that trust only the certificate with this SHA-256, or `None` if that is not one in hex.
+pub fn pinned_tls(fingerprint: &str) -> Option<ClientConfig> {
+    Fingerprint::parse(fingerprint).map(pinned_config)
+}
+
 pub(crate) fn pinned_connector(pin: Fingerprint) -> Connector {
     Connector::Rustls(Arc::new(pinned_config(pin)))
 }

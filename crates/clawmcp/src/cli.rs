@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::calling::{call, prompt, read};
 use crate::commands::{
-    add, audit, config, configure, doctor, export, hub, import, inspect, logs, probe, reload,
-    replace, serve, sign_in,
+    add, audit, config, configure, console, doctor, export, hub, import, inspect, logs, probe,
+    reload, replace, serve, sign_in,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -90,6 +90,8 @@ enum Command {
     Export(export::ExportArgs),
     /// Serve every enabled server as one MCP server, on stdio or HTTP
     Hub(hub::HubArgs),
+    /// Open the web console: settings, Apps, and the hub over HTTP
+    Console(Box<console::ConsoleArgs>),
     /// Serve a Gateway's conversations and approvals over MCP on stdio
     Serve(serve::ServeArgs),
     /// Read, change or validate the `mcp` section by path
@@ -160,6 +162,7 @@ impl Cli {
             Command::Import(args) => import::run(&args, context),
             Command::Export(args) => export::run(&args, context),
             Command::Hub(args) => hub::run(&args, context),
+            Command::Console(args) => console::run(&args, context),
             Command::Serve(args) => serve::run(args, context),
             Command::Config(command) => config::run(command, context),
             Command::Security(command) => audit::run(&command, context),

@@ -1,7 +1,9 @@
+use std::io::IsTerminal;
+
 use clawmcp_config::{Config, Environment, Paths};
 use clawmcp_registry::Registry;
 
-use crate::output;
+use crate::{output, platform};
 
 /// What every command starts from.
 pub(crate) struct Context {
@@ -28,6 +30,17 @@ impl Context {
             output::warn(&issue.to_string());
         }
         Ok(config)
+    }
+
+    /// For a URL that has been printed, so a browser that does not open is no failure.
+    pub(crate) fn open_browser(&self, url: &str) {
+        let _ = match self.environment.var("BROWSER").filter(|browser| !browser.is_empty()) {
+            Some(browser) => open::with_detached(url, browser),
+            None if std::io::stderr().is_terminal() && platform::has_desktop(&self.environment) => {
+                open::that_detached(url)
+            }
+            None => Ok(()),
+        };
     }
 
     /// The config file, for messages.

@@ -35,6 +35,16 @@ impl Guard {
 
     /// The response for a request that may not pass.
     pub(crate) fn refusal(&self, request: &Parts) -> Option<Response> {
+        self.site_refusal(request).or_else(|| {
+            let advice = "send the hub's token as `Authorization: Bearer TOKEN`\n";
+            (!self.has_token(&request.headers)).then(|| {
+                (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response()
+            })
+        })
+    }
+
+    /// The response for a request whose Host is unknown or whose Origin is another site's.
+    pub fn site_refusal(&self, request: &Parts) -> Option<Response> {
         let host = header(&request.headers, HOST)
             .or(request.uri.authority().map(axum::http::uri::Authority::as_str))
             .unwrap_or_default();
@@ -53,28 +63,24 @@ impl Guard {
             && !header(&request.headers, ORIGIN).is_some_and(is_own_origin)
         {
             return Some(
-                (StatusCode::FORBIDDEN, "pages of another origin may not use the hub\n")
+                (StatusCode::FORBIDDEN, "pages of another origin may not send requests here\n")
                     .into_response(),
             );
         }
-        let bearer = header(&request.headers, AUTHORIZATION)
-            .and_then(|value| value.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let is_right = bearer.is_some_and(|(_, token)| {
-            verify_slices_are_equal(
-                digest(&SHA256, token.trim().as_bytes()).as_ref(),
-                self.token.as_ref(),
-            )
-            .is_ok()
-        });
-        (!is_right).then(|| {
-            (
-                StatusCode::UNAUTHORIZED,
-                [(WWW_AUTHENTICATE, "Bearer")],
-                "send the hub's token as `Authorization: Bearer TOKEN`\n",
-            )
-                .into_response()
-        })
+        None
+    }
+
+    /// Whether the headers hold `Authorization: Bearer TOKEN`.
+    pub fn has_token(&self, headers: &HeaderMap) -> bool {
+        header(headers, AUTHORIZATION).and_then(|value| value.split_once(' ')).is_some_and(
+            |(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && self.is_token(token),
+        )
+    }
+
+    /// Whether `text` is the token.
+    pub fn is_token(&self, text: &str) -> bool {
+        let given = digest(&SHA256, text.trim().as_bytes());
+        verify_slices_are_equal(given.as_ref(), self.token.as_ref()).is_ok()
     }
 
     fn knows(&self, authority: &str) -> bool {

@@ -1,17 +1,16 @@
 //! `login` and `logout`.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::{Config, ConfigError, files};
-use clawmcp_registry::sign_in::{Account, GivenClient, PendingLogin};
+use clawmcp_registry::sign_in::{Account, GivenClient};
 
 use crate::context::Context;
 use crate::failure::Interrupted;
-use crate::{output, platform, runtime};
+use crate::{output, runtime};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -107,7 +106,7 @@ async fn sign_in(
     output::line(format!("Open this URL to sign in to \"{}\":", args.name));
     output::line(login.url());
     if !args.no_wait && !args.no_open {
-        open_browser(&login, context);
+        context.open_browser(login.url());
     }
     let by_hand = format!(
         "`clawmcp login {} --code CODE`, with the code or the whole address that the browser ends on",
@@ -120,17 +119,6 @@ async fn sign_in(
     output::hint(&format!("waiting for the browser; if it is on another machine, run {by_hand}"));
     callback.finish().await?;
     Ok(true)
-}
-
-/// The URL has been printed, so a browser that does not open is no failure.
-fn open_browser(login: &PendingLogin, context: &Context) {
-    let _ = match context.environment.var("BROWSER").filter(|browser| !browser.is_empty()) {
-        Some(browser) => open::with_detached(login.url(), browser),
-        None if std::io::stderr().is_terminal() && platform::has_desktop(&context.environment) => {
-            open::that_detached(login.url())
-        }
-        None => Ok(()),
-    };
 }
 
 fn server<'c>(

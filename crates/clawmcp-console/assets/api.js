@@ -1,0 +1,60 @@
+// Requests and sockets to the console, with the page secret that the cookie alone lacks.
+
+const STORAGE_KEY = "clawmcp-page-secret";
+
+/** A refusal by the console, or the failure to reach it (`code` is then "unreachable"). */
+export class ApiError extends Error {
+  /** @param {{code: string, message: string, [detail: string]: any}} details */
+  constructor(details) {
+    super(details.message);
+    this.code = details.code;
+    this.details = details;
+  }
+}
+
+/**
+ * Sends JSON to a path under /api and returns the JSON answer.
+ * @param {string} method
+ * @param {string} path
+ * @param {unknown} [body]
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+export async function api(method, path, body, signal) {
+  const headers = { "content-type": "application/json", "clawmcp-page-secret": pageSecret() };
+  const response = await fetch(path, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
+    signal?.throwIfAborted();
+    throw new ApiError({ code: "unreachable", message: "The console does not answer. Is `clawmcp console` still running?" });
+  });
+  const text = await response.text();
+  if (!response.headers.get("content-type")?.startsWith("application/json")) {
+    const reason = response.headers.get("content-type")?.startsWith("text/plain") ? text : response.statusText;
+    throw new ApiError({ code: "unreachable", message: `The request failed with status ${response.status}. ${reason}` });
+  }
+  const answer = JSON.parse(text);
+  if (response.ok) return answer;
+  if (answer.error.code === "signed-out") dispatchEvent(new Event("signed-out"));
+  throw new ApiError(answer.error);
+}
+
+/**
+ * Opens a WebSocket. Its handler must accept the subprotocol `clawmcp`.
+ * @param {string} path
+ */
+export function socket(path) {
+  return new WebSocket(location.origin.replace(/^http/, "ws") + path, ["clawmcp", `page-secret.${pageSecret()}`]);
+}
+
+/** @param {string} secret A link's secret, or the console's token. */
+export async function signIn(secret) {
+  localStorage.setItem(STORAGE_KEY, (await api("POST", "/api/session", { secret })).pageSecret);
+}
+
+export async function signOut() {
+  await api("DELETE", "/api/session");
+  localStorage.removeItem(STORAGE_KEY);
+}
+
+function pageSecret() {
+  return localStorage.getItem(STORAGE_KEY) ?? "";
+}

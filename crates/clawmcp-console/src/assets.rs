@@ -1,0 +1,28 @@
+//! The files of `assets/`, embedded.
+
+use axum::extract::Path;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+
+macro_rules! embed {
+    ($($name:literal,)*) => {
+        &[$(($name, include_str!(concat!("../assets/", $name)))),*]
+    };
+}
+
+const ASSETS: &[(&str, &str)] =
+    embed!["api.js", "console.css", "dom.js", "icon.svg", "shell.js", "sign-in.js",];
+
+/// Open to anyone: they are the same for every user, and the signed-out page needs them.
+pub(crate) async fn serve(Path(name): Path<String>) -> Response {
+    let Some((_, text)) = ASSETS.iter().find(|(known, _)| *known == name) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let kind = match name.rsplit('.').next() {
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    ([(CONTENT_TYPE, kind)], *text).into_response()
+}

@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::Redirect;
+use axum::routing::get;
+use clawmcp_gateway::Overrides;
+use clawmcp_hub::Hub;
+use clawmcp_registry::Registry;
+
+use crate::access::{self, Access};
+use crate::listener::Listener;
+use crate::running::Announcement;
+use crate::{Error, Options, assets, headers, page, secret, settings};
+
+/// Room for the largest config, escaped as a JSON string.
+const MAX_BODY_BYTES: usize = 32 << 20;
+
+/// A console that has its port, and is ready to serve.
+pub struct Console {
+    listener: Listener,
+    router: Router,
+    shared: Arc<Shared>,
+    announcement: Announcement,
+}
+
+/// What every page's handlers share.
+pub(crate) struct Shared {
+    pub(crate) registry: Registry,
+    pub(crate) hub: Hub,
+    pub(crate) gateway: Overrides,
+    pub(crate) access: Access,
+    /// Where browsers reach the console.
+    pub(crate) origin: String,
+}
+
+impl Console {
+    /// Takes the port and announces itself to [`RunningConsole`](crate::RunningConsole).
+    pub async fn bind(registry: Registry, hub: Hub, options: Options) -> Result<Self, Error> {
+        options.check()?;
+        let listener = Listener::bind(options.address, options.tls.clone()).await?;
+        let origin =
+            options.origin.as_ref().map_or_else(|| listener.local_origin(), ToString::to_string);
+        let hub_token = options.hub_token.clone().unwrap_or_else(|| secret::random().into());
+        let announcement = Announcement::write(
+            registry.paths(),
+            &origin,
+            format!("{}/hub", listener.local_origin()),
+            &hub_token,
+            options.tls.as_ref().map(|tls| tls.fingerprint.clone()),
+        )?;
+        let hub_router = hub.router(access::guard(&hub_token, &options));
+        let access = Access::new(registry.paths(), &options, listener.address().port());
+        let shared = Arc::new(Shared { registry, hub, gateway: options.gateway, access, origin });
+        let router = pages(&shared).merge(hub_router);
+        Ok(Self { listener, router, shared, announcement })
+    }
+
+    /// A new link that signs one browser in.
+    pub fn sign_in_link(&self) -> Result<String, Error> {
+        self.shared.access.links.issue(&self.shared.origin)
+    }
+
+    /// Serves until the future is dropped.
+    pub async fn serve(self) -> std::io::Result<()> {
+        let _announced = self.announcement;
+        self.listener.serve(self.router).await
+    }
+}
+
+/// Each handler says who may use it, by taking an [`access::Reader`] or an [`access::Operator`].
+fn pages(shared: &Arc<Shared>) -> Router {
+    Router::new()
+        .route("/", get(async || Redirect::to(settings::PATH)))
+        .route("/assets/{*name}", get(assets::serve))
+        .merge(access::routes())
+        .merge(settings::routes())
+        .fallback(page::not_found)
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(from_fn_with_state(shared.clone(), access::identify))
+        .layer(map_response(headers::protect))
+        .with_state(shared.clone())
+}

@@ -1,0 +1,27 @@
+//! The web console: its pages, their sign-in, and the hub on the same listener.
+//!
+//! Pages are askama templates and plain ES modules, all embedded in the binary.
+
+mod access;
+mod api;
+mod assets;
+mod console;
+mod error;
+mod headers;
+mod listener;
+mod options;
+mod page;
+mod running;
+mod secret;
+mod settings;
+
+pub use console::Console;
+pub use error::Error;
+pub use listener::Tls;
+pub use options::{Options, PublicOrigin};
+pub use running::RunningConsole;
+
+/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

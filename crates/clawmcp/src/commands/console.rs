@@ -1,0 +1,116 @@
+//! `console`: the web pages, and the hub beside them.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::process::ExitCode;
+
+use clawmcp_console::{Console, Options, PublicOrigin, RunningConsole, Tls};
+use clawmcp_gateway::read_secret_file;
+use clawmcp_hub::Hub;
+
+use crate::commands::hub::OfferFlags;
+use crate::context::Context;
+use crate::{output, runtime};
+
+const EXAMPLES: &str = "\
+Examples:
+  clawmcp console
+  clawmcp console --link
+  clawmcp console --no-open --origin https://mcp.example.com";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct ConsoleArgs {
+    /// The port to listen on; 0 takes any free one
+    #[arg(long, value_name = "N", default_value_t = Options::default().address.port())]
+    port: u16,
+    /// The IP address to listen on; beyond loopback it needs --tls-cert or an HTTPS --origin
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = ip_address)]
+    bind: IpAddr,
+    /// Where browsers reach the console, such as a reverse proxy's HTTPS address
+    #[arg(long, value_name = "URL")]
+    origin: Option<PublicOrigin>,
+    /// Another host name to answer to; may be repeated
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "PATH", requires = "tls_key")]
+    tls_cert: Option<String>,
+    /// The certificate's PEM private key
+    #[arg(long, value_name = "PATH", requires = "tls_cert")]
+    tls_key: Option<String>,
+    /// A file that holds a token for scripts, which opens everything but /hub
+    #[arg(long, value_name = "PATH")]
+    token_file: Option<String>,
+    /// A file that holds the token of /hub [default: a new token at each start]
+    #[arg(long, value_name = "PATH")]
+    hub_token_file: Option<String>,
+    /// Print the sign-in link without opening a browser
+    #[arg(long)]
+    no_open: bool,
+    /// Get a new sign-in link for the console that is running, and exit
+    #[arg(long)]
+    link: bool,
+    #[command(flatten, next_help_heading = "The hub and the Gateway")]
+    offer: OfferFlags,
+}
+
+pub(crate) fn run(args: &ConsoleArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    if args.link {
+        args.offer_link(&RunningConsole::find(&context.paths)?.sign_in_link()?, context);
+        return Ok(ExitCode::SUCCESS);
+    }
+    let options = args.options(context)?;
+    runtime::block_on(async {
+        let hub = args.offer.start(context)?;
+        let served = runtime::interruptible(serve(args, options, &hub, context)).await;
+        hub.shutdown().await;
+        served.transpose().map(|_| ExitCode::SUCCESS)
+    })
+}
+
+async fn serve(
+    args: &ConsoleArgs,
+    options: Options,
+    hub: &Hub,
+    context: &Context,
+) -> anyhow::Result<()> {
+    let console = Console::bind(context.registry(), hub.clone(), options).await?;
+    args.offer_link(&console.sign_in_link()?, context);
+    output::hint("that link works once, and `clawmcp console --link` prints another; Ctrl-C stops");
+    Ok(console.serve().await?)
+}
+
+impl ConsoleArgs {
+    fn options(&self, context: &Context) -> anyhow::Result<Options> {
+        let path = |file: &str| context.paths.expand_home(file);
+        let token = |flag, file: &Option<String>| {
+            file.as_ref().map(|file| read_secret_file(flag, &path(file))).transpose()
+        };
+        let mut options = Options::default();
+        options.address = (self.bind, self.port).into();
+        options.origin.clone_from(&self.origin);
+        options.hosts.clone_from(&self.allow_host);
+        if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
+            options.tls = Some(Tls::from_pem_files(&path(certificate), &path(key))?);
+        }
+        options.token = token("--token-file", &self.token_file)?;
+        options.hub_token = token("--hub-token-file", &self.hub_token_file)?;
+        options.gateway = self.offer.gateway(context)?;
+        Ok(options)
+    }
+
+    fn offer_link(&self, link: &str, context: &Context) {
+        output::line(link);
+        if !self.no_open {
+            context.open_browser(link);
+        }
+    }
+}
+
+fn ip_address(text: &str) -> Result<IpAddr, &'static str> {
+    if text.eq_ignore_ascii_case("localhost") {
+        return Ok(Ipv4Addr::LOCALHOST.into());
+    }
+    let bare = text.trim_start_matches('[').trim_end_matches(']');
+    bare.parse().map_err(|_| "expected an IP address without a port, such as 127.0.0.1 or 0.0.0.0")
+}
