@@ -131,8 +131,16 @@ test("a reply, an edit, a reaction and a photo reach Telegram, with their text a
 
   const file = path.join(scratch, "private.png");
   fs.writeFileSync(file, PNG);
-  const { changes } = await bridge.call("messages_send", { session_key, text: `MEDIA:${file}` });
-  assert.deepEqual([(await lastCall()).method, changes.length], ["sendMessage", 1]);
+  for (const [text, shown] of [
+    [`MEDIA:${file}`, "private.png"],
+    ["![a chart](https://chart.invalid/a.png)", "a chart"],
+    ["NO_REPLY", "NO_REPLY"],
+    ["Replied in-thread.", "Replied in-thread."],
+  ]) {
+    const { changes } = await bridge.call("messages_send", { session_key, text });
+    const { method, params } = await lastCall();
+    assert.deepEqual([method, params.text?.includes(shown), changes.length], ["sendMessage", true, 1], text);
+  }
 });
 
 test("a subscribed conversation is announced for an inbound message", async () => {

@@ -1,7 +1,8 @@
 //! Keeps the Gateway from dropping or obeying parts of a message's text.
 //!
-//! It strips whatever looks like an HTML tag or a `[[directive]]` outside code, and takes
-//! `MEDIA:PATH` as an order to attach a file of its host.
+//! It strips whatever looks like an HTML tag or a `[[directive]]` outside code, takes
+//! `MEDIA:PATH` and `![](URL)` as orders to attach a file, and withholds what reads as its own
+//! agent declining to answer.
 
 use std::ops::Range;
 
@@ -13,6 +14,12 @@ const DIRECTIVES: &str =
     "an invisible U+2060 splits `[[`, or the Gateway would take it for a directive";
 const MEDIA: &str =
     "an invisible U+2060 splits `media:`, or the Gateway would take it for a file to attach";
+const IMAGES: &str =
+    "an invisible U+2060 splits `![`, or the Gateway would fetch the image; pass it as media";
+const CITATIONS: &str =
+    "an invisible U+2060 splits a citation marker, or the Gateway would drop it";
+const SILENCE: &str =
+    "an invisible U+2060 ends the text, or the Gateway would take it for silence and drop it";
 
 /// Markdown that arrives as `text` reads, and each way in which what arrives differs from it.
 pub(crate) fn protect(text: &str, channel: &str) -> (String, Vec<&'static str>) {
@@ -33,6 +40,8 @@ pub(crate) fn protect(text: &str, channel: &str) -> (String, Vec<&'static str>) 
                 Some(TAGS)
             }
             '[' if is_prose && rest.starts_with('[') => Some(DIRECTIVES),
+            '!' if is_prose && rest.starts_with('[') => Some(IMAGES),
+            '\u{e200}' if rest.starts_with("cite") => Some(CITATIONS),
             // Also in code, so that no file depends on two parsers agreeing about what is code.
             'a' | 'A' if rest.starts_with(':') && ends_with_media(so_far) => Some(MEDIA),
             _ => None,
@@ -45,7 +54,21 @@ pub(crate) fn protect(text: &str, channel: &str) -> (String, Vec<&'static str>) 
             }
         }
     }
+    if reads_as_silence(text) {
+        protected.push(JOINER);
+        changes.push(SILENCE);
+    }
     (protected, changes)
+}
+
+fn reads_as_silence(text: &str) -> bool {
+    // The Gateway does not count a backtick as punctuation.
+    let is_padding = |character: char| !character.is_alphanumeric() && character != '`';
+    let words = text.trim_matches(is_padding).to_lowercase();
+    ["no_reply", "no channel reply", "replied in-thread"].iter().any(|end| words.ends_with(end))
+        || words
+            .strip_prefix("replied in #")
+            .is_some_and(|name| !name.contains(char::is_whitespace))
 }
 
 fn code_ranges(text: &str) -> Vec<Range<usize>> {
@@ -89,11 +112,27 @@ mod tests {
         }
     }
 
+    #[test]
+    fn images_citations_and_words_of_silence_stay_text() {
+        for (text, expected, change) in [
+            ("![a](https://a.example)", "!\u{2060}[a](https://a.example)", IMAGES),
+            ("\u{e200}cite\u{e201}", "\u{e200}\u{2060}cite\u{e201}", CITATIONS),
+            ("NO_REPLY", "NO_REPLY\u{2060}", SILENCE),
+            ("Replied in #ops.", "Replied in #ops.\u{2060}", SILENCE),
+        ] {
+            assert_eq!(protect(text, "telegram"), (expected.to_owned(), vec![change]));
+        }
+        for text in ["`![a](b)`", "say `NO_REPLY`", "NO_REPLY is a token", "Replied in #ops today"]
+        {
+            assert_eq!(protect(text, "telegram"), (text.to_owned(), vec![]));
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn nothing_is_lost_every_change_is_named_and_no_file_is_attached(text in r"(<|>|a|é|`|\[|\n| |:|/|MeDiA){0,24}") {
+        fn nothing_is_lost_every_change_is_named_and_no_file_is_attached(text in r"(<|>|a|é|`|\[|\n| |:|/|!|NO_REPLY|MeDiA){0,24}") {
             let (protected, changes) = protect(&text, "slack");
             prop_assert_eq!(&protected.replace(JOINER, ""), &text);
             prop_assert_eq!(changes.is_empty(), protected == text);
