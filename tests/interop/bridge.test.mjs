@@ -187,12 +187,6 @@ test("an approval from before connecting is listed, and its denial reaches every
   assert.deepEqual(await bridge.call("permissions_list_open"), { approvals: [] });
 });
 
-test("the smoke scenario passes", async (t) => {
-  const smoke = path.join(path.dirname(process.env.CLAWMCP_BIN), "smoke");
-  const { stdout } = await promisify(execFile)(smoke, [process.env.CLAWMCP_BIN, "--real-gateway", JSON.stringify(rig.info)]);
-  t.diagnostic(stdout.trim().replaceAll("\n", ", "));
-});
-
 test("an admin sees and answers approvals that have no session", async () => {
   const early = await rig.call("POST /approval", { kind: "exec", sessionKey: SESSIONS.owner });
   const admin = await startBridge({ args: ["--url", rig.info.url, "--token-file", rig.info.tokenFile, "--all-approvals"] });
@@ -255,6 +249,12 @@ test("with five cuts during 40 messages, each arrives once and in order", async 
   assert.equal(flaky.pushed(CHANNEL).length, 40);
   assert.equal(proxy.connections(), 6);
   await flaky.client.close();
+});
+
+test("the smoke scenario passes", async (t) => {
+  const smoke = path.join(path.dirname(process.env.CLAWMCP_BIN), "smoke");
+  const { stdout } = await promisify(execFile)(smoke, [process.env.CLAWMCP_BIN, "--real-gateway", JSON.stringify(rig.info)]);
+  t.diagnostic(stdout.trim().replaceAll("\n", ", "));
 });
 
 test("a wrong token is explained", async () => {
