@@ -214,10 +214,11 @@ test("with five cuts during 40 messages, each arrives once and in order", async 
   const flaky = await startBridge({ args: ["--url", proxy.url, "--token-file", rig.info.tokenFile, "--read-only"] });
   const chats = { owner: {}, other: { from: "other" }, group: { chat: "group" }, topic: { chat: "topic" } };
   const rounds = Array.from({ length: 10 }, (_, round) => `round ${round}`);
-  const answers = async () => (await rig.call("GET /telegram")).calls.length;
+  async function isAnswered(name, text) {
+    const { messages } = await bridge.call("messages_read", { session_key: SESSIONS[name], limit: 2 });
+    return messages[0]?.content === text && messages[1]?.role === "assistant";
+  }
   for (const [round, text] of rounds.entries()) {
-    // A message that comes before the agent has answered may be merged with the next.
-    const expected = await answers() + Object.keys(chats).length;
     const isCut = round % 2 === 1;
     if (!isCut) await until("a connection", () => flaky.call("conversations_list").catch(() => false));
     for (const chat of Object.values(chats)) await rig.call("POST /inbound", { ...chat, text });
@@ -226,7 +227,8 @@ test("with five cuts during 40 messages, each arrives once and in order", async 
       await sleep((round - 1) * 100);
       proxy.cut();
     }
-    await until("the agent's answers", async () => await answers() >= expected);
+    // A message that the agent has not yet answered may be merged with the next.
+    for (const name of Object.keys(chats)) await until(`the answer to ${text} in ${name}`, () => isAnswered(name, text));
     proxy.mend();
   }
 
