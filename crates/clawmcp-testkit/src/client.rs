@@ -17,22 +17,32 @@ pub fn pluck(list: &Value, pointer: &str) -> Value {
     list.as_array().expect("a list").iter().map(|item| item.pointer(pointer).cloned()).collect()
 }
 
-/// A server on standard input and output, which is killed when this is dropped.
+/// A server's client. A server that it started is killed when this is dropped.
 pub struct Client {
     /// The result of `initialize`.
     pub hello: Value,
     /// Notifications and answers that nobody has asked for yet.
     pub unclaimed: Vec<Value>,
-    child: Child,
+    /// Goes into the `_meta` of each request.
+    meta: Option<Value>,
+    /// The server and its standard error.
+    process: Option<(Child, Receiver<String>)>,
+    input: Option<Input>,
     lines: Receiver<String>,
-    stderr: Receiver<String>,
     next_id: u64,
 }
+
+type Input = Box<dyn FnMut(&Value) + Send>;
 
 #[expect(clippy::needless_pass_by_value, reason = "callers pass `json!` literals")]
 impl Client {
     /// Spawns the server and completes the handshake.
-    pub fn start(mut command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
+        Self::spawn(command).initialize("2025-06-18", json!({}))
+    }
+
+    /// Spawns the server and says nothing yet.
+    pub fn spawn(mut command: Command) -> Self {
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -50,21 +60,51 @@ impl Client {
         });
         let (sender, stderr) = mpsc::channel();
         thread::spawn(move || sender.send(std::io::read_to_string(log).expect("text")));
-        let mut client =
-            Self { hello: Value::Null, unclaimed: Vec::new(), child, lines, stderr, next_id: 0 };
-        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-        client.hello = client.request("initialize", hello);
-        client.notify("notifications/initialized", json!({}));
+        let mut stdin = child.stdin.take().expect("a pipe");
+        let input = move |message: &Value| writeln!(stdin, "{message}").expect("a running server");
+        let mut client = Self::over(Box::new(input), lines);
+        client.process = Some((child, stderr));
         client
     }
 
-    fn write(&mut self, message: &Value) {
-        writeln!(self.child.stdin.as_ref().expect("open input"), "{message}")
-            .expect("a running server");
+    pub(crate) fn over(input: Input, lines: Receiver<String>) -> Self {
+        Self {
+            hello: Value::Null,
+            unclaimed: Vec::new(),
+            meta: None,
+            process: None,
+            input: Some(input),
+            lines,
+            next_id: 0,
+        }
+    }
+
+    /// Opens a session.
+    #[must_use]
+    pub fn initialize(mut self, version: &str, capabilities: Value) -> Self {
+        let hello = json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
+        self.hello = self.request("initialize", hello);
+        self.notify("notifications/initialized", json!({}));
+        self
+    }
+
+    /// Speaks protocol 2026-07-28, which has no session.
+    #[must_use]
+    pub fn stateless(mut self, capabilities: Value) -> Self {
+        self.meta = Some(json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
+        }));
+        self
+    }
+
+    /// Sends any JSON.
+    pub fn write(&mut self, message: &Value) {
+        self.input.as_mut().expect("open input")(message);
     }
 
     /// The first message that matches. Anything on standard output but JSON-RPC fails the test.
-    fn claim(&mut self, matches: impl Fn(&Value) -> bool) -> Value {
+    pub fn claim(&mut self, matches: impl Fn(&Value) -> bool) -> Value {
         loop {
             if let Some(index) = self.unclaimed.iter().position(&matches) {
                 return self.unclaimed.remove(index);
@@ -86,8 +126,18 @@ impl Client {
         self.claim(|message| message["method"] == method)["params"].take()
     }
 
-    /// Sends a request, and returns its id for [`Self::result`].
-    pub fn begin(&mut self, method: &str, params: Value) -> u64 {
+    /// Answers the oldest unclaimed request of this kind, once there is one, and returns its parameters.
+    pub fn answer(&mut self, method: &str, result: Value) -> Value {
+        let mut request = self.claim(|message| message["method"] == method);
+        self.write(&json!({"jsonrpc": "2.0", "id": request["id"], "result": result}));
+        request["params"].take()
+    }
+
+    /// Starts a request, and returns the id to pass to [`Self::result`].
+    pub fn begin(&mut self, method: &str, mut params: Value) -> u64 {
+        for (key, value) in self.meta.iter().filter_map(Value::as_object).flatten() {
+            params["_meta"][key] = value.clone();
+        }
         self.next_id += 1;
         self.write(
             &json!({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params}),
@@ -102,7 +152,20 @@ impl Client {
 
     /// Waits for the result of a request.
     pub fn result(&mut self, id: u64) -> Value {
-        self.claim(|message| message["id"] == id)["result"].take()
+        self.response(id)["result"].take()
+    }
+
+    fn response(&mut self, id: u64) -> Value {
+        self.claim(|message| message["id"] == id && message["method"].is_null())
+    }
+
+    /// The JSON-RPC error of a request that must fail.
+    #[track_caller]
+    pub fn error(&mut self, method: &str, params: Value) -> Value {
+        let id = self.begin(method, params);
+        let mut response = self.response(id);
+        assert!(response["error"].is_object(), "{method} should fail: {response}");
+        response["error"].take()
     }
 
     /// Sends a request and waits for its result.
@@ -157,20 +220,22 @@ impl Client {
 
     /// Closes standard input, and returns the exit status and standard error.
     pub fn finish(&mut self) -> (ExitStatus, String) {
-        drop(self.child.stdin.take());
-        let status = eventually("the server to exit", || self.child.try_wait().expect("a status"));
-        (status, self.stderr.recv_timeout(PATIENCE).expect("standard error"))
+        self.input = None;
+        let (child, stderr) = self.process.as_mut().expect("a process");
+        let status = eventually("the server to exit", || child.try_wait().expect("a status"));
+        (status, stderr.recv_timeout(PATIENCE).expect("standard error"))
     }
 }
 
 impl Drop for Client {
     #[expect(clippy::print_stderr, reason = "it goes beside the failed assertion")]
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        let Some((child, stderr)) = &mut self.process else { return };
+        let _ = child.kill();
+        let _ = child.wait();
         // The server's own children may hold the pipe open.
         if thread::panicking()
-            && let Ok(log) = self.stderr.recv_timeout(Duration::from_secs(1))
+            && let Ok(log) = stderr.recv_timeout(Duration::from_secs(1))
         {
             eprintln!("--- the server's standard error\n{log}");
         }

@@ -8,6 +8,7 @@
 mod client;
 pub mod gateway;
 mod home;
+pub mod http;
 pub mod mcp;
 pub mod oauth;
 pub mod openclaw_database;

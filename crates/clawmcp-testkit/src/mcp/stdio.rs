@@ -52,9 +52,14 @@ pub struct Start {
 impl StdioMock {
     /// Starts nothing: whoever is given its entry does that.
     pub fn new(script: &Script) -> Self {
-        let directory = tempfile::tempdir().unwrap();
-        fs::write(directory.path().join(SCRIPT), serde_json::to_vec(script).unwrap()).unwrap();
-        Self(directory)
+        let mock = Self(tempfile::tempdir().unwrap());
+        mock.rewrite(script);
+        mock
+    }
+
+    /// Gives its next start another script, as an upgrade would.
+    pub fn rewrite(&self, script: &Script) {
+        fs::write(self.0.path().join(SCRIPT), serde_json::to_vec(script).unwrap()).unwrap();
     }
 
     /// The arguments for [`program`].

@@ -1,0 +1,125 @@
+//! The raw client over streamable HTTP. It speaks HTTP/1.0, whose bodies need no decoding.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+
+use serde_json::Value;
+use url::{Position, Url};
+
+use crate::Client;
+
+/// A URL on loopback, and the headers to send to it.
+#[derive(Clone)]
+#[must_use]
+pub struct Endpoint {
+    url: Url,
+    headers: BTreeMap<String, String>,
+}
+
+/// The head of a response.
+pub struct Response {
+    /// Its status code.
+    pub status: u16,
+    /// Its headers, by their names in lower case.
+    pub headers: BTreeMap<String, String>,
+    body: BufReader<TcpStream>,
+}
+
+impl Endpoint {
+    /// Connects to nothing yet.
+    pub fn new(url: &str) -> Self {
+        let url = Url::parse(url).unwrap();
+        let host = url[Position::BeforeHost..Position::AfterPort].to_owned();
+        Self { url, headers: BTreeMap::from([("host".to_owned(), host)]) }
+    }
+
+    /// The same with a header, named in lower case, added or replaced.
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let mut other = self.clone();
+        other.headers.insert(name.to_owned(), value.to_owned());
+        other
+    }
+
+    /// Makes a request and waits for the head of its response.
+    pub fn send(&self, verb: &str, body: &str) -> Response {
+        Response::read(self.begin(verb, body))
+    }
+
+    /// Posts a message, with the headers that protocol 2026-07-28 derives from it. Dropping the
+    /// stream hangs up.
+    pub fn post(&self, message: &Value) -> TcpStream {
+        let params = &message["params"];
+        let derived = [
+            ("mcp-protocol-version", &params["_meta"]["io.modelcontextprotocol/protocolVersion"]),
+            ("mcp-method", &message["method"]),
+            ("mcp-name", params.get("uri").unwrap_or(&params["name"])),
+        ];
+        let texts = derived.into_iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
+        let endpoint = texts.fold(self.clone(), |endpoint, (name, text)| endpoint.with(name, text));
+        endpoint.begin("POST", &message.to_string())
+    }
+
+    /// A client that has said nothing yet. With a session it also opens the standing stream.
+    pub fn client(&self) -> Client {
+        let (sender, lines) = mpsc::channel();
+        let mut endpoint = self.clone();
+        let input = move |message: &Value| {
+            let (stream, sender) = (endpoint.post(message), sender.clone());
+            if message["method"] == "initialize" {
+                let response = Response::read(stream);
+                endpoint = endpoint.with("mcp-session-id", &response.headers["mcp-session-id"]);
+                response.pass_on(&sender);
+                let standing = endpoint.send("GET", "");
+                thread::spawn(move || standing.pass_on(&sender));
+            } else {
+                thread::spawn(move || Response::read(stream).pass_on(&sender));
+            }
+        };
+        Client::over(Box::new(input), lines)
+    }
+
+    fn begin(&self, verb: &str, body: &str) -> TcpStream {
+        let mut lines = vec![
+            format!("{verb} {} HTTP/1.0", self.url.path()),
+            "accept: application/json, text/event-stream".to_owned(),
+            "content-type: application/json".to_owned(),
+            format!("content-length: {}", body.len()),
+        ];
+        lines.extend(self.headers.iter().map(|(name, value)| format!("{name}: {value}")));
+        let mut stream = TcpStream::connect(("127.0.0.1", self.url.port().unwrap())).unwrap();
+        stream.write_all(format!("{}\r\n\r\n{body}", lines.join("\r\n")).as_bytes()).unwrap();
+        stream
+    }
+}
+
+impl Response {
+    /// The status is 0 if the server has gone.
+    fn read(stream: TcpStream) -> Self {
+        let mut body = BufReader::new(stream);
+        let mut head =
+            (&mut body).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let status = head.next().map_or(0, |line| line.split(' ').nth(1).unwrap().parse().unwrap());
+        let header = |line: String| {
+            line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        };
+        Self { status, headers: head.filter_map(header).collect(), body }
+    }
+
+    /// The whole body.
+    pub fn text(self) -> String {
+        std::io::read_to_string(self.body).unwrap()
+    }
+
+    fn pass_on(self, messages: &Sender<String>) {
+        for line in self.body.lines().map_while(Result::ok) {
+            let data = line.strip_prefix("data: ").unwrap_or(&line);
+            if data.starts_with('{') {
+                // The test may be over.
+                let _ = messages.send(data.to_owned());
+            }
+        }
+    }
+}
