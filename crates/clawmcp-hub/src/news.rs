@@ -18,7 +18,8 @@ pub(crate) enum News {
         server: Arc<str>,
         params: Arc<Value>,
     },
-    Log(Arc<Value>),
+    /// A notification for one client, that does not say for which: its method and parameters.
+    Aside(Arc<str>, Arc<Value>),
     /// The reader fell behind, so anything may have changed.
     Missed,
 }
@@ -32,7 +33,9 @@ impl News {
             "notifications/resources/updated" => {
                 Self::ResourceUpdated { server: server.into(), params: params() }
             }
-            "notifications/message" => Self::Log(params()),
+            "notifications/message" | "notifications/elicitation/complete" => {
+                Self::Aside(method.into(), params())
+            }
             _ => return None,
         })
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clawmcp_registry::LivePool;
 use clawmcp_registry::activity::Recorder;
-use clawmcp_registry::pool::{Error, List, OfferedTool, Pool, Toolbox};
+use clawmcp_registry::pool::{Error, ErrorKind, List, OfferedTool, Pool, Toolbox};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde_json::Value;
@@ -24,6 +24,8 @@ const QUIET_PATIENCE: Duration = Duration::from_secs(5);
 const TOTAL_PATIENCE: Duration = Duration::from_secs(25);
 /// Changes that come together are announced together.
 const ANNOUNCEMENT_PAUSE: Duration = Duration::from_millis(50);
+/// For this long after a server has asked for a login, the pool repeats that without trying.
+const LOGIN_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Offering {
     live: LivePool,
@@ -37,7 +39,7 @@ pub(crate) struct Offering {
 struct State {
     /// Made again when it is needed after a change.
     toolbox: Option<Arc<Toolbox>>,
-    /// The tools that clients were last told of. `None` until one has listed them.
+    /// The tools that clients were last told of. `None` until one has listed anything.
     announced: Option<Arc<Toolbox>>,
     /// The other lists that some client has asked for.
     wanted: HashSet<List>,
@@ -78,6 +80,11 @@ impl Offering {
     /// The tools of every server that answers in time. Those that answer later are announced.
     pub(crate) async fn tools(self: &Arc<Self>) -> Arc<Toolbox> {
         self.gather(|this, server| async move { this.load(&server).await }).await;
+        self.shown()
+    }
+
+    /// What is known, for a client that from now on is told of changes.
+    fn shown(&self) -> Arc<Toolbox> {
         let toolbox = self.known();
         lock(&self.state).announced.get_or_insert_with(|| toolbox.clone());
         toolbox
@@ -117,7 +124,7 @@ impl Offering {
                 this.pool().list(&server, list).await
             })
             .await;
-        let toolbox = self.known();
+        let toolbox = self.shown();
         let visible: HashSet<&str> = toolbox.tools().map(OfferedTool::server).collect();
         shares.retain(|(server, ..)| visible.contains(server.as_str()));
         shares.into_iter().map(|(server, prefix, items)| Share { server, prefix, items }).collect()
@@ -232,9 +239,17 @@ impl Offering {
             state.announced.is_some()
         };
         self.unannounced.notify_one();
+        // A restarted server may have other prompts and resources, and the same tools.
+        self.announce_other_lists();
         for (server, _) in self.pool().servers().filter(|_| is_listed) {
             let (this, server) = (self.clone(), server.name().to_owned());
-            tokio::spawn(async move { this.load(&server).await });
+            tokio::spawn(async move {
+                let loaded = this.load(&server).await;
+                if loaded.is_err_and(|error| error.kind() == ErrorKind::Unauthorized) {
+                    sleep(LOGIN_PAUSE).await;
+                    let _ = this.load(&server).await;
+                }
+            });
         }
     }
 

@@ -57,9 +57,16 @@ pub(crate) async fn list(hub: &Shared, list: List) -> Value {
 }
 
 pub(crate) async fn read(mut request: Request) -> Outcome {
-    let (server, uri) = owner(&request.hub(), &rpc::text(&request.params, "uri")?).await?;
-    request.params.insert("uri".to_owned(), uri.into());
-    request.forward_to(server, "resources/read").await
+    let asked = rpc::text(&request.params, "uri")?;
+    let (server, own) = owner(&request.hub(), &asked).await?;
+    request.params.insert("uri".to_owned(), own.as_str().into());
+    let mut result = request.forward_to(server, "resources/read").await?;
+    // Under its own URI, a qualified resource would pass for the earlier server's.
+    let contents = result.get_mut("contents").and_then(Value::as_array_mut);
+    for content in contents.into_iter().flatten().filter(|content| content["uri"] == own) {
+        content["uri"] = asked.as_str().into();
+    }
+    Ok(result)
 }
 
 /// The server of a URI or template, and its form there. A URI is never tried on one server after

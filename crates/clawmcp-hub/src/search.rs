@@ -50,23 +50,22 @@ pub(crate) async fn call(own: &str, mut request: Request) -> Outcome {
     let mut arguments =
         rpc::object_or_empty(request.params.shift_remove("arguments").unwrap_or_default());
     let name = arguments["name"].as_str().unwrap_or_default().to_owned();
-    let all = tools::definitions(&request.hub()).await;
+    let hub = request.hub();
+    // Asked first, so that a call waits for no other server. If its own has failed, the call says why.
+    if own == CALL
+        && (tools::is_bridged(&hub, &name) || !matches!(hub.offering.tool(&name).await, Ok(None)))
+    {
+        request
+            .params
+            .insert("arguments".to_owned(), rpc::object_or_empty(arguments["arguments"].take()));
+        return tools::call_named(&name, request).await;
+    }
+    let all = tools::definitions(&hub).await;
     if own == FIND {
         return Ok(structured(&find(&all, &arguments)));
     }
     match all.iter().find(|tool| tool["name"] == name) {
         Some(tool) if own == DESCRIBE => Ok(structured(tool)),
-        // A server that failed has no tools to find, and the call says why.
-        found
-            if own == CALL
-                && (found.is_some() || request.hub().offering.tool(&name).await.is_err()) =>
-        {
-            request.params.insert(
-                "arguments".to_owned(),
-                rpc::object_or_empty(arguments["arguments"].take()),
-            );
-            tools::call_named(&name, request).await
-        }
         _ => {
             let advice = closest(&name, all.iter().filter_map(|tool| tool["name"].as_str()))
                 .map_or_else(|| format!("use {FIND}"), |name| format!("did you mean `{name}`?"));

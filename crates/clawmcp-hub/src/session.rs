@@ -141,11 +141,11 @@ impl Session {
     fn notifications_for(&self, news: &News) -> Vec<Value> {
         match news {
             // It belongs to no call, so with several clients there is no telling whose it is.
-            News::Log(params)
+            News::Aside(method, params)
                 if self.hub.newsroom.has_one_reader()
                     && is_loud_enough(params, self.log_level().as_deref()) =>
             {
-                vec![rpc::notification("notifications/message", Value::clone(params))]
+                vec![rpc::notification(method, Value::clone(params))]
             }
             news => self.interests.notifications_for(news, |_| true),
         }

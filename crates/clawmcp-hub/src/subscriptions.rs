@@ -152,7 +152,7 @@ impl Interests {
                 };
                 interests.iter().filter_map(as_subscribed).collect()
             }
-            News::Log(_) => Vec::new(),
+            News::Aside(..) => Vec::new(),
         }
     }
 }

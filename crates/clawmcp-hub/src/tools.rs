@@ -41,9 +41,7 @@ pub(crate) async fn call(request: Request) -> Outcome {
 
 pub(crate) async fn call_named(name: &str, mut request: Request) -> Outcome {
     let hub = request.hub();
-    if let Some(bridge) = hub.bridge.as_ref().filter(|_| {
-        !name.contains("__") && bridge_tools(&hub).iter().any(|tool| tool["name"] == name)
-    }) {
+    if let Some(bridge) = hub.bridge.as_ref().filter(|_| is_bridged(&hub, name)) {
         let arguments = request.params.shift_remove("arguments");
         return Ok(call_bridge(&hub, bridge, name, arguments.unwrap_or_default()).await);
     }
@@ -73,6 +71,10 @@ pub(crate) async fn call_named(name: &str, mut request: Request) -> Outcome {
 
 pub(crate) fn tool_error(text: impl Into<String>) -> Value {
     json!({"content": [{"type": "text", "text": text.into()}], "isError": true})
+}
+
+pub(crate) fn is_bridged(hub: &Shared, name: &str) -> bool {
+    !name.contains("__") && bridge_tools(hub).iter().any(|tool| tool["name"] == name)
 }
 
 fn bridge_tools(hub: &Shared) -> Vec<Value> {

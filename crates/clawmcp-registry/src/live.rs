@@ -94,18 +94,26 @@ struct Follower {
 impl Follower {
     async fn run(mut self, pools: watch::Sender<Arc<Pool>>, mut applied: Vec<Stamp>) {
         let mut previous = applied.clone();
+        let mut complaint = None;
         while tokio::time::timeout(POLL_INTERVAL, pools.closed()).await.is_err() {
             let now = self.stamps();
             // An editor may empty or remove a file before it writes, so a change must hold still.
             if now == previous && now != applied {
                 let current = pools.borrow().clone();
                 match self.successor(&current, now[0] != applied[0]) {
-                    Ok(pool) => drop(pools.send_replace(Arc::new(pool))),
+                    Ok(pool) => {
+                        pools.send_replace(Arc::new(pool));
+                        applied.clone_from(&now);
+                        complaint = None;
+                    }
+                    // Tried again at each poll: the cure may be in an include that is not watched yet.
                     Err(error) => {
-                        (self.complain)("", &format!("keeping the last good config: {error}"))
+                        let text = format!("keeping the last good config: {error}");
+                        if complaint.as_ref() != Some(&text) {
+                            (self.complain)("", complaint.insert(text));
+                        }
                     }
                 }
-                applied.clone_from(&now);
             }
             previous = now;
         }

@@ -26,10 +26,12 @@ impl Guard {
         }
     }
 
-    /// Also answers to this host name, such as a reverse proxy's.
+    /// Also answers to this host name, such as a reverse proxy's. Of a URL, only the name counts.
     #[must_use]
     pub fn allow_host(mut self, name: &str) -> Self {
-        self.hosts.push(name.trim().to_ascii_lowercase());
+        let authority = name.split_once("://").map_or(name, |(_, rest)| rest).trim();
+        let url = Url::parse(&format!("http://{authority}")).ok();
+        self.hosts.extend(url.as_ref().and_then(Url::host_str).map(str::to_owned));
         self
     }
 

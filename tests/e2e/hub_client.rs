@@ -1,0 +1,126 @@
+//! What the hub's tests share.
+#![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
+
+use std::io::{BufRead, BufReader};
+use std::process::Command;
+
+use clawmcp_testkit::http::Endpoint;
+use clawmcp_testkit::mcp::{Mock, Script, StdioMock};
+use clawmcp_testkit::{Client, TestHome, eventually};
+use serde_json::{Value, json};
+
+use crate::sign_in::Running;
+
+pub(crate) const TOKEN: &str = "the-token-of-the-hub";
+pub(crate) const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+pub(crate) const FORM: &str = "elicitation/create";
+
+pub(crate) fn home_with(servers: &Value) -> TestHome {
+    let home = crate::home();
+    home.write_servers(servers);
+    home
+}
+
+/// A home whose one server, `s`, plays `script`.
+pub(crate) fn playing(script: &Script) -> (TestHome, StdioMock) {
+    let mock = StdioMock::new(script);
+    (home_with(&json!({"s": mock.entry()})), mock)
+}
+
+pub(crate) fn command(home: &TestHome, flags: &[&str]) -> Command {
+    let mut command = home.command();
+    command.arg("hub").args(flags);
+    command
+}
+
+/// The client of a new hub on stdio.
+pub(crate) fn connect(home: &TestHome, flags: &[&str]) -> Client {
+    capable(Client::spawn(command(home, flags)))
+}
+
+/// Opens a session that can answer whatever a server asks.
+pub(crate) fn capable(client: Client) -> Client {
+    client.initialize("2025-11-25", capabilities())
+}
+
+pub(crate) fn capabilities() -> Value {
+    json!({"elicitation": {}, "sampling": {}, "roots": {"listChanged": true}})
+}
+
+pub(crate) fn accept(name: &str) -> Value {
+    json!({"action": "accept", "content": {"name": name}})
+}
+
+/// A hub on HTTP.
+pub(crate) struct HttpHub {
+    pub(crate) url: String,
+    /// With the token.
+    pub(crate) endpoint: Endpoint,
+    _process: Running,
+}
+
+impl HttpHub {
+    pub(crate) fn start(home: &TestHome, flags: &[&str]) -> Self {
+        home.write("token", format!("{TOKEN}\n"));
+        let args = [&["hub", "--http", "127.0.0.1:0", "--token-file", "~/token"], flags].concat();
+        let mut process = Running::start(home, &args);
+        let url =
+            BufReader::new(process.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let endpoint = Endpoint::new(&url).with("authorization", &format!("Bearer {TOKEN}"));
+        Self { url, endpoint, _process: process }
+    }
+
+    pub(crate) fn connect(&self) -> Client {
+        capable(self.endpoint.client())
+    }
+}
+
+/// The names in the list of `tools` or `prompts`.
+pub(crate) fn names(client: &mut Client, list: &str) -> Vec<String> {
+    let result = client.request(&format!("{list}/list"), json!({}));
+    let items = result[list].as_array().unwrap();
+    items.iter().map(|item| item["name"].as_str().unwrap().to_owned()).collect()
+}
+
+pub(crate) fn tools(client: &mut Client) -> Vec<String> {
+    names(client, "tools")
+}
+
+/// Lists the tools after each `list_changed`, until they are these.
+pub(crate) fn await_tools(client: &mut Client, expected: &[&str]) {
+    client.notification(TOOLS_CHANGED);
+    while tools(client) != expected {
+        client.notification(TOOLS_CHANGED);
+    }
+}
+
+/// What a mock's tool echoes.
+#[track_caller]
+pub(crate) fn echo(client: &mut Client, tool: &str) -> Value {
+    let mut result = client.try_call(tool, json!({}));
+    assert!(result["structuredContent"].is_object(), "{tool}: {result}");
+    result["structuredContent"].take()
+}
+
+#[track_caller]
+pub(crate) fn assert_not_offered(client: &mut Client, tool: &str) {
+    let error = client.error("tools/call", json!({"name": tool}));
+    assert_eq!(error["message"], format!("no tool named `{tool}` is offered"));
+}
+
+/// Waits until a mock has been sent `count` messages of this method, and returns the last.
+#[track_caller]
+pub(crate) fn await_sent(mock: &impl Mock, method: &str, count: usize) -> Value {
+    eventually(method, || mock.messages(method).into_iter().nth(count - 1))
+}
+
+#[track_caller]
+pub(crate) fn await_log(home: &TestHome, text: &str) -> String {
+    eventually(text, || Some(home.run(&["logs"]).stdout).filter(|log| log.contains(text)))
+}
+
+/// The parameters of what a client has been sent of this method and has not claimed.
+pub(crate) fn heard(client: &Client, method: &str) -> Vec<Value> {
+    let messages = client.unclaimed.iter().filter(|message| message["method"] == method);
+    messages.map(|message| message["params"].clone()).collect()
+}
