@@ -41,6 +41,7 @@ export function scratchHome(t, { config, env: extra } = {}) {
   return {
     dir,
     configPath,
+    env,
     start,
     clawmcp: (...args) => succeeded(start("clawmcp", ...args)),
     openclaw: (...args) => succeeded(start("openclaw", ...args)),
