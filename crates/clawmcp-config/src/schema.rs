@@ -119,6 +119,38 @@ pub(crate) struct OwnSettings {
     /// The protocol version to open with. Default: 2025-11-25, then 2026-07-28 if that is refused.
     #[schemars(extend("enum" = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]))]
     pub(crate) protocol_version: Option<String>,
+    /// What this server's Apps may do beyond the defaults.
+    pub(crate) apps: Option<AppTrust>,
+}
+
+/// What the Apps of a server that you trust may do beyond the defaults.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AppTrust {
+    /// The largest HTML document, in bytes. Default: 2097152.
+    #[schemars(range(min = 1, max = 16_777_216))]
+    max_bytes: Option<u32>,
+    /// Allows scripts from `data:` URLs. Default: false.
+    data_scripts: Option<bool>,
+    /// Allows `eval` and WebAssembly. Default: false.
+    eval: Option<bool>,
+}
+
+impl AppTrust {
+    /// The largest HTML document, in bytes.
+    pub fn max_bytes(&self) -> usize {
+        self.max_bytes.map_or(2 * 1024 * 1024, |bytes| bytes as usize)
+    }
+
+    /// Whether scripts may come from `data:` URLs.
+    pub fn allows_data_scripts(&self) -> bool {
+        self.data_scripts == Some(true)
+    }
+
+    /// Whether scripts may use `eval`.
+    pub fn allows_eval(&self) -> bool {
+        self.eval == Some(true)
+    }
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

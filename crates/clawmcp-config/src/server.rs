@@ -157,6 +157,11 @@ impl Server {
         self.entry.clawmcp.as_ref()?.protocol_version.as_deref()
     }
 
+    /// The `clawmcp.apps` block.
+    pub fn app_trust(&self) -> Option<&crate::schema::AppTrust> {
+        self.entry.clawmcp.as_ref()?.apps.as_ref()
+    }
+
     /// The `codex` block.
     pub fn codex(&self) -> Option<&Codex> {
         self.entry.codex.as_ref()

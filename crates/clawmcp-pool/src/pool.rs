@@ -10,7 +10,9 @@ use crate::names::Names;
 use crate::slot::Slot;
 use crate::toolbox::Listed;
 use crate::wire::Scope;
-use crate::{Caller, Catalog, Error, ErrorKind, List, PoolOptions, Subscription, Toolbox};
+use crate::{
+    Caller, Catalog, Error, ErrorKind, List, OfferedTool, PoolOptions, Subscription, Toolbox,
+};
 
 /// A set of servers, each started on first use and shared by all callers.
 ///
@@ -126,6 +128,13 @@ impl Pool {
             .values()
             .map(|member| member.listed(member.slot.known_catalog().unwrap_or_else(unknown)));
         Toolbox::new(listed.collect(), &self.options)
+    }
+
+    /// A server's own tools that pass its filter and the policy, with those that are only for Apps.
+    pub async fn app_tools(&self, server: &str) -> Result<Vec<OfferedTool>, Error> {
+        let member = self.member(server)?;
+        let catalog = member.slot.catalog().await?;
+        Ok(member.listed(Ok(catalog.clone())).app_tools(&catalog, &self.options))
     }
 
     /// Sends any MCP request and returns its result as the server wrote it.

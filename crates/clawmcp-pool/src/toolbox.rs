@@ -47,33 +47,57 @@ pub(crate) struct Listed {
     pub(crate) catalog: Result<Arc<Catalog>, Error>,
 }
 
+impl Listed {
+    /// Tools for the model are named first, so that they have the names that a toolbox gives them.
+    pub(crate) fn app_tools(
+        &self,
+        catalog: &Arc<Catalog>,
+        options: &PoolOptions,
+    ) -> Vec<OfferedTool> {
+        let mut names = Names::default();
+        let all = own_tools(catalog, true).into_iter().chain(own_tools(catalog, false));
+        all.filter_map(|name| self.offer(catalog, name, None, &mut names, options)).collect()
+    }
+
+    fn offer(
+        &self,
+        catalog: &Arc<Catalog>,
+        original: &str,
+        generated: Option<Generated>,
+        names: &mut Names,
+        options: &PoolOptions,
+    ) -> Option<OfferedTool> {
+        let tool = self.slot.selector.allows(original).then(|| OfferedTool {
+            name: names.tool(&self.prefix, original),
+            original_name: original.to_owned(),
+            slot: self.slot.clone(),
+            catalog: catalog.clone(),
+            generated,
+        });
+        tool.filter(|tool| options.policy.as_ref().is_none_or(|allows| allows(tool)))
+    }
+}
+
+/// In the order that decides who keeps a contested name: ignoring case, then lower case first.
+fn own_tools(catalog: &Catalog, for_model: bool) -> Vec<&str> {
+    let own = catalog.tools().filter(|tool| tool.is_for_model() == for_model);
+    let mut names: Vec<&str> = own.map(crate::Tool::name).collect();
+    names.sort_by_cached_key(|name| (name.to_lowercase(), std::cmp::Reverse(*name)));
+    names
+}
+
 impl Toolbox {
     pub(crate) fn new(servers: Vec<Listed>, options: &PoolOptions) -> Self {
         let mut names = Names::default();
         let mut tools = IndexMap::new();
         let mut offer = |server: &Listed, catalog: &Arc<Catalog>, original: &str, generated| {
-            if server.slot.selector.allows(original) {
-                let name = names.tool(&server.prefix, original);
-                let tool = OfferedTool {
-                    name: name.clone(),
-                    original_name: original.to_owned(),
-                    slot: server.slot.clone(),
-                    catalog: catalog.clone(),
-                    generated,
-                };
-                if options.policy.as_ref().is_none_or(|allows| allows(&tool)) {
-                    tools.insert(name, tool);
-                }
-            }
+            let tool = server.offer(catalog, original, generated, &mut names, options);
+            tools.extend(tool.map(|tool| (tool.name.clone(), tool)));
         };
         let reachable =
             || servers.iter().filter_map(|server| Some((server, server.catalog.as_ref().ok()?)));
         for (server, catalog) in reachable() {
-            let mut own: Vec<&str> =
-                catalog.tools().filter(|tool| tool.is_for_model()).map(crate::Tool::name).collect();
-            // The order decides who keeps a contested name: ignoring case, then lower case first.
-            own.sort_by_cached_key(|name| (name.to_lowercase(), std::cmp::Reverse(*name)));
-            for name in own {
+            for name in own_tools(catalog, true) {
                 offer(server, catalog, name, None);
             }
         }

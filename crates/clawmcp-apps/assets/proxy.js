@@ -1,0 +1,25 @@
+// Runs on the sandbox origin. Holds one view in an opaque origin, and relays between it and the page.
+
+const page = decodeURIComponent(document.documentElement.dataset.page ?? "");
+const view = document.createElement("iframe");
+// With `allow-same-origin`, all Apps would share this origin.
+view.sandbox.add("allow-scripts", "allow-forms");
+view.title = "App";
+
+/** @param {{method?: unknown} | null} message */
+const isOwn = (message) => String(message?.method).startsWith("ui/notifications/sandbox-");
+
+addEventListener("message", ({ source, origin, data }) => {
+  if (source === parent && origin === page) {
+    if (!isOwn(data)) {
+      view.contentWindow?.postMessage(data, "*");
+    } else if (data.method === "ui/notifications/sandbox-resource-ready" && !view.isConnected) {
+      view.srcdoc = data.params.html;
+      document.body.append(view);
+    }
+  } else if (source && source === view.contentWindow && !isOwn(data)) {
+    parent.postMessage(data, page);
+  }
+});
+
+parent.postMessage({ jsonrpc: "2.0", method: "ui/notifications/sandbox-proxy-ready", params: {} }, page);

@@ -1,0 +1,71 @@
+//! What an App asks of its own server.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Mount;
+use crate::document::is_visible_to;
+use crate::questions::{Approval, FormDesk, needs_approval};
+use crate::{Outcome, invalid, lock, refusal, text};
+
+impl Mount {
+    pub(super) async fn list_tools(&self) -> Outcome {
+        Ok(json!({"tools": self.callable_tools().await?}))
+    }
+
+    pub(super) async fn call_tool(&self, params: &Value) -> Outcome {
+        let (name, source) = (text(params, "name")?, &self.view.source);
+        self.view.budget.tool_calls.count()?;
+        let arguments = params.get("arguments").cloned().unwrap_or_else(|| json!({}));
+        let tool = self.callable_tool(name).await?;
+        if needs_approval(source.approval_mode(), &tool) && !lock(&self.approved).contains(name) {
+            if self.tab.approve(&self.view.summary(), &tool, &arguments, true).await?
+                == Approval::WhileOpen
+            {
+                lock(&self.approved).insert(name.to_owned());
+            }
+            // The config may have changed while the user decided.
+            self.callable_tool(name).await?;
+        }
+        if let Some(file) = &self.view.file {
+            // The call names the file to the server.
+            file.check(&self.tab)?;
+        }
+        source.request("tools/call", self.view.call_params(name, arguments), self.desk()).await
+    }
+
+    /// Only `uri` and `cursor` pass, so an App cannot speak for the host in `_meta`.
+    pub(super) async fn forward(&self, method: &str, params: &Value) -> Outcome {
+        let passed =
+            ["uri", "cursor"].into_iter().filter_map(|key| Some((key, params[key].as_str()?)));
+        self.view.source.request(method, passed.collect(), self.desk()).await
+    }
+
+    /// Fetches the preview of a form's option, at the view's expense.
+    pub(crate) async fn preview(self: &Arc<Self>, target: &Value) -> Outcome {
+        let _permit = self.view.budget.admit()?;
+        match target["type"].as_str() {
+            Some("mcp_app_tool") => self.answer("tools/call", target.clone()).await,
+            Some("resource_link") => self.answer("resources/read", target.clone()).await,
+            _ => Err(invalid("that kind of preview is not supported")),
+        }
+    }
+
+    async fn callable_tools(&self) -> Outcome<Vec<Value>> {
+        let mut tools = self.view.source.tools().await?;
+        tools.retain(|tool| is_visible_to(tool, "app"));
+        Ok(tools)
+    }
+
+    async fn callable_tool(&self, name: &str) -> Outcome {
+        let mut tools = self.callable_tools().await?.into_iter();
+        tools
+            .find(|tool| tool["name"] == name)
+            .ok_or_else(|| refusal(format!("this App may call no tool named `{name:.100}`")))
+    }
+
+    fn desk(&self) -> Arc<FormDesk> {
+        Arc::new(FormDesk { tab: self.tab.clone(), view: self.view.summary() })
+    }
+}

@@ -1,0 +1,239 @@
+//! What Apps have selected for a conversation's next turn.
+
+use std::sync::Mutex;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::page::Tab;
+use crate::view::View;
+use crate::{Outcome, Turn, invalid, lock, random_id, refusal, text};
+
+const MAX_BYTES_OF_A_CONVERSATION: usize = 6 * 1024 * 1024;
+const MAX_BYTES: usize = 64 * 1024 * 1024;
+const MAX_BLOCKS: usize = 64;
+const MAX_SELECTIONS: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Attachments {
+    /// By conversation and view.
+    selections: Mutex<IndexMap<(String, String), Selection>>,
+    pub(crate) changes: watch::Sender<()>,
+    /// Held during a send, so that two turns cannot both carry one selection.
+    sending: tokio::sync::Mutex<()>,
+}
+
+#[derive(Clone)]
+struct Selection {
+    update_id: String,
+    server: String,
+    content: Vec<Value>,
+    structured: Option<Value>,
+    bytes: usize,
+}
+
+impl Attachments {
+    /// Replaces a view's selection, and returns the id of the update.
+    pub(crate) fn update(
+        &self,
+        conversation: &str,
+        view: &View,
+        params: &Value,
+    ) -> Outcome<String> {
+        let selection = Selection {
+            update_id: random_id(),
+            server: view.descriptor.server.clone(),
+            content: blocks(&params["content"])?,
+            structured: params.get("structuredContent").filter(|value| value.is_object()).cloned(),
+            bytes: params.to_string().len(),
+        };
+        let key = (conversation.to_owned(), view.id().to_owned());
+        let mut selections = lock(&self.selections);
+        let others = || selections.iter().filter(|(other, _)| **other != key);
+        let here = others().filter(|((other, _), _)| other == conversation);
+        if selection.bytes + here.map(|(_, other)| other.bytes).sum::<usize>()
+            > MAX_BYTES_OF_A_CONVERSATION
+            || selection.bytes + others().map(|(_, other)| other.bytes).sum::<usize>() > MAX_BYTES
+            || others().count() >= MAX_SELECTIONS
+        {
+            return Err(refusal("a turn's attachments may have 6 MiB; send or remove some first"));
+        }
+        let update_id = selection.update_id.clone();
+        selections.insert(key, selection);
+        selections.retain(|_, selection| !selection.is_empty());
+        self.changes.send_replace(());
+        Ok(update_id)
+    }
+
+    /// A view's `openai/modelContext`.
+    pub(crate) fn state(&self, conversation: &str, view: &str) -> Value {
+        let selections = lock(&self.selections);
+        selections.get(&(conversation.to_owned(), view.to_owned())).map_or(
+            Value::Null,
+            |selection| {
+                let mut state =
+                    json!({"updateId": selection.update_id, "content": selection.content});
+                if let Some(structured) = &selection.structured {
+                    state["structuredContent"] = structured.clone();
+                }
+                state
+            },
+        )
+    }
+
+    pub(crate) fn forget(&self, view: &str) {
+        lock(&self.selections).retain(|(_, owner), _| owner != view);
+        self.changes.send_replace(());
+    }
+
+    fn of(&self, conversation: &str) -> Vec<(String, Selection)> {
+        let selections = lock(&self.selections);
+        let own = selections.iter().filter(|((key, _), _)| key == conversation);
+        own.map(|((_, view), selection)| (view.clone(), selection.clone())).collect()
+    }
+
+    /// The blocks that a turn would carry now, and the updates that they come from.
+    pub(crate) fn pending(&self, conversation: &str) -> (Vec<Value>, Vec<String>) {
+        let selections = self.of(conversation);
+        let blocks =
+            selections.iter().flat_map(|(_, selection)| selection.for_the_model()).collect();
+        (blocks, selections.into_iter().map(|(_, selection)| selection.update_id).collect())
+    }
+
+    pub(crate) fn consume(&self, updates: &[String]) {
+        lock(&self.selections).retain(|_, selection| !updates.contains(&selection.update_id));
+        self.changes.send_replace(());
+    }
+}
+
+impl Selection {
+    fn is_empty(&self) -> bool {
+        self.content.is_empty() && self.structured.is_none()
+    }
+
+    fn for_the_model(&self) -> impl Iterator<Item = Value> {
+        let structured =
+            self.structured.iter().map(|data| json!({"type": "text", "text": data.to_string()}));
+        self.content.iter().map(without_presentation).chain(structured)
+    }
+}
+
+impl Tab {
+    pub(crate) fn report_attachments(&self) {
+        let conversation = self.conversation();
+        let selections = conversation.iter().flat_map(|key| self.host.attachments.of(key));
+        let selections: Vec<Value> = selections
+            .map(|(view, selection)| {
+                json!({
+                    "view": view,
+                    "server": selection.server,
+                    "updateId": selection.update_id,
+                    "content": selection.content,
+                    "structuredContent": selection.structured,
+                })
+            })
+            .collect();
+        self.emit("attachments", json!({"conversation": conversation, "selections": selections}));
+    }
+
+    /// Removes the block at `index` from a selection, or without one the whole selection.
+    pub(crate) fn detach(&self, params: &Value) -> Outcome {
+        let (attachments, update_id) = (&self.host.attachments, text(params, "updateId")?);
+        let mut selections = lock(&attachments.selections);
+        let selection = selections.values_mut().find(|selection| selection.update_id == update_id);
+        let selection =
+            selection.ok_or_else(|| refusal("the App has changed its selection meanwhile"))?;
+        match params["index"].as_u64().and_then(|index| usize::try_from(index).ok()) {
+            Some(index) if index < selection.content.len() => drop(selection.content.remove(index)),
+            Some(_) => return Err(invalid("there is no such attachment")),
+            None => (selection.content, selection.structured) = (Vec::new(), None),
+        }
+        selection.update_id = random_id();
+        selections.retain(|_, selection| !selection.is_empty());
+        attachments.changes.send_replace(());
+        Ok(Value::Null)
+    }
+
+    /// Sends what the user typed, with the attachments. They stay if the send fails.
+    pub(crate) async fn send_turn(&self, conversation: &str, text: &str) -> Outcome {
+        let conversations =
+            self.host.conversations.get().ok_or_else(|| refusal("no Gateway is connected"))?;
+        let _sending = self.host.attachments.sending.lock().await;
+        // A command is answered without the model, so it would use the attachments up for nothing.
+        let (attachments, updates) = if is_command(text) {
+            Default::default()
+        } else {
+            self.host.attachments.pending(conversation)
+        };
+        let turn = Turn { text: text.to_owned(), is_from_app: false, attachments };
+        let started = conversations.send(conversation, turn).await?;
+        self.host.attachments.consume(&updates);
+        Ok(started)
+    }
+}
+
+pub(crate) fn is_command(text: &str) -> bool {
+    text.trim_start().starts_with(['/', '!'])
+}
+
+/// The content blocks of a list, or the one block, if all are of a kind that a turn can carry.
+pub(crate) fn blocks(content: &Value) -> Outcome<Vec<Value>> {
+    let blocks = match content {
+        Value::Null => &[],
+        Value::Array(blocks) => blocks.as_slice(),
+        block => std::slice::from_ref(block),
+    };
+    if blocks.len() > MAX_BLOCKS {
+        return Err(refusal(format!("content may have {MAX_BLOCKS} blocks")));
+    }
+    let is_carried = |block: &Value| match block["type"].as_str() {
+        Some("text") => block["text"].is_string(),
+        Some("image") => block["data"].is_string() && block["mimeType"].is_string(),
+        Some("resource") => ["text", "blob"].iter().any(|key| block["resource"][key].is_string()),
+        Some("resource_link") => block["uri"].is_string(),
+        _ => false,
+    };
+    if blocks.iter().all(is_carried) {
+        Ok(blocks.to_vec())
+    } else {
+        Err(invalid("content may be text, an image, a resource or a resource link"))
+    }
+}
+
+/// Only what the block is, and nothing about how it is shown.
+pub(crate) fn without_presentation(block: &Value) -> Value {
+    let kept = ["type", "text", "data", "blob", "mimeType", "uri", "name"];
+    let members = kept.into_iter().filter_map(|key| Some((key, block[key].as_str()?.into())));
+    let resource =
+        block.get("resource").map(|resource| ("resource", without_presentation(resource)));
+    members.chain(resource).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn presentation_is_stripped_at_every_level() {
+        let block = json!({
+            "type": "resource",
+            "annotations": {"audience": ["assistant"]},
+            "_meta": {"openai/title": "Shown"},
+            "resource": {"uri": "a://b", "text": "body", "_meta": {"openai/thumbnail": {}}},
+        });
+        assert_eq!(
+            without_presentation(&block),
+            json!({"type": "resource", "resource": {"text": "body", "uri": "a://b"}})
+        );
+    }
+
+    #[test]
+    fn audio_and_malformed_blocks_are_refused() {
+        assert_eq!(blocks(&json!({"type": "text", "text": "bare"})).unwrap().len(), 1);
+        for block in [json!({"type": "audio", "data": ""}), json!({"type": "text"}), json!("text")]
+        {
+            assert!(blocks(&json!([block])).is_err(), "{block}");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The little that is stored about a view, from which it is rebuilt read-only.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use clawmcp_config::files;
+use serde::{Deserialize, Serialize};
+
+use crate::lock;
+
+const VERSION: u32 = 1;
+const MAX_DESCRIPTORS: usize = 64;
+const MAX_FILE_BYTES: u64 = 2 * 1024 * 1024;
+
+/// Names a view, and holds none of its content.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Descriptor {
+    pub(crate) server: String,
+    pub(crate) tool: String,
+    pub(crate) resource: String,
+    pub(crate) call_id: String,
+}
+
+impl Descriptor {
+    /// `None` if a part is longer than any real one.
+    pub fn new(server: &str, tool: &str, resource: &str, call_id: &str) -> Option<Self> {
+        let fits = server.len() <= 256
+            && tool.len() <= 256
+            && resource.len() <= 2048
+            && call_id.len() <= 512;
+        fits.then(|| Self {
+            server: server.to_owned(),
+            tool: tool.to_owned(),
+            resource: resource.to_owned(),
+            call_id: call_id.to_owned(),
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct File {
+    version: u32,
+    views: Vec<Descriptor>,
+}
+
+pub(crate) struct Descriptors {
+    /// `None` if the file could not be read, in which case it is left as it is.
+    path: Option<PathBuf>,
+    /// Oldest first.
+    views: Mutex<Vec<Descriptor>>,
+    writing: tokio::sync::Mutex<()>,
+}
+
+impl Descriptors {
+    pub(crate) fn load(path: PathBuf) -> Self {
+        let views = read(&path).inspect_err(|error| {
+            tracing::warn!("views are not remembered until {} is removed: {error}", path.display());
+        });
+        let path = views.is_ok().then_some(path);
+        Self {
+            path,
+            views: Mutex::new(views.unwrap_or_default()),
+            writing: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub(crate) fn all(&self) -> Vec<Descriptor> {
+        lock(&self.views).clone()
+    }
+
+    pub(crate) fn add(&self, descriptor: Descriptor) {
+        let mut views = lock(&self.views);
+        views.push(descriptor);
+        let excess = views.len().saturating_sub(MAX_DESCRIPTORS);
+        views.drain(..excess);
+    }
+
+    pub(crate) fn remove(&self, call_id: &str) {
+        lock(&self.views).retain(|descriptor| descriptor.call_id != call_id);
+    }
+
+    pub(crate) async fn save(&self) {
+        let Some(path) = self.path.clone() else { return };
+        // The list is taken under the lock, so an older one cannot overwrite a newer.
+        let _writing = self.writing.lock().await;
+        let file = File { version: VERSION, views: self.all() };
+        let writing = tokio::task::spawn_blocking(move || {
+            files::write_private(&path, serde_json::to_vec(&file)?)
+        });
+        if let Ok(Err(error)) = writing.await {
+            tracing::warn!("could not remember the open views: {error}");
+        }
+    }
+}
+
+fn read(path: &std::path::Path) -> io::Result<Vec<Descriptor>> {
+    let Some(text) = files::if_present(files::read_text(path, MAX_FILE_BYTES))? else {
+        return Ok(Vec::new());
+    };
+    let file: File = serde_json::from_str(&text)?;
+    if file.version != VERSION {
+        return Err(io::Error::other(format!("its format version is {}", file.version)));
+    }
+    Ok(file.views)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = r#"{"version":1,"views":[{"server":"notes","tool":"board","resource":"ui://notes/view","callId":"c1"}]}"#;
+
+    fn stored(text: &str) -> (tempfile::TempDir, PathBuf) {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("views.json");
+        std::fs::write(&path, text).unwrap();
+        (directory, path)
+    }
+
+    #[tokio::test]
+    async fn version_1_opens_and_is_written_the_same() {
+        let (_directory, path) = stored(VERSION_1);
+        let descriptors = Descriptors::load(path.clone());
+        assert_eq!(
+            descriptors.all(),
+            [Descriptor::new("notes", "board", "ui://notes/view", "c1").unwrap()]
+        );
+        descriptors.save().await;
+        assert_eq!(std::fs::read_to_string(path).unwrap(), VERSION_1);
+    }
+
+    #[tokio::test]
+    async fn a_newer_file_is_left_alone_and_the_list_is_bounded() {
+        let newer = r#"{"version":2,"views":[]}"#;
+        let (_directory, path) = stored(newer);
+        let descriptors = Descriptors::load(path.clone());
+        for call in 0..100 {
+            descriptors.add(Descriptor::new("s", "t", "ui://r", &call.to_string()).unwrap());
+        }
+        descriptors.save().await;
+        assert_eq!((descriptors.all().len(), descriptors.all()[0].call_id.as_str()), (64, "36"));
+        assert_eq!(std::fs::read_to_string(path).unwrap(), newer);
+    }
+}

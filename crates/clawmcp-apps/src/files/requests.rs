@@ -1,0 +1,142 @@
+//! An App's reads, subscriptions and saves of its file.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::workspace::{MAX_FILE_BYTES, Stamp, Workspace};
+use super::{OpenFile, SCHEME, blocking};
+use crate::app::Mount;
+use crate::view::Opener;
+use crate::{Outcome, invalid, lock, refusal, text};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
+
+/// What one App has done with its file so far.
+#[derive(Default)]
+pub(crate) struct FileUse {
+    has_read: AtomicBool,
+    subscription: Mutex<Option<DropGuard>>,
+}
+
+impl Mount {
+    pub(crate) fn may_use_files(&self) -> bool {
+        !self.tab.is_guest() && !self.view.is_read_only && self.view.opener != Opener::Gateway
+    }
+
+    pub(crate) fn names_a_file(params: &Value) -> bool {
+        params["uri"].as_str().is_some_and(|uri| uri.starts_with(SCHEME))
+    }
+
+    fn file(&self, params: &Value) -> Outcome<&OpenFile> {
+        let file = self.view.file.as_ref().filter(|file| params["uri"] == file.uri);
+        let file = file.ok_or_else(|| refusal("that file is not open in this view"))?;
+        file.check(&self.tab).map(|()| file)
+    }
+
+    pub(crate) async fn read_file(&self, params: &Value) -> Outcome {
+        let file = self.file(params)?;
+        let (bytes, stamp) = file.with(Workspace::read).await?;
+        let meta =
+            json!({"openai/resource": {"etag": etag(&bytes), "writable": stamp.is_writable}});
+        let mut item = json!({"uri": file.uri, "_meta": meta});
+        match (
+            params["_meta"]["openai/resource"]["representation"].as_str(),
+            str::from_utf8(&bytes),
+        ) {
+            (Some("text"), Err(_)) => {
+                return Err(refusal("the file is not UTF-8 text; read it as a blob"));
+            }
+            (Some("blob"), _) | (_, Err(_)) => item["blob"] = BASE64_STANDARD.encode(&bytes).into(),
+            (_, Ok(text)) => item["text"] = text.into(),
+        }
+        self.file_use.has_read.store(true, Ordering::Relaxed);
+        Ok([("contents", vec![item])].into_iter().collect())
+    }
+
+    pub(crate) async fn write_file(&self, params: Value) -> Outcome {
+        self.file(&params)?;
+        if !self.file_use.has_read.load(Ordering::Relaxed) {
+            return Err(refusal("read the file before you save it"));
+        }
+        let bytes = match params["text"].as_str() {
+            Some(text) => text.as_bytes().to_vec(),
+            None => BASE64_STANDARD
+                .decode(text(&params, "blob")?)
+                .map_err(|_| invalid("`blob` is not base64"))?,
+        };
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Ok(json!({"outcome": "too-large", "maxBytes": MAX_FILE_BYTES}));
+        }
+        let (expected, host) = (params["ifMatch"].clone(), self.tab.host.clone());
+        let save = move |workspace: &Workspace, path: &Path| {
+            let _saving = host.saving.blocking_lock();
+            let (current, stamp) = workspace.read(path)?;
+            if !stamp.is_writable {
+                return Err(std::io::Error::other("it is read-only"));
+            }
+            if !expected.is_null() && expected != etag(&current) {
+                return Ok(json!({"outcome": "conflict", "etag": etag(&current)}));
+            }
+            workspace.replace(path, &bytes)?;
+            Ok(json!({"outcome": "saved", "etag": etag(&bytes)}))
+        };
+        self.file(&params)?.with(save).await
+    }
+
+    pub(crate) async fn watch_file(self: &Arc<Self>, params: &Value, is_wanted: bool) -> Outcome {
+        let stamp = self.file(params)?.with(Workspace::stamp).await.ok();
+        let watching = CancellationToken::new();
+        *lock(&self.file_use.subscription) = is_wanted.then(|| watching.clone().drop_guard());
+        if is_wanted {
+            let (mount, params) = (self.clone(), json!({"uri": params["uri"]}));
+            self.spawn(async move {
+                watching.run_until_cancelled(mount.report_changes(&params, stamp)).await;
+            });
+        }
+        Ok(json!({}))
+    }
+
+    async fn report_changes(&self, params: &Value, mut known: Option<Stamp>) {
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            // While the page shows another conversation, a change waits to be told.
+            let Ok(file) = self.file(params) else { continue };
+            let stamp = file.with(Workspace::stamp).await.ok();
+            if std::mem::replace(&mut known, stamp) != stamp {
+                self.notify("notifications/resources/updated", params.clone());
+            }
+        }
+    }
+
+    /// The page opens the file in a viewer of its own once the user agrees.
+    pub(crate) async fn ask_to_open_file(&self, params: &Value) -> Outcome {
+        if !self.may_use_files() {
+            return Err(refusal("this view cannot open files"));
+        }
+        let (asked, workspace) = (Path::new(text(params, "path")?), self.tab.workspace().await?);
+        let path = asked.strip_prefix(workspace.root()).unwrap_or(asked).to_owned();
+        let details = json!({"path": format!("{:.4096}", path.to_string_lossy())});
+        // The user is asked first, so that an App cannot probe for which files exist.
+        if !self.confirm("file", details.clone()).await {
+            return Err(refusal("the user did not open the file"));
+        }
+        blocking("that file", move || workspace.stamp(&path)).await?;
+        self.emit("openFile", details);
+        Ok(json!({}))
+    }
+}
+
+fn etag(bytes: &[u8]) -> String {
+    digest(&SHA256, bytes).as_ref().iter().fold(String::new(), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}

@@ -1,0 +1,81 @@
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use url::Url;
+
+use crate::attachments::Attachments;
+use crate::descriptors::Descriptors;
+use crate::leases::Leases;
+use crate::opening::Lanes;
+use crate::sandbox::Frames;
+use crate::{Conversations, Servers};
+
+/// Where a [`Host`] is served, and what it may use.
+#[non_exhaustive]
+pub struct Options {
+    /// The page that shows views. A link to a view adds `#view=ID`.
+    pub page_url: Url,
+    /// The port of the sandbox listener.
+    pub sandbox_port: u16,
+    /// The sandbox's public origin. Without it, a page's own host is used with `sandbox_port`.
+    pub sandbox_origin: Option<Url>,
+    /// Other listeners that no App may be allowed to reach, such as the Gateway's.
+    pub protected: Vec<Url>,
+    /// The file that keeps descriptors.
+    pub descriptor_file: PathBuf,
+    /// The directory whose files Apps may open, in place of a conversation's own.
+    pub workspace: Option<PathBuf>,
+}
+
+impl Options {
+    /// No workspace, and a sandbox on the page's host.
+    pub fn new(page_url: Url, sandbox_port: u16, descriptor_file: PathBuf) -> Self {
+        Self {
+            page_url,
+            sandbox_port,
+            sandbox_origin: None,
+            protected: Vec::new(),
+            descriptor_file,
+            workspace: None,
+        }
+    }
+}
+
+/// All views, and what their pages share.
+#[derive(Clone)]
+pub struct Host(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) options: Options,
+    pub(crate) servers: Arc<dyn Servers>,
+    pub(crate) conversations: OnceLock<Arc<dyn Conversations>>,
+    pub(crate) leases: Arc<Leases>,
+    pub(crate) descriptors: Descriptors,
+    pub(crate) frames: Arc<Frames>,
+    pub(crate) lanes: Lanes,
+    pub(crate) attachments: Attachments,
+    /// Held from a save's comparison to its rename.
+    pub(crate) saving: tokio::sync::Mutex<()>,
+}
+
+impl Host {
+    /// A host with the views that its descriptor file remembers. It starts no server.
+    pub fn new(servers: Arc<dyn Servers>, options: Options) -> Self {
+        Self(Arc::new(Shared {
+            descriptors: Descriptors::load(options.descriptor_file.clone()),
+            options,
+            servers,
+            conversations: OnceLock::new(),
+            leases: Arc::default(),
+            frames: Arc::default(),
+            lanes: Lanes::default(),
+            attachments: Attachments::default(),
+            saving: tokio::sync::Mutex::default(),
+        }))
+    }
+
+    /// Lets Apps attach content to these conversations and send messages there.
+    pub fn set_conversations(&self, conversations: Arc<dyn Conversations>) {
+        let _ = self.0.conversations.set(conversations);
+    }
+}

@@ -1,0 +1,57 @@
+//! The rules of an MCP Apps host.
+//!
+//! A browser page only relays: it carries an App's JSON-RPC between `postMessage` and a [`Page`],
+//! and this crate decides every request. It knows nothing of page layout or of the Gateway.
+
+mod app;
+mod attachments;
+mod budget;
+mod conversations;
+mod csp;
+mod descriptors;
+mod document;
+mod entry_points;
+mod files;
+mod host;
+mod leases;
+mod opening;
+mod page;
+mod questions;
+mod sandbox;
+mod source;
+mod view;
+
+pub use conversations::{Conversations, Turn};
+pub use descriptors::Descriptor;
+pub use host::{Host, Options};
+pub use opening::ForeignView;
+pub use page::{Page, Visitor};
+pub use source::{Servers, Source, ToolPolicy};
+
+use clawmcp_pool::RpcError;
+
+/// The answer to a request of a page or an App.
+pub type Outcome<T = serde_json::Value> = Result<T, RpcError>;
+
+/// A request that is understood, but not granted.
+fn refusal(reason: impl Into<String>) -> RpcError {
+    RpcError::new(-32000, reason)
+}
+
+fn invalid(reason: impl Into<String>) -> RpcError {
+    RpcError::new(-32602, reason)
+}
+
+fn text<'v>(params: &'v serde_json::Value, key: &str) -> Outcome<&'v str> {
+    params[key].as_str().ok_or_else(|| invalid(format!("`{key}` must be a string")))
+}
+
+/// 122 random bits, so it can serve as a secret too.
+fn random_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

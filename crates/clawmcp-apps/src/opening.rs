@@ -1,0 +1,251 @@
+//! The ways in which a view comes to be.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use clawmcp_pool::{Caller, OfferedTool};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::document::resource_of;
+use crate::entry_points::{can_be_opened, extensions, has_entry};
+use crate::host::Shared;
+use crate::page::Tab;
+use crate::questions::{FormDesk, needs_approval};
+use crate::source::OwnServer;
+use crate::view::{Opener, View};
+use crate::{Descriptor, Host, Outcome, Source, lock, random_id, refusal};
+
+/// One call that opens an App runs at a time, for each server and conversation. A form of the older
+/// protocol does not say which call it belongs to.
+#[derive(Default)]
+pub(crate) struct Lanes(Mutex<HashMap<(String, String), Weak<Lane>>>);
+
+type Lane = tokio::sync::Mutex<()>;
+
+impl Lanes {
+    fn lane(&self, server: &str, conversation: String) -> Arc<Lane> {
+        let mut lanes = lock(&self.0);
+        lanes.retain(|_, lane| lane.strong_count() > 0);
+        let known = lanes.entry((server.to_owned(), conversation)).or_default();
+        let lane = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&lane);
+        lane
+    }
+}
+
+/// What a page asks to open.
+#[derive(Deserialize)]
+pub(crate) struct Opening {
+    server: String,
+    tool: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
+    /// A path in the workspace, for a file entry point.
+    file: Option<String>,
+    /// Whether it is the conversation's one instance of a thread entry point.
+    #[serde(default)]
+    thread: bool,
+}
+
+/// A view whose tool was called elsewhere, and that its own source answers for.
+#[non_exhaustive]
+pub struct ForeignView {
+    descriptor: Descriptor,
+    conversation: String,
+    source: Arc<dyn Source>,
+    /// The arguments of the call.
+    pub arguments: Value,
+    /// Its `CallToolResult`.
+    pub result: Value,
+    /// Whether it was rebuilt, and so may ask for nothing.
+    pub is_read_only: bool,
+}
+
+impl ForeignView {
+    /// A read-only view with no arguments and an empty result.
+    pub fn new(descriptor: Descriptor, conversation: String, source: Arc<dyn Source>) -> Self {
+        let result = json!({"content": []});
+        Self { descriptor, conversation, source, arguments: json!({}), result, is_read_only: true }
+    }
+}
+
+impl Host {
+    /// Calls a tool for a client of the hub. If it has an App, a view opens as the call starts, and
+    /// the result gains a link to it. The view's id is returned if the call succeeded.
+    pub async fn call(
+        &self,
+        tool: &OfferedTool,
+        params: Map<String, Value>,
+        caller: Arc<dyn Caller>,
+    ) -> Result<(Value, Option<String>), clawmcp_pool::Error> {
+        let Some(view) = self.0.view_for_hub(tool, &params) else {
+            return Ok((tool.call_with(params, Some(caller)).await?, None));
+        };
+        let client = format!("client {}", caller.client_id().unwrap_or_default());
+        let mut running = Running { host: self.0.clone(), view: self.0.open(view) };
+        let mut result = running.run(client, tool.call_with(params, Some(caller))).await?;
+        let mut link = self.0.options.page_url.clone();
+        link.set_fragment(Some(&format!("view={}", running.view.id())));
+        if let Some(Value::Array(content)) = result.get_mut("content") {
+            content.push(json!({"type": "text", "text": format!("Open app: {link}")}));
+        }
+        Ok((result, running.view.has_succeeded().then(|| running.view.id().to_owned())))
+    }
+
+    /// Gives a view of another program a lease here, in place of any with the same call id.
+    pub fn adopt(&self, foreign: ForeignView) {
+        let mut view = View::new(foreign.descriptor, foreign.source, Opener::Gateway);
+        view.conversation = Some(foreign.conversation);
+        view.is_read_only = foreign.is_read_only;
+        view.keep_arguments(&foreign.arguments);
+        view.finish(&foreign.result);
+        self.0.leases.grant(view);
+    }
+}
+
+impl Shared {
+    pub(crate) fn own_server(&self, name: &str, conversation: Option<&str>) -> Outcome<OwnServer> {
+        let policy = conversation.map(|key| self.servers.policy(key)).transpose()?;
+        Ok(OwnServer { servers: self.servers.clone(), name: name.to_owned(), policy })
+    }
+
+    fn view_for_hub(&self, offered: &OfferedTool, params: &Map<String, Value>) -> Option<View> {
+        let mut tool = offered.definition();
+        tool["name"] = offered.original_name().into();
+        resource_of(&tool)?;
+        self.servers.pool()?;
+        let source = self.own_server(offered.server(), None).ok()?;
+        new_view(source, tool, params.get("arguments").unwrap_or(&Value::Null), Opener::Hub).ok()
+    }
+
+    fn open(self: &Arc<Self>, view: View) -> Arc<View> {
+        self.descriptors.add(view.descriptor.clone());
+        let host = self.clone();
+        tokio::spawn(async move { host.descriptors.save().await });
+        self.leases.grant(view)
+    }
+
+    /// The view, rebuilt read-only from its descriptor if its lease is over.
+    pub(crate) fn find_or_rebuild(&self, id: &str) -> Outcome<Arc<View>> {
+        if let Some(view) = self.leases.get(id) {
+            return Ok(view);
+        }
+        let descriptor = self.descriptors.all().into_iter().find(|stored| stored.call_id == id);
+        let descriptor =
+            descriptor.ok_or_else(|| refusal("that view is gone; run its tool again"))?;
+        let source = Arc::new(self.own_server(&descriptor.server, None)?);
+        let mut view = View::new(descriptor, source, Opener::Console);
+        view.is_read_only = true;
+        view.stop("its result was not kept");
+        Ok(self.leases.grant(view))
+    }
+
+    pub(crate) async fn close(&self, id: &str) {
+        self.descriptors.remove(id);
+        if let Some(view) = self.leases.get(id) {
+            view.cancelled.cancel();
+        }
+        self.attachments.forget(id);
+        self.leases.end(id);
+        self.descriptors.save().await;
+    }
+}
+
+impl Tab {
+    /// Starts a call for the user, and returns its view at once.
+    pub(crate) async fn open(self: &Arc<Self>, opening: Opening) -> Outcome {
+        let Opening { server, tool: name, arguments, file, thread } = opening;
+        let conversation = self.conversation();
+        let source = self.host.own_server(&server, conversation.as_deref())?;
+        let tool = tool_to_open(&source, &name).await?;
+        if thread
+            && has_entry(&tool, "thread")
+            && let Some(view) = self.host.leases.all().into_iter().find(|view| {
+                (&view.descriptor.server, &view.descriptor.tool) == (&server, &name)
+                    && (view.opener, &view.conversation) == (Opener::Console, &conversation)
+                    && view.has_succeeded()
+            })
+        {
+            return Ok(view.summary());
+        }
+        let file = match file {
+            Some(path) => Some(self.open_file(&path, &extensions(&tool)).await?),
+            None => None,
+        };
+        let arguments = file.as_ref().map_or(arguments.into(), crate::files::OpenFile::arguments);
+        if needs_approval(source.approval_mode(), &tool) {
+            self.approve(&json!({"server": server}), &tool, &arguments, false).await?;
+            // The config may have changed while the user decided.
+            tool_to_open(&source, &name).await?;
+        }
+
+        let mut view = new_view(source, tool, &arguments, Opener::Console)?;
+        view.conversation.clone_from(&conversation);
+        view.file = file;
+        let view = self.host.open(view);
+        let summary = view.summary();
+        let desk = Arc::new(FormDesk { tab: self.clone(), view: summary.clone() });
+        let mut running = Running { host: self.host.clone(), view: view.clone() };
+        tokio::spawn(view.cancelled.clone().run_until_cancelled_owned(async move {
+            let calling =
+                view.source.request("tools/call", view.call_params(&name, arguments), desk);
+            let calling = async { calling.await.map_err(|error| error.message) };
+            running.run(conversation.unwrap_or_default(), calling).await
+        }));
+        Ok(summary)
+    }
+}
+
+async fn tool_to_open(source: &OwnServer, name: &str) -> Outcome {
+    let mut tools = source.tools().await?.into_iter();
+    tools.find(|tool| tool["name"] == name && can_be_opened(tool)).ok_or_else(|| {
+        refusal(format!("`{}` offers no App named `{name}`; check its filters", source.name))
+    })
+}
+
+fn new_view(source: OwnServer, tool: Value, arguments: &Value, opener: Opener) -> Outcome<View> {
+    let (name, resource) = (tool["name"].as_str(), resource_of(&tool));
+    let descriptor = Descriptor::new(
+        &source.name,
+        name.unwrap_or_default(),
+        resource.unwrap_or_default(),
+        &random_id(),
+    );
+    let descriptor = descriptor.ok_or_else(|| refusal("the App's name or URI is too long"))?;
+    let mut view = View::new(descriptor, Arc::new(source), opener);
+    view.tool = tool;
+    view.keep_arguments(arguments);
+    Ok(view)
+}
+
+/// Tells a view how its call ended, even if the call is dropped.
+struct Running {
+    host: Arc<Shared>,
+    view: Arc<View>,
+}
+
+impl Running {
+    async fn run<E: ToString>(
+        &mut self,
+        conversation: String,
+        call: impl Future<Output = Result<Value, E>>,
+    ) -> Result<Value, E> {
+        let lane = self.host.lanes.lane(&self.view.descriptor.server, conversation);
+        let _turn = lane.lock().await;
+        let outcome = call.await;
+        match &outcome {
+            Ok(result) => self.view.finish(result),
+            Err(error) => self.view.stop(error.to_string()),
+        }
+        self.view.renew();
+        outcome
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.view.stop("the call was cancelled");
+        self.host.leases.changed();
+    }
+}
