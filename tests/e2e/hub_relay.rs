@@ -1,7 +1,7 @@
 //! What passes between a call and its client, in each protocol version.
 
-use clawmcp_testkit::Client;
 use clawmcp_testkit::mcp::{HttpMock, Mock, Script, Step, modern};
+use clawmcp_testkit::{Client, pluck};
 use serde_json::{Value, json};
 
 use crate::hub_client::{
@@ -81,7 +81,7 @@ fn logs_go_to_the_caller_at_its_own_level() {
     curious.request("logging/setLevel", json!({"level": "debug"}));
     let levels = |client: &mut Client, meta: Value| {
         client.request("tools/call", json!({"name": "s__talk", "_meta": meta}));
-        Value::from_iter(heard(client, LOG).iter().map(|log| log["level"].clone()))
+        pluck(&heard(client, LOG).into(), "/level")
     };
     assert_eq!(levels(&mut curious, json!({})), json!(["debug", "error"]));
     assert_eq!(levels(&mut quiet, json!({})), json!(["error"]));

@@ -37,7 +37,7 @@ fn a_warm_hub_lists_fifty_servers_and_starts_none() {
     assert_eq!(mock.starts().len(), 50);
 
     let mut client = connect(&home, &[]);
-    assert_eq!(tools(&mut client), Vec::from_iter((0..50).map(|n| format!("s{n}__t"))));
+    assert_eq!(tools(&mut client), (0..50).map(|n| format!("s{n}__t")).collect::<Vec<_>>());
     assert_eq!(mock.starts().len(), 50);
     echo(&mut client, "s7__t");
     client.finish();
@@ -177,12 +177,12 @@ fn a_server_that_dies_under_eight_clients_fails_only_its_own_calls() {
     );
     let home = home_with(&json!({"doomed": doomed.entry(), "steady": steady.entry()}));
     let hub = HttpHub::start(&home, &[]);
-    let mut callers = Vec::from_iter((0..8).map(|n| {
+    let mut callers = [0, 1, 2, 3, 4, 5, 6, 7].map(|n| {
         let mut client = hub.connect();
         let calls =
             ["doomed__hang", "steady__wait"].map(|tool| client.begin_call(tool, json!({"n": n})));
         (client, calls)
-    }));
+    });
     await_sent(&doomed, "tools/call", 8);
     await_sent(&steady, "tools/call", 8);
 

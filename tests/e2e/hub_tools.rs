@@ -160,6 +160,16 @@ fn conversations_come_without_the_tool_that_approves() {
 }
 
 #[test]
+fn a_policy_edit_about_conversations_is_announced() {
+    let Scene { gateway, home } = Scene::new();
+    let mut client = connect(&home, &["--conversations", "--agent", "main"]);
+    assert!(tools(&mut client).len() > 1);
+    let policy = json!({"allow": ["events_poll", "permissions_respond"]});
+    home.write_config(json!({"gateway": {"port": gateway.port()}, "tools": policy}).to_string());
+    await_tools(&mut client, &["events_poll"]);
+}
+
+#[test]
 fn search_offers_three_tools_that_reach_the_rest() {
     let files = StdioMock::new(&Script::with_tools(["list_files", "read_file"]));
     let home = home_with(&json!({

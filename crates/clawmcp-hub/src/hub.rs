@@ -93,6 +93,8 @@ impl Hub {
                 policy.clone(),
                 instance.clone(),
             );
+            let bridged: Vec<_> =
+                bridge.iter().flat_map(Bridge::tools).map(|tool| tool.name.clone()).collect();
             move |config: &Config, options: PoolOptions| {
                 // Servers are shared, so each is told of everything that any client might answer.
                 let mut options = options
@@ -106,8 +108,14 @@ impl Hub {
                     options = options.only(servers.clone());
                 }
                 if let Some(agent) = &agent {
-                    let rules =
-                        crate::lock(&policy).insert(AgentPolicy::new(config, agent)?).clone();
+                    let rules = AgentPolicy::new(config, agent)?;
+                    let before = crate::lock(&policy).replace(rules.clone());
+                    // The bridge's tools are not in the pool, whose changes are announced anyway.
+                    if before.is_some_and(|before| {
+                        bridged.iter().any(|name| before.allows(name) != rules.allows(name))
+                    }) {
+                        newsroom.publish(News::ListChanged("tools"));
+                    }
                     options = options.policy(move |tool| rules.allows(tool.name()));
                 }
                 Ok(options)
