@@ -2,6 +2,8 @@
 
 mod calling;
 mod config_file;
+mod console;
+mod console_settings;
 mod embedding;
 mod export;
 mod export_hub;

@@ -18,6 +18,7 @@ pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     let bins = directory.join("node_modules/.bin");
     let inherited = env::var_os("PATH").unwrap_or_default();
     shell.set_var("CLAWMCP_BIN", built.join("clawmcp"));
+    shell.set_var("CLAWMCP_DOCS", shell.current_dir().join("docs"));
     shell.set_var("OPENCLAW_BIN", bins.join("openclaw"));
     shell.set_var("PATH", env::join_paths([bins].into_iter().chain(env::split_paths(&inherited)))?);
     shell.change_dir(directory);

@@ -14,5 +14,7 @@ pub(crate) fn run(shell: &Shell, fix: bool) -> anyhow::Result<()> {
     // The copy, because its imports resolve beside it. It still applies to the whole repository.
     let config = peers.join("eslint.config.mjs");
     cmd!(shell, "{eslint} --config {config} --max-warnings 0 {fix...} .").run()?;
+    let tsc = peers.join("node_modules/.bin/tsc");
+    cmd!(shell, "{tsc} --project crates/clawmcp-console/jsconfig.json").run()?;
     Ok(())
 }

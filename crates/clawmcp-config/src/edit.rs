@@ -14,6 +14,8 @@ use crate::{
 pub struct Draft<'c> {
     before: &'c Config,
     root: Value,
+    /// How the config file is to word the section, if an editor has said.
+    pub(crate) section_text: Option<String>,
 }
 
 impl Config {
@@ -34,7 +36,7 @@ impl Config {
         }
         let _lock = ConfigLock::acquire(paths)?;
         let before = Self::load(paths, environment)?;
-        let mut draft = Draft { before: &before, root: before.root.clone() };
+        let mut draft = Draft::new(&before);
         let outcome = change(&mut draft)?;
         draft.check()?;
         draft.write()?;
@@ -42,7 +44,10 @@ impl Config {
     }
 }
 
-impl Draft<'_> {
+impl<'c> Draft<'c> {
+    pub(crate) fn new(before: &'c Config) -> Self {
+        Self { before, root: before.root.clone(), section_text: None }
+    }
     /// The config as it was when the edit began.
     pub fn before(&self) -> &Config {
         self.before
@@ -88,7 +93,7 @@ impl Draft<'_> {
         helps
     }
 
-    fn check(&mut self) -> Result<(), ConfigError> {
+    pub(crate) fn check(&mut self) -> Result<(), ConfigError> {
         let environment = self.before.environment();
         let mut issues = config::settings_issues(&self.root, environment);
         let known = config::settings_issues(&self.before.root, environment);
@@ -120,17 +125,19 @@ impl Draft<'_> {
         if sources.merged()? != self.root {
             return Err(ConfigError::Merged);
         }
-        prune(&mut sources, &self.before.root);
+        if self.section_text.is_none() {
+            prune(&mut sources, &self.before.root);
+        }
 
         // Every text is made before the first is written.
-        let changed = sources
-            .files
-            .iter()
-            .zip(&original.files)
-            .filter(|(now, before)| now.value != before.value);
-        let texts = changed
-            .map(|(file, _)| Ok((file, file.rewritten()?)))
-            .collect::<Result<Vec<_>, ConfigError>>()?;
+        let mut texts = Vec::new();
+        for (index, (now, before)) in sources.files.iter().zip(&original.files).enumerate() {
+            let section = self.section_text.as_deref().filter(|_| index == 0);
+            if now.value != before.value || section.is_some() {
+                texts.push((now, now.rewritten(section)?));
+            }
+        }
+        texts.retain(|(file, text)| file.text.as_ref() != Some(text));
         for (file, text) in texts {
             if Source::read_text(&file.path)? != file.text {
                 return Err(ConfigError::Conflict { path: file.path.clone() });

@@ -70,6 +70,12 @@ pub enum ConfigError {
         /// The file.
         path: PathBuf,
     },
+    /// An editor's text of the `mcp` section cannot be read.
+    #[error("{0}")]
+    SectionSyntax(SyntaxError),
+    /// The `mcp` section has changed since an editor read it.
+    #[error("the `mcp` section has changed since it was read")]
+    Stale,
     /// The edited value is merged from several files, and no single one owns it.
     #[error("that value is merged from several `$include` files; edit them by hand")]
     Merged,

@@ -17,6 +17,7 @@ mod paths;
 mod platform;
 pub mod redact;
 pub mod schema;
+mod section_text;
 mod server;
 mod sources;
 mod surrogates;
@@ -28,6 +29,7 @@ pub use environment::{Environment, Piece, pieces};
 pub use error::{ConfigError, Issue};
 pub use key_path::KeyPath;
 pub use paths::Paths;
+pub use section_text::SectionText;
 pub use server::{HttpLaunch, Launch, Server, StdioLaunch};
 #[doc(hidden)]
 pub use surrogates::mend_surrogates;

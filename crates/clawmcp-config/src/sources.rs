@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use crate::document::{self, Locator, MAX_DEPTH};
+use crate::document::{self, Excerpt, Locator, MAX_DEPTH};
 use crate::{ConfigError, Environment, Issue, KeyPath, Paths, files};
 
 /// The config with everything that it includes.
@@ -49,9 +49,15 @@ impl Source {
         Ok(Self { path: path.to_owned(), text, value })
     }
 
-    /// The file's text for its current `value`.
-    pub(crate) fn rewritten(&self) -> Result<String, ConfigError> {
+    /// The file's text for its current `value`, with `section` as the wording of its `mcp` section.
+    pub(crate) fn rewritten(&self, section: Option<&str>) -> Result<String, ConfigError> {
+        let reworded = |text: String| match section.zip(Excerpt::find(&text, "mcp")) {
+            // The second pass puts the hidden secrets back, and checks the result.
+            Some((section, excerpt)) => document::rewrite(&excerpt.replaced(section), &self.value),
+            None => Ok(text),
+        };
         let text = document::rewrite(self.text.as_deref().unwrap_or_default(), &self.value)
+            .and_then(reworded)
             .map_err(|error| ConfigError::Syntax { path: self.path.clone(), error })?;
         if text.len() as u64 > MAX_BYTES {
             let source = std::io::Error::other(format!(

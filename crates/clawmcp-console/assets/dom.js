@@ -79,7 +79,8 @@ export function toast(text) {
  * @param {...(Child | Child[])} children
  */
 export function dialog(title, ...children) {
-  const element = h("dialog", { "aria-label": title, onclose: () => element.remove() });
+  const element = h("dialog", { "aria-label": title });
+  element.addEventListener("close", () => element.remove());
   const close = h("button", { type: "button", class: "quiet", "aria-label": "Close", onclick: () => element.close() }, "✕");
   document.body.append(fill(element, h("header", {}, h("h2", {}, title), close), h("div", { class: "stack" }, ...children)));
   element.showModal();
@@ -114,4 +115,23 @@ export async function busy(button, work) {
   } finally {
     button.ariaBusy = null;
   }
+}
+
+/**
+ * A signal that ends a dialog's requests when it closes.
+ * @param {HTMLDialogElement} element
+ */
+export function closing(element) {
+  const controller = new AbortController();
+  element.addEventListener("close", () => controller.abort());
+  return controller.signal;
+}
+
+/**
+ * "1 tool", "2 tools".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -7,6 +7,8 @@ use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub(crate) type Answer = Result<Json<Value>, ApiError>;
+
 /// A refusal, sent as `{"error": {"code", "message", …}}`.
 pub(crate) struct ApiError {
     status: StatusCode,
@@ -16,6 +18,32 @@ pub(crate) struct ApiError {
 impl ApiError {
     pub(crate) fn new(status: StatusCode, code: &str, message: impl Into<String>) -> Self {
         Self { status, error: Box::new(json!({"code": code, "message": message.into()})) }
+    }
+
+    #[must_use]
+    pub(crate) fn with(mut self, key: &str, detail: Value) -> Self {
+        self.error[key] = detail;
+        self
+    }
+
+    /// An error with its causes.
+    pub(crate) fn caused(status: StatusCode, code: &str, error: &dyn std::error::Error) -> Self {
+        let causes = std::iter::successors(Some(error), |error| error.source());
+        Self::new(status, code, causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    }
+}
+
+impl From<clawmcp_registry::Error> for ApiError {
+    fn from(error: clawmcp_registry::Error) -> Self {
+        use clawmcp_registry::Error;
+        use clawmcp_registry::config::ConfigError;
+
+        let (status, code) = match error {
+            Error::UnknownServer { .. } => (StatusCode::NOT_FOUND, "unknown-server"),
+            Error::Config(ConfigError::Stale) => (StatusCode::CONFLICT, "conflict"),
+            _ => (StatusCode::UNPROCESSABLE_ENTITY, "config"),
+        };
+        Self::caused(status, code, &error)
     }
 }
 

@@ -11,8 +11,25 @@ macro_rules! embed {
     };
 }
 
-const ASSETS: &[(&str, &str)] =
-    embed!["api.js", "console.css", "dom.js", "icon.svg", "shell.js", "sign-in.js",];
+#[rustfmt::skip]
+const ASSETS: &[(&str, &str)] = embed![
+    "api.js",
+    "console.css",
+    "dom.js",
+    "icon.svg",
+    "schema-form.js",
+    "settings/add.js",
+    "settings/code-area.js",
+    "settings/editor.js",
+    "settings/login.js",
+    "settings/page.css",
+    "settings/page.js",
+    "settings/publish.js",
+    "settings/row.js",
+    "settings/tools.js",
+    "shell.js",
+    "sign-in.js",
+];
 
 /// Open to anyone: they are the same for every user, and the signed-out page needs them.
 pub(crate) async fn serve(Path(name): Path<String>) -> Response {

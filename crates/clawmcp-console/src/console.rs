@@ -30,6 +30,7 @@ pub(crate) struct Shared {
     pub(crate) registry: Registry,
     pub(crate) hub: Hub,
     pub(crate) gateway: Overrides,
+    pub(crate) profile: Option<String>,
     pub(crate) access: Access,
     /// Where browsers reach the console.
     pub(crate) origin: String,
@@ -52,7 +53,14 @@ impl Console {
         )?;
         let hub_router = hub.router(access::guard(&hub_token, &options));
         let access = Access::new(registry.paths(), &options, listener.address().port());
-        let shared = Arc::new(Shared { registry, hub, gateway: options.gateway, access, origin });
+        let shared = Arc::new(Shared {
+            registry,
+            hub,
+            gateway: options.gateway,
+            profile: options.profile,
+            access,
+            origin,
+        });
         let router = pages(&shared).merge(hub_router);
         Ok(Self { listener, router, shared, announcement })
     }

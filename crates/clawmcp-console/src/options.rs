@@ -29,6 +29,8 @@ pub struct Options {
     pub hub_token: Option<SecretString>,
     /// A Gateway other than the config's.
     pub gateway: Overrides,
+    /// The `--profile` for the commands that pages suggest.
+    pub profile: Option<String>,
 }
 
 impl Default for Options {
@@ -41,6 +43,7 @@ impl Default for Options {
             token: None,
             hub_token: None,
             gateway: Overrides::default(),
+            profile: None,
         }
     }
 }

@@ -19,7 +19,7 @@ mod tests;
 const DEFAULT_PORT: u16 = 18789;
 
 /// What the user gave on the command line, ahead of the environment and the config.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Overrides {
     /// The Gateway's URL. No secret from the environment or the config is ever sent to it.
@@ -96,7 +96,11 @@ impl Endpoint {
 
     /// Whether the peer is this machine or holds the pinned certificate.
     pub(crate) fn is_known_host(&self) -> bool {
-        self.pin.is_some() || is_loopback(&self.url)
+        self.pin.is_some() || self.is_loopback()
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        is_loopback(&self.url)
     }
 }
 

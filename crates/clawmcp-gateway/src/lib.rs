@@ -29,6 +29,7 @@ mod frame;
 mod history;
 mod media;
 mod outbound;
+mod publish;
 mod secret_ref;
 mod sessions;
 mod supervisor;
@@ -43,6 +44,7 @@ pub use error::{EndpointError, Error, Refusal};
 pub use event::{Event, SessionMessage};
 pub use history::HistoryPage;
 pub use outbound::Outgoing;
+pub use publish::{Publication, publish};
 pub use sessions::{Route, Session, SessionPages, SessionQuery};
 pub use supervisor::{Observer, Supervisor};
 #[doc(hidden)]

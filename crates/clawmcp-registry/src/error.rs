@@ -35,6 +35,17 @@ pub enum Error {
     /// Another client's whole file was given in place of one entry.
     #[error("that is a list of servers under `{0}`, not one server")]
     Wrapper(&'static str),
+    /// A tool cannot be switched by itself, because a pattern stands for others too.
+    #[error(
+        "`{tool}` cannot be switched alone, since `{pattern}` is a pattern; edit the server's `toolFilter`"
+    )]
+    #[non_exhaustive]
+    ToolPattern {
+        /// The tool.
+        tool: String,
+        /// The pattern.
+        pattern: String,
+    },
     /// The config lists no agent with this id.
     #[error("the config has no agent named `{id}`; it has: {}", known.join(", "))]
     #[non_exhaustive]

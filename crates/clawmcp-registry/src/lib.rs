@@ -44,6 +44,7 @@ mod probe;
 mod registry;
 mod sign_ins;
 mod status;
+mod switches;
 
 pub use agent_policy::AgentPolicy;
 pub use audit::{AuditFinding, AuditReport, AuditSummary, Severity};

@@ -3,6 +3,7 @@
 //! It is as strict as the real one where a client could go wrong: it verifies the device signature,
 //! refuses unknown and `null` parameters, and sends events only to those who subscribed.
 
+mod config;
 mod handshake;
 mod methods;
 mod outbound;

@@ -1,5 +1,6 @@
 //! JSON5 text: reading it, and changing it so that every byte outside the change survives.
 
+mod excerpt;
 mod outline;
 mod patch;
 #[cfg(test)]
@@ -7,6 +8,9 @@ pub(crate) mod tests;
 mod tokens;
 
 use serde_json::Value;
+
+pub(crate) use self::excerpt::{Excerpt, comments};
+pub(crate) use self::tokens::is_blank;
 
 /// How deep objects and lists may nest.
 pub(crate) const MAX_DEPTH: usize = 100;
@@ -25,7 +29,7 @@ pub struct SyntaxError {
 }
 
 impl SyntaxError {
-    fn at(text: &str, offset: usize, reason: String) -> Self {
+    pub(crate) fn at(text: &str, offset: usize, reason: String) -> Self {
         let (line, column) = line_and_column(text, offset);
         Self { line, column, reason }
     }

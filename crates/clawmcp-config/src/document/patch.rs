@@ -178,7 +178,7 @@ impl Patch<'_> {
 }
 
 /// The indentation of the line that holds `offset`.
-fn line_indent(text: &str, offset: usize) -> &str {
+pub(super) fn line_indent(text: &str, offset: usize) -> &str {
     let line = text[..offset].rsplit(is_newline).next().unwrap_or_default();
     &line[..line.len() - line.trim_start_matches(BLANKS).len()]
 }

@@ -17,6 +17,13 @@ pub fn entry(written: &Value) -> Value {
 /// literal string in `env` and `headers` goes, and so does the whole of a URL with credentials.
 pub fn section(written: &Value) -> Value {
     let mut shown = written.clone();
+    match &mut shown {
+        Value::Object(members) => members
+            .iter_mut()
+            .filter(|(key, value)| *key != "servers" || !value.is_object())
+            .for_each(|(key, value)| mask_misplaced(key, value)),
+        other => mask_misplaced("", other),
+    }
     for server in shown
         .get_mut("servers")
         .and_then(Value::as_object_mut)
@@ -39,6 +46,23 @@ pub fn section(written: &Value) -> Value {
         }
     }
     shown
+}
+
+/// Entries under a misspelt key, or in a list, hold secrets too.
+fn mask_misplaced(key: &str, value: &mut Value) {
+    let mask = &mut |_: &str| SENTINEL.to_owned();
+    match value {
+        Value::Object(members) => {
+            members.iter_mut().for_each(|(key, member)| mask_misplaced(key, member))
+        }
+        Value::Array(items) if !items.iter().all(Value::is_string) => {
+            for item in items {
+                mask_misplaced(key, item);
+            }
+        }
+        words if words.is_array() || key == "command" => mask_words(words, mask),
+        _ => drop(rules::mask_json(key, value, mask)),
+    }
 }
 
 /// The places in an entry that hold a credential itself rather than a reference to one, such as

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
-use super::{MASK, entries, rules};
+use super::{MASK, SENTINEL, entries, rules};
 
 /// Shorter values would mask ordinary words.
 const SHORTEST_SECRET: usize = 4;
@@ -108,6 +108,30 @@ impl Redactor {
             masked + end
         };
         known.split_inclusive(is_separator).map(mask_word).collect()
+    }
+
+    /// One line of a config's comment, with the sentinel in place of all from its first secret on.
+    pub(crate) fn comment_line(&self, line: &str) -> String {
+        let masked = self.apply(line);
+        let mut pairs = line.char_indices().zip(masked.chars());
+        let known =
+            (masked != line).then(|| pairs.find(|((_, a), b)| a != b).map_or(0, |((at, _), _)| at));
+        let mut end = 0;
+        let suspected = line.split_inclusive(|c| !rules::is_token_character(c)).find_map(|piece| {
+            let (start, word) = (end, piece.trim_end_matches(|c| !rules::is_token_character(c)));
+            end += piece.len();
+            let after = line[start + word.len()..].trim_start_matches(['"', '\'', ' ']);
+            let names_one = word.starts_with('-') || after.starts_with([':', '=']);
+            if names_one && rules::is_secret_name(word) && !after.is_empty() {
+                Some(line.len() - after.trim_start_matches([':', '=', ',', ' ']).len())
+            } else {
+                (rules::looks_generated(word) || rules::is_known_token(word)).then_some(start)
+            }
+        });
+        match known.into_iter().chain(suspected).min() {
+            Some(at) => format!("{}{SENTINEL}", &line[..at]),
+            None => line.to_owned(),
+        }
     }
 }
 

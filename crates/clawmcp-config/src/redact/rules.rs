@@ -82,7 +82,7 @@ pub(super) fn is_token_character(c: char) -> bool {
 }
 
 /// A long run of letters and digits, as generated keys are.
-fn looks_generated(text: &str) -> bool {
+pub(super) fn looks_generated(text: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
         run.len() >= 24
             && run.contains(|c: char| c.is_ascii_digit())

@@ -1,19 +1,47 @@
-//! The settings page.
+//! The settings page, and the JSON routes behind it.
+//!
+//! A server's name travels in the body, since a path cannot hold every name, such as `..`.
+
+mod login;
+mod overview;
+mod section;
+mod servers;
+mod tools;
 
 use std::sync::Arc;
 
 use askama::Template;
-use axum::Router;
+use axum::http::StatusCode;
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{get, post};
+use axum::{Extension, Router};
+use clawmcp_registry::Registry;
+use clawmcp_registry::config::{Config, ConfigError, Server};
+use serde::Deserialize;
 
 use crate::access::Reader;
+use crate::api::ApiError;
 use crate::console::Shared;
 
 pub(crate) const PATH: &str = "/settings/mcp";
 
 pub(crate) fn routes() -> Router<Arc<Shared>> {
-    Router::new().route(PATH, get(page)).route("/mcp", get(page))
+    Router::new()
+        .route(PATH, get(page))
+        .route("/mcp", get(page))
+        .route("/api/servers", get(overview::read))
+        .route("/api/servers/add", post(servers::add))
+        .route("/api/servers/remove", post(servers::remove))
+        .route("/api/servers/switch", post(servers::switch))
+        .route("/api/servers/probe", post(tools::probe))
+        .route("/api/servers/login", post(login::begin).layer(Extension(login::Waiting::default())))
+        .route("/api/servers/login/finish", post(login::finish))
+        .route("/api/servers/logout", post(login::end))
+        .route("/api/tools/switch", post(tools::switch))
+        .route("/api/tools/call", post(tools::call))
+        .route("/api/section", get(section::read).put(section::save))
+        .route("/api/section/check", post(section::check))
+        .route("/api/publish", post(section::publish))
 }
 
 #[derive(Template)]
@@ -22,4 +50,36 @@ struct Page;
 
 async fn page(_: Reader) -> Response {
     crate::page::render(&Page)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Named {
+    server: String,
+}
+
+/// Runs `work` on another thread: it may wait for the config's lock, and the hub must not.
+async fn with_registry<T: Send + 'static>(
+    shared: &Shared,
+    work: impl FnOnce(&Registry) -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    let registry = shared.registry.clone();
+    tokio::task::spawn_blocking(move || work(&registry))
+        .await
+        .map_err(|error| ApiError::caused(StatusCode::INTERNAL_SERVER_ERROR, "internal", &error))?
+}
+
+async fn config(shared: &Shared) -> Result<Config, ApiError> {
+    with_registry(shared, |registry| Ok(registry.config()?)).await
+}
+
+/// A failure of a server or the Gateway. Not a 502, whose body proxies tend to replace.
+fn upstream(code: &str, error: &dyn std::error::Error) -> ApiError {
+    ApiError::new(StatusCode::FAILED_DEPENDENCY, code, error.to_string())
+}
+
+/// The server of this name, if its entry is valid.
+fn server(config: &Config, name: &str) -> Result<Arc<Server>, clawmcp_registry::Error> {
+    let saved = clawmcp_registry::find(config, name)?;
+    Ok(saved.server().cloned().ok_or_else(|| ConfigError::Invalid(saved.issues().to_vec()))?)
 }

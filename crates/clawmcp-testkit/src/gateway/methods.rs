@@ -6,7 +6,9 @@ use super::outbound;
 use super::world::{World, admin_record};
 
 /// Each method, the scope that it needs and the parameters that it takes.
-pub(super) const METHODS: [(&str, &str, &str); 14] = [
+pub(super) const METHODS: [(&str, &str, &str); 16] = [
+    ("config.get", "operator.read", ""),
+    ("config.patch", "operator.admin", "raw baseHash replacePaths"),
     ("sessions.subscribe", "operator.read", ""),
     (
         "sessions.list",
@@ -64,6 +66,8 @@ pub(super) fn call(
             });
             json!({"subscribed": true, "approvalReplay": {"approvals": open.collect::<Vec<_>>(), "truncated": false}})
         }
+        "config.get" => world.config.get(),
+        "config.patch" => world.config.patch(params)?,
         "usage.status" => json!({"updatedAt": 0, "providers": []}),
         "sessions.list" => list_sessions(world, params),
         "sessions.describe" => json!({"session": world.session(key)}),

@@ -21,6 +21,7 @@ pub(super) struct World {
     /// The result for each idempotency key, until a restart.
     pub(super) sent: HashMap<String, Value>,
     pub(super) restarts: u32,
+    pub(super) config: super::config::Settings,
     pub(super) approvals: Vec<Value>,
     /// Connections by their nonce. Removing one drops its socket.
     pub(super) peers: HashMap<String, Peer>,

@@ -96,6 +96,7 @@ impl ConsoleArgs {
         options.token = token("--token-file", &self.token_file)?;
         options.hub_token = token("--hub-token-file", &self.hub_token_file)?;
         options.gateway = self.offer.gateway(context)?;
+        options.profile.clone_from(&context.profile);
         Ok(options)
     }
 

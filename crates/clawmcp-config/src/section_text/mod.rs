@@ -1,0 +1,183 @@
+//! The `mcp` section as a text for a person to edit: with its comments, without its secrets.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, VecDeque};
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::document::{self, Excerpt, Locator, SyntaxError};
+use crate::redact::{self, Redactor, SENTINEL};
+use crate::{Config, ConfigError, Draft, Issue, KeyPath};
+
+/// Keyed, so that a revision cannot be used to test guesses at a secret.
+static REVISIONS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
+/// What an editor shows, and hands back to [`Draft::set_section_text`].
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SectionText {
+    /// JSON5, with [`SENTINEL`] for each secret.
+    pub text: String,
+    /// Changes whenever the section does. It means nothing to another process.
+    pub revision: String,
+    /// False if `$include` or a duplicate key leaves the section without a text of its own. Then only
+    /// values are shown and saved, and the files keep their comments.
+    pub has_comments: bool,
+}
+
+impl SectionText {
+    /// The line and column in a valid `text` of each issue's value, or of the nearest one above it.
+    pub fn locate(text: &str, issues: &[Issue]) -> Vec<(usize, usize)> {
+        let locator = Locator::new(text);
+        issues
+            .iter()
+            .map(|issue| locator.position(issue.path.steps().get(1..).unwrap_or_default()))
+            .collect()
+    }
+}
+
+impl Config {
+    /// The `mcp` section, for an editor.
+    pub fn section_text(&self) -> Result<SectionText, ConfigError> {
+        let stored = Stored::new(self);
+        let text = match &stored.text {
+            Some(text) => {
+                let masked = map_comments(text, |comment| Ok(stored.masked(&text[comment])));
+                masked.and_then(|masked| document::rewrite(&masked, &stored.shown))
+            }
+            None => Ok(format!("{:#}", stored.shown)),
+        };
+        Ok(SectionText {
+            text: text.map_err(ConfigError::SectionSyntax)?,
+            revision: stored.revision(),
+            has_comments: stored.text.is_some(),
+        })
+    }
+
+    /// Whether [`Draft::set_section_text`] would accept this text. Writes nothing.
+    pub fn check_section_text(&self, text: &str) -> Result<(), ConfigError> {
+        let mut draft = Draft::new(self);
+        draft.set_section_text(text, &Stored::new(self).revision())?;
+        draft.check()
+    }
+}
+
+impl Draft<'_> {
+    /// Replaces the section with an edited [`SectionText`], in which hidden secrets stand for the
+    /// stored ones. Fails with [`ConfigError::Stale`] if the section has changed since `revision`.
+    pub fn set_section_text(&mut self, text: &str, revision: &str) -> Result<(), ConfigError> {
+        let stored = Stored::new(self.before());
+        if stored.revision() != revision {
+            return Err(ConfigError::Stale);
+        }
+        let text = text.replace("\r\n", "\n");
+        let mut value = parse(&text).map_err(ConfigError::SectionSyntax)?;
+        let unmasked = stored.unmask_comments(&text).map_err(ConfigError::SectionSyntax)?;
+        keep_unchanged(&mut value, &stored.shown, &stored.value);
+        self.set(&KeyPath::mcp(), value)?;
+        self.section_text = stored.text.is_some().then_some(unmasked);
+        Ok(())
+    }
+}
+
+struct Stored {
+    value: Value,
+    shown: Value,
+    /// `None` if no one piece of text holds the value and nothing else.
+    text: Option<String>,
+    redactor: Redactor,
+}
+
+impl Stored {
+    fn new(config: &Config) -> Self {
+        let value = config.written_section().cloned().unwrap_or_else(|| json!({"servers": {}}));
+        let file = config.sources.files[0].text.as_deref().unwrap_or_default();
+        let text = match Excerpt::find(file, "mcp") {
+            Some(excerpt) => (!excerpt.has_duplicate_keys()).then(|| excerpt.text()),
+            None => (config.sources.files.len() == 1).then(|| format!("{value:#}")),
+        };
+        let includes_beside = config.sources.files[0].value.get("$include").is_some();
+        let text = text.filter(|text| {
+            !includes_beside && document::parse(text).is_ok_and(|read| read == value)
+        });
+        let mut redactor = Redactor::default();
+        config.servers().iter().for_each(|server| redactor.add_entry(server.written()));
+        Self { shown: redact::section(&value), value, text, redactor }
+    }
+
+    fn revision(&self) -> String {
+        format!("{:016x}", REVISIONS.hash_one((self.value.to_string(), &self.text)))
+    }
+
+    /// People comment whole entries out, tokens and all.
+    fn masked(&self, comment: &str) -> String {
+        let end = comment.len() - if comment.starts_with("/*") { "*/".len() } else { 0 };
+        let lines: Vec<_> =
+            comment[2..end].split('\n').map(|line| self.redactor.comment_line(line)).collect();
+        [&comment[..2], &lines.join("\n"), &comment[end..]].concat()
+    }
+
+    fn unmask_comments(&self, edited: &str) -> Result<String, SyntaxError> {
+        let mut originals: HashMap<String, VecDeque<&str>> = HashMap::new();
+        let stored = self.text.as_deref().unwrap_or_default();
+        for comment in document::comments(stored).map(|span| &stored[span]) {
+            originals.entry(self.masked(comment)).or_default().push_back(comment);
+        }
+        map_comments(edited, |span| {
+            let refuse = |reason: &str| Err(SyntaxError::at(edited, span.start, reason.to_owned()));
+            let comment = &edited[span.clone()];
+            match originals.get_mut(comment).and_then(VecDeque::pop_front) {
+                Some(original) => Ok(original.to_owned()),
+                None if self.text.is_none() => refuse(
+                    "this section uses `$include` or repeats a key, so add comments in the file itself",
+                ),
+                None if comment.contains(SENTINEL) => refuse(
+                    "this comment would lose the secret that it hides; undo the change, or delete \
+                     the marker. To switch a server off, set `enabled: false`",
+                ),
+                None => Ok(comment.to_owned()),
+            }
+        })
+    }
+}
+
+fn parse(text: &str) -> Result<Value, SyntaxError> {
+    let value = document::parse(text)?;
+    // A blank text would read as an empty object, and remove every server.
+    if value.is_object() && !document::is_blank(text) {
+        Ok(value)
+    } else {
+        Err(SyntaxError::at(text, 0, "expected an object, `{ … }`".to_owned()))
+    }
+}
+
+fn map_comments(
+    text: &str,
+    mut replace: impl FnMut(Range<usize>) -> Result<String, SyntaxError>,
+) -> Result<String, SyntaxError> {
+    let (mut result, mut done) = (String::new(), 0);
+    for span in document::comments(text) {
+        result.push_str(&text[done..span.start]);
+        done = span.end;
+        result.push_str(&replace(span)?);
+    }
+    Ok(result + &text[done..])
+}
+
+/// Whatever is still as it was shown gets its stored value back, wherever in the section it is.
+fn keep_unchanged(edited: &mut Value, shown: &Value, stored: &Value) {
+    if edited == shown {
+        edited.clone_from(stored);
+    } else if let Value::Object(members) = edited {
+        for (key, member) in members.iter_mut().filter(|(key, _)| shown.get(key).is_some()) {
+            keep_unchanged(member, &shown[key], &stored[key]);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+// One server in the list.
+import { api } from "../api.js";
+import { busy, confirmed, counted, dialog, fill, h, messageOf, notice, toast } from "../dom.js";
+import { openLogin } from "./login.js";
+import { openTools } from "./tools.js";
+
+/** @import { Tone } from "../dom.js" */
+/** @typedef {{path: string, message: string}} Issue */
+/**
+ * @typedef {object} Server
+ * @property {string} name
+ * @property {boolean} enabled
+ * @property {string} [transport] Absent, like `launch` and the timeouts, if it cannot be reached.
+ * @property {string} [launch]
+ * @property {number} [requestTimeoutMs]
+ * @property {number} [connectionTimeoutMs]
+ * @property {{include?: string[], exclude?: string[]}} [toolFilter]
+ * @property {"oauth"} [auth]
+ * @property {{state: string, source?: string}} [authStatus]
+ * @property {boolean} [hasHeaders]
+ * @property {boolean} [hasClientCertificate]
+ * @property {boolean} [skipsTlsCheck]
+ * @property {string[]} unsetVariables
+ * @property {Issue[]} [issues]
+ * @property {string[]} commands
+ */
+
+const PATTERNS_SHOWN = 2;
+
+/**
+ * @param {Server} server
+ * @param {() => Promise<void>} refresh
+ */
+export function serverRow(server, refresh) {
+  const { name, enabled, issues = [] } = server;
+  const row = h("li", { class: enabled ? "server" : "server off", "aria-label": name });
+  /** Ids outlast a row, so that the focus can move to the row that replaces it. */
+  const idOf = (/** @type {string} */ control) => `${control}-${name}`;
+  /** @type {HTMLElement | undefined} */
+  let failure;
+
+  /**
+   * @param {string} action
+   * @param {object} [more]
+   */
+  async function change(action, more) {
+    failure?.remove();
+    try {
+      await api("POST", `/api/servers/${action}`, { server: name, ...more });
+      await refresh();
+      return true;
+    } catch (error) {
+      failure = row.appendChild(notice("bad", messageOf(error)));
+      return false;
+    }
+  }
+
+  /**
+   * @param {string} control
+   * @param {string} label
+   * @param {string} kind
+   * @param {() => HTMLDialogElement | Promise<unknown>} act
+   */
+  function button(control, label, kind, act) {
+    const id = idOf(control);
+    const element = h("button", { type: "button", id, class: kind, "aria-label": `${label}: ${name}` }, label);
+    element.addEventListener("click", () => busy(element, async () => {
+      const opened = await act();
+      if (opened instanceof HTMLDialogElement) opened.addEventListener("close", () => document.getElementById(id)?.focus());
+    }));
+    return element;
+  }
+
+  async function remove() {
+    const text = "Its entry leaves the config, and any sign-in to it is forgotten.";
+    if (await confirmed(`Remove ${name}?`, text, "Remove") && await change("remove")) toast(`Removed ${name}`);
+  }
+
+  const toggle = h("input", { type: "checkbox", role: "switch", id: idOf("switch"), checked: enabled, "aria-label": `Enable ${name}` });
+  toggle.addEventListener("change", async () => {
+    if (!await change("switch", { on: toggle.checked })) toggle.checked = enabled;
+  });
+  const isSignedIn = server.authStatus?.state === "authorized";
+  const hasOwnSignIn = server.authStatus !== undefined && server.authStatus.source !== "auth-profile";
+
+  return fill(row,
+    toggle,
+    h("div", { class: "about" },
+      h("h2", {}, name),
+      server.launch && h("code", { class: "muted clamp", title: server.launch }, server.launch),
+      h("div", { class: "hints" }, hints(server))),
+    h("div", { class: "actions" },
+      hasOwnSignIn && !isSignedIn && button("account", "Sign in", "", () => openLogin(name, refresh)),
+      enabled && server.launch !== undefined && button("probe", "Probe", "", () => openTools(name, refresh)),
+      hasOwnSignIn && isSignedIn && button("account", "Sign out", "quiet", () => change("logout")),
+      button("commands", "Commands", "quiet", () => openCommands(server)),
+      button("remove", "Remove", "quiet", remove)),
+    issues.length > 0 && notice("bad", issues.map((issue) => `\`${issue.path}\`: ${issue.message}`).join("\n")));
+}
+
+/** @param {Server} server */
+function hints(server) {
+  const { transport, toolFilter, requestTimeoutMs = 0, connectionTimeoutMs = 0 } = server;
+  const isSignedIn = server.authStatus?.state === "authorized";
+  return [
+    !server.enabled && badge("Off"),
+    server.issues && badge("Invalid", "bad"),
+    !server.issues && !transport && badge("No command or URL", server.enabled ? "warn" : undefined),
+    transport && badge(transport, "info"),
+    server.auth && !server.authStatus && badge("OAuth for each user"),
+    server.authStatus && (isSignedIn ? badge("OAuth: signed in", "good") : badge("OAuth: needs sign-in", "warn")),
+    server.hasHeaders && badge("Headers"),
+    server.hasClientCertificate && badge("Client certificate"),
+    server.skipsTlsCheck && badge("TLS not verified", "warn"),
+    toolFilter?.include && patterns("Only", toolFilter.include),
+    toolFilter?.exclude && patterns("Not", toolFilter.exclude),
+    transport && badge(`${requestTimeoutMs / 1000} s timeout`, undefined, `${connectionTimeoutMs / 1000} s to connect`),
+    ...server.unsetVariables.map((variable) => badge(`${variable} is not set`, "warn")),
+  ];
+}
+
+/**
+ * @param {string} text
+ * @param {Tone} [tone]
+ * @param {string} [title]
+ */
+function badge(text, tone, title) {
+  return h("span", { class: `badge ${tone ?? ""}`, title }, text);
+}
+
+/**
+ * @param {string} label
+ * @param {string[]} list
+ */
+function patterns(label, list) {
+  const more = list.length > PATTERNS_SHOWN ? ` and ${counted(list.length - PATTERNS_SHOWN, "other")}` : "";
+  return badge(`${label} ${list.slice(0, PATTERNS_SHOWN).join(", ")}${more}`, undefined, list.join(", "));
+}
+
+/** @param {Server} server */
+function openCommands({ name, commands }) {
+  const items = commands.map((command) => {
+    const code = h("code", {}, command);
+    const copy = h("button", { type: "button", "aria-live": "polite" }, "Copy");
+    copy.addEventListener("click", async () => {
+      getSelection()?.selectAllChildren(code);
+      copy.textContent = await navigator.clipboard.writeText(command).then(() => "Copied", () => "Selected");
+    });
+    copy.addEventListener("blur", () => fill(copy, "Copy"));
+    return h("li", {}, code, copy);
+  });
+  return dialog(`Commands for ${name}`, h("ul", { class: "commands" }, items));
+}

@@ -1,0 +1,133 @@
+// The dialogs that probe a server, tick its tools, and try one.
+import { api } from "../api.js";
+import { busy, closing, counted, dialog, fill, h, messageOf, notice } from "../dom.js";
+import { schemaForm } from "../schema-form.js";
+
+/** @import { Schema } from "../schema-form.js" */
+/** @typedef {{name: string, description?: unknown, inputSchema?: Schema, annotations?: Record<string, unknown>}} Tool */
+/** @typedef {{transport: string, resources: boolean, prompts: boolean, warnings: string[], tools: {on: boolean, definition: Tool}[]}} Probe */
+
+/** A browser lays out more text than this only slowly. */
+const MAX_SHOWN_CHARS = 200_000;
+
+/**
+ * @param {string} server
+ * @param {() => Promise<void>} refresh
+ */
+export function openTools(server, refresh) {
+  const body = h("div", { class: "stack" });
+  const element = dialog(server, body);
+  const signal = closing(element);
+
+  async function probe() {
+    fill(body, h("p", { class: "loading", role: "status" }, "Connecting…"));
+    try {
+      /** @type {Probe} */
+      const { transport, resources, prompts, warnings, tools } = await api("POST", "/api/servers/probe", { server }, signal);
+      const offers = [counted(tools.length, "tool"), resources && "resources", prompts && "prompts"].filter(Boolean);
+      fill(body,
+        notice("good", `Connected over ${transport}: ${offers.join(", ")}.`),
+        warnings.map((warning) => notice("warn", warning)),
+        tools.length > 0 && h("small", {}, "Agents are offered the ticked tools. A change is saved at once."),
+        h("ul", { class: "tools" }, tools.map(({ on, definition }) => toolRow(server, definition, on, refresh))));
+    } catch (error) {
+      fill(body, notice("bad", messageOf(error)), h("div", { class: "actions end" }, h("button", { type: "button", onclick: probe }, "Try again")));
+    }
+  }
+
+  probe();
+  return element;
+}
+
+/**
+ * @param {string} server
+ * @param {Tool} tool
+ * @param {boolean} on
+ * @param {() => Promise<void>} refresh
+ */
+function toolRow(server, tool, on, refresh) {
+  const box = h("input", { type: "checkbox", checked: on, "aria-label": `Offer ${tool.name}` });
+  const attempt = h("button", { type: "button", disabled: !on, "aria-label": `Try ${tool.name}`, onclick: () => openCall(server, tool) }, "Try");
+  const row = h("li", {},
+    h("label", { class: "check" }, box, h("span", {},
+      h("code", {}, tool.name),
+      safetyBadge(tool),
+      h("small", { class: "clamp" }, descriptionOf(tool)))),
+    attempt);
+  const failure = h("li");
+  box.addEventListener("change", async () => {
+    const wanted = box.checked;
+    failure.remove();
+    try {
+      await api("POST", "/api/tools/switch", { server, tool: tool.name, on: wanted });
+      refresh();
+    } catch (error) {
+      box.checked = !wanted;
+      row.after(fill(failure, notice("bad", messageOf(error))));
+    }
+    attempt.disabled = !box.checked;
+  });
+  return row;
+}
+
+/** @param {Tool} tool */
+function safetyBadge({ annotations }) {
+  if (annotations?.readOnlyHint === true) return h("span", { class: "badge" }, "read-only");
+  return annotations?.destructiveHint === true && h("span", { class: "badge warn" }, "destructive");
+}
+
+/** @param {Tool} tool */
+function descriptionOf({ description }) {
+  return typeof description === "string" ? description : "";
+}
+
+/**
+ * @param {string} server
+ * @param {Tool} tool
+ */
+function openCall(server, tool) {
+  const fields = schemaForm(tool.inputSchema ?? {});
+  const submit = h("button", { class: "primary" }, "Run");
+  const outcome = h("div", { class: "stack" });
+  const form = h("form", { class: "stack", novalidate: true },
+    fields.element,
+    h("div", { class: "heading" }, h("small", {}, "This really calls the tool. Closing the dialog cancels it."), submit));
+  const signal = closing(dialog(tool.name, descriptionOf(tool) !== "" && h("p", { class: "description" }, descriptionOf(tool)), form, outcome));
+  /** @type {HTMLElement | null} */ (form.querySelector("input, select, textarea, button"))?.focus();
+
+  async function run() {
+    const value = fields.value();
+    if (!value) return;
+    fill(outcome);
+    const started = performance.now();
+    try {
+      const result = await api("POST", "/api/tools/call", { server, tool: tool.name, arguments: value }, signal);
+      const status = result.isError ? notice("bad", "The tool reported an error.") : notice("good", `Done in ${Math.round(performance.now() - started)} ms.`);
+      const blocks = Array.isArray(result.content) ? result.content.map(contentBlock) : [];
+      fill(outcome, status, blocks, h("details", { open: blocks.length === 0 }, h("summary", {}, "The whole result"), text(JSON.stringify(result, null, 2))));
+    } catch (error) {
+      fill(outcome, notice("bad", messageOf(error)));
+    }
+    outcome.firstElementChild?.scrollIntoView({ block: "center" });
+  }
+
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    busy(submit, run);
+  });
+}
+
+/** @param {any} block */
+function contentBlock(block) {
+  const src = `data:${block?.mimeType};base64,${block?.data}`;
+  if (block?.type === "image") return h("img", { class: "result-image", src, alt: "An image from the tool" });
+  if (block?.type === "audio") return h("audio", { controls: true, src });
+  const written = block?.text ?? block?.resource?.text;
+  return text(typeof written === "string" ? written : JSON.stringify(block, null, 2));
+}
+
+/** @param {string} whole */
+function text(whole) {
+  const cut = whole.length > MAX_SHOWN_CHARS && "\n… cut here; `clawmcp call` prints all of it";
+  return h("pre", { class: "code result", tabindex: 0 }, whole.slice(0, MAX_SHOWN_CHARS), cut);
+}

@@ -1,0 +1,65 @@
+//! The cards and the rows: what the config says, redacted, with no server started.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use clawmcp_registry::config::redact::shell_word;
+use clawmcp_registry::config::{Config, Launch};
+use clawmcp_registry::{ServerStatus, StatusReport};
+use serde_json::{Value, json};
+
+use super::with_registry;
+use crate::access::Reader;
+use crate::api::Answer;
+use crate::console::Shared;
+
+pub(super) async fn read(_: Reader, State(shared): State<Arc<Shared>>) -> Answer {
+    let program = match &shared.profile {
+        Some(profile) => format!("clawmcp --profile {}", shell_word(profile)),
+        None => "clawmcp".to_owned(),
+    };
+    with_registry(&shared, move |registry| Ok(Json(overview(&registry.config()?, &program)))).await
+}
+
+fn overview(config: &Config, program: &str) -> Value {
+    let StatusReport { path, servers, .. } = StatusReport::new(config);
+    let count = |test: fn(&&ServerStatus) -> bool| servers.iter().filter(test).count();
+    json!({
+        "path": path.display().to_string(),
+        "counts": {
+            "total": servers.len(),
+            "enabled": count(|server| server.enabled),
+            "oauth": count(|server| server.auth.is_some()),
+            "filtered": count(|server| {
+                server.tool_filter.as_ref().is_some_and(|filter| filter.include.is_some() || filter.exclude.is_some())
+            }),
+        },
+        "issues": config.settings_issues(),
+        "servers": servers.iter().map(|status| row(status, config, program)).collect::<Vec<_>>(),
+    })
+}
+
+/// The server's entry in `status --json`, and what only the page shows.
+fn row(status: &ServerStatus, config: &Config, program: &str) -> Value {
+    let mut row = json!(status);
+    let server = config.server(&status.name).and_then(|saved| saved.server());
+    if let Some(Launch::Http(http)) = server.and_then(|server| server.launch()) {
+        row["hasHeaders"] = (!http.headers.is_empty()).into();
+        row["hasClientCertificate"] = http.client_cert.is_some().into();
+        row["skipsTlsCheck"] = (!http.ssl_verify).into();
+        if http.transport.is_none() {
+            // `status` says `sse` here as OpenClaw does, but both transports are tried.
+            row["transport"] = "http".into();
+        }
+    }
+    row["unsetVariables"] = server.iter().flat_map(|server| server.unset_variables()).collect();
+
+    let end_of_flags = if status.name.starts_with('-') { "-- " } else { "" };
+    let verbs =
+        ["probe", "doctor", "show", "call", "logs"].into_iter().chain(status.auth.map(|_| "login"));
+    row["commands"] = verbs
+        .map(|verb| format!("{program} {verb} {end_of_flags}{}", shell_word(&status.name)))
+        .collect();
+    row
+}

@@ -1,0 +1,71 @@
+//! Adding, removing and switching a server.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use clawmcp_registry::{Registry, pool_options};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Named, config, tools, with_registry};
+use crate::access::Operator;
+use crate::api::{Answer, Body};
+use crate::console::Shared;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Addition {
+    server: String,
+    entry: Map<String, Value>,
+    /// Connect first, and save only if that works.
+    #[serde(default)]
+    probe: bool,
+}
+
+pub(super) async fn add(
+    _: Operator,
+    State(shared): State<Arc<Shared>>,
+    Body(addition): Body<Addition>,
+) -> Answer {
+    let mut entry = Value::Object(addition.entry);
+    let config = config(&shared).await?;
+    let server = Registry::preview_add(&config, &addition.server, &entry)?;
+    let mut tool_count = None;
+    // Nobody can be signed in to a server that is not saved yet.
+    if addition.probe && server.is_enabled() && !server.uses_oauth() {
+        let probed = tools::reach(server, pool_options(&config).await_downloads()).await?;
+        // OpenClaw takes a bare `url` for SSE, so what the probe found is written down.
+        if entry["url"].is_string() {
+            entry["transport"] = probed.transport.as_str().into();
+        }
+        tool_count = Some(probed.tools);
+    }
+    with_registry(&shared, move |registry| Ok(registry.add(&addition.server, entry)?)).await?;
+    Ok(Json(json!({"tools": tool_count})))
+}
+
+pub(super) async fn remove(
+    _: Operator,
+    State(shared): State<Arc<Shared>>,
+    Body(named): Body<Named>,
+) -> Answer {
+    with_registry(&shared, move |registry| Ok(registry.unset(&named.server)?)).await?;
+    Ok(Json(json!({})))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Switch {
+    server: String,
+    on: bool,
+}
+
+pub(super) async fn switch(
+    _: Operator,
+    State(shared): State<Arc<Shared>>,
+    Body(switch): Body<Switch>,
+) -> Answer {
+    with_registry(&shared, move |registry| Ok(registry.switch(&switch.server, switch.on)?)).await?;
+    Ok(Json(json!({})))
+}

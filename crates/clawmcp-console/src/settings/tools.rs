@@ -1,0 +1,104 @@
+//! Probing a server, and switching or trying its tools.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use clawmcp_registry::config::Server;
+use clawmcp_registry::pool::{Caller, PoolOptions, ToolSelector};
+use clawmcp_registry::{Error, Probe, ProbedServer, pool_options};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Named, config, server, upstream, with_registry};
+use crate::access::Operator;
+use crate::api::{Answer, ApiError, Body};
+use crate::console::Shared;
+
+pub(super) async fn probe(
+    _: Operator,
+    State(shared): State<Arc<Shared>>,
+    Body(named): Body<Named>,
+) -> Answer {
+    let config = config(&shared).await?;
+    let server = server(&config, &named.server)?;
+    if !server.is_enabled() {
+        return Err(Error::Disabled(named.server).into());
+    }
+    let selector = ToolSelector::of(&server);
+    let probed = reach(server, pool_options(&config)).await?;
+    let tools = probed
+        .catalog
+        .tools()
+        .map(|tool| json!({"on": selector.allows(tool.name()), "definition": tool.definition()}));
+    Ok(Json(json!({
+        "transport": probed.transport,
+        "resources": probed.resources,
+        "prompts": probed.prompts,
+        "warnings": ([probed.catalog.warnings(), probed.catalog.left_out()].concat()),
+        "tools": tools.collect::<Vec<_>>(),
+    })))
+}
+
+/// Connects afresh, since the hub's pool may answer from its cache.
+pub(super) async fn reach(
+    server: Arc<Server>,
+    options: PoolOptions,
+) -> Result<ProbedServer, ApiError> {
+    let probe = Probe::new([server], options);
+    let mut report = probe.run(|_| ()).await;
+    tokio::spawn(probe.finish());
+    report.servers.pop().map(|(_, probed)| probed).ok_or_else(|| {
+        let reason = report.failures().next().map(|failure| failure.message.as_str());
+        ApiError::new(
+            StatusCode::FAILED_DEPENDENCY,
+            "server",
+            reason.unwrap_or("it has neither a `command` nor a `url`"),
+        )
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Switch {
+    server: String,
+    tool: String,
+    on: bool,
+}
+
+pub(super) async fn switch(
+    _: Operator,
+    State(shared): State<Arc<Shared>>,
+    Body(switch): Body<Switch>,
+) -> Answer {
+    let Switch { server, tool, on } = switch;
+    with_registry(&shared, move |registry| Ok(registry.switch_tool(&server, &tool, on)?)).await?;
+    Ok(Json(json!({})))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Call {
+    server: String,
+    tool: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
+}
+
+/// Declines what the server asks, which would otherwise be put to one of the hub's clients.
+struct Unattended;
+
+impl Caller for Unattended {}
+
+/// Hanging up cancels the call.
+pub(super) async fn call(
+    _: Operator,
+    State(shared): State<Arc<Shared>>,
+    Body(call): Body<Call>,
+) -> Answer {
+    let params = json!({"name": call.tool, "arguments": call.arguments});
+    let pool = shared.hub.pool();
+    let result = pool.request(&call.server, "tools/call", params, Some(Arc::new(Unattended))).await;
+    result.map(Json).map_err(|error| upstream("server", &error))
+}
