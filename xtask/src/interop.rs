@@ -13,6 +13,7 @@ const SUFFIX: &str = ".test.mjs";
 pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     let suites = select(shell, names)?;
     let directory = peers::prepare(shell)?;
+    peers::prepare_python(shell)?;
     let built = crate::build(shell)?;
 
     let bins = directory.join("node_modules/.bin");

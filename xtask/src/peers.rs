@@ -22,6 +22,19 @@ pub(crate) fn prepare(shell: &Shell) -> anyhow::Result<PathBuf> {
     Ok(directory)
 }
 
+/// Installs the Python packages into `target/venv`.
+pub(crate) fn prepare_python(shell: &Shell) -> anyhow::Result<()> {
+    let venv = crate::target_dir(shell)?.join("venv");
+    let requirements = Path::new(SOURCE).join("requirements.txt");
+    let (wanted, stamp) = (shell.read_file(&requirements)?, venv.join(".installed-from"));
+    if !shell.read_file(&stamp).is_ok_and(|installed| installed == wanted) {
+        cmd!(shell, "python3 -m venv --clear {venv}").run()?;
+        cmd!(shell, "{venv}/bin/python -m pip install --quiet -r {requirements}").run()?;
+        shell.write_file(stamp, wanted)?;
+    }
+    Ok(())
+}
+
 fn require_node(shell: &Shell) -> anyhow::Result<()> {
     let needed =
         format!("Node {NODE_MAJOR} or later must be first on PATH (see docs/development.md)");
