@@ -75,6 +75,8 @@ fn messages_from_before_the_first_connection_and_dropped_events_are_recovered() 
     scene.gateway.say(DIRECT, Author::Owner, "early");
     scene.gateway.resume();
     client.event(1);
+    // This waits out the catch-up, so only the numbering can show the loss of the first live event.
+    client.call("permissions_list_open", json!({}));
     scene.gateway.skip_next_event();
     scene.gateway.say(DIRECT, Author::Owner, "dropped");
     scene.gateway.say(DIRECT, Author::Owner, "next");

@@ -57,6 +57,8 @@ impl Scope {
 pub(crate) struct Accepted {
     pub(crate) hello: Value,
     pub(crate) challenged_at_ms: u64,
+    /// The number of the last event so far. Each connection counts from 1.
+    pub(crate) last_seq: u64,
     pub(crate) media: MediaSource,
 }
 
@@ -132,7 +134,7 @@ impl Client {
     ) -> Result<(Socket, Accepted), Error> {
         let exchange = async {
             let mut socket = self.dial().await?;
-            let mut challenged_at_ms = 0;
+            let (mut challenged_at_ms, mut last_seq) = (0, 0);
             loop {
                 match Frame::read(&mut socket)
                     .await
@@ -145,12 +147,12 @@ impl Client {
                         let sent = socket.send(frame::request("connect", "connect", params)).await;
                         sent.map_err(|error| self.unreachable(&error.to_string()))?;
                     }
-                    Frame::Event { .. } => {}
+                    Frame::Event { seq, .. } => last_seq = seq.unwrap_or(last_seq),
                     Frame::Response { result: Ok(hello), .. } => {
                         let secret =
                             credentials.token.clone().or_else(|| credentials.password.clone());
                         let media = MediaSource { endpoint: self.endpoint.clone(), secret };
-                        return Ok((socket, Accepted { hello, challenged_at_ms, media }));
+                        return Ok((socket, Accepted { hello, challenged_at_ms, last_seq, media }));
                     }
                     Frame::Response { result: Err(mut refusal), .. } => {
                         refusal.message = credentials.redact(&refusal.message);

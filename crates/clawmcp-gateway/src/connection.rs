@@ -50,7 +50,7 @@ impl Connection {
     ///
     /// Answers wait behind unread events, so the receiver must be read or dropped.
     pub(crate) fn start(socket: Socket, accepted: Accepted) -> (Self, mpsc::Receiver<Event>) {
-        let Accepted { hello, challenged_at_ms, media } = accepted;
+        let Accepted { hello, challenged_at_ms, last_seq, media } = accepted;
         let policy = &hello["policy"];
         let tick_ms = policy["tickIntervalMs"].as_u64().filter(|&ms| ms > 0);
         let max_silence = Duration::from_millis(tick_ms.unwrap_or(DEFAULT_TICK_MS)) * 2;
@@ -81,7 +81,7 @@ impl Connection {
         let (end, ended) = watch::channel(None);
         let connection = Self { shared: shared.clone(), outgoing, ended };
         tokio::spawn(async move {
-            let reason = shared.drive(socket, to_send, &received, max_silence).await;
+            let reason = shared.drive(socket, to_send, &received, last_seq, max_silence).await;
             end.send_replace(Some(reason));
         });
         (connection, events)
@@ -174,6 +174,7 @@ impl Shared {
         socket: Socket,
         mut to_send: mpsc::Receiver<Message>,
         events: &mpsc::Sender<Event>,
+        mut last_seq: u64,
         max_silence: Duration,
     ) -> String {
         let (mut sink, mut stream) = socket.split();
@@ -188,7 +189,6 @@ impl Shared {
             "we closed it".to_owned()
         };
         let read = async {
-            let mut last_seq = None;
             loop {
                 match timeout(max_silence, Frame::read(&mut stream)).await {
                     Ok(Ok(Frame::Response { id, result })) => {
@@ -198,11 +198,10 @@ impl Shared {
                     }
                     Ok(Ok(Frame::Event { name, payload, seq })) => {
                         // Nothing is replayed, so only a new connection catches up with dropped events.
-                        if seq.zip(last_seq).is_some_and(|(seq, last)| seq.saturating_sub(last) > 1)
-                        {
+                        if seq.is_some_and(|seq| seq.saturating_sub(last_seq) > 1) {
                             return "it skipped some events".to_owned();
                         }
-                        last_seq = seq.or(last_seq);
+                        last_seq = seq.unwrap_or(last_seq);
                         // A one-shot connection has no listener.
                         let _ = events.send(Event::parse(name, payload)).await;
                     }

@@ -47,7 +47,11 @@ async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, world: &Mutex<World>
             return None;
         }
         let peer = Peer::new(outgoing);
-        peer.emit("connect.challenge", &json!({"nonce": nonce, "ts": now_ms()}));
+        // The one event without a number.
+        let payload = json!({"nonce": nonce, "ts": now_ms()});
+        peer.send(
+            &json!({"type": "event", "event": "connect.challenge", "payload": payload}).to_string(),
+        );
         world.peers.insert(nonce.clone(), peer);
         tokio::time::interval(world.tick_interval())
     };
