@@ -31,7 +31,7 @@ after(() => browser.close());
 
 const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 const editorOf = (page) => page.getByRole("textbox", { name: "The mcp section" });
-const shows = (scope, text) => scope.getByText(text).first().waitFor({ timeout: 90_000 });
+const shows = (scope, text) => scope.getByText(text).first().waitFor({ timeout: 60_000 });
 
 async function edit(page, old, replacement) {
   const text = await editorOf(page).inputValue({ timeout: 30_000 });
@@ -92,10 +92,14 @@ test("Save & Publish reaches a real Gateway", async (t) => {
     assert.deepEqual(Object.keys(servers), ["docs", "memory"]);
     assert.deepEqual([servers.memory.args, servers.memory.env], [["-b"], { API_KEY: "hunter2" }]);
     assert.equal(home.readConfig(), config.replace('"-a", ', ""));
+  });
 
-    await edit(page, "servers: {", "apps: { enabled: true }, servers: {");
+  await t.test("that must restart for the change", async (t) => {
+    const { page } = await openSettings(t, { env: { OPENCLAW_CONFIG_PATH: configPath } });
+    await edit(page, '"servers": {', '"apps": { "enabled": true }, "servers": {');
     await button(page, "Save & Publish").click();
-    await shows(page, "needs a restart");
+    await shows(page, /Saved(,| and) /);
+    assert.match(await page.locator("#editor-outcome").textContent(), /needs a restart/);
   });
 });
 
@@ -129,7 +133,7 @@ test("a server is added, tried and removed, and its markup stays text", async (t
   await dialog.getByLabel("Name", { exact: true }).fill(MARKUP);
   await dialog.getByLabel("Command or URL").fill(`node "${MARKUP}"`);
   await button(dialog, "Probe and add").click();
-  await shows(dialog.getByRole("alert"), "exited");
+  await shows(dialog.getByRole("alert"), "exit status 1");
   await dialog.getByLabel("Command or URL").fill(`node "${ODD_SERVER}"`);
   await button(dialog, "Probe and add").click();
   await shows(page, `Added ${MARKUP} with 2 tools`);
@@ -194,7 +198,7 @@ test("the page says when the console or its config is gone, and how to get back 
   await shows(page, "No servers yet");
   assert.equal(page.url(), `${origin}/mcp`);
 
-  fs.writeFileSync(home.configPath, "{\n  oops");
+  fs.writeFileSync(home.configPath, "{\n  ! }");
   await shows(page, "openclaw.json:2:");
   await stop();
   await shows(page, "The console does not answer");

@@ -56,12 +56,17 @@ export function messageOf(error) {
 }
 
 /**
+ * Lines after the first, such as what a server printed, are set apart.
  * @param {Tone} tone
  * @param {string} text
  * @param {...(Child | Child[])} more
  */
 export function notice(tone, text, ...more) {
-  return h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, h("p", {}, prose(text)), ...more);
+  const [first, ...rest] = text.split("\n");
+  return h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" },
+    h("p", {}, prose(first)),
+    rest.length > 0 && h("pre", { class: "code", tabindex: 0 }, rest.join("\n")),
+    ...more);
 }
 
 /**

@@ -40,6 +40,7 @@ export function openAdd(refresh) {
     } catch (error) {
       const anyway = h("button", { type: "button", onclick: () => busy(submit, () => add(false)) }, "Add it anyway");
       fill(outcome, notice("bad", messageOf(error), error instanceof ApiError && error.code === "server" && anyway));
+      submit.scrollIntoView({ block: "nearest" });
     }
   }
 

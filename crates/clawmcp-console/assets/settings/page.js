@@ -25,6 +25,7 @@ async function refresh() {
     if (request !== latestRequest) return;
     show(overview);
     await editor.refresh();
+    document.getElementById("signed-out")?.remove();
   } catch (error) {
     if (request !== latestRequest) return;
     showProblems(document.getElementById("signed-out") ? [] : [messageOf(error)]);

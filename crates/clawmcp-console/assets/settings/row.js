@@ -81,13 +81,15 @@ export function serverRow(server, refresh) {
     if (!await change("switch", { on: toggle.checked })) toggle.checked = enabled;
   });
   const isSignedIn = server.authStatus?.state === "authorized";
+  // A URL comes after its transport, which has a badge.
+  const launch = server.transport === "stdio" ? server.launch : server.launch?.replace(/^\S+ /, "");
   const hasOwnSignIn = server.authStatus !== undefined && server.authStatus.source !== "auth-profile";
 
   return fill(row,
     toggle,
     h("div", { class: "about" },
       h("h2", {}, name),
-      server.launch && h("code", { class: "muted clamp", title: server.launch }, server.launch),
+      launch && h("code", { class: "muted clamp", title: launch }, launch),
       h("div", { class: "hints" }, hints(server))),
     h("div", { class: "actions" },
       hasOwnSignIn && !isSignedIn && button("account", "Sign in", "", () => openLogin(name, refresh)),
@@ -95,7 +97,7 @@ export function serverRow(server, refresh) {
       hasOwnSignIn && isSignedIn && button("account", "Sign out", "quiet", () => change("logout")),
       button("commands", "Commands", "quiet", () => openCommands(server)),
       button("remove", "Remove", "quiet", remove)),
-    issues.length > 0 && notice("bad", issues.map((issue) => `\`${issue.path}\`: ${issue.message}`).join("\n")));
+    issues.map((issue) => notice("bad", `\`${issue.path}\`: ${issue.message}`)));
 }
 
 /** @param {Server} server */
