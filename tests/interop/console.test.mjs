@@ -127,7 +127,7 @@ test("the editor points at an error, and keeps the user's text in a conflict", a
 });
 
 test("a server is added, tried and removed, and its markup stays text", async (t) => {
-  const { page, home } = await openSettings(t, {}, { viewport: { width: 360, height: 740 }, permissions: ["clipboard-read"] });
+  const { page, home } = await openSettings(t, {}, { viewport: { width: 360, height: 740 }, permissions: ["clipboard-read", "clipboard-write"] });
   const dialog = page.getByRole("dialog").last();
   await button(page, "Add your first server").click();
   await dialog.getByLabel("Name", { exact: true }).fill(MARKUP);
@@ -140,6 +140,7 @@ test("a server is added, tried and removed, and its markup stays text", async (t
 
   await button(page, `Commands: ${MARKUP}`).click();
   await dialog.getByRole("listitem").filter({ hasText: "clawmcp show" }).getByRole("button").click();
+  await shows(dialog, "Copied");
   const copied = await page.evaluate(() => navigator.clipboard.readText());
   assert.equal(execFileSync("sh", ["-c", `printf '%s\\n' ${copied}`], { encoding: "utf8" }), `clawmcp\nshow\n${MARKUP}\n`);
   await page.keyboard.press("Escape");

@@ -85,8 +85,8 @@ async fn watch(reader: &Connection, expected: Option<&Value>) -> Result<Publicat
     let mut state = Publication::NotSeen;
     while Instant::now() < deadline {
         let snapshot = match Snapshot::get(reader).await {
-            // It has begun that restart by itself.
-            Err(Error::Disconnected(_)) if state == Publication::NeedsRestart => break,
+            // A Gateway that must restart for a change begins that by itself, when it is idle.
+            Err(Error::Disconnected(_)) => return Ok(Publication::NeedsRestart),
             other => other?,
         };
         if expected.is_none_or(|ours| looks_like(&snapshot.section(), ours)) {
