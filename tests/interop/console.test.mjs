@@ -99,7 +99,8 @@ test("Save & Publish reaches a real Gateway", async (t) => {
     await edit(page, '"servers": {', '"apps": { "enabled": true }, "servers": {');
     await button(page, "Save & Publish").click();
     await shows(page, /Saved(,| and) /);
-    assert.match(await page.locator("#editor-outcome").textContent(), /needs a restart/);
+    // The Gateway may begin its restart before the console has connected.
+    assert.match(await page.locator("#editor-outcome").textContent(), /needs a restart|unavailable during gateway restart/);
   });
 });
 

@@ -87,6 +87,11 @@ async fn watch(reader: &Connection, expected: Option<&Value>) -> Result<Publicat
         let snapshot = match Snapshot::get(reader).await {
             // A Gateway that must restart for a change begins that by itself, when it is idle.
             Err(Error::Disconnected(_)) => return Ok(Publication::NeedsRestart),
+            Err(Error::Refused { refusal, .. })
+                if refusal.details()["reason"] == "gateway-restarting" =>
+            {
+                return Ok(Publication::NeedsRestart);
+            }
             other => other?,
         };
         if expected.is_none_or(|ours| looks_like(&snapshot.section(), ours)) {
