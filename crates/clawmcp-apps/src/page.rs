@@ -113,6 +113,7 @@ impl Tab {
         let mut take = |key| params.get_mut(key).map(Value::take).unwrap_or_default();
         match op {
             "relay" => self.mounted(&take("mount"))?.receive(take("message")),
+            "display" => drop(self.mounted(&take("mount"))?.switch_display(&take("mode"))),
             "unmount" => lock(&self.mounts).remove(take("mount").as_str()?)?.closed.cancel(),
             "renew" => lock(&self.mounts).values().for_each(|mount| mount.view.renew()),
             "answer" => self.questions.answer(take("id").as_str()?, take("answer")),

@@ -10,8 +10,10 @@ import { fill, h, messageOf } from "./dom.js";
  * @property {() => unknown} read Gives `undefined` if it is empty, and throws what is wrong with it.
  * @property {() => boolean} [isUntouched] For a group, whose defaults alone do not make it wanted.
  * @property {string} [help]
+ * @property {HTMLElement} [after] Stands below it.
  */
-/** @typedef {{root: Schema, fieldsLeft: number}} Walk */
+/** @typedef {(schema: Schema, plain: () => Control) => Control | undefined} Special */
+/** @typedef {{root: Schema, fieldsLeft: number, special?: Special}} Walk */
 
 const MAX_DEPTH = 4;
 const MAX_FIELDS = 500;
@@ -27,10 +29,11 @@ let nextId = 0;
  * Put `element` in a `<form novalidate>`. `value()` gives the object that was entered, or else marks
  * what is wrong, moves the focus there and gives `undefined`.
  * @param {Schema} schema The schema of an object.
+ * @param {Special} [special] May give a field a control of its own.
  * @returns {{element: HTMLElement, value: () => Record<string, unknown> | undefined}}
  */
-export function schemaForm(schema) {
-  const walk = { root: schema, fieldsLeft: MAX_FIELDS };
+export function schemaForm(schema, special) {
+  const walk = { root: schema, fieldsLeft: MAX_FIELDS, special };
   const root = resolve(schema, walk);
   const takesNothing = !hasFields(root) && !["additionalProperties", "anyOf", "oneOf", "allOf"].some((key) => root[key]);
   const control = takesNothing || fits(root, walk, 0)
@@ -132,7 +135,8 @@ function group(schema, walk, depth) {
  */
 function field(name, schema, isRequired, walk, depth) {
   const id = `schema-field-${nextId++}`;
-  const control = fits(schema, walk, depth) ? group(schema, walk, depth) : controlFor(schema, walk);
+  const plain = () => (fits(schema, walk, depth) ? group(schema, walk, depth) : controlFor(schema, walk));
+  const control = walk.special?.(schema, plain) ?? plain();
   const input = control.element;
   const isSeveral = input instanceof HTMLDivElement;
   const label = [text(schema.title) || name, !isRequired && h("small", {}, " optional")];
@@ -149,7 +153,7 @@ function field(name, schema, isRequired, walk, depth) {
   return {
     element: h(isSeveral ? "fieldset" : "div", { class: "field" },
       isSeveral ? h("legend", {}, label) : h("label", { for: id }, label),
-      input, h("small", { id: `${id}-help` }, help || null), error),
+      input, control.after, h("small", { id: `${id}-help` }, help || null), error),
     read() {
       clear();
       if (!isRequired && control.isUntouched?.()) return undefined;

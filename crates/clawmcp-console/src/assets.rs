@@ -14,6 +14,18 @@ macro_rules! embed {
 #[rustfmt::skip]
 const ASSETS: &[(&str, &str)] = embed![
     "api.js",
+    "apps/blocks.js",
+    "apps/files.js",
+    "apps/form.js",
+    "apps/frame.js",
+    "apps/host-context.js",
+    "apps/launcher.js",
+    "apps/link.js",
+    "apps/page.css",
+    "apps/page.js",
+    "apps/questions.js",
+    "apps/view.css",
+    "apps/view.js",
     "console.css",
     "dom.js",
     "icon.svg",

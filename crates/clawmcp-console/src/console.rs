@@ -10,6 +10,7 @@ use clawmcp_hub::Hub;
 use clawmcp_registry::Registry;
 
 use crate::access::{self, Access};
+use crate::apps::{self, Sandbox};
 use crate::listener::Listener;
 use crate::running::Announcement;
 use crate::{Error, Options, assets, headers, page, secret, settings};
@@ -21,6 +22,7 @@ const MAX_BODY_BYTES: usize = 32 << 20;
 pub struct Console {
     listener: Listener,
     router: Router,
+    sandbox: Option<Sandbox>,
     shared: Arc<Shared>,
     announcement: Announcement,
 }
@@ -34,6 +36,10 @@ pub(crate) struct Shared {
     pub(crate) access: Access,
     /// Where browsers reach the console.
     pub(crate) origin: String,
+    /// Whether `origin` was given, rather than being the listener's own address.
+    pub(crate) has_public_origin: bool,
+    /// `None` if Apps were off at the start.
+    pub(crate) apps: Option<clawmcp_apps::Host>,
 }
 
 impl Console {
@@ -43,6 +49,7 @@ impl Console {
         let listener = Listener::bind(options.address, options.tls.clone()).await?;
         let origin =
             options.origin.as_ref().map_or_else(|| listener.local_origin(), ToString::to_string);
+        let sandbox = Sandbox::bind(&registry, &hub, &options, &listener, &origin).await?;
         let hub_token = options.hub_token.clone().unwrap_or_else(|| secret::random().into());
         let announcement = Announcement::write(
             registry.paths(),
@@ -60,9 +67,16 @@ impl Console {
             profile: options.profile,
             access,
             origin,
+            has_public_origin: options.origin.is_some(),
+            apps: sandbox.as_ref().map(|sandbox| sandbox.host.clone()),
         });
         let router = pages(&shared).merge(hub_router);
-        Ok(Self { listener, router, shared, announcement })
+        Ok(Self { listener, router, sandbox, shared, announcement })
+    }
+
+    /// What the operator should know about how it has started.
+    pub fn warnings(&self) -> &[String] {
+        self.sandbox.as_ref().map_or(&[], |sandbox| &sandbox.warnings)
     }
 
     /// A new link that signs one browser in.
@@ -73,7 +87,11 @@ impl Console {
     /// Serves until the future is dropped.
     pub async fn serve(self) -> std::io::Result<()> {
         let _announced = self.announcement;
-        self.listener.serve(self.router).await
+        let pages = self.listener.serve(self.router);
+        match self.sandbox {
+            Some(sandbox) => tokio::try_join!(pages, sandbox.serve()).map(drop),
+            None => pages.await,
+        }
     }
 }
 
@@ -84,6 +102,7 @@ fn pages(shared: &Arc<Shared>) -> Router {
         .route("/assets/{*name}", get(assets::serve))
         .merge(access::routes())
         .merge(settings::routes())
+        .merge(apps::routes())
         .fallback(page::not_found)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(from_fn_with_state(shared.clone(), access::identify))

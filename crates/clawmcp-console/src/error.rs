@@ -19,6 +19,12 @@ pub enum Error {
         "{0} is in use; choose another port, or run `clawmcp console --link` if that is a console"
     )]
     PortTaken(SocketAddr),
+    /// Another program has the sandbox's port.
+    #[error("{0} is in use; choose another port for the Apps' sandbox with --sandbox-port")]
+    SandboxPortTaken(SocketAddr),
+    /// The sandbox's origin is unsafe or malformed.
+    #[error("the sandbox origin cannot be used: {0}; give it a host or a port of its own")]
+    Sandbox(String),
     /// The address cannot be listened on.
     #[error("could not listen on {address}")]
     #[non_exhaustive]

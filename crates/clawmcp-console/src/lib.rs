@@ -4,6 +4,7 @@
 
 mod access;
 mod api;
+mod apps;
 mod assets;
 mod console;
 mod error;

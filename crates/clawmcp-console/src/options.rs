@@ -21,6 +21,12 @@ pub struct Options {
     pub tls: Option<Tls>,
     /// Where browsers reach the console, if not at `address`.
     pub origin: Option<PublicOrigin>,
+    /// The port of the Apps' sandbox, in place of the config's.
+    pub sandbox_port: Option<u16>,
+    /// Where browsers reach the sandbox, in place of the config's origin.
+    pub sandbox_origin: Option<PublicOrigin>,
+    /// The directory whose files Apps may open, in place of a conversation's own.
+    pub workspace: Option<std::path::PathBuf>,
     /// More host names to answer to.
     pub hosts: Vec<String>,
     /// The bearer token for scripts. Without one, only sign-in links let anyone in.
@@ -39,6 +45,9 @@ impl Default for Options {
             address: (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(),
             tls: None,
             origin: None,
+            sandbox_port: None,
+            sandbox_origin: None,
+            workspace: None,
             hosts: Vec::new(),
             token: None,
             hub_token: None,

@@ -1,5 +1,6 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use clawmcp_bridge::Bridge;
 use clawmcp_registry::activity::Recorder;
@@ -47,6 +48,12 @@ pub enum Error {
     /// A hub of this config started this process as one of its servers.
     #[error("this entry is the hub itself, so it is not started again; disable or remove it")]
     Recursive,
+    /// Nothing answers at this URL as the console's hub would.
+    #[error("the console does not answer at {0}; start it with `clawmcp console`")]
+    Unreachable(String),
+    /// The process that served the hub has stopped.
+    #[error("the console has stopped; start it with `clawmcp console`, and reconnect this server")]
+    Gone,
 }
 
 /// Every server of a registry as one. It follows the config, and starts a server when it is needed.
@@ -66,6 +73,9 @@ pub(crate) struct Shared {
     /// The agent's policy as of the last good config.
     pub(crate) policy: Arc<std::sync::Mutex<Option<AgentPolicy>>>,
     pub(crate) search: bool,
+    /// Set in a console.
+    pub(crate) apps: OnceLock<clawmcp_apps::Host>,
+    pub(crate) apps_are_enabled: Arc<AtomicBool>,
     pub(crate) requests: Arc<Semaphore>,
     pub(crate) instance: String,
     pub(crate) stopping: CancellationToken,
@@ -85,7 +95,9 @@ impl Hub {
             require_enabled(&registry.config()?, &servers)?;
         }
 
+        let apps_are_enabled = Arc::new(AtomicBool::new(false));
         let adjust = {
+            let apps_are_enabled = apps_are_enabled.clone();
             let (recorder, newsroom, sole_client, policy, instance) = (
                 recorder.clone(),
                 newsroom.clone(),
@@ -104,6 +116,12 @@ impl Hub {
                     .client(sole_client.clone())
                     .mark((ANCESTORS, ancestors.clone()), (SENDER_HEADER, instance.clone()))
                     .observer(observer(recorder.clone(), newsroom.clone()));
+                apps_are_enabled.store(config.apps_enabled(), Ordering::Relaxed);
+                if config.apps_enabled() {
+                    let mut extensions = options.capabilities()["extensions"].take();
+                    extensions["openai/elicitation"] = json!({"form": {}});
+                    options = options.declare("extensions", extensions);
+                }
                 if !servers.is_empty() {
                     options = options.only(servers.clone());
                 }
@@ -137,6 +155,8 @@ impl Hub {
             bridge,
             policy,
             search,
+            apps: OnceLock::new(),
+            apps_are_enabled,
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
             instance,
             stopping,
@@ -166,7 +186,7 @@ impl Drop for Shared {
 }
 
 /// The value of [`ANCESTORS`] for this hub's servers.
-fn ancestors(registry: &Registry) -> Result<String, Error> {
+pub(crate) fn ancestors(registry: &Registry) -> Result<String, Error> {
     let file = registry.paths().config_file();
     let mut hasher = DefaultHasher::new();
     file.canonicalize().as_deref().unwrap_or(file).hash(&mut hasher);

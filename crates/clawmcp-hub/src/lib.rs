@@ -3,6 +3,7 @@
 //! Messages stay plain JSON from end to end. rmcp's server side is not used here, because its
 //! HTTP service can return only typed results, which drop what they do not know.
 
+mod apps;
 mod dispatch;
 mod http;
 mod hub;
@@ -19,7 +20,7 @@ mod stdio;
 mod subscriptions;
 mod tools;
 
-pub use http::Guard;
+pub use http::{Guard, SharedHub};
 pub use hub::{Error, Hub, Options};
 
 /// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.

@@ -14,6 +14,8 @@ use crate::parking::{Conversation, Question};
 use crate::rpc::{self, Outbox, Outcome, Params};
 use crate::session::{Session, is_loud_enough};
 
+const EXTENDED_FORM: &str = "openai/elicitation/create";
+
 pub(crate) struct Relay {
     session: Arc<Session>,
     capabilities: Arc<Value>,
@@ -107,6 +109,7 @@ impl Caller for Relay {
 
     fn answer<'a>(&'a self, method: &'a str, params: Value) -> Answer<'a> {
         Box::pin(async move {
+            let method = as_understood(&self.capabilities, method);
             let out = lock(&self.listener).as_ref().map(|listener| listener.out.clone());
             match (&self.questions, out) {
                 _ if !can_answer(&self.capabilities, method, &params) => RpcError::decline(method),
@@ -172,6 +175,12 @@ impl Caller for SoleClient {
     }
 }
 
+/// An extended form has the shape of a standard one, so any client that takes forms can show it.
+fn as_understood<'m>(capabilities: &Value, method: &'m str) -> &'m str {
+    let is_known = capabilities["extensions"]["openai/elicitation"].is_object();
+    if method == EXTENDED_FORM && !is_known { "elicitation/create" } else { method }
+}
+
 fn can_answer(capabilities: &Value, method: &str, params: &Value) -> bool {
     let elicitation = &capabilities["elicitation"];
     match method {
@@ -181,6 +190,7 @@ fn can_answer(capabilities: &Value, method: &str, params: &Value) -> bool {
             elicitation["form"].is_object()
                 || (elicitation.is_object() && elicitation["url"].is_null())
         }
+        EXTENDED_FORM => capabilities["extensions"]["openai/elicitation"].is_object(),
         "sampling/createMessage" => capabilities["sampling"].is_object(),
         "roots/list" => capabilities["roots"].is_object(),
         _ => false,

@@ -1,5 +1,6 @@
 //! One client, one message a line.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use clawmcp_registry::pool::{RpcError, read_messages};
@@ -8,6 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::sync::mpsc;
 
 use crate::Hub;
+use crate::hub::Shared;
 use crate::rpc::{self, MAX_MESSAGE_BYTES, Outbox};
 use crate::session::Session;
 
@@ -16,27 +18,38 @@ const GRACE: Duration = Duration::from_secs(3);
 
 impl Hub {
     /// Serves one client until its input ends or its output breaks.
-    pub async fn serve(&self, input: impl AsyncRead + Unpin, mut output: impl AsyncWrite + Unpin) {
-        let (out, mut outgoing) = rpc::outbox();
-        let session = Session::new(&self.0, out.clone());
-        let _ends_session = session.ended.clone().drop_guard();
-        self.0.sole_client.set(&session);
-        let reading = async {
-            read(input, &session, &out).await;
-            session.requests.close();
-            let _ = tokio::time::timeout(GRACE, session.requests.wait()).await;
-            // Stands behind the last answer, and ends the writing.
-            let _ = tokio::time::timeout(GRACE, out.send(Value::Null)).await;
-            tokio::time::sleep(GRACE).await;
-        };
-        tokio::select! {
-            () = reading => {}
-            _ = write(&mut outgoing, &mut output) => {}
-        }
+    pub async fn serve(&self, input: impl AsyncRead + Unpin, output: impl AsyncWrite + Unpin) {
+        serve(&self.0, input, output, true).await;
     }
 }
 
-async fn read(input: impl AsyncRead + Unpin, session: &std::sync::Arc<Session>, out: &Outbox) {
+pub(crate) async fn serve(
+    hub: &Arc<Shared>,
+    input: impl AsyncRead + Unpin,
+    mut output: impl AsyncWrite + Unpin,
+    is_sole_client: bool,
+) {
+    let (out, mut outgoing) = rpc::outbox();
+    let session = Session::new(hub, out.clone());
+    let _ends_session = session.ended.clone().drop_guard();
+    if is_sole_client {
+        hub.sole_client.set(&session);
+    }
+    let reading = async {
+        read(input, &session, &out).await;
+        session.requests.close();
+        let _ = tokio::time::timeout(GRACE, session.requests.wait()).await;
+        // Stands behind the last answer, and ends the writing.
+        let _ = tokio::time::timeout(GRACE, out.send(Value::Null)).await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        () = reading => {}
+        _ = write(&mut outgoing, &mut output) => {}
+    }
+}
+
+async fn read(input: impl AsyncRead + Unpin, session: &Arc<Session>, out: &Outbox) {
     let mut input = BufReader::with_capacity(64 * 1024, input);
     let mut is_skipping = false;
     loop {

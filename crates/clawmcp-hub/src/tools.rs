@@ -54,7 +54,10 @@ pub(crate) async fn call_named(name: &str, mut request: Request) -> Outcome {
     request
         .forward(|params, caller| async move {
             let mut logged = LoggedCall::begin(&hub.recorder, tool.server(), tool.original_name());
-            let outcome = tool.call_with(params, Some(caller)).await;
+            let outcome = match hub.apps.get() {
+                Some(apps) => apps.call(&tool, params, caller).await.map(|(result, _)| result),
+                None => tool.call_with(params, Some(caller)).await,
+            };
             logged.ending = outcome.as_ref().map_or(Ending::Failed, ending_of);
             match outcome {
                 Ok(result) => {

@@ -29,6 +29,11 @@ impl AgentPolicy {
         Self::read(&section("tools"), &section("agents"), agent_id)
     }
 
+    /// The policy of an agent that has no rules of its own.
+    pub fn global(config: &Config) -> Result<Self, Error> {
+        Self::read(&config.section("tools").unwrap_or_default(), &Value::Null, IMPLICIT_AGENT)
+    }
+
     /// Whether the agent may use the tool of this `server__tool` name.
     pub fn allows(&self, offered_name: &str) -> bool {
         let name = offered_name.trim().to_lowercase();

@@ -81,9 +81,9 @@ impl Mount {
         capabilities
     }
 
-    pub(super) fn switch_display(&self, params: &Value) -> Value {
+    pub(crate) fn switch_display(&self, wanted: &Value) -> Value {
         let mut display = lock(&self.display);
-        if let Some(mode) = display.available().into_iter().find(|mode| params["mode"] == *mode) {
+        if let Some(mode) = display.available().into_iter().find(|mode| wanted == mode) {
             display.current = mode;
             self.emit("display", json!({"mode": mode}));
         }

@@ -135,7 +135,7 @@ impl Mount {
         match method {
             "ping" => Ok(json!({})),
             "ui/initialize" => Ok(self.initialize(&params)),
-            "ui/request-display-mode" => Ok(self.switch_display(&params)),
+            "ui/request-display-mode" => Ok(self.switch_display(&params["mode"])),
             "ui/open-link" => self.open_link(&params).await,
             _ if self.view.is_read_only => {
                 Err(refusal("this view was rebuilt, and is read-only until its tool is run again"))

@@ -46,6 +46,8 @@ pub(crate) struct Reader;
 pub(crate) struct Operator {
     /// Cancelled when this browser signs out, which must also end its sockets.
     pub(crate) signed_out: CancellationToken,
+    /// Tells one signed-in browser from another. It opens nothing.
+    pub(crate) sign_in: String,
 }
 
 impl Access {
@@ -87,11 +89,16 @@ pub(crate) async fn identify(
     }
     if access.guard.has_token(&request.headers) {
         request.extensions.insert(Reader);
-        request.extensions.insert(Operator { signed_out: CancellationToken::new() });
+        request
+            .extensions
+            .insert(Operator { signed_out: CancellationToken::new(), sign_in: "token".to_owned() });
     } else if let Some(session) = access.sessions.find(&request.headers) {
         request.extensions.insert(Reader);
         if session.has_page_secret(&request.headers) {
-            request.extensions.insert(Operator { signed_out: session.ended });
+            request.extensions.insert(Operator {
+                signed_out: session.ended,
+                sign_in: session.page_secret_digest,
+            });
         }
     }
     next.run(Request::from_parts(request, body)).await

@@ -24,7 +24,7 @@ pub(super) struct Sessions {
 
 #[derive(Clone)]
 pub(super) struct Session {
-    page_secret_digest: String,
+    pub(super) page_secret_digest: String,
     pub(super) ended: CancellationToken,
 }
 

@@ -3,6 +3,7 @@
 mod guard;
 mod sessions;
 mod stateless;
+mod upgrade;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use tokio_util::sync::DropGuard;
 pub use self::guard::Guard;
 use self::guard::header;
 use self::sessions::{Open, Sessions};
+pub use self::upgrade::SharedHub;
 use crate::hub::{SENDER_HEADER, Shared};
 use crate::session::Session;
 use crate::{Hub, rpc, stdio};
@@ -59,12 +61,15 @@ impl Hub {
 }
 
 async fn handle(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
-    let (request, body) = request.into_parts();
+    let (mut request, body) = request.into_parts();
     if let Some(refusal) = endpoint.guard.refusal(&request) {
         return refusal;
     }
     if header(&request.headers, SENDER_HEADER) == Some(&endpoint.hub.instance) {
         return refuse(StatusCode::LOOP_DETECTED, &crate::Error::Recursive.to_string());
+    }
+    if let Some(upgraded) = upgrade::accept(&endpoint.hub, &mut request) {
+        return upgraded;
     }
     let id = header(&request.headers, SESSION);
     match (request.method.clone(), id) {

@@ -29,6 +29,15 @@ pub(crate) struct ConsoleArgs {
     /// Where browsers reach the console, such as a reverse proxy's HTTPS address
     #[arg(long, value_name = "URL")]
     origin: Option<PublicOrigin>,
+    /// The port of the Apps' sandbox [default: mcp.apps.sandboxPort, or the next one after --port]
+    #[arg(long, value_name = "N")]
+    sandbox_port: Option<u16>,
+    /// Where browsers reach the sandbox [default: mcp.apps.sandboxOrigin]
+    #[arg(long, value_name = "URL")]
+    sandbox_origin: Option<PublicOrigin>,
+    /// The directory whose files Apps may open [default: the conversation's own workspace]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<String>,
     /// Another host name to answer to; may be repeated
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
@@ -75,6 +84,9 @@ async fn serve(
     context: &Context,
 ) -> anyhow::Result<()> {
     let console = Console::bind(context.registry(), hub.clone(), options).await?;
+    for warning in console.warnings() {
+        output::warn(warning);
+    }
     args.offer_link(&console.sign_in_link()?, context);
     output::hint("that link works once, and `clawmcp console --link` prints another; Ctrl-C stops");
     Ok(console.serve().await?)
@@ -90,6 +102,13 @@ impl ConsoleArgs {
         options.address = (self.bind, self.port).into();
         options.origin.clone_from(&self.origin);
         options.hosts.clone_from(&self.allow_host);
+        options.sandbox_port = self.sandbox_port;
+        options.sandbox_origin.clone_from(&self.sandbox_origin);
+        options.workspace = self.workspace.as_deref().map(path);
+        if let Some(directory) = options.workspace.as_ref().filter(|directory| !directory.is_dir())
+        {
+            anyhow::bail!("--workspace {} is not a directory", directory.display());
+        }
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
             options.tls = Some(Tls::from_pem_files(&path(certificate), &path(key))?);
         }

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use clawmcp_bridge::Bridge;
+use clawmcp_console::RunningConsole;
 use clawmcp_gateway::{Client, Endpoint, Overrides, read_secret_file};
-use clawmcp_hub::{Guard, Hub, Options};
+use clawmcp_hub::{Guard, Hub, Options, SharedHub};
 
 use crate::context::Context;
 use crate::{output, platform, runtime};
@@ -30,6 +31,9 @@ pub(crate) struct HubArgs {
     /// A host name to answer to, besides localhost and IP addresses; may be repeated
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
+    /// Relay to the running console's hub, so that tools' Apps appear in the console
+    #[arg(long, conflicts_with_all = ["http", "OfferFlags"])]
+    shared: bool,
     #[command(flatten)]
     offer: OfferFlags,
 }
@@ -61,6 +65,9 @@ pub(crate) struct OfferFlags {
 }
 
 pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    if args.shared {
+        return relay(context);
+    }
     let guard = match &args.token_file {
         Some(file) => {
             let guard =
@@ -74,6 +81,17 @@ pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode>
         let served = runtime::interruptible(serve(&hub, args.http.zip(guard))).await;
         hub.shutdown().await;
         served.transpose().map(|_| ExitCode::SUCCESS)
+    })
+}
+
+fn relay(context: &Context) -> anyhow::Result<ExitCode> {
+    let (console, registry) = (RunningConsole::find(&context.paths)?, context.registry());
+    runtime::block_on(async {
+        let (url, tls) = (console.hub_url(), console.tls_config().cloned());
+        let hub = SharedHub::connect(&registry, url, console.hub_token(), tls).await?;
+        let (input, output) = platform::standard_streams();
+        hub.relay(input, output).await?;
+        Ok(ExitCode::SUCCESS)
     })
 }
 

@@ -1,0 +1,139 @@
+// A server's form, standard or with OpenAI's extensions.
+import { busy, fill, h, messageOf, notice } from "../dom.js";
+import { schemaForm } from "../schema-form.js";
+import { showBlock, showResource, thumbnail } from "./blocks.js";
+import { mounts } from "./view.js";
+
+/** @typedef {{value: unknown, label: string, description?: unknown, icon?: unknown, preview?: unknown}} Option */
+/** @typedef {(target: unknown) => Promise<any>} Preview */
+
+let nextGroup = 0;
+
+/** @type {import("./questions.js").Drawer} */
+export function formCard({ message, schema }, answer, { link, viewId }) {
+  const button = (/** @type {string} */ label, /** @type {string} */ action) => h("button", { type: "button", onclick: () => answer({ action }) }, label);
+  const title = typeof message === "string" && message ? message : "The server asks";
+  const refusals = [button("Cancel", "cancel"), button("Decline", "decline")];
+  const unsupported = Object.entries(schema?.properties ?? {}).find(([, field]) => !isSupported(field));
+  if (unsupported) {
+    return { title, body: [notice("warn", `This form cannot be shown, because its field \`${unsupported[0]}\` is of a kind that is not supported.`)], buttons: refusals };
+  }
+
+  /** @type {Preview} */
+  const preview = (target) => link.request("preview", { mount: mounts.get(viewId), target });
+  const fields = schemaForm(schema ?? {}, (field, plain) => extendedControl(field, plain, preview));
+  const accept = () => {
+    const content = fields.value();
+    if (content) answer({ action: "accept", content });
+  };
+  const form = h("form", { novalidate: true }, fields.element);
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    accept();
+  });
+  return { title, body: [form], buttons: [...refusals, h("button", { type: "button", class: "primary", onclick: accept }, "Accept")] };
+}
+
+/**
+ * A resource field that offers nothing but an upload is not.
+ * @param {any} field
+ */
+function isSupported(field) {
+  const input = field?.["x-openai-input"];
+  return input === undefined || (input?.type === "resource" && list(input.options).length > 0);
+}
+
+/**
+ * @param {any} field
+ * @param {() => import("../schema-form.js").Control} plain
+ * @param {Preview} preview
+ * @returns {import("../schema-form.js").Control | undefined}
+ */
+function extendedControl(field, plain, preview) {
+  const item = field.type === "array" ? field.items ?? {} : field;
+  const suggestions = list(item["x-openai-suggestions"] ?? field["x-openai-suggestions"]).map(constant);
+  const constants = list(item.oneOf ?? item.anyOf).map(constant);
+  if (field["x-openai-input"]) return choices(list(field["x-openai-input"].options).map(resource), field, preview);
+  if (suggestions.length > 0) return suggested(suggestions, plain(), field.type === "array");
+  return constants.some((option) => option.value !== undefined && (option.description ?? option.icon ?? option.preview)) ? choices(constants, field, preview) : undefined;
+}
+
+/** @type {(option: any) => Option} */
+const constant = (option) => ({
+  value: option?.const,
+  label: String(option?.title ?? option?.const),
+  description: option?.description,
+  icon: option?.["x-openai-thumbnail"],
+  preview: option?._meta?.["openai/preview"]?.target,
+});
+
+/** @type {(option: any) => Option} */
+const resource = (option) => ({
+  ...constant(option),
+  value: option?.uri,
+  label: String(option?.title ?? option?.name ?? option?.uri),
+  icon: option?._meta?.["openai/thumbnail"] ?? list(option?.icons)[0],
+});
+
+/**
+ * @param {Option[]} options
+ * @param {any} field
+ * @param {Preview} preview
+ */
+function choices(options, field, preview) {
+  const isSeveral = field.type === "array";
+  const name = `choice-${nextGroup++}`;
+  const isImplicit = field["x-openai-input"]?.selection === "implicit";
+  const inputs = options.map(({ value }) => (
+    h("input", { type: isSeveral ? "checkbox" : "radio", name, checked: (isSeveral && isImplicit) || [field.default].flat().includes(value) })));
+  const rows = options.map(({ label, description, icon, preview: target }, index) => h("div", { class: "choice" },
+    h("label", { class: "check" }, inputs[index], thumbnail(icon), h("span", {}, label, typeof description === "string" && h("small", {}, description))),
+    target !== undefined && previewer(label, () => preview(target))));
+  return {
+    element: h("div", {}, rows),
+    read() {
+      const chosen = options.filter((_, index) => inputs[index].checked).map(({ value }) => value);
+      if (!isSeveral || chosen.length === 0) return chosen[0];
+      if (chosen.length < field.minItems) throw new Error(`Choose at least ${field.minItems}.`);
+      if (chosen.length > field.maxItems) throw new Error(`Choose at most ${field.maxItems}.`);
+      return chosen;
+    },
+  };
+}
+
+/**
+ * @param {string} label
+ * @param {() => Promise<any>} fetchPreview
+ */
+function previewer(label, fetchPreview) {
+  const shown = h("div", { class: "stack choice-preview" });
+  const show = () => fetchPreview().then(
+    (result) => fill(shown, list(result.content).map(showBlock), list(result.contents).map(showResource)),
+    (error) => fill(shown, notice("bad", messageOf(error))));
+  const button = h("button", { type: "button", class: "quiet", "aria-label": `Preview ${label}`, onclick: ({ currentTarget }) => busy(currentTarget, show) }, "Preview");
+  return [button, shown];
+}
+
+/**
+ * Free text, with buttons that fill it in.
+ * @param {Option[]} suggestions
+ * @param {import("../schema-form.js").Control} control
+ * @param {boolean} isSeveral
+ */
+function suggested(suggestions, control, isSeveral) {
+  const input = /** @type {HTMLInputElement} */ (control.element);
+  const take = (/** @type {unknown} */ value) => {
+    input.value = isSeveral ? `${input.value.trim()}\n${value}`.trim() : String(value);
+    input.dispatchEvent(new Event("input"));
+  };
+  const buttons = suggestions.map(({ value, label, icon }) => h("button", { type: "button", onclick: () => take(value) }, thumbnail(icon), label));
+  return { ...control, after: h("div", { class: "actions" }, buttons) };
+}
+
+/**
+ * @param {unknown} value
+ * @returns {any[]}
+ */
+function list(value) {
+  return Array.isArray(value) ? value : [];
+}

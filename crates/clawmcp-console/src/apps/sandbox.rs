@@ -1,0 +1,131 @@
+//! Finds the sandbox its port and its origin.
+
+use std::net::SocketAddr;
+
+use clawmcp_apps::Host;
+use clawmcp_gateway::Endpoint;
+use clawmcp_hub::Hub;
+use clawmcp_registry::Registry;
+use clawmcp_registry::config::Config;
+use serde_json::Value;
+use url::Url;
+
+use crate::listener::Listener;
+use crate::{Error, Options, PublicOrigin};
+
+const GATEWAY_PORT: u64 = 18789;
+
+pub(crate) struct Sandbox {
+    pub(crate) host: Host,
+    listener: Listener,
+    /// What the operator should know about where it listens.
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Sandbox {
+    /// `None` while Apps are off. `origin` is where browsers reach `console`.
+    pub(crate) async fn bind(
+        registry: &Registry,
+        hub: &Hub,
+        options: &Options,
+        console: &Listener,
+        origin: &str,
+    ) -> Result<Option<Self>, Error> {
+        let Some(config) = registry.config().ok().filter(Config::apps_enabled) else {
+            return Ok(None);
+        };
+        let settings = config.section("mcp").unwrap_or_default()["apps"].clone();
+        let mut warnings = Vec::new();
+        let (listener, configured_origin) =
+            listen(options, console.address(), &settings, &mut warnings).await?;
+        let public =
+            options.sandbox_origin.clone().or(configured_origin).map(|public| public.to_string());
+        if public
+            .as_deref()
+            .is_some_and(|public| [origin, &console.local_origin()].contains(&public))
+        {
+            return Err(Error::Sandbox(
+                "it is the console's own origin, so Apps could act as the console".into(),
+            ));
+        }
+        if public.is_none() && options.origin.is_some() && options.tls.is_none() {
+            warnings.push(
+                "behind a proxy, Apps need --sandbox-origin or mcp.apps.sandboxOrigin".to_owned(),
+            );
+        }
+
+        let page = format!("{origin}{}", super::PATH)
+            .parse()
+            .map_err(|error| Error::Sandbox(format!("{error}")))?;
+        let descriptors = registry.paths().own_state_dir().join("console").join("views.json");
+        let mut hosting = clawmcp_apps::Options::new(page, listener.address().port(), descriptors);
+        hosting.sandbox_origin = public.and_then(|public| public.parse().ok());
+        hosting.protected = gateway_listeners(&config, options);
+        hosting.protected.extend(console.local_origin().parse::<Url>());
+        hosting.workspace.clone_from(&options.workspace);
+        Ok(Some(Self { host: hub.host_apps(registry.clone(), hosting), listener, warnings }))
+    }
+
+    pub(crate) async fn serve(self) -> std::io::Result<()> {
+        self.listener.serve(self.host.sandbox_router()).await
+    }
+}
+
+/// The listener, and the config's `sandboxOrigin` if that leads to it.
+async fn listen(
+    options: &Options,
+    console: SocketAddr,
+    settings: &Value,
+    warnings: &mut Vec<String>,
+) -> Result<(Listener, Option<PublicOrigin>), Error> {
+    let bind = |port| Listener::bind((console.ip(), port).into(), options.tls.clone());
+    // A console on any free port has no claim to the next one.
+    let beside = if options.address.port() == 0 { 0 } else { console.port().wrapping_add(1) };
+    let configured = settings["sandboxPort"].as_u64().and_then(|port| u16::try_from(port).ok());
+    let listener = match (options.sandbox_port, configured) {
+        (Some(port), _) => bind(port).await,
+        (None, Some(port)) => match bind(port).await {
+            Err(Error::PortTaken(_)) => {
+                let listener = bind(beside).await.map_err(name_the_flag)?;
+                warnings.push(format!(
+                    "mcp.apps.sandboxPort {port} is taken, as it is by a local Gateway; \
+                     the sandbox is on port {}, and mcp.apps.sandboxOrigin is ignored",
+                    listener.address().port()
+                ));
+                return Ok((listener, None));
+            }
+            bound => bound,
+        },
+        (None, None) => bind(beside).await,
+    };
+    let origin = settings["sandboxOrigin"].as_str().map(str::parse).transpose();
+    let origin =
+        origin.map_err(|problem| Error::Sandbox(format!("mcp.apps.sandboxOrigin: {problem}")))?;
+    Ok((listener.map_err(name_the_flag)?, origin))
+}
+
+fn name_the_flag(error: Error) -> Error {
+    match error {
+        Error::PortTaken(address) => Error::SandboxPortTaken(address),
+        other => other,
+    }
+}
+
+/// The Gateway that we use, and the local one with its own sandbox.
+fn gateway_listeners(config: &Config, options: &Options) -> Vec<Url> {
+    let section = |name| config.section(name).unwrap_or_default();
+    let (gateway, apps) = (section("gateway"), section("mcp")["apps"].clone());
+    let from_environment =
+        config.environment().var("OPENCLAW_GATEWAY_PORT").and_then(|port| port.parse().ok());
+    let ports = [gateway["port"].as_u64().or(Some(GATEWAY_PORT)), from_environment];
+    let ports = ports.into_iter().flatten().flat_map(|port| [port, port.saturating_add(1)]);
+    let local =
+        ports.chain(apps["sandboxPort"].as_u64()).map(|port| format!("http://127.0.0.1:{port}"));
+    let used = Endpoint::resolve(config.paths(), config.environment(), options.gateway.clone());
+    let named = [&gateway["remote"]["url"], &apps["sandboxOrigin"]]
+        .map(|url| url.as_str().map(str::to_owned));
+    let others = named
+        .into_iter()
+        .chain([options.gateway.url.clone(), used.ok().map(|endpoint| endpoint.to_string())]);
+    local.chain(others.flatten()).filter_map(|url| url.parse().ok()).collect()
+}

@@ -1,0 +1,70 @@
+//! Carries JSON between a page and the Apps host.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use clawmcp_apps::{Page, Visitor};
+use clawmcp_registry::config::mend_surrogates;
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use crate::access::Operator;
+use crate::console::Shared;
+
+/// Room for the largest file as base64. The page refuses more before it sends.
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
+/// Shorter than the idle timeouts of proxies.
+const PING_INTERVAL: Duration = Duration::from_secs(25);
+
+pub(super) async fn upgrade(
+    operator: Operator,
+    State(shared): State<Arc<Shared>>,
+    request: HeaderMap,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    let Some((host, origin)) = shared.apps.clone().zip(shared.page_origin(&request)) else {
+        return (StatusCode::NOT_FOUND, "Apps are off\n").into_response();
+    };
+    limited(upgrade).on_upgrade(async move |socket| {
+        let (page, outgoing) = host.connect(Visitor::Operator(operator.sign_in), origin);
+        operator.signed_out.run_until_cancelled(carry(socket, &page, outgoing)).await;
+    })
+}
+
+fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
+    upgrade
+        .protocols(["clawmcp"])
+        .max_message_size(MAX_MESSAGE_BYTES)
+        .max_frame_size(MAX_MESSAGE_BYTES)
+}
+
+async fn carry(mut socket: WebSocket, page: &Page, mut outgoing: mpsc::Receiver<Value>) {
+    let mut pings = tokio::time::interval(PING_INTERVAL);
+    let carrying = async {
+        loop {
+            let message = tokio::select! {
+                // What is queued goes first, so that a flood from an App cannot fill the queue.
+                biased;
+                Some(message) = outgoing.recv() => Message::text(message.to_string()),
+                _ = pings.tick() => Message::Ping(Vec::new().into()),
+                incoming = socket.recv() => {
+                    if let Message::Text(text) = incoming?.ok()?
+                        && let Ok(message) = serde_json::from_str(&mend_surrogates(&text))
+                    {
+                        page.receive(message);
+                    }
+                    continue;
+                }
+            };
+            socket.send(message).await.ok()?;
+        }
+    };
+    tokio::select! {
+        None::<()> = carrying => {}
+        () = page.stalled() => {}
+    }
+}
