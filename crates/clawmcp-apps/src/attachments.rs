@@ -1,5 +1,6 @@
 //! What Apps have selected for a conversation's next turn.
 
+use std::mem::take;
 use std::sync::Mutex;
 
 use indexmap::IndexMap;
@@ -8,7 +9,7 @@ use tokio::sync::watch;
 
 use crate::page::Tab;
 use crate::view::View;
-use crate::{Outcome, Turn, invalid, lock, random_id, refusal, text};
+use crate::{Conversations, Outcome, Turn, invalid, lock, random_id, refusal, text};
 
 const MAX_BYTES_OF_A_CONVERSATION: usize = 6 * 1024 * 1024;
 const MAX_BYTES: usize = 64 * 1024 * 1024;
@@ -30,6 +31,7 @@ struct Selection {
     server: String,
     content: Vec<Value>,
     structured: Option<Value>,
+    /// Of the content and the structured content, as JSON.
     bytes: usize,
 }
 
@@ -41,22 +43,20 @@ impl Attachments {
         view: &View,
         params: &Value,
     ) -> Outcome<String> {
-        let selection = Selection {
-            update_id: random_id(),
-            server: view.descriptor.server.clone(),
-            content: blocks(&params["content"])?,
-            structured: params.get("structuredContent").filter(|value| value.is_object()).cloned(),
-            bytes: params.to_string().len(),
-        };
+        let selection = Selection::new(
+            view.descriptor.server.clone(),
+            blocks(&params["content"])?,
+            params.get("structuredContent").filter(|value| value.is_object()).cloned(),
+        );
         let key = (conversation.to_owned(), view.id().to_owned());
         let mut selections = lock(&self.selections);
         let others = || selections.iter().filter(|(other, _)| **other != key);
         let here = others().filter(|((other, _), _)| other == conversation);
-        if selection.bytes + here.map(|(_, other)| other.bytes).sum::<usize>()
+        let is_too_much = selection.bytes + here.map(|(_, other)| other.bytes).sum::<usize>()
             > MAX_BYTES_OF_A_CONVERSATION
             || selection.bytes + others().map(|(_, other)| other.bytes).sum::<usize>() > MAX_BYTES
-            || others().count() >= MAX_SELECTIONS
-        {
+            || others().count() >= MAX_SELECTIONS;
+        if is_too_much && !selection.is_empty() {
             return Err(refusal("a turn's attachments may have 6 MiB; send or remove some first"));
         }
         let update_id = selection.update_id.clone();
@@ -101,13 +101,35 @@ impl Attachments {
         (blocks, selections.into_iter().map(|(_, selection)| selection.update_id).collect())
     }
 
-    pub(crate) fn consume(&self, updates: &[String]) {
-        lock(&self.selections).retain(|_, selection| !updates.contains(&selection.update_id));
+    /// Sends a turn with the selections of these `updates` that still stand, and uses them up.
+    /// They stay if the send fails.
+    pub(crate) async fn send(
+        &self,
+        conversations: &dyn Conversations,
+        conversation: &str,
+        mut turn: Turn,
+        updates: &[String],
+    ) -> Outcome {
+        let _sending = self.sending.lock().await;
+        let is_carried = |selection: &Selection| updates.contains(&selection.update_id);
+        for (_, selection) in self.of(conversation).iter().filter(|(_, one)| is_carried(one)) {
+            turn.attachments.extend(selection.for_the_model());
+        }
+        if turn.text.trim().is_empty() && turn.attachments.is_empty() {
+            return Err(invalid("the message is empty"));
+        }
+        let started = conversations.send(conversation, turn).await?;
+        lock(&self.selections).retain(|_, selection| !is_carried(selection));
         self.changes.send_replace(());
+        Ok(started)
     }
 }
 
 impl Selection {
+    fn new(server: String, content: Vec<Value>, structured: Option<Value>) -> Self {
+        let bytes = content.iter().chain(&structured).map(|part| part.to_string().len()).sum();
+        Self { update_id: random_id(), server, content, structured, bytes }
+    }
     fn is_empty(&self) -> bool {
         self.content.is_empty() && self.structured.is_none()
     }
@@ -149,27 +171,23 @@ impl Tab {
             Some(_) => return Err(invalid("there is no such attachment")),
             None => (selection.content, selection.structured) = (Vec::new(), None),
         }
-        selection.update_id = random_id();
+        let (content, structured) = (take(&mut selection.content), selection.structured.take());
+        *selection = Selection::new(take(&mut selection.server), content, structured);
         selections.retain(|_, selection| !selection.is_empty());
         attachments.changes.send_replace(());
         Ok(Value::Null)
     }
 
-    /// Sends what the user typed, with the attachments. They stay if the send fails.
+    /// Sends what the user typed, with the attachments.
     pub(crate) async fn send_turn(&self, conversation: &str, text: &str) -> Outcome {
         let conversations =
             self.host.conversations.get().ok_or_else(|| refusal("no Gateway is connected"))?;
-        let _sending = self.host.attachments.sending.lock().await;
+        let attachments = &self.host.attachments;
         // A command is answered without the model, so it would use the attachments up for nothing.
-        let (attachments, updates) = if is_command(text) {
-            Default::default()
-        } else {
-            self.host.attachments.pending(conversation)
-        };
-        let turn = Turn { text: text.to_owned(), is_from_app: false, attachments };
-        let started = conversations.send(conversation, turn).await?;
-        self.host.attachments.consume(&updates);
-        Ok(started)
+        let updates =
+            if is_command(text) { Vec::new() } else { attachments.pending(conversation).1 };
+        let turn = Turn { text: text.to_owned(), is_from_app: false, attachments: Vec::new() };
+        attachments.send(&**conversations, conversation, turn, &updates).await
     }
 }
 

@@ -93,8 +93,13 @@ impl Host {
         Ok((result, running.view.has_succeeded().then(|| running.view.id().to_owned())))
     }
 
-    /// Gives a view of another program a lease here, in place of any with the same call id.
+    /// Gives a view of another program a lease here. One that it has already is renewed, so that other
+    /// pages keep their mounts and its budget stays spent, unless it has become read-only.
     pub fn adopt(&self, foreign: ForeignView) {
+        let leased = self.0.leases.get(&foreign.descriptor.call_id);
+        if let Some(view) = leased.filter(|view| view.is_read_only == foreign.is_read_only) {
+            return view.renew();
+        }
         let mut view = View::new(foreign.descriptor, foreign.source, Opener::Gateway);
         view.conversation = Some(foreign.conversation);
         view.is_read_only = foreign.is_read_only;

@@ -99,7 +99,8 @@ impl Endpoint {
         self.pin.is_some() || self.is_loopback()
     }
 
-    pub(crate) fn is_loopback(&self) -> bool {
+    /// Whether its address is one of this machine's own, which a tunnel's is too.
+    pub fn is_loopback(&self) -> bool {
         is_loopback(&self.url)
     }
 }

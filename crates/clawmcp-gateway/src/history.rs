@@ -20,6 +20,15 @@ pub struct HistoryPage {
     pub total_messages: u64,
     /// The offset of the stretch before this one, if there is one.
     pub next_offset: Option<u64>,
+    #[serde(default)]
+    session_info: Value,
+}
+
+impl HistoryPage {
+    /// Whether the agent was at work in the session.
+    pub fn is_running(&self) -> bool {
+        self.session_info["hasActiveRun"] == true
+    }
 }
 
 impl Connection {

@@ -45,22 +45,26 @@ impl Mount {
         let conversations =
             host.conversations.get().ok_or_else(|| refusal("no Gateway is connected"))?;
         self.view.budget.messages.count()?;
-        let (text, mut attachments) = read_message(params)?;
+        let (text, attachments) = read_message(params)?;
         let wishes = &params["_meta"]["openai/message"];
         let is_new = wishes["target"] == "new";
         let conversation = if is_new { conversations.new_beside(own) } else { own.to_owned() };
         let (selected, updates) = host.attachments.pending(&conversation);
-        attachments.extend(selected);
+        let shown: Vec<_> = attachments.iter().chain(&selected).collect();
 
         // A draft is previewed like any message. In the composer it would count as the user's own text.
-        let preview = json!({"conversation": conversation, "isNew": is_new, "text": text, "attachments": attachments});
+        let preview = json!({"conversation": conversation, "isNew": is_new, "text": text, "attachments": shown});
         if !self.confirm("message", preview).await {
             return Ok(verdict(false));
         }
-        let started = conversations
-            .send(&conversation, Turn { text, is_from_app: true, attachments })
-            .await?;
-        host.attachments.consume(&updates);
+        // What was selected since the preview has not been seen, so it waits for the next turn.
+        let turn = Turn { text, is_from_app: true, attachments };
+        let sent = host.attachments.send(&**conversations, &conversation, turn, &updates).await;
+        // The cause is for the user. It may name the Gateway's address.
+        let started = sent.map_err(|error| {
+            self.emit("unsent", json!({"reason": error.message}));
+            refusal("the message could not be sent")
+        })?;
         self.emit("sent", json!({"conversation": conversation, "started": started}));
         Ok(verdict(true))
     }

@@ -6,7 +6,10 @@ use super::outbound;
 use super::world::{World, admin_record};
 
 /// Each method, the scope that it needs and the parameters that it takes.
-pub(super) const METHODS: [(&str, &str, &str); 16] = [
+pub(super) const METHODS: [(&str, &str, &str); 19] = [
+    ("agents.list", "operator.read", ""),
+    ("chat.send", "operator.write", "sessionKey message attachments idempotencyKey"),
+    ("chat.abort", "operator.write", "sessionKey"),
     ("config.get", "operator.read", ""),
     ("config.patch", "operator.admin", "raw baseHash replacePaths"),
     ("sessions.subscribe", "operator.read", ""),
@@ -66,6 +69,9 @@ pub(super) fn call(
             });
             json!({"subscribed": true, "approvalReplay": {"approvals": open.collect::<Vec<_>>(), "truncated": false}})
         }
+        "agents.list" => json!({"defaultId": "main", "agents": [{"id": "main"}]}),
+        "chat.send" => world.take_turn(key, params),
+        "chat.abort" => json!({"ok": true, "aborted": false}),
         "config.get" => world.config.get(),
         "config.patch" => world.config.patch(params)?,
         "usage.status" => json!({"updatedAt": 0, "providers": []}),

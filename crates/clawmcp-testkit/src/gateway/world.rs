@@ -192,6 +192,24 @@ impl World {
         id
     }
 
+    /// Answers a `chat.send` at once, and always the same.
+    pub(super) fn take_turn(&mut self, key: &str, params: &Value) -> Value {
+        if self.session(key).is_none() {
+            self.add_session(key, Value::Null);
+        }
+        let run = &params["idempotencyKey"];
+        self.append(
+            key,
+            Author::Owner,
+            params["message"].as_str().unwrap_or_default(),
+            &Value::Null,
+        );
+        let answer = "This is a **stand-in** for a Gateway, with no model behind it.";
+        self.append(key, Author::Agent, answer, &Value::Null);
+        self.announce("chat", &json!({"sessionKey": key, "runId": run, "state": "final"}));
+        json!({"runId": run, "status": "started"})
+    }
+
     pub(super) fn raise_approval(&mut self, key: &str, kind: &str, id: &str, subject: &str) {
         let field = if kind == "exec" { "commandText" } else { "title" };
         let approval = json!({

@@ -1,0 +1,166 @@
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use clawmcp_apps::{Conversations, Outcome, Turn};
+use clawmcp_config::{Environment, Paths};
+use clawmcp_gateway::{Client, Connection, Endpoint, Overrides, Scope, SessionQuery, Supervisor};
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::broadcast;
+use uuid::Uuid;
+
+use crate::updates::Updates;
+use crate::workspace::Workspaces;
+use crate::{Update, envelope, failure, lock};
+
+const MAX_CONVERSATIONS: usize = 100;
+
+/// The way to one Gateway. Clones share its connection.
+#[derive(Clone)]
+pub struct Chat(Arc<Shared>);
+
+struct Shared {
+    paths: Paths,
+    environment: Environment,
+    overrides: Overrides,
+    link: Mutex<Option<Arc<Link>>>,
+    updates: Arc<Updates>,
+}
+
+struct Link {
+    supervisor: Supervisor,
+    /// `None` if the Gateway's address is not this machine's.
+    workspaces: Option<Workspaces>,
+}
+
+/// A session of the Gateway, as a list shows it.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Conversation {
+    /// The session's key.
+    pub key: String,
+    /// Its name, if it has one.
+    pub title: Option<String>,
+    /// The channel that it belongs to, such as `telegram`.
+    pub channel: Option<String>,
+    /// When it last changed, in milliseconds since 1970.
+    pub updated_at: Option<u64>,
+}
+
+impl Chat {
+    /// Touches neither disk nor network.
+    pub fn new(paths: Paths, environment: Environment, overrides: Overrides) -> Self {
+        let (link, updates) = Default::default();
+        Self(Arc::new(Shared { paths, environment, overrides, link, updates }))
+    }
+
+    /// What happens from now on, in every conversation.
+    pub fn updates(&self) -> broadcast::Receiver<Update> {
+        self.0.updates.subscribe()
+    }
+
+    /// If there is no connection, has the next use read the Gateway's address and secret anew.
+    pub fn retry(&self) {
+        lock(&self.0.link).take_if(|link| link.supervisor.outage().is_some());
+    }
+
+    /// The newest conversations, or the newest whose key or name contains `search`.
+    pub async fn conversations(&self, search: Option<&str>) -> Outcome<Vec<Conversation>> {
+        let mut query = SessionQuery::default();
+        query.page_size = MAX_CONVERSATIONS;
+        query.derived_titles = true;
+        query.search = search.map(str::to_owned);
+        let sessions = self.connection().await?.sessions(query).next_page().await;
+        let sessions = sessions.map_err(failure)?.into_iter().flatten();
+        Ok(sessions
+            .map(|session| Conversation {
+                key: session.key,
+                title: [session.label, session.display_name, session.derived_title]
+                    .into_iter()
+                    .flatten()
+                    .next()
+                    .map(envelope::title),
+                channel: session.route.map(|route| route.channel),
+                updated_at: session.updated_at,
+            })
+            .collect())
+    }
+
+    /// The key of a new conversation with the default agent. Its first turn creates it.
+    pub async fn new_conversation(&self) -> Outcome<String> {
+        let agents = self.connection().await?.request("agents.list", json!({})).await;
+        Ok(new_key(agents.map_err(failure)?["defaultId"].as_str()))
+    }
+
+    /// Stops the answer that is under way.
+    pub async fn abort(&self, conversation: &str) -> Outcome<()> {
+        let params = json!({"sessionKey": conversation});
+        self.connection().await?.request("chat.abort", params).await.map(drop).map_err(failure)
+    }
+
+    pub(crate) async fn connection(&self) -> Outcome<Connection> {
+        self.link()?.supervisor.connection().await.map_err(failure)
+    }
+
+    pub(crate) fn announce(&self, update: Update) {
+        self.0.updates.send(update);
+    }
+
+    fn link(&self) -> Outcome<Arc<Link>> {
+        let Shared { paths, environment, overrides, link, updates } = &*self.0;
+        let mut link = lock(link);
+        if let Some(link) = &*link {
+            return Ok(link.clone());
+        }
+        let endpoint = Endpoint::resolve(paths, environment, overrides.clone()).map_err(failure)?;
+        let workspaces = endpoint.is_loopback().then(Workspaces::default);
+        let client = Client::new(endpoint, paths, &[Scope::Read, Scope::Write]);
+        let supervisor = Supervisor::spawn(client, updates.clone());
+        Ok(link.insert(Arc::new(Link { supervisor, workspaces })).clone())
+    }
+}
+
+impl Conversations for Chat {
+    fn send<'a>(&'a self, conversation: &'a str, turn: Turn) -> BoxFuture<'a, Outcome> {
+        Box::pin(async move {
+            let (message, files) = envelope::seal(&turn.text, turn.is_from_app, turn.attachments);
+            let run = Uuid::new_v4().to_string();
+            let params = json!({
+                "sessionKey": conversation,
+                "message": message,
+                "attachments": (!files.is_empty()).then_some(files),
+                "idempotencyKey": run,
+            });
+            match self.connection().await?.request("chat.send", params).await {
+                Ok(_) => Ok(json!({"run": run})),
+                Err(error) if error.is_uncertain() => Err(failure(format!(
+                    "{error}. The message may have arrived: look before you send it again"
+                ))),
+                Err(error) => Err(failure(error)),
+            }
+        })
+    }
+
+    fn new_beside(&self, conversation: &str) -> String {
+        new_key(agent_of(conversation))
+    }
+
+    fn workspace<'a>(&'a self, conversation: &'a str) -> BoxFuture<'a, Option<PathBuf>> {
+        Box::pin(async move {
+            let link = self.link().ok()?;
+            let workspaces = link.workspaces.as_ref()?;
+            workspaces.of(&link.supervisor.connection().await.ok()?, agent_of(conversation)).await
+        })
+    }
+}
+
+fn new_key(agent: Option<&str>) -> String {
+    let random = Uuid::new_v4().simple().to_string();
+    format!("agent:{}:console:{random:.12}", agent.unwrap_or("main"))
+}
+
+fn agent_of(conversation: &str) -> Option<&str> {
+    Some(conversation.strip_prefix("agent:")?.split_once(':')?.0)
+}

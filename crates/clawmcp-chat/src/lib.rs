@@ -1,0 +1,32 @@
+//! Conversations with an OpenClaw Gateway's agent, and the Apps that it opens.
+//!
+//! A [`Chat`] connects when it is first used, with the read and write scopes only. It is where a
+//! [`clawmcp_apps::Host`] sends attachments and messages. It knows nothing of pages.
+
+mod chat;
+mod envelope;
+mod transcript;
+mod updates;
+mod views;
+mod workspace;
+
+pub use chat::{Chat, Conversation};
+pub use transcript::{Entry, Transcript};
+pub use updates::{Progress, Update};
+
+use clawmcp_pool::RpcError;
+
+#[expect(clippy::needless_pass_by_value, reason = "it is made for `map_err`")]
+fn failure(cause: impl ToString) -> RpcError {
+    RpcError::new(-32000, cause.to_string())
+}
+
+/// The items of a list, and none of anything else.
+fn items(list: &serde_json::Value) -> &[serde_json::Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
