@@ -21,6 +21,12 @@ use xshell::{Shell, cmd};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Open the console on a scratch config, with a sample App and a stand-in Gateway
+    Demo {
+        /// Flags for `clawmcp console`, such as --no-open
+        #[arg(allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
     /// Write docs/mcp.schema.json from the config types
     Schema {
         /// Write nothing, and fail if the file is stale
@@ -66,12 +72,18 @@ fn run(task: Task) -> anyhow::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent")?;
     shell.change_dir(root);
     match task {
+        Task::Demo { flags } => demo(&shell, &flags),
         Task::Schema { check } => schema::run(&shell, check),
         Task::Interop { names } => interop::run(&shell, &names),
         Task::Smoke { no_container } => smoke::run(&shell, no_container),
         Task::Embedding { alone } => embedding::run(&shell, alone),
         Task::Lint { fix } => lint::run(&shell, fix),
     }
+}
+
+fn demo(shell: &Shell, flags: &[String]) -> anyhow::Result<()> {
+    let demo = build(shell)?.join("demo").with_extension(std::env::consts::EXE_EXTENSION);
+    Ok(shell.cmd(demo).args(flags).quiet().run()?)
 }
 
 /// Builds the workspace's programs and returns their directory.

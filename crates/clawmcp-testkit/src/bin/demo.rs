@@ -1,0 +1,75 @@
+//! Opens the console on a scratch config, with the sample server and the stand-in Gateway.
+#![expect(clippy::print_stderr, reason = "it talks to whoever runs the demo")]
+
+use std::env::{self, consts::EXE_SUFFIX};
+use std::path::Path;
+use std::process::ExitCode;
+use std::{fs, io};
+
+use clawmcp_testkit::gateway::{Author, Gateway, TOKEN};
+use serde_json::{Value, json};
+
+const SESSION: &str = "agent:main:main";
+
+/// The arguments go to `clawmcp console`.
+fn main() -> io::Result<ExitCode> {
+    let own = env::current_exe()?;
+    let beside = |name: &str| own.with_file_name(format!("{name}{EXE_SUFFIX}"));
+    let state = tempfile::Builder::new().prefix("clawmcp-demo-").tempdir()?;
+    let config_file = state.path().join("openclaw.json");
+
+    let gateway = Gateway::start();
+    fs::write(&config_file, config(gateway.port(), &beside("sample-server")))?;
+    gateway.read_config_from(&config_file);
+    gateway.add_session(SESSION, Value::Null);
+    gateway.say(SESSION, Author::Owner, "What is left before the release?");
+    gateway.say(
+        SESSION,
+        Author::Agent,
+        "Open the task board to see. (This Gateway is a stand-in.)",
+    );
+
+    // `HOME` stays, or the browser would open with an empty profile.
+    let mut console = tokio::process::Command::new(beside("clawmcp"));
+    for (name, _) in env::vars_os() {
+        if name.to_string_lossy().starts_with("OPENCLAW_") {
+            console.env_remove(name);
+        }
+    }
+    console.env("OPENCLAW_STATE_DIR", state.path()).env("OPENCLAW_CONFIG_PATH", &config_file);
+    console.env("CLAWMCP_KEY_STORE", "file").current_dir(state.path());
+    let flags: Vec<String> = env::args().skip(1).collect();
+    console.arg("console").args(&flags);
+    if !flags.iter().any(|flag| flag.starts_with("--port")) {
+        console.args(["--port", "0"]);
+    }
+
+    eprintln!("The sample App is under Apps. All state is in {}, for now.", state.path().display());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(async {
+        let mut console = console.spawn()?;
+        tokio::select! {
+            status = console.wait() => status,
+            // The console hears it too, and must be gone before its directory is removed.
+            _ = tokio::signal::ctrl_c() => console.wait().await,
+        }
+    })?;
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn config(port: u16, server: &Path) -> String {
+    let server = json!(server.to_string_lossy());
+    format!(
+        r#"{{
+  gateway: {{ port: {port}, auth: {{ mode: "token", token: "{TOKEN}" }} }},
+  mcp: {{
+    apps: {{ enabled: true }},
+    servers: {{
+      // Comments such as this one survive every edit.
+      tasks: {{ command: {server} }},
+    }},
+  }},
+}}
+"#
+    )
+}
