@@ -9,12 +9,21 @@ view.title = "App";
 /** @param {{method?: unknown} | null} message */
 const isOwn = (message) => String(message?.method).startsWith("ui/notifications/sandbox-");
 
+/** Runs first in the view, so that the page can say what the policy has kept from it. */
+function reportBlocked() {
+  document.currentScript?.remove();
+  addEventListener("securitypolicyviolation", ({ blockedURI, effectiveDirective }) =>
+    parent.postMessage({ jsonrpc: "2.0", method: "clawmcp/blocked", params: { blockedURI, effectiveDirective } }, "*"));
+}
+
 addEventListener("message", ({ source, origin, data }) => {
   if (source === parent && origin === page) {
     if (!isOwn(data)) {
       view.contentWindow?.postMessage(data, "*");
     } else if (data.method === "ui/notifications/sandbox-resource-ready" && !view.isConnected) {
-      view.srcdoc = data.params.html;
+      // A `srcdoc` document needs no doctype to be in standards mode. This file stands in a script tag itself.
+      const tag = "script";
+      view.srcdoc = `<${tag}>(${reportBlocked})()</${tag}>${data.params.html}`;
       document.body.append(view);
     }
   } else if (source && source === view.contentWindow && !isOwn(data)) {

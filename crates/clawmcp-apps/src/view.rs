@@ -34,7 +34,7 @@ pub(crate) struct View {
     pub(crate) cancelled: CancellationToken,
     /// Its lease is over.
     pub(crate) ended: CancellationToken,
-    document: OnceCell<Result<Document, String>>,
+    document: OnceCell<Document>,
     last_used: Mutex<Instant>,
     bytes: AtomicUsize,
 }
@@ -117,14 +117,14 @@ impl View {
         fits
     }
 
-    /// Fetched when the view is first shown.
-    pub(crate) async fn document(&self) -> Result<&Document, &str> {
+    /// Fetched when the view is first shown. A failure is not kept, as the user may mend its cause.
+    pub(crate) async fn document(&self) -> Result<&Document, String> {
         let fetching = async || {
-            let document = Document::fetch(&*self.source, &self.descriptor.resource).await;
-            self.bytes.fetch_add(document.as_ref().map_or(0, Document::bytes), Ordering::Relaxed);
-            document
+            let document = Document::fetch(&*self.source, &self.descriptor.resource).await?;
+            self.bytes.fetch_add(document.bytes(), Ordering::Relaxed);
+            Ok(document)
         };
-        self.document.get_or_init(fetching).await.as_ref().map_err(String::as_str)
+        self.document.get_or_try_init(fetching).await
     }
 
     pub(crate) fn bytes(&self) -> usize {

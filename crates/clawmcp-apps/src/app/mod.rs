@@ -50,7 +50,7 @@ impl Mount {
         view: Arc<View>,
         context: &Value,
     ) -> Outcome<(Arc<Self>, Value)> {
-        let cannot_show = |reason: &str| refusal(format!("This App cannot be shown: {reason}."));
+        let cannot_show = |reason: String| refusal(format!("This App cannot be shown: {reason}."));
         view.renew();
         let document = view.document().await.map_err(cannot_show)?;
         let host = &tab.host;
@@ -60,10 +60,10 @@ impl Mount {
             &view.source.trust(),
             &host.protected_from(&tab.origin),
         );
-        let policy = policy.map_err(|reason| cannot_show(&reason))?;
+        let policy = policy.map_err(cannot_show)?;
         let frame = host.admit_frame(&tab.origin, &policy.header);
         if frame.url.origin() == tab.origin.origin() {
-            return Err(cannot_show("the sandbox has this page's own origin"));
+            return Err(cannot_show("the sandbox has this page's own origin".into()));
         }
         let id = random_id();
         let description = json!({

@@ -7,6 +7,7 @@ import { darkScheme, device, theme } from "./host-context.js";
  * @typedef {object} Listeners
  * @property {() => void} ready The App has finished its handshake.
  * @property {(reason: string) => void} failed
+ * @property {(advice: string) => void} blocked The App's policy has kept something from it.
  * @property {() => void} wantsToClose
  * @property {(mode: string) => void} displayChanged
  * @property {(line: {level: string, text: string}) => void} logged
@@ -69,11 +70,13 @@ export async function mountApp(link, viewId, box, listeners) {
     if (source !== frame.contentWindow || sender !== origin || typeof data !== "object" || data === null) return;
     if (data.method === "ui/notifications/sandbox-proxy-ready") {
       clearTimeout(patience);
-      patience = giveUpAfter("The App did not start. It may need a domain or `eval` that its policy does not allow; the browser's console says which.");
+      patience = giveUpAfter("The App did not start within 15 seconds.");
       post({ method: "ui/notifications/sandbox-resource-ready", params: { html } });
     } else if (data.method === "ui/notifications/size-changed") {
       const height = Number(data.params?.height);
       if (height > 0) box.style.setProperty("--app-height", `${Math.min(Math.max(height, MIN_HEIGHT), MAX_HEIGHT)}px`);
+    } else if (data.method === "clawmcp/blocked") {
+      listeners.blocked(adviceOn(String(data.params?.blockedURI), String(data.params?.effectiveDirective)));
     } else if (data.method === "ui/notifications/request-teardown") {
       listeners.wantsToClose();
     } else if (data.method === "ui/notifications/initialized" && !isReady) {
@@ -124,4 +127,17 @@ export async function mountApp(link, viewId, box, listeners) {
       link.tell("unmount", { mount });
     },
   };
+}
+
+/**
+ * The App could make a report up, so no more than a host name is taken from it.
+ * @param {string} blocked
+ * @param {string} directive
+ */
+function adviceOn(blocked, directive) {
+  const trust = (/** @type {string} */ key) => `If you trust the server, set clawmcp.apps.${key} to true in its entry.`;
+  if (blocked === "eval" || blocked === "wasm-eval") return `The App was not allowed to use eval. ${trust("eval")}`;
+  if (blocked === "data" && directive.startsWith("script-src")) return `The App was not allowed to load a data: script. ${trust("dataScripts")}`;
+  const host = URL.canParse(blocked) && new URL(blocked).host.slice(0, 100);
+  return host ? `The App was not allowed to reach ${host}.` : "";
 }

@@ -18,6 +18,7 @@ import { mountApp } from "./frame.js";
 /** @typedef {{close?: () => void, runAgain?: (view: Summary) => void, cancel?: () => void}} Actions */
 
 const MAX_LOG_LINES = 200;
+const MAX_BLOCKED = 4;
 const PLACES = { console: "Runs in this console", hub: "Runs in this console, for a hub client", gateway: "Runs on the Gateway" };
 
 /** The mounts on this page, by their views' ids. */
@@ -35,12 +36,13 @@ export function showView(link, id, parent, actions = {}) {
   const buttons = h("div", { class: "actions" });
   const status = h("div");
   const problems = h("div", { class: "stack" });
+  const failure = h("div");
   const loading = h("span", { class: "loading" }, "Opening the App…");
   const box = h("div", { class: "view-box" }, loading);
   const lines = h("pre", { class: "code" });
   const log = h("details", { class: "view-log", hidden: true }, h("summary", {}, "The App's log"), lines);
   const element = h("article", { class: "view", "data-view": id, "data-mode": "inline" },
-    h("header", {}, heading, buttons), status, problems, box, log);
+    h("header", {}, heading, buttons), status, failure, box, problems, log);
   parent.append(element);
 
   const removed = new AbortController();
@@ -60,7 +62,7 @@ export function showView(link, id, parent, actions = {}) {
     element.dataset.state = view.state;
     fill(heading, h("h2", {}, view.file ?? view.title), h("small", {}, `${view.server} · ${PLACES[view.opener ?? "console"]}`));
     fill(buttons,
-      view.state === "running" && [h("span", { class: "loading" }, "Running"), cancel && button("Cancel", cancel)],
+      view.state === "running" && [h("span", { class: "loading" }, "Running"), view.opener !== "hub" && cancel && button("Cancel", cancel)],
       !isInline && button("Back to the page", () => app?.display("inline")),
       close && button("Close", close));
     const again = runAgain && h("button", { type: "button", onclick: () => runAgain(view) }, "Run again");
@@ -76,7 +78,7 @@ export function showView(link, id, parent, actions = {}) {
   function fail(reason) {
     box.hidden = !app;
     loading.remove();
-    fill(problems, notice("bad", reason));
+    fill(failure, notice("bad", reason, h("button", { type: "button", onclick: remount }, "Try again")));
   }
 
   async function unmount() {
@@ -90,12 +92,21 @@ export function showView(link, id, parent, actions = {}) {
   async function mount() {
     await unmount();
     if (removed.signal.aborted) return;
+    fill(failure);
     fill(problems);
+    fill(box, loading);
     box.hidden = false;
+    const advised = new Set([""]);
     app = await mountApp(link, id, box, {
       ready() {
         loading.remove();
+        fill(failure);
         element.dataset.ready = "";
+      },
+      blocked(advice) {
+        if (advised.has(advice) || advised.size > MAX_BLOCKED) return;
+        advised.add(advice);
+        problems.append(notice("warn", advice));
       },
       failed: fail,
       wantsToClose: () => actions.close?.(),
