@@ -1,17 +1,14 @@
 // The settings page in Chromium: with a real Gateway, a real OAuth server, and behind nginx.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
-import net from "node:net";
-import path from "node:path";
 import { after, before, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 import { launchBrowser, signedInPage, startConsole } from "./support/console.mjs";
 import { isUsable, serveExample } from "./support/example-oauth-server.mjs";
 import { scratchHome } from "./support/home.mjs";
+import { startBehindNginx } from "./support/nginx.mjs";
 import { startRig } from "./support/real-gateway.mjs";
 
 const MARKUP = "<script>document.title='run'</script><img src=x>";
@@ -208,31 +205,7 @@ test("the page says when the console or its config is gone, and how to get back 
 
 test("it works behind nginx with TLS, set up as the manual says", async (t) => {
   const home = scratchHome(t, { config: `{ mcp: ${SECTION} }` });
-  const placeholder = net.createServer().listen(0, "127.0.0.1");
-  await once(placeholder, "listening");
-  const { port } = placeholder.address();
-  const { link, running } = await startConsole(t, { home, args: ["--origin", `https://mcp.localhost:${port}`] });
-  await once(placeholder.close(), "close");
-
-  const file = (name) => path.join(home.dir, name);
-  execFileSync("openssl", ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=mcp.localhost",
-    "-out", file("mcp.pem"), "-keyout", file("mcp.key")], { stdio: "ignore" });
-  const manual = fs.readFileSync(path.join(process.env.CLAWMCP_DOCS ?? "../../docs", "console.md"), "utf8");
-  const site = /```nginx\n([^`]*)```/.exec(manual)[1]
-    .replace("listen 443", `listen 127.0.0.1:${port}`)
-    .replaceAll("/etc/ssl/private", home.dir)
-    .replace("http://127.0.0.1:18787", new URL(running().hubUrl).origin);
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${file(kind)};`).join(" ");
-  // As the owner of the scratch home, or root's nginx would switch to a user who cannot write there.
-  const user = process.getuid() === 0 ? "user root;" : "";
-  fs.writeFileSync(file("nginx.conf"), `${user} daemon off; master_process off; pid ${file("nginx.pid")}; events {} http { access_log off; ${temporary} ${site} }`);
-  const nginx = spawn("nginx", ["-e", "stderr", "-c", file("nginx.conf")], { stdio: "inherit", env: { PATH: `${process.env.PATH}:/usr/sbin` } });
-  t.after(() => nginx.kill("SIGKILL"));
-  while (!fs.existsSync(file("nginx.pid"))) {
-    assert.equal(nginx.exitCode, null);
-    await sleep(50);
-  }
-
+  const { link, running } = await startBehindNginx(t, home);
   const page = await signedInPage(t, browser, link, { ignoreHTTPSErrors: true });
   await editorOf(page).waitFor();
   await edit(page, "seldom used", "through the proxy");

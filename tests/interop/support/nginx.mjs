@@ -1,0 +1,42 @@
+// The console behind nginx with TLS, set up from the text of the manual.
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import net from "node:net";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { startConsole } from "./console.mjs";
+
+/** Gives what `startConsole` gives. The console is mcp.localhost, and its sandbox apps.localhost. */
+export async function startBehindNginx(t, home) {
+  const placeholders = [0, 0].map((port) => net.createServer().listen(port, "127.0.0.1"));
+  await Promise.all(placeholders.map((placeholder) => once(placeholder, "listening")));
+  const [port, sandboxPort] = placeholders.map((placeholder) => placeholder.address().port);
+  await Promise.all(placeholders.map((placeholder) => once(placeholder.close(), "close")));
+  const started = await startConsole(t, { home, args: ["--origin", `https://mcp.localhost:${port}`,
+    "--sandbox-origin", `https://apps.localhost:${port}`, "--sandbox-port", String(sandboxPort)] });
+
+  const file = (name) => path.join(home.dir, name);
+  execFileSync("openssl", ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=mcp.localhost",
+    "-out", file("mcp.pem"), "-keyout", file("mcp.key")], { stdio: "ignore" });
+  const manual = fs.readFileSync(path.join(process.env.CLAWMCP_DOCS ?? "../../docs", "console.md"), "utf8");
+  const sites = [...manual.matchAll(/```nginx\n([^`]*)```/g)].map(([, site]) => site).join("")
+    .replaceAll("listen 443", `listen 127.0.0.1:${port}`)
+    .replaceAll(".example.com", ".localhost")
+    .replaceAll("/etc/ssl/private", home.dir)
+    .replace("http://127.0.0.1:18787", new URL(started.running().hubUrl).origin)
+    .replace("http://127.0.0.1:18788", `http://127.0.0.1:${sandboxPort}`);
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${file(kind)};`).join(" ");
+  // As the owner of the scratch home, or root's nginx would switch to a user who cannot write there.
+  const user = process.getuid() === 0 ? "user root;" : "";
+  fs.writeFileSync(file("nginx.conf"), `${user} daemon off; master_process off; pid ${file("nginx.pid")}; events {} http { access_log off; ${temporary} ${sites} }`);
+  const nginx = spawn("nginx", ["-e", "stderr", "-c", file("nginx.conf")], { stdio: "inherit", env: { PATH: `${process.env.PATH}:/usr/sbin` } });
+  t.after(() => nginx.kill("SIGKILL"));
+  while (!fs.existsSync(file("nginx.pid"))) {
+    assert.equal(nginx.exitCode, null);
+    await sleep(50);
+  }
+  return started;
+}
