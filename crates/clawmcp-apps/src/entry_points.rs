@@ -23,7 +23,7 @@ impl Shared {
                     tools
                         .iter()
                         .filter(|tool| can_be_opened(tool))
-                        .map(|tool| describe(server, tool)),
+                        .map(|tool| describe(server, tool, &tools)),
                 ),
                 Err(error) => failures.push(json!({"server": server, "reason": error.message})),
             }
@@ -32,8 +32,20 @@ impl Shared {
     }
 }
 
+/// The tool of this name, if it is listed or is the target of a quick action.
+pub(crate) fn openable<'t>(tools: &'t [Value], name: &str) -> Option<&'t Value> {
+    let is_target =
+        || tools.iter().filter_map(quick_action).any(|action| action["target"]["name"] == name);
+    let tool = tools.iter().find(|tool| tool["name"] == name && resource_of(tool).is_some());
+    tool.filter(|tool| can_be_opened(tool) || is_target())
+}
+
+fn quick_action(tool: &Value) -> Option<&Value> {
+    entries(tool).map(|entry| &entry["quickAction"]).find(|action| action["title"].is_string())
+}
+
 /// A tool that is only for its App is a helper, unless it declares an entry point.
-pub(crate) fn can_be_opened(tool: &Value) -> bool {
+fn can_be_opened(tool: &Value) -> bool {
     resource_of(tool).is_some() && (is_visible_to(tool, "model") || entries(tool).next().is_some())
 }
 
@@ -58,7 +70,12 @@ fn entries(tool: &Value) -> impl Iterator<Item = &Value> {
     lists.into_iter().flatten().flatten().filter(is_known)
 }
 
-fn describe(server: &str, tool: &Value) -> Value {
+fn describe(server: &str, tool: &Value, tools: &[Value]) -> Value {
+    let action = quick_action(tool).and_then(|action| {
+        let target = openable(tools, action["target"]["name"].as_str()?)?;
+        let arguments = action["target"]["arguments"].as_object().cloned().unwrap_or_default();
+        Some(json!({"title": action["title"], "tool": target["name"], "arguments": arguments}))
+    });
     json!({
         "server": server,
         "tool": tool["name"],
@@ -68,5 +85,6 @@ fn describe(server: &str, tool: &Value) -> Value {
         "global": has_entry(tool, "global"),
         "thread": has_entry(tool, "thread"),
         "extensions": extensions(tool),
+        "quickAction": action,
     })
 }

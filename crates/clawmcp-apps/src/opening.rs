@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::document::resource_of;
-use crate::entry_points::{can_be_opened, extensions, has_entry};
+use crate::entry_points::{extensions, has_entry, openable};
 use crate::host::Shared;
 use crate::page::Tab;
 use crate::questions::{FormDesk, needs_approval};
@@ -203,8 +203,8 @@ impl Tab {
 }
 
 async fn tool_to_open(source: &OwnServer, name: &str) -> Outcome {
-    let mut tools = source.tools().await?.into_iter();
-    tools.find(|tool| tool["name"] == name && can_be_opened(tool)).ok_or_else(|| {
+    let tools = source.tools().await?;
+    openable(&tools, name).cloned().ok_or_else(|| {
         refusal(format!("`{}` offers no App named `{name}`; check its filters", source.name))
     })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clawmcp_config::schema::{AppTrust, ApprovalMode};
 use clawmcp_pool::{Caller, List, Pool, RpcError};
 use futures::future::BoxFuture;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{Outcome, refusal};
 
@@ -72,7 +72,7 @@ impl Source for OwnServer {
     fn document<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
             let pool = self.pool()?;
-            let read = pool.request(&self.name, "resources/read", json!({"uri": uri}), None).await;
+            let read = pool.read_resource(&self.name, uri).await;
             let Some(Value::Array(items)) =
                 read.map_err(failure)?.get_mut("contents").map(Value::take)
             else {

@@ -29,7 +29,7 @@ pub(crate) struct View {
     pub(crate) file: Option<OpenFile>,
     /// Rebuilt from its descriptor, so it has no run whose authority it could use.
     pub(crate) is_read_only: bool,
-    pub(crate) budget: Budget,
+    pub(crate) budget: Arc<Budget>,
     pub(crate) run: watch::Sender<Run>,
     pub(crate) cancelled: CancellationToken,
     /// Its lease is over.
@@ -66,7 +66,7 @@ impl View {
             conversation: None,
             file: None,
             is_read_only: false,
-            budget: Budget::default(),
+            budget: Arc::default(),
             run: watch::Sender::new(Run::Running),
             cancelled: CancellationToken::new(),
             ended: CancellationToken::new(),

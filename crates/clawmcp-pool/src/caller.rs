@@ -39,7 +39,9 @@ pub trait Caller: Send + Sync {
 pub(crate) fn decline(method: &str) -> Result<Value, RpcError> {
     match method {
         "ping" => Ok(serde_json::json!({})),
-        "elicitation/create" => Ok(serde_json::json!({"action": "decline"})),
+        "elicitation/create" | "openai/elicitation/create" => {
+            Ok(serde_json::json!({"action": "decline"}))
+        }
         _ => Err(RpcError::new(
             RpcError::METHOD_NOT_FOUND,
             format!("no client is here to answer {method}"),

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use clawmcp_config::Server;
 use futures::future::join_all;
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_util::sync::DropGuard;
 
 use crate::names::Names;
@@ -160,6 +160,15 @@ impl Pool {
             }
         }
         member.slot.request(method, params, caller).await
+    }
+
+    /// Reads a resource on nobody's behalf, so a server's question meanwhile still finds its caller.
+    pub async fn read_resource(&self, server: &str, uri: &str) -> Result<Value, Error> {
+        let slot = &self.member(server)?.slot;
+        slot.read(|connection| async move {
+            connection.request("resources/read", json!({"uri": uri}), None).await
+        })
+        .await
     }
 
     /// Asks a server to tell of changes to a resource. The pool's observer hears of them.

@@ -4,9 +4,13 @@ Its one App speaks raw JSON-RPC. Inside its frame a test has `rpc(method, params
 response, `host`, the result of `ui/initialize`, and `seen`, every notification so far.
 """
 
+from typing import Literal
+
 from mcp.server.apps import Apps
 from mcp.server.mcpserver import Context, MCPServer
+from mcp_types import InputRequiredResult, Resource
 from openai_mcp_extensions import OpenAIExtensions, get_resource_path
+from openai_mcp_extensions.form import resource_input
 from pydantic import BaseModel, Field
 
 VIEW = "ui://notes/view"
@@ -49,7 +53,10 @@ def entry_points(*entries):
     return {"openai/ui": {"entrypoints": list(entries)}}
 
 
-@apps.tool(resource_uri=VIEW, meta=entry_points({"type": "global"}, {"type": "thread"}))
+JOT = {"title": "Jot", "icons": [], "target": {"type": "tool", "name": "jot", "arguments": {"words": "milk"}}}
+
+
+@apps.tool(resource_uri=VIEW, meta=entry_points({"type": "global", "quickAction": JOT}, {"type": "thread"}))
 def board(topic: str = "everything") -> str:
     """Shows the board."""
     return f"The board of {topic}"
@@ -80,4 +87,51 @@ async def ask(ctx: Context) -> str:
     return answer.data.tag if answer.action == "accept" else answer.action
 
 
-MCPServer("notes", extensions=[apps, extensions]).run()
+@apps.tool(resource_uri=VIEW, visibility=["app"])
+def jot(words: str) -> str:
+    """Only a quick action or a preview opens this."""
+    return f"Jotted {words}"
+
+
+def option(name, target):
+    return Resource(uri=f"notes://{name}", name=name, _meta={"openai/preview": {"target": target}})
+
+
+OPTIONS = [
+    option("plan", {"type": "resource_link", "uri": "notes://plan", "name": "plan"}),
+    option("list", {"type": "mcp_app_tool", "name": "jot", "arguments": {"words": "eggs"}}),
+]
+
+
+class Pick(BaseModel):
+    note: str = Field(json_schema_extra={"format": "uri", **resource_input(options=OPTIONS)})
+
+
+@apps.tool(resource_uri=VIEW)
+async def pick(ctx: Context) -> str | InputRequiredResult:
+    """Asks for a note as protocol 2026-07-28 does."""
+    answer = extensions.request_input(ctx, key="note", message="Which note?", schema=Pick)
+    return answer if isinstance(answer, InputRequiredResult) else answer.data.note
+
+
+class Order(BaseModel):
+    copies: int = Field(ge=1, le=9)
+    paper: Literal["A4", "Letter"] = "A4"
+
+
+@apps.tool(resource_uri=VIEW)
+async def order(ctx: Context) -> str:
+    """Asks with a standard form."""
+    answer = await ctx.elicit("How many?", Order)
+    return f"{answer.data.copies} on {answer.data.paper}"
+
+
+server = MCPServer("notes", extensions=[apps, extensions], middleware=[extensions.middleware])
+
+
+@server.resource("notes://plan")
+def plan() -> str:
+    return "The plan"
+
+
+server.run()

@@ -3,6 +3,7 @@
 mod handshake;
 mod messages;
 mod outward;
+mod preview;
 mod server_requests;
 
 use std::collections::{HashMap, HashSet};

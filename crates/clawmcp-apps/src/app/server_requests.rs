@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Mount;
 use crate::document::is_visible_to;
 use crate::questions::{Approval, FormDesk, needs_approval};
-use crate::{Outcome, invalid, lock, refusal, text};
+use crate::{Outcome, lock, refusal, text};
 
 impl Mount {
     pub(super) async fn list_tools(&self) -> Outcome {
@@ -42,23 +42,13 @@ impl Mount {
         self.view.source.request(method, passed.collect(), self.desk()).await
     }
 
-    /// Fetches the preview of a form's option, at the view's expense.
-    pub(crate) async fn preview(self: &Arc<Self>, target: &Value) -> Outcome {
-        let _permit = self.view.budget.admit()?;
-        match target["type"].as_str() {
-            Some("mcp_app_tool") => self.answer("tools/call", target.clone()).await,
-            Some("resource_link") => self.answer("resources/read", target.clone()).await,
-            _ => Err(invalid("that kind of preview is not supported")),
-        }
-    }
-
     async fn callable_tools(&self) -> Outcome<Vec<Value>> {
         let mut tools = self.view.source.tools().await?;
         tools.retain(|tool| is_visible_to(tool, "app"));
         Ok(tools)
     }
 
-    async fn callable_tool(&self, name: &str) -> Outcome {
+    pub(super) async fn callable_tool(&self, name: &str) -> Outcome {
         let mut tools = self.callable_tools().await?.into_iter();
         tools
             .find(|tool| tool["name"] == name)

@@ -2,15 +2,15 @@
 import { busy, fill, h, messageOf, notice } from "../dom.js";
 import { schemaForm } from "../schema-form.js";
 import { showBlock, showResource, thumbnail } from "./blocks.js";
-import { mounts } from "./view.js";
+import { mounts, showView } from "./view.js";
 
 /** @typedef {{value: unknown, label: string, description?: unknown, icon?: unknown, preview?: unknown}} Option */
-/** @typedef {(target: unknown) => Promise<any>} Preview */
+/** @typedef {(target: unknown, parent: HTMLElement) => Promise<void>} Preview */
 
 let nextGroup = 0;
 
 /** @type {import("./questions.js").Drawer} */
-export function formCard({ message, schema }, answer, { link, viewId }) {
+export function formCard({ message, schema }, answer, { link, viewId, signal }) {
   const button = (/** @type {string} */ label, /** @type {string} */ action) => h("button", { type: "button", onclick: () => answer({ action }) }, label);
   const title = typeof message === "string" && message ? message : "The server asks";
   const refusals = [button("Cancel", "cancel"), button("Decline", "decline")];
@@ -19,8 +19,7 @@ export function formCard({ message, schema }, answer, { link, viewId }) {
     return { title, body: [notice("warn", `This form cannot be shown, because its field \`${unsupported[0]}\` is of a kind that is not supported.`)], buttons: refusals };
   }
 
-  /** @type {Preview} */
-  const preview = (target) => link.request("preview", { mount: mounts.get(viewId), target });
+  const preview = previews(link, viewId, signal);
   const fields = schemaForm(schema ?? {}, (field, plain) => extendedControl(field, plain, preview));
   const accept = () => {
     const content = fields.value();
@@ -35,12 +34,35 @@ export function formCard({ message, schema }, answer, { link, viewId }) {
 }
 
 /**
+ * Shows one preview at a time, for as long as the form is open.
+ * @param {import("./link.js").Link} link
+ * @param {string} viewId
+ * @param {AbortSignal} signal
+ * @returns {Preview}
+ */
+function previews(link, viewId, signal) {
+  let clear = () => {};
+  signal.addEventListener("abort", () => clear());
+  return async (target, parent) => {
+    const result = await link.request("preview", { mount: mounts.get(viewId), target }).catch((error) => ({ problem: messageOf(error) }));
+    if (signal.aborted) return;
+    clear();
+    fill(parent, list(result.content).map(showBlock), list(result.contents).map(showResource), result.problem && notice("bad", result.problem));
+    const view = typeof result.view === "string" ? showView(link, result.view, parent) : undefined;
+    clear = () => {
+      view?.remove().then(() => link.request("close", { view: view.id })).catch(() => {});
+      fill(parent);
+    };
+  };
+}
+
+/**
  * A resource field that offers nothing but an upload is not.
  * @param {any} field
  */
 function isSupported(field) {
   const input = field?.["x-openai-input"];
-  return input === undefined || (input?.type === "resource" && list(input.options).length > 0);
+  return input === undefined || (["resource", "file"].includes(input?.type) && list(input.options).length > 0);
 }
 
 /**
@@ -88,7 +110,7 @@ function choices(options, field, preview) {
     h("input", { type: isSeveral ? "checkbox" : "radio", name, checked: (isSeveral && isImplicit) || [field.default].flat().includes(value) })));
   const rows = options.map(({ label, description, icon, preview: target }, index) => h("div", { class: "choice" },
     h("label", { class: "check" }, inputs[index], thumbnail(icon), h("span", {}, label, typeof description === "string" && h("small", {}, description))),
-    target !== undefined && previewer(label, () => preview(target))));
+    target !== undefined && previewer(label, target, preview)));
   return {
     element: h("div", {}, rows),
     read() {
@@ -103,13 +125,12 @@ function choices(options, field, preview) {
 
 /**
  * @param {string} label
- * @param {() => Promise<any>} fetchPreview
+ * @param {unknown} target
+ * @param {Preview} preview
  */
-function previewer(label, fetchPreview) {
+function previewer(label, target, preview) {
   const shown = h("div", { class: "stack choice-preview" });
-  const show = () => fetchPreview().then(
-    (result) => fill(shown, list(result.content).map(showBlock), list(result.contents).map(showResource)),
-    (error) => fill(shown, notice("bad", messageOf(error))));
+  const show = () => preview(target, shown);
   const button = h("button", { type: "button", class: "quiet", "aria-label": `Preview ${label}`, onclick: ({ currentTarget }) => busy(currentTarget, show) }, "Preview");
   return [button, shown];
 }

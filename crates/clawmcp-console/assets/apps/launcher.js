@@ -15,6 +15,7 @@ import { fileBrowser } from "./files.js";
  * @property {boolean} global
  * @property {boolean} thread
  * @property {string[]} extensions
+ * @property {{title: string, tool: string, arguments: object} | null} quickAction
  */
 
 /**
@@ -65,6 +66,13 @@ export function launcher(link, show) {
       h("span", {}, app.title), h("small", {}, app.server));
   }
 
+  /** @param {App} app */
+  function shortcut(app) {
+    const action = app.quickAction;
+    const act = () => open({ ...app, ...action }, { arguments: action?.arguments });
+    return action && h("button", { type: "button", class: "row shortcut", onclick: ({ currentTarget }) => busy(currentTarget, act) }, h("span", {}, action.title));
+  }
+
   return {
     openFile: files.open,
     /** @param {Summary} view */
@@ -84,7 +92,7 @@ export function launcher(link, show) {
       const main = apps.filter((app) => app.global || !(isForFiles(app) || (app.thread && conversation)));
       const threads = apps.filter((app) => app.thread && conversation);
       fill(byId("apps"),
-        main.sort((a, b) => Number(b.global) - Number(a.global)).map((app) => row(app, () => start(app))),
+        main.sort((a, b) => Number(b.global) - Number(a.global)).flatMap((app) => [row(app, () => start(app)), shortcut(app)]),
         listed.problem ? notice("bad", listed.problem) : apps.length === 0 && h("p", { class: "muted" }, "No enabled server has an App. ", h("a", { href: "/settings/mcp" }, "Add one")),
         listed.failures.map((/** @type {any} */ { server, reason }) => h("details", {}, h("summary", {}, `${server} did not answer`), h("pre", { class: "code" }, reason))));
       fill(byId("thread-apps"), threads.map((app) => row(app, () => open(app, { thread: true }))));

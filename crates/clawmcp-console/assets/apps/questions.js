@@ -6,7 +6,7 @@ import { formCard } from "./form.js";
 /** @import { Link } from "./link.js" */
 /** @typedef {(answer: unknown) => void} Answer */
 /** @typedef {{title: string, body: import("../dom.js").Child[], buttons: HTMLElement[]}} Card */
-/** @typedef {(details: any, answer: Answer, asker: {link: Link, viewId: string}) => Card} Drawer */
+/** @typedef {(details: any, answer: Answer, asker: {link: Link, viewId: string, signal: AbortSignal}) => Card} Drawer */
 
 /** An App could otherwise raise a question right under a click that was meant for something else. */
 const ARMING_MS = 400;
@@ -49,7 +49,11 @@ const CARDS = {
  */
 export function showQuestions(link, parent) {
   link.on("ask", ({ id, kind, view, details }) => {
-    const { title, body, buttons } = CARDS[kind](details, (answer) => link.tell("answer", { id, answer }), { link, viewId: view.id });
+    const settled = new AbortController();
+    const { signal } = settled;
+    link.on("settled", (question) => question.id === id && settled.abort(), signal);
+    link.on("disconnected", () => settled.abort(), signal);
+    const { title, body, buttons } = CARDS[kind](details, (answer) => link.tell("answer", { id, answer }), { link, viewId: view.id, signal });
     const asker = view.title ? `${view.title}, an App of ${view.server}` : view.server;
     const actions = h("fieldset", { class: "actions end", disabled: true }, buttons);
     setTimeout(() => (actions.disabled = false), ARMING_MS);
