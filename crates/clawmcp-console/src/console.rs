@@ -40,6 +40,7 @@ pub(crate) struct Shared {
     pub(crate) has_public_origin: bool,
     /// `None` if Apps were off at the start.
     pub(crate) apps: Option<clawmcp_apps::Host>,
+    pub(crate) chat: clawmcp_chat::Chat,
 }
 
 impl Console {
@@ -60,7 +61,13 @@ impl Console {
         )?;
         let hub_router = hub.router(access::guard(&hub_token, &options));
         let access = Access::new(registry.paths(), &options, listener.address().port());
+        let (paths, environment) = (registry.paths().clone(), registry.environment().clone());
+        let chat = clawmcp_chat::Chat::new(paths, environment, options.gateway.clone());
+        if let Some(sandbox) = &sandbox {
+            sandbox.host.set_conversations(Arc::new(chat.clone()));
+        }
         let shared = Arc::new(Shared {
+            chat,
             registry,
             hub,
             gateway: options.gateway,

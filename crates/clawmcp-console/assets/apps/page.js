@@ -1,6 +1,7 @@
 // The Apps page: the launcher, the view that is shown, and the chat beside it.
 import { socket } from "../api.js";
 import { byId, fill, h, messageOf, notice, toast } from "../dom.js";
+import { showChat } from "./chat/pane.js";
 import { launcher } from "./launcher.js";
 import { Link } from "./link.js";
 import { showQuestions } from "./questions.js";
@@ -20,6 +21,7 @@ let views;
 let conversation = null;
 
 showQuestions(link, byId("questions"));
+showChat(link, byId("chat"), selectConversation);
 addEventListener("hashchange", showChosen);
 link.on("openFile", ({ path }) => apps.openFile(path));
 link.on("connected", () => {
@@ -42,7 +44,7 @@ link.on("views", (/** @type {Summary[]} */ next) => {
  * The chat calls this when it shows another conversation.
  * @param {string | null} key
  */
-export function selectConversation(key) {
+function selectConversation(key) {
   if (key === conversation) return;
   conversation = key;
   if (link.tell("select", { conversation })) return;

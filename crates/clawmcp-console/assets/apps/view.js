@@ -15,7 +15,7 @@ import { mountApp } from "./frame.js";
  * @property {string | null} [conversation]
  * @property {string | null} [file]
  */
-/** @typedef {{close?: () => void, runAgain?: (view: Summary) => void, cancel?: () => void}} Actions */
+/** @typedef {{close?: () => void, runAgain?: (view: Summary) => void, cancel?: () => void, prepare?: () => Promise<unknown>}} Actions */
 
 const MAX_LOG_LINES = 200;
 const MAX_BLOCKED = 4;
@@ -97,6 +97,7 @@ export function showView(link, id, parent, actions = {}) {
     fill(box, loading);
     box.hidden = false;
     const advised = new Set([""]);
+    await actions.prepare?.();
     app = await mountApp(link, id, box, {
       ready() {
         loading.remove();
@@ -142,6 +143,11 @@ export function showView(link, id, parent, actions = {}) {
     update,
     /** Starts the App anew, as it must when it gains or changes its conversation. */
     remount,
+    /** Prepares the view again. It starts anew only if that gives it another lease. */
+    check() {
+      mounting = mounting.then(() => (app ? actions.prepare?.().then(() => {}) : mount()))
+        .catch((error) => unmount().then(() => fail(messageOf(error))));
+    },
     async remove() {
       removed.abort();
       element.hidden = true;

@@ -1,5 +1,7 @@
 //! The Apps page, its socket, and the sandbox listener.
 
+mod chat;
+mod markdown;
 mod sandbox;
 mod socket;
 

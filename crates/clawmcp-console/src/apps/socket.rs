@@ -9,9 +9,11 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use clawmcp_apps::{Page, Visitor};
 use clawmcp_registry::config::mend_surrogates;
+use futures::future::OptionFuture;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
+use super::chat::Pane;
 use crate::access::Operator;
 use crate::console::Shared;
 
@@ -31,7 +33,8 @@ pub(super) async fn upgrade(
     };
     limited(upgrade).on_upgrade(async move |socket| {
         let (page, outgoing) = host.connect(Visitor::Operator(operator.sign_in), origin);
-        operator.signed_out.run_until_cancelled(carry(socket, &page, outgoing)).await;
+        let pane = Some(Pane::new(shared.chat.clone(), host));
+        operator.signed_out.run_until_cancelled(carry(socket, &page, outgoing, pane)).await;
     })
 }
 
@@ -42,24 +45,36 @@ fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
         .max_frame_size(MAX_MESSAGE_BYTES)
 }
 
-async fn carry(mut socket: WebSocket, page: &Page, mut outgoing: mpsc::Receiver<Value>) {
+/// Only a page with a `pane` can reach the Gateway's conversations.
+async fn carry(
+    mut socket: WebSocket,
+    page: &Page,
+    mut outgoing: mpsc::Receiver<Value>,
+    mut pane: Option<Pane>,
+) {
     let mut pings = tokio::time::interval(PING_INTERVAL);
     let carrying = async {
         loop {
             let message = tokio::select! {
-                // What is queued goes first, so that a flood from an App cannot fill the queue.
-                biased;
-                Some(message) = outgoing.recv() => Message::text(message.to_string()),
-                _ = pings.tick() => Message::Ping(Vec::new().into()),
-                incoming = socket.recv() => {
-                    if let Message::Text(text) = incoming?.ok()?
-                        && let Ok(message) = serde_json::from_str(&mend_surrogates(&text))
-                    {
-                        page.receive(message);
-                    }
-                    continue;
-                }
-            };
+                            // What is queued goes first, so that a flood from an App cannot fill the queue.
+                            biased;
+                            Some(message) = outgoing.recv() => Message::text(message.to_string()),
+                            Some(message) = OptionFuture::from(pane.as_mut().map(Pane::next)) => {
+                                Message::text(message.to_string())
+                            }
+                            _ = pings.tick() => Message::Ping(Vec::new().into()),
+                            incoming = socket.recv() => {
+                                if let Message::Text(text) = incoming?.ok()?
+                                    && let Ok(message) = serde_json::from_str(&mend_surrogates(&text))
+                                {
+                                    match &mut pane {
+                Some(pane) if Pane::takes(&message) => pane.receive(&message),
+                _ => page.receive(message),
+            }
+                                }
+                                continue;
+                            }
+                        };
             socket.send(message).await.ok()?;
         }
     };

@@ -1,0 +1,49 @@
+// The dialog that lists the Gateway's sessions.
+import { dialog, fill, h, messageOf, notice } from "../../dom.js";
+
+/** @import { Link } from "../link.js" */
+/** @typedef {{key: string, title?: string | null, channel?: string | null, updatedAt?: number | null}} Conversation */
+
+const TYPING_PAUSE_MS = 200;
+const WHEN = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+
+/** @param {Conversation} conversation */
+export function nameOf({ key, title, updatedAt }) {
+  return title ?? (typeof updatedAt === "number" ? key : "New conversation");
+}
+
+/**
+ * @param {Link} link
+ * @param {string | undefined} currentKey
+ * @param {(conversation: Conversation) => void} choose
+ */
+export function chooseConversation(link, currentKey, choose) {
+  const rows = h("div", { class: "chat-conversations" }, h("span", { class: "loading" }, "Asking the Gateway…"));
+  let pause = 0;
+  const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search conversations", autofocus: true, oninput() {
+    clearTimeout(pause);
+    pause = setTimeout(load, TYPING_PAUSE_MS);
+  } });
+  const element = dialog("Conversations", search, rows);
+
+  /** @param {Conversation} conversation */
+  function row(conversation) {
+    const { key, channel, updatedAt } = conversation;
+    const onclick = () => {
+      element.close();
+      choose(conversation);
+    };
+    return h("button", { type: "button", class: "row", "aria-current": key === currentKey && "true", onclick },
+      h("span", {}, nameOf(conversation)), h("small", {}, [updatedAt && WHEN.format(updatedAt), channel, key].filter(Boolean).join(" · ")));
+  }
+
+  async function load() {
+    const wanted = search.value.trim();
+    const none = h("p", { class: "muted" }, wanted ? "No conversation matches." : "The Gateway has no conversations yet.");
+    const shown = await link.request("chat.conversations", { search: wanted || null })
+      .then((found) => (found.length > 0 ? found.map(row) : none), (error) => notice("bad", messageOf(error)));
+    if (wanted === search.value.trim()) fill(rows, shown);
+  }
+
+  load();
+}
