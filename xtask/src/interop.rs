@@ -1,7 +1,9 @@
 //! Runs the tests of `tests/interop` against real peers.
 
-use std::env;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::Instant;
+use std::{env, thread};
 
 use anyhow::ensure;
 use xshell::{Shell, cmd};
@@ -9,6 +11,8 @@ use xshell::{Shell, cmd};
 use crate::peers;
 
 const SUFFIX: &str = ".test.mjs";
+/// A suite spends much of its time waiting for a Gateway, but more would starve two cores.
+const SIDE_BY_SIDE: usize = 2;
 
 pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     let suites = select(shell, names)?;
@@ -25,24 +29,47 @@ pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     shell.change_dir(directory);
 
     let node = node_command(shell);
-    let mut failed = Vec::new();
-    for suite in suites {
-        eprintln!("\ninterop: {suite}");
-        let started = Instant::now();
-        let outcome = shell
-            .cmd(node[0])
-            .args(&node[1..])
-            .args(["--test", "--test-reporter=spec", "--test-timeout=600000"])
-            .arg(format!("{suite}{SUFFIX}"))
-            .quiet()
-            .run();
-        eprintln!("interop: {suite} took {:.0?}", started.elapsed());
-        if outcome.is_err() {
-            failed.push(suite);
+    // Suites use fixed ports, so only those with a network of their own run side by side.
+    let workers = if node.len() > 1 { suites.len().min(SIDE_BY_SIDE) } else { 1 };
+    let (waiting, failed) = (Mutex::new(suites.iter()), Mutex::new(Vec::new()));
+    let next = || waiting.lock().ok()?.next();
+    thread::scope(|scope| {
+        for shell in vec![shell.clone(); workers] {
+            let (node, failed) = (&node, &failed);
+            scope.spawn(move || {
+                while let Some(suite) = next() {
+                    if !passes(&shell, node, suite, workers > 1) {
+                        failed.lock().expect("no holder panics").push(suite.as_str());
+                    }
+                }
+            });
         }
-    }
+    });
+    let failed = failed.into_inner().expect("no holder panics");
     ensure!(failed.is_empty(), "failed; to repeat, run `cargo xtask interop {}`", failed.join(" "));
     Ok(())
+}
+
+/// A suite that is `beside_others` prints its output in one piece when it ends.
+fn passes(shell: &Shell, node: &[&str], suite: &str, beside_others: bool) -> bool {
+    let started = Instant::now();
+    let mut command = Command::from(shell.cmd(node[0]));
+    command.args(&node[1..]).args(["--test", "--test-reporter=spec", "--test-timeout=600000"]);
+    command.arg(format!("{suite}{SUFFIX}")).stdin(Stdio::null());
+    if !beside_others {
+        command.stdout(Stdio::inherit()).stderr(Stdio::inherit());
+    }
+    let output = command.output();
+    let printed = match &output {
+        Ok(output) => {
+            String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
+        }
+        Err(error) => format!("could not run {}: {error}\n", node[0]),
+    };
+    let is_passed = output.is_ok_and(|output| output.status.success());
+    let verdict = if is_passed { "passed" } else { "FAILED" };
+    eprintln!("{printed}interop: {suite} {verdict} in {:.0?}\n", started.elapsed());
+    is_passed
 }
 
 /// The suites named, or all of them.

@@ -21,9 +21,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct HubArgs {
-    /// Serve many clients at http://ADDRESS/hub, in place of one on stdio
+    /// Serve many clients over HTTP at ADDRESS/hub, in place of one on stdio
     #[arg(long, value_name = "ADDRESS", requires = "token_file", value_parser = address)]
-    #[expect(rustdoc::bare_urls, clippy::doc_markdown, reason = "this is help text")]
     http: Option<SocketAddr>,
     /// A file that holds the bearer token that HTTP clients must send
     #[arg(long, value_name = "PATH", requires = "http")]
