@@ -12,8 +12,11 @@ const isOwn = (message) => String(message?.method).startsWith("ui/notifications/
 /** Runs first in the view, so that the page can say what the policy has kept from it. */
 function reportBlocked() {
   document.currentScript?.remove();
-  addEventListener("securitypolicyviolation", ({ blockedURI, effectiveDirective }) =>
-    parent.postMessage({ jsonrpc: "2.0", method: "clawmcp/blocked", params: { blockedURI, effectiveDirective } }, "*"));
+  addEventListener("securitypolicyviolation", ({ blockedURI, effectiveDirective, sample }) => {
+    // Zod, which most Apps hold, makes an empty function to learn whether it may, and does without.
+    if (blockedURI === "eval" && /^(\(?function anonymous)?(\(\)\{\}\)?)?$/.test(sample.replace(/\n| (?=\{)/g, ""))) return;
+    parent.postMessage({ jsonrpc: "2.0", method: "clawmcp/blocked", params: { blockedURI, effectiveDirective } }, "*");
+  });
 }
 
 addEventListener("message", ({ source, origin, data }) => {

@@ -57,7 +57,8 @@ impl Policy {
 fn header(granted: &IndexMap<&str, Vec<String>>, trust: &AppTrust) -> String {
     let data = if trust.allows_data_scripts() { " data:" } else { "" };
     let eval = if trust.allows_eval() { " 'unsafe-eval'" } else { "" };
-    let scripts = format!("'unsafe-inline'{data}{eval}");
+    // The sample tells a library's test for `eval` from a real use.
+    let scripts = format!("'report-sample' 'unsafe-inline'{data}{eval}");
     let directives = [
         ("script-src", scripts.as_str(), "resourceDomains"),
         ("style-src", "'unsafe-inline'", "resourceDomains"),
@@ -126,7 +127,7 @@ mod tests {
     fn nothing_declared_allows_no_origin() {
         assert_eq!(
             policy(&Value::Null).unwrap().header,
-            "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; \
+            "default-src 'none'; script-src 'report-sample' 'unsafe-inline'; style-src 'unsafe-inline'; \
              img-src data: blob:; media-src data: blob:; font-src data:; connect-src 'none'; \
              frame-src 'none'; base-uri 'none'; object-src 'none'; form-action 'none'"
         );
