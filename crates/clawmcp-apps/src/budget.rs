@@ -11,6 +11,7 @@ use crate::{Outcome, lock, refusal};
 
 const AT_ONCE: usize = 4;
 const WINDOW: Duration = Duration::from_mins(1);
+const JITTER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Budget {
     slots: Arc<Semaphore>,
@@ -54,6 +55,15 @@ impl Budget {
 }
 
 impl Rate {
+    /// Waits if there is about to be room, so that an App can poll at exactly the limit.
+    pub(crate) async fn count_soon(&self) -> Outcome<()> {
+        let room_at = lock(&self.recent).iter().nth_back(self.limit - 1).map(|then| *then + WINDOW);
+        if let Some(room_at) = room_at.filter(|at| *at <= Instant::now() + JITTER) {
+            tokio::time::sleep_until(room_at).await;
+        }
+        self.count()
+    }
+
     pub(crate) fn count(&self) -> Outcome<()> {
         let mut recent = lock(&self.recent);
         recent.retain(|then| then.elapsed() < WINDOW);
@@ -79,6 +89,17 @@ mod tests {
         }
         assert_eq!(granted.len(), 90);
         assert!(granted.windows(31).all(|run| run[30] - run[0] >= 60));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_app_that_polls_at_the_limit_is_never_refused() {
+        let (budget, start) = (Budget::default(), Instant::now());
+        for poll in 0..300 {
+            let lateness = poll * 137 % 400;
+            tokio::time::sleep_until(start + Duration::from_millis(poll * 2000 + lateness)).await;
+            budget.tool_calls.count_soon().await.unwrap();
+        }
+        assert!(budget.tool_calls.count_soon().await.is_err());
     }
 
     #[test]

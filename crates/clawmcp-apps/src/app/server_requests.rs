@@ -16,7 +16,7 @@ impl Mount {
 
     pub(super) async fn call_tool(&self, params: &Value) -> Outcome {
         let (name, source) = (text(params, "name")?, &self.view.source);
-        self.view.budget.tool_calls.count()?;
+        self.view.budget.tool_calls.count_soon().await?;
         let arguments = params.get("arguments").cloned().unwrap_or_else(|| json!({}));
         let tool = self.callable_tool(name).await?;
         if needs_approval(source.approval_mode(), &tool) && !lock(&self.approved).contains(name) {
