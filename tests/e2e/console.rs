@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::home;
 use crate::sign_in::Running;
 
-const TOKEN: &str = "console-token-0123456789";
+pub(crate) const TOKEN: &str = "console-token-0123456789";
 const RUNNING: &str = ".openclaw/clawmcp/console/running.json";
 /// Every route that takes more than the cookie.
 const OPERATOR_ROUTES: [(&str, &str); 14] = [
@@ -44,15 +44,20 @@ pub(crate) struct Console {
 impl Console {
     pub(crate) fn start(home: &TestHome, flags: &[&str]) -> Self {
         home.write("token", format!("\u{feff}{TOKEN}\r\n"));
-        let args = [&["console", "--port", "0", "--token-file", "token"], flags].concat();
+        let port: &[&str] = if flags.contains(&"--port") { &[] } else { &["--port", "0"] };
+        let args = [&["console", "--token-file", "token"], port, flags].concat();
         let mut process = Running::start(home, &args);
         let mut output = BufReader::new(process.0.stdout.take().unwrap()).lines();
         let link = output.next().unwrap().unwrap();
         Self { link, running: RunningConsole::find(&paths(home)).unwrap(), process }
     }
 
+    pub(crate) fn port(&self) -> u16 {
+        self.running.hub_url().split([':', '/']).nth(4).unwrap().parse().unwrap()
+    }
+
     /// With no credentials.
-    fn at(&self, path: &str) -> Endpoint {
+    pub(crate) fn at(&self, path: &str) -> Endpoint {
         Endpoint::new(&self.running.hub_url().replace("/hub", path))
     }
 

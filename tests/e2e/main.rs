@@ -1,5 +1,8 @@
 //! End-to-end tests, through the real binary.
 
+mod apps_page;
+mod apps_rules;
+mod apps_sandbox;
 mod calling;
 mod config_file;
 mod console;
@@ -13,6 +16,7 @@ mod hub_http;
 mod hub_relay;
 mod hub_resources;
 mod hub_servers;
+mod hub_shared;
 mod hub_tools;
 mod import;
 mod logs;

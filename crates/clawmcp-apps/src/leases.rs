@@ -68,3 +68,68 @@ impl Leases {
         self.changes.send_replace(());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::source::OwnServer;
+    use crate::view::Opener;
+    use crate::{Descriptor, Outcome, Servers, ToolPolicy};
+
+    struct NoServers;
+
+    impl Servers for NoServers {
+        fn pool(&self) -> Option<Arc<clawmcp_pool::Pool>> {
+            None
+        }
+
+        fn policy(&self, _: &str) -> Outcome<ToolPolicy> {
+            Ok(Arc::new(|_| false))
+        }
+    }
+
+    async fn grant(leases: &Arc<Leases>, id: usize) -> Arc<View> {
+        sleep(Duration::from_millis(1)).await;
+        let source = OwnServer { servers: Arc::new(NoServers), name: "s".into(), policy: None };
+        let descriptor = Descriptor::new("s", "t", "ui://r", &id.to_string()).unwrap();
+        leases.grant(View::new(descriptor, Arc::new(source), Opener::Console))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lease_ends_ten_minutes_after_the_last_use_and_frees_the_view() {
+        let leases = Arc::<Leases>::default();
+        let (used, idle) = (grant(&leases, 1).await, Arc::downgrade(&grant(&leases, 2).await));
+        sleep(Duration::from_secs(599)).await;
+        assert_eq!(leases.all().len(), 2);
+        used.renew();
+        sleep(Duration::from_secs(599)).await;
+        assert!(leases.get("1").is_some() && idle.upgrade().is_none());
+        sleep(Duration::from_secs(2)).await;
+        assert!(leases.all().is_empty() && used.ended.is_cancelled());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_idlest_view_makes_room_for_the_next() {
+        let leases = Arc::<Leases>::default();
+        let (oldest, idlest) = (grant(&leases, 0).await, grant(&leases, 1).await);
+        for id in 2..=MAX_VIEWS {
+            oldest.renew();
+            grant(&leases, id).await;
+        }
+        assert_eq!(leases.all().len(), MAX_VIEWS);
+        assert!(idlest.ended.is_cancelled() && !oldest.ended.is_cancelled());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn results_count_towards_the_size_of_the_store() {
+        let (leases, result) = (Arc::<Leases>::default(), json!("x".repeat(5 << 20)));
+        for id in 0..13 {
+            grant(&leases, id).await.finish(&result);
+            leases.changed();
+        }
+        assert_eq!((leases.all().len(), leases.get("0").is_none()), (12, true));
+    }
+}

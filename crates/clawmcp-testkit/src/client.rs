@@ -221,6 +221,11 @@ impl Client {
     /// Closes standard input, and returns the exit status and standard error.
     pub fn finish(&mut self) -> (ExitStatus, String) {
         self.input = None;
+        self.await_exit()
+    }
+
+    /// The same, for a server that must exit though its input is open.
+    pub fn await_exit(&mut self) -> (ExitStatus, String) {
         let (child, stderr) = self.process.as_mut().expect("a process");
         let status = eventually("the server to exit", || child.try_wait().expect("a status"));
         (status, stderr.recv_timeout(PATIENCE).expect("standard error"))
