@@ -141,6 +141,12 @@ test("the chat", async (t) => {
     assert.match(await heard("three"), /SKILL\.md|referenced skills/);
   });
 
+  await t.test("the composer names the conversation by the title that the Gateway gave it", async () => {
+    const { displayName } = await session();
+    assert.ok(displayName);
+    await chat.locator("#chat-recipient", { hasText: `To ${displayName}` }).waitFor();
+  });
+
   await t.test("an answer streams, and Stop ends it", async () => {
     await script({ text: `${"slowly ".repeat(600)}finished`, delayMs: 100 });
     await say("Take your time");

@@ -156,9 +156,9 @@ impl Conversations for Chat {
     }
 }
 
+/// The form of the Control UI's keys, whose sessions the Gateway gives titles.
 fn new_key(agent: Option<&str>) -> String {
-    let random = Uuid::new_v4().simple().to_string();
-    format!("agent:{}:console:{random:.12}", agent.unwrap_or("main"))
+    format!("agent:{}:dashboard:{}", agent.unwrap_or("main"), Uuid::new_v4())
 }
 
 fn agent_of(conversation: &str) -> Option<&str> {

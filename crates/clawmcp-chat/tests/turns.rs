@@ -211,7 +211,7 @@ fn a_message_for_a_new_conversation_stays_with_the_agent() {
         let preview = tab.propose("new").await;
         tab.agree(preview).await;
         let key = gateway.requests("chat.send")[0]["sessionKey"].to_string();
-        assert!(key.starts_with("\"agent:work:console:"), "{key}");
+        assert!(key.starts_with("\"agent:work:dashboard:"), "{key}");
     });
 }
 

@@ -9,7 +9,9 @@ const WHEN = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric"
 
 /** @param {Conversation} conversation */
 export function nameOf({ key, title, updatedAt }) {
-  return title ?? (typeof updatedAt === "number" ? key : "New conversation");
+  if (title) return title;
+  if (typeof updatedAt !== "number") return "New conversation";
+  return key.includes(":dashboard:") ? "Untitled conversation" : key;
 }
 
 /**
