@@ -1,5 +1,7 @@
 //! The rules of an MCP Apps host.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! A browser page only relays: it carries an App's JSON-RPC between `postMessage` and a [`Page`],
 //! and this crate decides every request. It knows nothing of page layout or of the Gateway.
 

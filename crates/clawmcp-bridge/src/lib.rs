@@ -1,5 +1,7 @@
 //! The conversations and approvals of an OpenClaw Gateway as an MCP server.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! A [`Bridge`] follows the Gateway and answers tool calls. [`Bridge::serve`] puts it on a byte
 //! stream; a program with an MCP server of its own uses [`Bridge::tools`] and [`Bridge::call_tool`].
 

@@ -1,5 +1,7 @@
 //! Conversations with an OpenClaw Gateway's agent, and the Apps that it opens.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! A [`Chat`] connects when it is first used, with the read and write scopes only. It is where a
 //! [`clawmcp_apps::Host`] sends attachments and messages. It knows nothing of pages.
 

@@ -1,5 +1,7 @@
 //! Finds, reads and edits the `mcp` section of OpenClaw's config file.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! This crate opens no socket and needs no async runtime.
 
 mod backups;

@@ -1,5 +1,7 @@
 //! The web console: its pages, their sign-in, and the hub on the same listener.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! Pages are askama templates and plain ES modules, all embedded in the binary.
 
 mod access;

@@ -1,5 +1,7 @@
 //! OAuth sign-in for MCP servers, with an encrypted store.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! [`Credentials::account`] gives one server's [`Account`], which signs in, reports its state and
 //! hands out a current access token. This crate knows nothing of MCP sessions.
 

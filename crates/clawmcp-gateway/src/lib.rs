@@ -1,5 +1,7 @@
 //! A client for the WebSocket protocol of an OpenClaw Gateway.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! [`Endpoint::resolve`] finds the Gateway and its secret as OpenClaw does. A [`Client`] opens a
 //! [`Connection`] to it with chosen scopes, and a [`Supervisor`] keeps one open for good.
 //!

@@ -1,5 +1,7 @@
 //! One MCP server in front of every server of a registry, on stdio or streamable HTTP.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! Messages stay plain JSON from end to end. rmcp's server side is not used here, because its
 //! HTTP service can return only typed results, which drop what they do not know.
 

@@ -1,5 +1,7 @@
 //! Connections to MCP servers over stdio, streamable HTTP and SSE.
 //!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
+//!
 //! A [`Pool`] is handed server definitions and starts each on first use. Results stay the JSON
 //! that the server sent. This crate knows nothing of the config file.
 

@@ -1,4 +1,6 @@
 //! Scriptable peers for clawmcp's tests.
+//!
+//! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
 #![expect(
     clippy::unwrap_used,
     clippy::missing_panics_doc,
