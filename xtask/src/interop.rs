@@ -6,9 +6,9 @@ use std::time::Instant;
 use std::{env, thread};
 
 use anyhow::ensure;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
-use crate::peers;
+use crate::{network, peers};
 
 const SUFFIX: &str = ".test.mjs";
 /// A suite spends much of its time waiting for a Gateway, but more would starve two cores.
@@ -16,7 +16,7 @@ const SIDE_BY_SIDE: usize = 2;
 
 pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     let suites = select(shell, names)?;
-    let directory = peers::prepare(shell)?;
+    let directory = peers::prepare(shell, "interop")?;
     peers::prepare_python(shell)?;
     let built = crate::build(shell)?;
 
@@ -28,7 +28,7 @@ pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     shell.set_var("PATH", env::join_paths([bins].into_iter().chain(env::split_paths(&inherited)))?);
     shell.change_dir(directory);
 
-    let node = node_command(shell);
+    let node = [network::loopback_only(shell), vec!["node"]].concat();
     // Suites use fixed ports, so only those with a network of their own run side by side.
     let workers = if node.len() > 1 { suites.len().min(SIDE_BY_SIDE) } else { 1 };
     let (waiting, failed) = (Mutex::new(suites.iter()), Mutex::new(Vec::new()));
@@ -84,21 +84,4 @@ fn select(shell: &Shell, names: &[String]) -> anyhow::Result<Vec<String>> {
         ensure!(all.contains(name), "no suite is named `{name}`; there are: {}", all.join(", "));
     }
     Ok(if names.is_empty() { all } else { names.to_vec() })
-}
-
-/// `node`, in a network namespace that has only loopback where the system grants one.
-fn node_command(shell: &Shell) -> Vec<&'static str> {
-    let with_loopback = ["sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"];
-    // Root needs no user namespace, and may be refused one.
-    for flags in [&["--net"][..], &["--net", "--map-root-user"]] {
-        let trial = cmd!(shell, "unshare {flags...} {with_loopback...} true");
-        if trial.quiet().ignore_stderr().run().is_ok() {
-            return [&["unshare"], flags, &with_loopback, &["node"]].concat();
-        }
-    }
-    eprintln!(
-        "warning: no network namespace (that takes Linux, `unshare`, `ip` and permission), \
-         so the peers can reach this machine's network"
-    );
-    vec!["node"]
 }

@@ -9,7 +9,7 @@ pub(crate) fn run(shell: &Shell, fix: bool) -> anyhow::Result<()> {
     cmd!(shell, "ruff format {check...}").run()?;
     cmd!(shell, "ruff check {fix...}").run()?;
 
-    let peers = peers::prepare(shell)?;
+    let peers = peers::prepare(shell, "interop")?;
     let eslint = peers.join("node_modules/.bin/eslint");
     // The copy, because its imports resolve beside it. It still applies to the whole repository.
     let config = peers.join("eslint.config.mjs");

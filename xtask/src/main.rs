@@ -2,10 +2,12 @@
 
 #![expect(clippy::print_stderr, reason = "progress goes straight to the developer's terminal")]
 
+mod bench;
 mod embedding;
 mod image;
 mod interop;
 mod lint;
+mod network;
 mod peers;
 mod schema;
 mod smoke;
@@ -51,6 +53,12 @@ enum Task {
         #[arg(long)]
         alone: bool,
     },
+    /// Measure the release build beside OpenClaw, Codex and mcporter (needs Linux, Node 24 and GNU time)
+    Bench {
+        /// Measure only these, such as `list` or `call`
+        #[arg(value_name = "PART")]
+        parts: Vec<String>,
+    },
     /// Lint all JavaScript and Python (needs Node 24 and ruff)
     Lint {
         /// Apply the linters' fixes and format the Python
@@ -77,6 +85,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Interop { names } => interop::run(&shell, &names),
         Task::Smoke { no_container } => smoke::run(&shell, no_container),
         Task::Embedding { alone } => embedding::run(&shell, alone),
+        Task::Bench { parts } => bench::run(&shell, &parts),
         Task::Lint { fix } => lint::run(&shell, fix),
     }
 }

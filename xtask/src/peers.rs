@@ -1,4 +1,4 @@
-//! Lays out `target/interop`: a copy of `tests/interop` beside its installed npm packages.
+//! Lays out `target/NAME`: a copy of `tests/NAME` beside its installed npm packages.
 
 use std::path::{Path, PathBuf};
 
@@ -9,15 +9,15 @@ pub(crate) const SOURCE: &str = "tests/interop";
 const NODE_MAJOR: u32 = 24;
 
 /// Brings the copy up to date and returns its directory.
-pub(crate) fn prepare(shell: &Shell) -> anyhow::Result<PathBuf> {
+pub(crate) fn prepare(shell: &Shell, name: &str) -> anyhow::Result<PathBuf> {
     require_node(shell)?;
-    let directory = shell.create_dir(crate::target_dir(shell)?.join("interop"))?;
+    let directory = shell.create_dir(crate::target_dir(shell)?.join(name))?;
     for entry in shell.read_dir(&directory)? {
         if !entry.ends_with("node_modules") {
             shell.remove_path(entry)?;
         }
     }
-    copy_tree(shell, Path::new(SOURCE), &directory)?;
+    copy_tree(shell, &Path::new("tests").join(name), &directory)?;
     install(shell, &directory)?;
     Ok(directory)
 }

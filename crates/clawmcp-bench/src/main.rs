@@ -1,0 +1,40 @@
+//! Measures clawmcp beside its peers, on Linux. `cargo xtask bench` builds and starts it, and
+//! `docs/performance.md` explains the method.
+#![expect(clippy::print_stdout, clippy::print_stderr, reason = "the table is its result")]
+
+mod client;
+mod home;
+mod programs;
+mod row;
+mod sample;
+mod usage;
+mod work;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::programs::Programs;
+
+/// The first argument is Cargo's build directory. Any others name the parts to run.
+fn main() -> Result<()> {
+    let mut arguments = std::env::args().skip(1);
+    let programs = Programs::under(arguments.next().context("run `cargo xtask bench`")?.as_ref())?;
+    let chosen: Vec<String> = arguments.collect();
+    let names = work::PARTS.map(|(name, _)| name);
+    for name in &chosen {
+        ensure!(names.contains(&&**name), "no part is `{name}`; there are: {}", names.join(", "));
+    }
+
+    println!("{}", row::HEADING);
+    let mut missed = 0;
+    for (name, measure) in work::PARTS {
+        if chosen.is_empty() || chosen.iter().any(|it| it == name) {
+            for row in measure(&programs).with_context(|| format!("could not measure `{name}`"))? {
+                println!("{row}");
+                missed += usize::from(!row.is_met());
+            }
+        }
+    }
+    ensure!(missed == 0, "targets missed: {missed}");
+    eprintln!("Every target is met.");
+    Ok(())
+}

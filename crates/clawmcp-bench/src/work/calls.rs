@@ -1,0 +1,81 @@
+//! What a call costs when it goes through the hub.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::client::Client;
+use crate::home::Home;
+use crate::programs::Programs;
+use crate::row::Target::{Ahead, Within};
+use crate::row::{Ours, Row};
+use crate::sample::Sample;
+use crate::usage;
+
+const LARGE_BYTES: u32 = 10 * 1024 * 1024;
+
+pub(super) fn round_trips(programs: &Programs) -> Result<Vec<Row>> {
+    Ok(vec![to_echo(programs)?, to_memory(programs)?])
+}
+
+fn to_echo(programs: &Programs) -> Result<Row> {
+    let home = Home::with_servers(&programs.echo_servers(1, 1, 0))?;
+    let (mut hub, _) = Client::start(&mut home.command(&programs.clawmcp, "hub"), 1)?;
+    let (mut direct, _) = Client::start(&mut home.command(&programs.echo, "1 0"), 1)?;
+    let arguments = json!({"text": "hello"});
+    let [hub, direct] = Sample::in_turn(41, || {
+        Ok([
+            median_call(&mut hub, "s0__echo0", &arguments, "hello")?,
+            median_call(&mut direct, "echo0", &arguments, "hello")?,
+        ])
+    })?;
+    let hub = Ours::time("A call through the hub to a native echo server", hub);
+    Ok(hub.beside("A direct call", &direct, Within(2.5)))
+}
+
+fn to_memory(programs: &Programs) -> Result<Row> {
+    let home = Home::with_servers(&programs.memory_server())?;
+    let (mut hub, _) = Client::start(&mut home.command(&programs.clawmcp, "hub"), 1)?;
+    // mcporter serves only what its daemon keeps running.
+    let mut command = home.command(&programs.mcporter, "serve");
+    let started = Client::start(command.env("MCPORTER_KEEPALIVE", "*"), 1);
+    let samples = started.and_then(|(mut mcporter, _)| {
+        let call =
+            |client: &mut _| median_call(client, "memory__read_graph", &json!({}), "entities");
+        Sample::in_turn(15, || Ok([call(&mut hub)?, call(&mut mcporter)?]))
+    });
+    home.time(&programs.mcporter, "daemon stop", "")?;
+    let [hub, mcporter] = samples?;
+    let hub = Ours::time("A call through the hub to server-memory", hub);
+    Ok(hub.beside("`mcporter serve`", &mcporter, Ahead(4.0)))
+}
+
+/// The median of 500 calls, one after the other.
+fn median_call(client: &mut Client, tool: &str, arguments: &Value, expected: &str) -> Result<f64> {
+    let calls = (0..500).map(|_| {
+        let (result, seconds) = client.call(tool, arguments)?;
+        ensure!(text_of(&result).contains(expected), "{tool} answered {result}");
+        Ok(seconds)
+    });
+    Ok(Sample::new(calls.collect::<Result<Vec<_>>>()?).median())
+}
+
+pub(super) fn large_result(programs: &Programs) -> Result<Vec<Row>> {
+    let home = Home::with_servers(&programs.echo_servers(1, 1, 0))?;
+    // With a line break, so that it has to be unescaped and escaped again.
+    let text = format!("{}\n", "x".repeat(63));
+    let [extra] = Sample::in_turn(11, || {
+        let (mut hub, _) = Client::start(&mut home.command(&programs.clawmcp, "hub"), 1)?;
+        hub.call("s0__echo0", &json!({"text": text}))?;
+        let before = usage::resident(hub.pid())?;
+        let (result, _) =
+            hub.call("s0__echo0", &json!({"text": text, "times": LARGE_BYTES / 64}))?;
+        ensure!(text_of(&result).len() == LARGE_BYTES as usize, "the result is not whole");
+        Ok([usage::peak(hub.pid())? - before])
+    })?;
+    let extra = Ours::memory("The hub's extra memory for a large result", extra);
+    Ok(vec![extra.beside("The result", &Sample::new([LARGE_BYTES.into()]), Within(4.0))])
+}
+
+fn text_of(result: &Value) -> &str {
+    result["content"][0]["text"].as_str().unwrap_or_default()
+}
