@@ -37,14 +37,14 @@ async fn a_sparse_greeting_is_enough() {
 async fn a_refused_handshake_gives_the_reason() {
     let refuses = Script::default().on("initialize", [Step::Error(-32602, "no licence".into())]);
     for mock in every_transport(&refuses) {
-        assert_fails(pool(&mock.entry()).catalog("s").await, ErrorKind::Rpc, &["no licence"]);
+        assert_fails(pool(&mock.entry()).catalog("s").await, ErrorKind::Protocol, &["no licence"]);
     }
     let later =
         refuses.on("server/discover", [Step::Result(json!({"supportedVersions": ["2099-01-01"]}))]);
     let [stdio, ..] = every_transport(&later);
     assert_fails(
         pool(&stdio.entry()).catalog("s").await,
-        ErrorKind::Rpc,
+        ErrorKind::Protocol,
         &["speaks protocol 2099-01-01"],
     );
 }
