@@ -44,6 +44,17 @@ impl Bridge {
         tools::call(self, name, arguments).await.map_or_else(Into::into, Into::into)
     }
 
+    /// Like [`Self::call_tool`], but `messages_send` gains an "Open app" action if `link` gives a URL.
+    /// That is asked for only once the message is ready to go.
+    pub async fn call_tool_with_app(
+        &self,
+        name: &str,
+        arguments: JsonObject,
+        link: impl FnOnce() -> Option<String>,
+    ) -> CallToolResult {
+        tools::call_with_app(self, name, arguments, link).await.map_or_else(Into::into, Into::into)
+    }
+
     pub(crate) fn call_slot(&self) -> Result<SemaphorePermit<'_>, ToolError> {
         self.calls.try_acquire().map_err(|_| ToolError::Busy(MAX_CALLS_IN_FLIGHT))
     }

@@ -5,6 +5,7 @@ mod attachments;
 mod conversations;
 mod events;
 mod messages;
+mod open_app;
 mod outgoing;
 mod permissions;
 
@@ -43,6 +44,24 @@ pub(crate) fn definitions(options: &Options) -> Vec<rmcp::model::Tool> {
 
 pub(crate) async fn call(bridge: &Bridge, name: &str, arguments: JsonObject) -> Outcome {
     let _slot = bridge.call_slot()?;
+    (offered(bridge, name)?.call)(bridge, arguments).await
+}
+
+pub(crate) async fn call_with_app(
+    bridge: &Bridge,
+    name: &str,
+    arguments: JsonObject,
+    link: impl FnOnce() -> Option<String>,
+) -> Outcome {
+    if name != outgoing::SendMessage::NAME {
+        return call(bridge, name, arguments).await;
+    }
+    let _slot = bridge.call_slot()?;
+    offered(bridge, name)?;
+    parse::<outgoing::SendMessage>(arguments)?.send(bridge, link).await
+}
+
+fn offered(bridge: &Bridge, name: &str) -> Result<&'static Entry, ToolError> {
     let entry = TOOLS
         .iter()
         .find(|entry| entry.name == name)
@@ -50,7 +69,7 @@ pub(crate) async fn call(bridge: &Bridge, name: &str, arguments: JsonObject) -> 
     if let Some(flag) = entry.withheld_by(&bridge.feed.options) {
         return Err(ToolError::Withheld { tool: entry.name, flag });
     }
-    (entry.call)(bridge, arguments).await
+    Ok(entry)
 }
 
 type Outcome = Result<Reply, ToolError>;
@@ -124,14 +143,15 @@ fn record(fields: &[(&str, &str)]) -> Value {
     json!({"type": "object", "required": required, "properties": properties})
 }
 
-fn parse_and_run<T: Tool>(bridge: &Bridge, mut arguments: JsonObject) -> BoxFuture<'_, Outcome> {
+fn parse_and_run<T: Tool>(bridge: &Bridge, arguments: JsonObject) -> BoxFuture<'_, Outcome> {
+    Box::pin(async move { parse::<T>(arguments)?.run(bridge).await })
+}
+
+fn parse<T: Tool>(mut arguments: JsonObject) -> Result<T, ToolError> {
     // Models write `null` for an argument that they mean to leave out.
     arguments.retain(|_, value| !value.is_null());
-    Box::pin(async move {
-        let tool: T = serde_path_to_error::deserialize(Value::Object(arguments))
-            .map_err(|error| ToolError::Arguments { tool: T::NAME, problem: error.to_string() })?;
-        tool.run(bridge).await
-    })
+    serde_path_to_error::deserialize(Value::Object(arguments))
+        .map_err(|error| ToolError::Arguments { tool: T::NAME, problem: error.to_string() })
 }
 
 /// A result. Many clients show the model only the text, so that carries the data too.
@@ -199,6 +219,11 @@ pub(crate) enum ToolError {
         "{0}. The message may have been delivered: check with messages_read before sending it again"
     )]
     UncertainSend(clawmcp_gateway::Error),
+    #[error(
+        "{0}. The message may have been delivered, and messages_read will not show it, as it has \
+         a button: ask before sending it again"
+    )]
+    UncertainButton(clawmcp_gateway::Error),
     #[error("approval {id} {problem}")]
     Approval { id: String, problem: String },
     #[error(transparent)]

@@ -20,6 +20,7 @@
 //! ```
 
 mod approvals;
+mod button;
 mod client;
 mod connection;
 mod credentials;
@@ -38,6 +39,7 @@ mod supervisor;
 mod tls;
 
 pub use approvals::{Approval, ApprovalKind, Decision};
+pub use button::Button;
 pub use client::{Client, Scope};
 pub use connection::Connection;
 pub use credentials::read_secret_file;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Connection, Error, Refusal, Route};
+use crate::{Button, Connection, Error, Refusal, Route};
 
 /// A message to send.
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ pub struct Outgoing {
     pub content_type: Option<String>,
     /// That file's name.
     pub file_name: Option<String>,
+    /// A button below it. The Gateway keeps such a message out of the transcript.
+    pub button: Option<Button>,
 }
 
 impl Outgoing {
@@ -32,6 +34,7 @@ impl Outgoing {
             file: None,
             content_type: None,
             file_name: None,
+            button: None,
         }
     }
 }
@@ -39,6 +42,9 @@ impl Outgoing {
 impl Connection {
     /// Sends `message` along `route`, and records it in the session `key`.
     pub async fn send(&self, key: &str, route: &Route, message: &Outgoing) -> Result<Value, Error> {
+        if let Some(button) = &message.button {
+            return self.send_with_button(key, route, message, button).await;
+        }
         let params = json!({
             "to": route.to,
             "channel": route.channel,
@@ -63,15 +69,26 @@ impl Connection {
         action: &str,
         mut params: serde_json::Map<String, Value>,
     ) -> Result<Value, Error> {
-        let method = "message.action";
         params.insert("to".to_owned(), route.to.as_str().into());
+        self.act_once(key, route, action, params.into(), &uuid::Uuid::new_v4().to_string()).await
+    }
+
+    pub(crate) async fn act_once(
+        &self,
+        key: &str,
+        route: &Route,
+        action: &str,
+        params: Value,
+        idempotency_key: &str,
+    ) -> Result<Value, Error> {
+        let method = "message.action";
         let params = json!({
             "channel": route.channel,
             "accountId": route.account_id,
             "action": action,
             "params": params,
             "sessionKey": key,
-            "idempotencyKey": uuid::Uuid::new_v4().to_string(),
+            "idempotencyKey": idempotency_key,
             // Without it, the Gateway allows only what its agent could do in the current turn.
             "conversationReadOrigin": "direct-operator",
         });

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::arguments::{Filter, Text};
-use super::{Effect, Outcome, Reply, Tool, ToolError};
+use super::{Effect, Outcome, Reply, Tool, ToolError, open_app};
 use crate::{Bridge, verbatim};
 
 /// How far back an id is looked for, on a Gateway that cannot look one up.
@@ -42,6 +42,30 @@ struct Media {
 }
 
 impl SendMessage {
+    pub(super) async fn send(
+        self,
+        bridge: &Bridge,
+        app_link: impl FnOnce() -> Option<String>,
+    ) -> Outcome {
+        self.check()?;
+        let chat = Chat::find(bridge, self.session_key.0).await?;
+        let (text, changes) = verbatim::protect(&self.text, &chat.route.channel);
+        let mut message = Outgoing::new(Some(text).filter(|text| !text.trim().is_empty()));
+        if let Some(id) = self.reply_to.get() {
+            message.reply_to = Some(chat.channel_id(bridge, id).await?);
+        }
+        if let Some(media) = self.media {
+            message.file_name = media.filename.get().map(str::to_owned);
+            message.content_type = Some(media.mime_type.0);
+            message.file = Some(media.data.0);
+        }
+        let Some(link) = app_link() else {
+            return Ok(reply("sent", chat.send(bridge, &message).await?, &changes));
+        };
+        let (result, form) = open_app::send(bridge, &chat, message, &link).await?;
+        Ok(reply("sent", result, &changes).note("open_app", Some(form)))
+    }
+
     fn check(&self) -> Result<(), ToolError> {
         let problem = match &self.media {
             None if self.text.trim().is_empty() => "text: must not be empty, unless there is media",
@@ -68,25 +92,7 @@ impl Tool for SendMessage {
     }
 
     async fn run(self, bridge: &Bridge) -> Outcome {
-        self.check()?;
-        let chat = Chat::find(bridge, self.session_key.0).await?;
-        let (text, changes) = verbatim::protect(&self.text, &chat.route.channel);
-        let mut message = Outgoing::new(Some(text).filter(|text| !text.trim().is_empty()));
-        if let Some(id) = self.reply_to.get() {
-            message.reply_to = Some(chat.channel_id(bridge, id).await?);
-        }
-        if let Some(media) = self.media {
-            message.file_name = media.filename.get().map(str::to_owned);
-            message.content_type = Some(media.mime_type.0);
-            message.file = Some(media.data.0);
-        }
-        let sending = bridge.feed.outbox.send(
-            &bridge.gateway,
-            &chat.connection,
-            (&chat.key, &chat.route),
-            &message,
-        );
-        Ok(reply("sent", sending.await?, &changes))
+        self.send(bridge, || None).await
     }
 }
 
@@ -157,10 +163,10 @@ fn reply(headline: &str, result: Value, changes: &[&str]) -> Reply {
         .note("changes", (!changes.is_empty()).then_some(changes))
 }
 
-struct Chat {
+pub(super) struct Chat {
     connection: Connection,
     key: String,
-    route: Route,
+    pub(super) route: Route,
 }
 
 impl Chat {
@@ -174,6 +180,18 @@ impl Chat {
             key: session.key,
             route: session.route.ok_or(ToolError::NoRoute(asked))?,
         })
+    }
+
+    pub(super) async fn send(
+        &self,
+        bridge: &Bridge,
+        message: &Outgoing,
+    ) -> Result<Value, ToolError> {
+        bridge
+            .feed
+            .outbox
+            .send(&bridge.gateway, &self.connection, (&self.key, &self.route), message)
+            .await
     }
 
     /// The channel's id of a message, given either that or the transcript's.

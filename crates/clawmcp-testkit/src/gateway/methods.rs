@@ -100,6 +100,7 @@ pub(super) fn call(
             None => json!({"ok": false, "unavailableReason": "not_found"}),
         },
         "send" => outbound::send(world, key, params),
+        "message.action" if params["action"] == "send" => outbound::send_as_action(world, params),
         "message.action" => outbound::act(params)?,
         "exec.approval.list" | "plugin.approval.list" => {
             let open = world.approvals.iter().filter(|approval| {

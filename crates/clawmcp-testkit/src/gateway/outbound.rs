@@ -18,6 +18,15 @@ pub(super) fn send(world: &mut World, key: &str, params: &Value) -> Value {
     result
 }
 
+/// As on the real Gateway, it leaves nothing in the transcript, and only Telegram's answer is flat.
+pub(super) fn send_as_action(world: &mut World, params: &Value) -> Value {
+    let sent = json!({"ok": true, "messageId": format!("channel-action-{}", world.sent.len())});
+    let answer =
+        if params["channel"] == "telegram" { sent } else { json!({"ok": true, "result": sent}) };
+    let idempotency_key = params["idempotencyKey"].as_str().unwrap_or_default();
+    world.sent.entry(idempotency_key.to_owned()).or_insert(answer).clone()
+}
+
 pub(super) fn act(params: &Value) -> Result<Value, Value> {
     if params["channel"] != "telegram" {
         return Err(refusal("INVALID_REQUEST", "Channel does not support action"));
