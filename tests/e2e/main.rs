@@ -19,6 +19,7 @@ mod hub_servers;
 mod hub_shared;
 mod hub_tools;
 mod import;
+mod launch;
 mod logs;
 mod openclaw_tokens;
 mod pool_command;

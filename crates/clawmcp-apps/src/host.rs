@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::attachments::Attachments;
@@ -21,6 +22,8 @@ pub struct Options {
     pub sandbox_origin: Option<Url>,
     /// Other listeners that no App may be allowed to reach, such as the Gateway's.
     pub protected: Vec<Url>,
+    /// The sites that may hold a guest's page in a frame, as sources of `frame-ancestors`.
+    pub guest_ancestors: Vec<String>,
     /// The file that keeps descriptors.
     pub descriptor_file: PathBuf,
     /// The directory whose files Apps may open, in place of a conversation's own.
@@ -35,6 +38,7 @@ impl Options {
             sandbox_port,
             sandbox_origin: None,
             protected: Vec::new(),
+            guest_ancestors: Vec::new(),
             descriptor_file,
             workspace: None,
         }
@@ -72,6 +76,13 @@ impl Host {
             attachments: Attachments::default(),
             saving: tokio::sync::Mutex::default(),
         }))
+    }
+
+    /// Renews a successful view for a guest who is yet to come. The token is cancelled when it ends.
+    pub fn share(&self, view: &str) -> Option<CancellationToken> {
+        let view = self.0.shared_view(view)?;
+        view.renew();
+        Some(view.ended.child_token())
     }
 
     /// Lets Apps attach content to these conversations and send messages there.

@@ -131,6 +131,12 @@ impl Shared {
         self.leases.grant(view)
     }
 
+    /// The view, if a guest may see it. One that was rebuilt under the same id is not theirs.
+    pub(crate) fn shared_view(&self, id: &str) -> Option<Arc<View>> {
+        self.servers.pool()?;
+        self.leases.get(id).filter(|view| view.has_succeeded())
+    }
+
     /// The view, rebuilt read-only from its descriptor if its lease is over.
     pub(crate) fn find_or_rebuild(&self, id: &str) -> Outcome<Arc<View>> {
         if let Some(view) = self.leases.get(id) {

@@ -167,7 +167,7 @@ impl Tab {
     async fn mount(self: &Arc<Self>, id: &str, context: &Value) -> Outcome {
         let view = match &self.visitor {
             Visitor::Operator(_) => self.host.find_or_rebuild(id)?,
-            Visitor::Guest(own) => (self.host.leases.get(own).filter(|_| own == id))
+            Visitor::Guest(own) => (self.host.shared_view(own).filter(|_| own == id))
                 .ok_or_else(|| refusal("this App has been closed"))?,
         };
         let (mount, description) = Mount::new(self, view, context).await?;
@@ -192,6 +192,10 @@ impl Tab {
         let (mut views, mut attachments) =
             (self.host.leases.changes.subscribe(), self.host.attachments.changes.subscribe());
         self.report_views();
+        // A guest's view has finished, and when others come and go is none of their business.
+        if self.is_guest() {
+            return;
+        }
         loop {
             tokio::select! {
                 _ = views.changed() => self.report_views(),

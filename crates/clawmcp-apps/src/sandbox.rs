@@ -10,6 +10,7 @@ use axum::response::{Html, IntoResponse, Response};
 use url::Url;
 
 use crate::host::Shared;
+use crate::page::Tab;
 use crate::{Host, lock, random_id};
 
 const PROXY: &str = include_str!("../assets/proxy.js");
@@ -48,11 +49,17 @@ impl Shared {
         own.into_iter().chain(self.options.protected.iter().cloned()).collect()
     }
 
-    pub(crate) fn admit_frame(&self, page: &Url, policy: &str) -> Admission {
+    pub(crate) fn admit_frame(&self, tab: &Tab, policy: &str) -> Admission {
+        let page = &tab.origin;
         let (key, page_origin) = (random_id(), page.origin().ascii_serialization());
         let mut url = self.sandbox_for(page);
         url.set_path(&format!("/sandbox/{key}"));
-        lock(&self.frames.0).insert(key.clone(), Frame { policy: policy.to_owned(), page_origin });
+        // A browser checks every ancestor, not only the page.
+        let mut policy = format!("{policy}; frame-ancestors {page_origin}");
+        if tab.is_guest() {
+            policy.extend(self.options.guest_ancestors.iter().flat_map(|site| [" ", site]));
+        }
+        lock(&self.frames.0).insert(key.clone(), Frame { policy, page_origin });
         Admission { frames: self.frames.clone(), key, url }
     }
 }
@@ -83,7 +90,6 @@ async fn proxy(State(frames): State<Arc<Frames>>, Path(key): Path<String>) -> Re
         return StatusCode::NOT_FOUND.into_response();
     };
     // The view is a `srcdoc` frame, so it inherits this policy.
-    let policy = format!("{policy}; frame-ancestors {page_origin}");
     let headers = [
         ("content-security-policy", policy.as_str()),
         ("permissions-policy", "camera=(), microphone=(), geolocation=()"),

@@ -11,10 +11,30 @@ macro_rules! embed {
     };
 }
 
+type Asset = (&'static str, &'static str);
+
+/// All that the page behind an "Open app" link needs.
 #[rustfmt::skip]
-const ASSETS: &[(&str, &str)] = embed![
-    "api.js",
+const FOR_GUESTS: &[Asset] = embed![
     "apps/blocks.js",
+    "apps/form.js",
+    "apps/frame.js",
+    "apps/host-context.js",
+    "apps/link.js",
+    "apps/questions.js",
+    "apps/view.css",
+    "apps/view.js",
+    "console.css",
+    "dom.js",
+    "icon.svg",
+    "launch/page.css",
+    "launch/page.js",
+    "schema-form.js",
+];
+
+#[rustfmt::skip]
+const FOR_THE_CONSOLE: &[Asset] = embed![
+    "api.js",
     "apps/chat/chat.css",
     "apps/chat/chips.js",
     "apps/chat/composer.js",
@@ -24,20 +44,9 @@ const ASSETS: &[(&str, &str)] = embed![
     "apps/chat/transcript.js",
     "apps/chat/views.js",
     "apps/files.js",
-    "apps/form.js",
-    "apps/frame.js",
-    "apps/host-context.js",
     "apps/launcher.js",
-    "apps/link.js",
     "apps/page.css",
     "apps/page.js",
-    "apps/questions.js",
-    "apps/view.css",
-    "apps/view.js",
-    "console.css",
-    "dom.js",
-    "icon.svg",
-    "schema-form.js",
     "settings/add.js",
     "settings/code-area.js",
     "settings/editor.js",
@@ -53,7 +62,15 @@ const ASSETS: &[(&str, &str)] = embed![
 
 /// Open to anyone: they are the same for every user, and the signed-out page needs them.
 pub(crate) async fn serve(Path(name): Path<String>) -> Response {
-    let Some((_, text)) = ASSETS.iter().find(|(known, _)| *known == name) else {
+    respond(FOR_THE_CONSOLE.iter().chain(FOR_GUESTS), &name)
+}
+
+pub(crate) async fn serve_to_guest(Path(name): Path<String>) -> Response {
+    respond(FOR_GUESTS.iter(), &name)
+}
+
+fn respond(mut assets: impl Iterator<Item = &'static Asset>, name: &str) -> Response {
+    let Some((_, text)) = assets.find(|(known, _)| *known == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let kind = match name.rsplit('.').next() {

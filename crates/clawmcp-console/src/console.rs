@@ -1,3 +1,4 @@
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -8,9 +9,11 @@ use axum::routing::get;
 use clawmcp_gateway::Overrides;
 use clawmcp_hub::Hub;
 use clawmcp_registry::Registry;
+use futures::future::{FutureExt, OptionFuture};
 
 use crate::access::{self, Access};
 use crate::apps::{self, Sandbox};
+use crate::launch::{LaunchPort, LaunchSite};
 use crate::listener::Listener;
 use crate::running::Announcement;
 use crate::{Error, Options, assets, headers, page, secret, settings};
@@ -23,6 +26,8 @@ pub struct Console {
     listener: Listener,
     router: Router,
     sandbox: Option<Sandbox>,
+    launch: Option<LaunchSite>,
+    warnings: Vec<String>,
     shared: Arc<Shared>,
     announcement: Announcement,
 }
@@ -50,7 +55,22 @@ impl Console {
         let listener = Listener::bind(options.address, options.tls.clone()).await?;
         let origin =
             options.origin.as_ref().map_or_else(|| listener.local_origin(), ToString::to_string);
-        let sandbox = Sandbox::bind(&registry, &hub, &options, &listener, &origin).await?;
+        let mut warnings = Vec::new();
+        let launch = LaunchPort::bind(&options).await?;
+        let sandbox = Sandbox::bind(
+            &registry,
+            &hub,
+            &options,
+            &listener,
+            &origin,
+            launch.as_ref(),
+            &mut warnings,
+        )
+        .await?;
+        let launch = match launch {
+            Some(port) => port.open(&hub, sandbox.as_ref(), &origin, &mut warnings)?,
+            None => None,
+        };
         let hub_token = options.hub_token.clone().unwrap_or_else(|| secret::random().into());
         let announcement = Announcement::write(
             registry.paths(),
@@ -78,12 +98,17 @@ impl Console {
             apps: sandbox.as_ref().map(|sandbox| sandbox.host.clone()),
         });
         let router = pages(&shared).merge(hub_router);
-        Ok(Self { listener, router, sandbox, shared, announcement })
+        Ok(Self { listener, router, sandbox, launch, warnings, shared, announcement })
     }
 
     /// What the operator should know about how it has started.
     pub fn warnings(&self) -> &[String] {
-        self.sandbox.as_ref().map_or(&[], |sandbox| &sandbox.warnings)
+        &self.warnings
+    }
+
+    /// Where the launch origin must lead, if messages get "Open app" links.
+    pub fn launch_address(&self) -> Option<SocketAddr> {
+        self.launch.as_ref().map(LaunchSite::address)
     }
 
     /// A new link that signs one browser in.
@@ -95,10 +120,9 @@ impl Console {
     pub async fn serve(self) -> std::io::Result<()> {
         let _announced = self.announcement;
         let pages = self.listener.serve(self.router);
-        match self.sandbox {
-            Some(sandbox) => tokio::try_join!(pages, sandbox.serve()).map(drop),
-            None => pages.await,
-        }
+        let sandbox = OptionFuture::from(self.sandbox.map(Sandbox::serve)).map(Option::transpose);
+        let launch = OptionFuture::from(self.launch.map(LaunchSite::serve)).map(Option::transpose);
+        tokio::try_join!(pages, sandbox, launch).map(drop)
     }
 }
 

@@ -25,6 +25,12 @@ pub enum Error {
     /// The sandbox's origin is unsafe or malformed.
     #[error("the sandbox origin cannot be used: {0}; give it a host or a port of its own")]
     Sandbox(String),
+    /// Another program has the launch listener's port.
+    #[error("{0} is in use; choose another port for \"Open app\" links with --launch-port")]
+    LaunchPortTaken(SocketAddr),
+    /// The launch origin is unsafe, or of no use to a channel.
+    #[error("--launch-origin cannot be used: {0}")]
+    LaunchOrigin(&'static str),
     /// The address cannot be listened on.
     #[error("could not listen on {address}")]
     #[non_exhaustive]

@@ -11,6 +11,7 @@ mod assets;
 mod console;
 mod error;
 mod headers;
+mod launch;
 mod listener;
 mod options;
 mod page;

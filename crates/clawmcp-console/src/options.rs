@@ -25,6 +25,10 @@ pub struct Options {
     pub sandbox_port: Option<u16>,
     /// Where browsers reach the sandbox, in place of the config's origin.
     pub sandbox_origin: Option<PublicOrigin>,
+    /// Where "Open app" links in channels lead. Without it, messages get none.
+    pub launch_origin: Option<PublicOrigin>,
+    /// The port behind `launch_origin`, in place of the one before the console's.
+    pub launch_port: Option<u16>,
     /// The directory whose files Apps may open, in place of a conversation's own.
     pub workspace: Option<std::path::PathBuf>,
     /// More host names to answer to.
@@ -47,6 +51,8 @@ impl Default for Options {
             origin: None,
             sandbox_port: None,
             sandbox_origin: None,
+            launch_origin: None,
+            launch_port: None,
             workspace: None,
             hosts: Vec::new(),
             token: None,
@@ -83,6 +89,10 @@ pub struct PublicOrigin(Url);
 impl PublicOrigin {
     pub(crate) fn is_https(&self) -> bool {
         self.0.scheme() == "https"
+    }
+
+    pub(crate) fn url(&self) -> &Url {
+        &self.0
     }
 
     pub(crate) fn host(&self) -> &str {

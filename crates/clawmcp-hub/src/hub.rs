@@ -76,6 +76,7 @@ pub(crate) struct Shared {
     /// Set in a console.
     pub(crate) apps: OnceLock<clawmcp_apps::Host>,
     pub(crate) apps_are_enabled: Arc<AtomicBool>,
+    pub(crate) launcher: OnceLock<Arc<dyn crate::Launcher>>,
     pub(crate) requests: Arc<Semaphore>,
     pub(crate) instance: String,
     pub(crate) stopping: CancellationToken,
@@ -156,6 +157,7 @@ impl Hub {
             policy,
             search,
             apps: OnceLock::new(),
+            launcher: OnceLock::new(),
             apps_are_enabled,
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
             instance,

@@ -9,6 +9,7 @@ mod apps;
 mod dispatch;
 mod http;
 mod hub;
+mod launch;
 mod news;
 mod offering;
 mod parking;
@@ -24,6 +25,7 @@ mod tools;
 
 pub use http::{Guard, SharedHub};
 pub use hub::{Error, Hub, Options};
+pub use launch::Launcher;
 
 /// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -28,6 +28,8 @@ pub(crate) struct Session {
     /// Cancelled when the client has gone.
     pub(crate) ended: CancellationToken,
     pub(crate) requests: TaskTracker,
+    /// The last view that its calls opened with success, until a message takes a link to it.
+    pub(crate) last_view: Mutex<Option<String>>,
     state: Mutex<State>,
 }
 
@@ -52,6 +54,7 @@ impl Session {
             interests: Interests::default(),
             ended: hub.stopping.child_token(),
             requests: TaskTracker::new(),
+            last_view: Mutex::default(),
             state: Mutex::default(),
         })
     }

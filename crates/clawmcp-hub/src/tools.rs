@@ -12,7 +12,8 @@ use crate::dispatch::Request;
 use crate::hub::Shared;
 use crate::relay::failure;
 use crate::rpc::{self, Outcome};
-use crate::{lock, search};
+use crate::session::Session;
+use crate::{launch, lock, search};
 
 /// An agent that could answer approvals could approve its own commands.
 const WITHHELD: &str = "permissions_respond";
@@ -40,10 +41,10 @@ pub(crate) async fn call(request: Request) -> Outcome {
 }
 
 pub(crate) async fn call_named(name: &str, mut request: Request) -> Outcome {
-    let hub = request.hub();
+    let (hub, client) = (request.hub(), request.session.clone());
     if let Some(bridge) = hub.bridge.as_ref().filter(|_| is_bridged(&hub, name)) {
         let arguments = request.params.shift_remove("arguments");
-        return Ok(call_bridge(&hub, bridge, name, arguments.unwrap_or_default()).await);
+        return Ok(call_bridge(&client, bridge, name, arguments.unwrap_or_default()).await);
     }
     let tool = match hub.offering.tool(name).await {
         Ok(tool) => {
@@ -55,7 +56,12 @@ pub(crate) async fn call_named(name: &str, mut request: Request) -> Outcome {
         .forward(|params, caller| async move {
             let mut logged = LoggedCall::begin(&hub.recorder, tool.server(), tool.original_name());
             let outcome = match hub.apps.get() {
-                Some(apps) => apps.call(&tool, params, caller).await.map(|(result, _)| result),
+                Some(apps) => apps.call(&tool, params, caller).await.map(|(result, view)| {
+                    if view.is_some() {
+                        *lock(&client.last_view) = view;
+                    }
+                    result
+                }),
                 None => tool.call_with(params, Some(caller)).await,
             };
             logged.ending = outcome.as_ref().map_or(Ending::Failed, ending_of);
@@ -91,10 +97,9 @@ fn bridge_tools(hub: &Shared) -> Vec<Value> {
         .collect()
 }
 
-async fn call_bridge(hub: &Shared, bridge: &Bridge, name: &str, arguments: Value) -> Value {
-    let mut logged = LoggedCall::begin(&hub.recorder, CONVERSATIONS, name);
-    let result =
-        json!(bridge.call_tool(name, serde_json::from_value(arguments).unwrap_or_default()).await);
+async fn call_bridge(client: &Session, bridge: &Bridge, name: &str, arguments: Value) -> Value {
+    let mut logged = LoggedCall::begin(&client.hub.recorder, CONVERSATIONS, name);
+    let result = launch::call(client, bridge, name, arguments).await;
     logged.ending = ending_of(&result);
     result
 }

@@ -62,7 +62,7 @@ impl Mount {
             &host.protected_from(&tab.origin),
         );
         let policy = policy.map_err(cannot_show)?;
-        let frame = host.admit_frame(&tab.origin, &policy.header);
+        let frame = host.admit_frame(tab, &policy.header);
         if frame.url.origin() == tab.origin.origin() {
             return Err(cannot_show("the sandbox has this page's own origin".into()));
         }

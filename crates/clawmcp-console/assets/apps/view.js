@@ -15,7 +15,7 @@ import { mountApp } from "./frame.js";
  * @property {string | null} [conversation]
  * @property {string | null} [file]
  */
-/** @typedef {{close?: () => void, runAgain?: (view: Summary) => void, cancel?: () => void, prepare?: () => Promise<unknown>}} Actions */
+/** @typedef {{close?: () => void, runAgain?: (view: Summary) => void, cancel?: () => void, prepare?: () => Promise<unknown>, place?: string}} Actions */
 
 const MAX_LOG_LINES = 200;
 const MAX_BLOCKED = 4;
@@ -60,7 +60,7 @@ export function showView(link, id, parent, actions = {}) {
     const button = (/** @type {string} */ label, /** @type {() => void} */ onclick) => h("button", { type: "button", class: "quiet", onclick }, label);
     const isInline = element.dataset.mode === "inline";
     element.dataset.state = view.state;
-    fill(heading, h("h2", {}, view.file ?? view.title), h("small", {}, `${view.server} · ${PLACES[view.opener ?? "console"]}`));
+    fill(heading, h("h2", {}, view.file ?? view.title), h("small", {}, `${view.server} · ${actions.place ?? PLACES[view.opener ?? "console"]}`));
     fill(buttons,
       view.state === "running" && [h("span", { class: "loading" }, "Running"), view.opener !== "hub" && cancel && button("Cancel", cancel)],
       !isInline && button("Back to the page", () => app?.display("inline")),

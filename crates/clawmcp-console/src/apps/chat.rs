@@ -30,7 +30,7 @@ enum Operation {
 }
 
 /// Dropping it cancels what is under way.
-pub(super) struct Pane {
+pub(crate) struct Pane {
     chat: Chat,
     host: Host,
     shown: Option<String>,

@@ -3,7 +3,7 @@
 mod chat;
 mod markdown;
 mod sandbox;
-mod socket;
+pub(crate) mod socket;
 
 use std::sync::Arc;
 
@@ -44,7 +44,8 @@ async fn show(_: Reader, State(shared): State<Arc<Shared>>, request: HeaderMap) 
         shared.registry.config().map_or(shared.apps.is_some(), |config| config.apps_enabled());
     match shared.apps.as_ref().zip(shared.page_origin(&request)).filter(|_| is_on) {
         Some((host, origin)) => {
-            let policy = headers::content_security_policy(&host.sandbox_origin(&origin));
+            let policy =
+                headers::content_security_policy(&host.sandbox_origin(&origin), headers::NOBODY);
             ([(CONTENT_SECURITY_POLICY, policy)], page::render(&AppsPage)).into_response()
         }
         None => page::render(&AppsOff { needs_restart: is_on }),

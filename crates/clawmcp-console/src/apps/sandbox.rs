@@ -10,6 +10,7 @@ use clawmcp_registry::config::Config;
 use serde_json::Value;
 use url::Url;
 
+use crate::launch::{self, LaunchPort};
 use crate::listener::Listener;
 use crate::{Error, Options, PublicOrigin};
 
@@ -17,9 +18,8 @@ const GATEWAY_PORT: u64 = 18789;
 
 pub(crate) struct Sandbox {
     pub(crate) host: Host,
+    pub(crate) public_origin: Option<String>,
     listener: Listener,
-    /// What the operator should know about where it listens.
-    pub(crate) warnings: Vec<String>,
 }
 
 impl Sandbox {
@@ -30,14 +30,15 @@ impl Sandbox {
         options: &Options,
         console: &Listener,
         origin: &str,
+        launch: Option<&LaunchPort>,
+        warnings: &mut Vec<String>,
     ) -> Result<Option<Self>, Error> {
         let Some(config) = registry.config().ok().filter(Config::apps_enabled) else {
             return Ok(None);
         };
         let settings = config.section("mcp").unwrap_or_default()["apps"].clone();
-        let mut warnings = Vec::new();
         let (listener, configured_origin) =
-            listen(options, console.address(), &settings, &mut warnings).await?;
+            listen(options, console.address(), &settings, warnings).await?;
         let public =
             options.sandbox_origin.clone().or(configured_origin).map(|public| public.to_string());
         if public
@@ -59,11 +60,17 @@ impl Sandbox {
             .map_err(|error| Error::Sandbox(format!("{error}")))?;
         let descriptors = registry.paths().own_state_dir().join("console").join("views.json");
         let mut hosting = clawmcp_apps::Options::new(page, listener.address().port(), descriptors);
-        hosting.sandbox_origin = public.and_then(|public| public.parse().ok());
+        hosting.sandbox_origin = public.as_ref().and_then(|public| public.parse().ok());
         hosting.protected = gateway_listeners(&config, options);
         hosting.protected.extend(console.local_origin().parse::<Url>());
+        hosting.protected.extend(launch.into_iter().flat_map(LaunchPort::urls));
+        hosting.guest_ancestors = vec![launch::FRAME_ANCESTORS.to_owned()];
         hosting.workspace.clone_from(&options.workspace);
-        Ok(Some(Self { host: hub.host_apps(registry.clone(), hosting), listener, warnings }))
+        Ok(Some(Self {
+            host: hub.host_apps(registry.clone(), hosting),
+            public_origin: public,
+            listener,
+        }))
     }
 
     pub(crate) async fn serve(self) -> std::io::Result<()> {

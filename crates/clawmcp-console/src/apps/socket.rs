@@ -38,7 +38,7 @@ pub(super) async fn upgrade(
     })
 }
 
-fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
+pub(crate) fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
     upgrade
         .protocols(["clawmcp"])
         .max_message_size(MAX_MESSAGE_BYTES)
@@ -46,7 +46,7 @@ fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
 }
 
 /// Only a page with a `pane` can reach the Gateway's conversations.
-async fn carry(
+pub(crate) async fn carry(
     mut socket: WebSocket,
     page: &Page,
     mut outgoing: mpsc::Receiver<Value>,
@@ -56,30 +56,32 @@ async fn carry(
     let carrying = async {
         loop {
             let message = tokio::select! {
-                            // What is queued goes first, so that a flood from an App cannot fill the queue.
-                            biased;
-                            Some(message) = outgoing.recv() => Message::text(message.to_string()),
-                            Some(message) = OptionFuture::from(pane.as_mut().map(Pane::next)) => {
-                                Message::text(message.to_string())
-                            }
-                            _ = pings.tick() => Message::Ping(Vec::new().into()),
-                            incoming = socket.recv() => {
-                                if let Message::Text(text) = incoming?.ok()?
-                                    && let Ok(message) = serde_json::from_str(&mend_surrogates(&text))
-                                {
-                                    match &mut pane {
-                Some(pane) if Pane::takes(&message) => pane.receive(&message),
-                _ => page.receive(message),
-            }
-                                }
-                                continue;
-                            }
-                        };
+                // What is queued goes first, so that a flood from an App cannot fill the queue.
+                biased;
+                Some(message) = outgoing.recv() => Message::text(message.to_string()),
+                Some(message) = OptionFuture::from(pane.as_mut().map(Pane::next)) => {
+                    Message::text(message.to_string())
+                }
+                _ = pings.tick() => Message::Ping(Vec::new().into()),
+                incoming = socket.recv() => {
+                    deliver(&incoming?.ok()?, page, pane.as_mut());
+                    continue;
+                }
+            };
             socket.send(message).await.ok()?;
         }
     };
     tokio::select! {
         None::<()> = carrying => {}
         () = page.stalled() => {}
+    }
+}
+
+fn deliver(incoming: &Message, page: &Page, pane: Option<&mut Pane>) {
+    let Message::Text(text) = incoming else { return };
+    let Ok(message) = serde_json::from_str(&mend_surrogates(text)) else { return };
+    match pane {
+        Some(pane) if Pane::takes(&message) => pane.receive(&message),
+        _ => page.receive(message),
     }
 }

@@ -35,6 +35,12 @@ pub(crate) struct ConsoleArgs {
     /// Where browsers reach the sandbox [default: mcp.apps.sandboxOrigin]
     #[arg(long, value_name = "URL")]
     sandbox_origin: Option<PublicOrigin>,
+    /// The public HTTPS origin of the "Open app" links that messages to channels get
+    #[arg(long, value_name = "URL", requires = "conversations")]
+    launch_origin: Option<PublicOrigin>,
+    /// The port that --launch-origin leads to [default: the one before --port]
+    #[arg(long, value_name = "N", requires = "launch_origin")]
+    launch_port: Option<u16>,
     /// The directory whose files Apps may open [default: the conversation's own workspace]
     #[arg(long, value_name = "DIR")]
     workspace: Option<String>,
@@ -87,6 +93,9 @@ async fn serve(
     for warning in console.warnings() {
         output::warn(warning);
     }
+    if let Some((origin, address)) = args.launch_origin.as_ref().zip(console.launch_address()) {
+        output::hint(format!("\"Open app\" links go to {origin}, which must lead to {address}"));
+    }
     args.offer_link(&console.sign_in_link()?, context);
     output::hint("that link works once, and `clawmcp console --link` prints another; Ctrl-C stops");
     Ok(console.serve().await?)
@@ -104,6 +113,8 @@ impl ConsoleArgs {
         options.hosts.clone_from(&self.allow_host);
         options.sandbox_port = self.sandbox_port;
         options.sandbox_origin.clone_from(&self.sandbox_origin);
+        options.launch_origin.clone_from(&self.launch_origin);
+        options.launch_port = self.launch_port;
         options.workspace = self.workspace.as_deref().map(path);
         if let Some(directory) = options.workspace.as_ref().filter(|directory| !directory.is_dir())
         {

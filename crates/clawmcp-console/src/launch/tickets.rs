@@ -1,0 +1,122 @@
+//! What a link holds, and the pass that a page gets for it.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::{lock, secret};
+
+/// Lets a ticket be found in a transcript, however that has cut or quoted the link.
+const PREFIX: &str = "clawticket";
+/// 128 bits. Unlike base64, hex holds nothing that a channel could take for Markdown.
+const HEX_DIGITS: usize = 32;
+const LIFETIME: Duration = Duration::from_mins(2);
+const MAX_PAGES: usize = 32;
+
+/// A view gets one ticket at most, which goes with it, so the limit on views bounds them.
+#[derive(Default)]
+pub(super) struct Tickets(Mutex<Vec<Ticket>>);
+
+struct Ticket {
+    digest: String,
+    pass_digest: String,
+    expires: Instant,
+    admission: Admission,
+}
+
+/// The right to show one view for as long as that lasts.
+#[derive(Clone)]
+pub(super) struct Admission {
+    pub(super) view: String,
+    pub(super) pass: String,
+    pub(super) ended: CancellationToken,
+    pub(super) pages: Arc<Semaphore>,
+}
+
+impl Tickets {
+    /// `ended` is cancelled when the view is gone.
+    pub(super) fn issue(&self, view: &str, ended: CancellationToken) -> String {
+        let ticket = format!("{PREFIX}{:.HEX_DIGITS$}", secret::digest(secret::random()));
+        let (pass, pages) = (secret::random(), Arc::new(Semaphore::new(MAX_PAGES)));
+        let mut issued = lock(&self.0);
+        issued.retain(|known| !known.admission.ended.is_cancelled());
+        issued.push(Ticket {
+            digest: secret::digest(&ticket),
+            pass_digest: secret::digest(&pass),
+            expires: Instant::now() + LIFETIME,
+            admission: Admission { view: view.to_owned(), pass, ended, pages },
+        });
+        ticket
+    }
+
+    /// It works more than once, as a group has many readers.
+    pub(super) fn redeem(&self, ticket: &str) -> Option<Admission> {
+        let digest = secret::digest(ticket);
+        self.find(|known| known.digest == digest && Instant::now() < known.expires)
+    }
+
+    pub(super) fn resume(&self, pass: &str) -> Option<Admission> {
+        let digest = secret::digest(pass);
+        self.find(|known| known.pass_digest == digest)
+    }
+
+    fn find(&self, fits: impl Fn(&Ticket) -> bool) -> Option<Admission> {
+        let issued = lock(&self.0);
+        let admission = &issued.iter().find(|known| fits(known))?.admission;
+        (!admission.ended.is_cancelled()).then(|| admission.clone())
+    }
+}
+
+/// Takes every ticket, and every start of one, out of `text`.
+pub(super) fn conceal(text: &mut String) {
+    if text.contains(PREFIX) {
+        let mut parts = text.split(PREFIX);
+        let first = parts.next().unwrap_or_default().to_owned();
+        *text = parts.fold(first, |so_far, part| {
+            let rest = part.trim_start_matches(|digit: char| digit.is_ascii_hexdigit());
+            so_far + if rest.len() < part.len() { "…" } else { PREFIX } + rest
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_ticket_lasts_two_minutes_and_its_pass_as_long_as_the_view() {
+        let (tickets, ended) = (Tickets::default(), CancellationToken::new());
+        let ticket = tickets.issue("one", ended.clone());
+        tickets.issue("two", CancellationToken::new());
+        tokio::time::advance(Duration::from_secs(119)).await;
+        let pass = tickets.redeem(&ticket).unwrap().pass;
+        assert!(tickets.redeem(&pass).is_none() && tickets.resume(&ticket).is_none());
+        tokio::time::advance(Duration::from_secs(1)).await;
+        assert!(tickets.redeem(&ticket).is_none());
+        tokio::time::advance(Duration::from_hours(1)).await;
+        assert_eq!(tickets.resume(&pass).unwrap().view, "one");
+        ended.cancel();
+        assert!(tickets.resume(&pass).is_none());
+    }
+
+    #[test]
+    fn a_ticket_goes_with_its_view() {
+        let (tickets, ended) = (Tickets::default(), CancellationToken::new());
+        let ticket = tickets.issue("one", ended.clone());
+        ended.cancel();
+        assert!(tickets.redeem(&ticket).is_none());
+        tickets.issue("two", CancellationToken::new());
+        assert_eq!(lock(&tickets.0).len(), 1);
+    }
+
+    #[test]
+    fn only_tickets_are_concealed() {
+        let ticket = Tickets::default().issue("one", CancellationToken::new());
+        let mut text = format!("é /#{ticket} and %23{ticket:.20}, no {PREFIX}s");
+        conceal(&mut text);
+        assert_eq!(text, format!("é /#… and %23…, no {PREFIX}s"));
+    }
+}
