@@ -1,38 +1,17 @@
 // The chat pane in Chromium, against the real Gateway with its mock model.
+// The checks of "Open app" links share that Gateway, and their ticket expires while the chat's run.
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 
+import { checkLaunchLinks } from "./launch-links.mjs";
 import { launchBrowser, signedInPage, startConsole } from "./support/console.mjs";
-import { NOTES } from "./support/notes.mjs";
+import { appIn, NOTES } from "./support/notes.mjs";
 import { PNG, startRig } from "./support/real-gateway.mjs";
 
 const MCP = { apps: { enabled: true }, servers: { notes: NOTES } };
 const text = (words, more) => ({ type: "text", text: words, ...more });
-
-/** The App in `view`, once it has finished its handshake. */
-async function appIn(view) {
-  await view.and(view.page().locator("[data-ready]")).waitFor();
-  const sandbox = await (await view.locator("iframe").elementHandle()).contentFrame();
-  const [frame] = sandbox.childFrames();
-  const rpc = (method, params) => frame.evaluate((call) => globalThis.rpc(...call), [method, params]);
-  return {
-    frame,
-    rpc,
-    attach: (...content) => rpc("ui/update-model-context", { content }),
-    /** Gives the App's answer, after `choice` was pressed in the preview. */
-    async message(words, choice) {
-      await frame.getByRole("button", { name: "Focus" }).click();
-      const answer = rpc("ui/message", { role: "user", content: [text(words)] });
-      const preview = view.page().getByRole("group", { name: "Send this message?" });
-      assert.equal(await preview.locator("pre").first().textContent(), words);
-      await preview.getByRole("button", { name: choice }).click();
-      await preview.waitFor({ state: "detached" });
-      return answer;
-    },
-  };
-}
 
 test("the chat", async (t) => {
   const [rig, browser] = await Promise.all([startRig({ merge: { mcp: MCP, tools: { toolSearch: false } } }), launchBrowser()]);
@@ -42,6 +21,7 @@ test("the chat", async (t) => {
   fs.writeFileSync(path.join(workspace, "skills/deploy/SKILL.md"), "---\nname: deploy\ndescription: Deploys\n---\nDeploy.\n");
   fs.writeFileSync(path.join(workspace, "private.png"), PNG);
   fs.writeFileSync(path.join(workspace, "plan.note"), "A plan");
+  const checkExpiry = await checkLaunchLinks(t, rig, browser);
 
   const args = ["--gateway-url", rig.info.url, "--gateway-token-file", rig.info.tokenFile];
   const approved = { ...NOTES, codex: { defaultToolsApprovalMode: "approve" } };
@@ -224,4 +204,6 @@ test("the chat", async (t) => {
     assert.deepEqual(await chat.locator(".chat-tool code").allTextContents(), ["notes__board", "notes__board"]);
     assert.deepEqual(page.problems, []);
   });
+
+  await checkExpiry();
 });

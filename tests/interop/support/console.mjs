@@ -45,10 +45,10 @@ export async function startConsole(t, { config, env, args = [], home = scratchHo
 }
 
 /**
- * Follows a sign-in link in a new browser profile. `page.problems` collects uncaught errors and
- * violations of the content security policy. `options` are those of Playwright's `newContext`.
+ * A page in a new browser profile. `page.problems` collects uncaught errors and violations of the
+ * content security policy. `options` are those of Playwright's `newContext`.
  */
-export async function signedInPage(t, browser, link, options = {}) {
+export async function newPage(t, browser, options = {}) {
   const context = await browser.newContext(options);
   t.after(() => context.close());
   const page = await context.newPage();
@@ -57,6 +57,12 @@ export async function signedInPage(t, browser, link, options = {}) {
   page.on("console", (message) => {
     if (/Content Security Policy|Trusted/.test(message.text())) page.problems.push(message.text());
   });
+  return page;
+}
+
+/** A new page that has followed a sign-in link. */
+export async function signedInPage(t, browser, link, options) {
+  const page = await newPage(t, browser, options);
   await page.goto(link);
   await page.waitForURL("**/settings/mcp");
   return page;

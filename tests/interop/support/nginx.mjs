@@ -1,26 +1,21 @@
 // The console behind nginx with TLS, set up from the text of the manual.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { spawn } from "node:child_process";
 import fs from "node:fs";
-import net from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { startConsole } from "./console.mjs";
+import { freePorts, selfSign } from "./https.mjs";
 
 /** Gives what `startConsole` gives. The console is mcp.localhost, and its sandbox apps.localhost. */
 export async function startBehindNginx(t, home) {
-  const placeholders = [0, 0].map((port) => net.createServer().listen(port, "127.0.0.1"));
-  await Promise.all(placeholders.map((placeholder) => once(placeholder, "listening")));
-  const [port, sandboxPort] = placeholders.map((placeholder) => placeholder.address().port);
-  await Promise.all(placeholders.map((placeholder) => once(placeholder.close(), "close")));
+  const [port, sandboxPort] = await freePorts(2);
   const started = await startConsole(t, { home, args: ["--origin", `https://mcp.localhost:${port}`,
     "--sandbox-origin", `https://apps.localhost:${port}`, "--sandbox-port", String(sandboxPort)] });
 
   const file = (name) => path.join(home.dir, name);
-  execFileSync("openssl", ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=mcp.localhost",
-    "-out", file("mcp.pem"), "-keyout", file("mcp.key")], { stdio: "ignore" });
+  selfSign(file("mcp.pem"), file("mcp.key"));
   const manual = fs.readFileSync(path.join(process.env.CLAWMCP_DOCS ?? "../../docs", "console.md"), "utf8");
   const sites = [...manual.matchAll(/```nginx\n([^`]*)```/g)].map(([, site]) => site).join("")
     .replaceAll("listen 443", `listen 127.0.0.1:${port}`)
