@@ -7,13 +7,13 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use crate::content::{blocks, is_command, without_presentation};
 use crate::page::Tab;
 use crate::view::View;
 use crate::{Conversations, Outcome, Turn, invalid, lock, random_id, refusal, text};
 
 const MAX_BYTES_OF_A_CONVERSATION: usize = 6 * 1024 * 1024;
 const MAX_BYTES: usize = 64 * 1024 * 1024;
-const MAX_BLOCKS: usize = 64;
 const MAX_SELECTIONS: usize = 256;
 
 #[derive(Default)]
@@ -130,6 +130,7 @@ impl Selection {
         let bytes = content.iter().chain(&structured).map(|part| part.to_string().len()).sum();
         Self { update_id: random_id(), server, content, structured, bytes }
     }
+
     fn is_empty(&self) -> bool {
         self.content.is_empty() && self.structured.is_none()
     }
@@ -188,70 +189,5 @@ impl Tab {
             if is_command(text) { Vec::new() } else { attachments.pending(conversation).1 };
         let turn = Turn { text: text.to_owned(), is_from_app: false, attachments: Vec::new() };
         attachments.send(&**conversations, conversation, turn, &updates).await
-    }
-}
-
-pub(crate) fn is_command(text: &str) -> bool {
-    text.trim_start().starts_with(['/', '!'])
-}
-
-/// The content blocks of a list, or the one block, if all are of a kind that a turn can carry.
-pub(crate) fn blocks(content: &Value) -> Outcome<Vec<Value>> {
-    let blocks = match content {
-        Value::Null => &[],
-        Value::Array(blocks) => blocks.as_slice(),
-        block => std::slice::from_ref(block),
-    };
-    if blocks.len() > MAX_BLOCKS {
-        return Err(refusal(format!("content may have {MAX_BLOCKS} blocks")));
-    }
-    let is_carried = |block: &Value| match block["type"].as_str() {
-        Some("text") => block["text"].is_string(),
-        Some("image") => block["data"].is_string() && block["mimeType"].is_string(),
-        Some("resource") => ["text", "blob"].iter().any(|key| block["resource"][key].is_string()),
-        Some("resource_link") => block["uri"].is_string(),
-        _ => false,
-    };
-    if blocks.iter().all(is_carried) {
-        Ok(blocks.to_vec())
-    } else {
-        Err(invalid("content may be text, an image, a resource or a resource link"))
-    }
-}
-
-/// Only what the block is, and nothing about how it is shown.
-pub(crate) fn without_presentation(block: &Value) -> Value {
-    let kept = ["type", "text", "data", "blob", "mimeType", "uri", "name"];
-    let members = kept.into_iter().filter_map(|key| Some((key, block[key].as_str()?.into())));
-    let resource =
-        block.get("resource").map(|resource| ("resource", without_presentation(resource)));
-    members.chain(resource).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn presentation_is_stripped_at_every_level() {
-        let block = json!({
-            "type": "resource",
-            "annotations": {"audience": ["assistant"]},
-            "_meta": {"openai/title": "Shown"},
-            "resource": {"uri": "a://b", "text": "body", "_meta": {"openai/thumbnail": {}}},
-        });
-        assert_eq!(
-            without_presentation(&block),
-            json!({"type": "resource", "resource": {"text": "body", "uri": "a://b"}})
-        );
-    }
-
-    #[test]
-    fn audio_and_malformed_blocks_are_refused() {
-        assert_eq!(blocks(&json!({"type": "text", "text": "bare"})).unwrap().len(), 1);
-        for block in [json!({"type": "audio", "data": ""}), json!({"type": "text"}), json!("text")]
-        {
-            assert!(blocks(&json!([block])).is_err(), "{block}");
-        }
     }
 }

@@ -7,7 +7,7 @@ use url::Url;
 use crate::attachments::Attachments;
 use crate::descriptors::Descriptors;
 use crate::leases::Leases;
-use crate::opening::Lanes;
+use crate::running::Lanes;
 use crate::sandbox::Frames;
 use crate::{Conversations, Servers};
 
@@ -15,9 +15,9 @@ use crate::{Conversations, Servers};
 #[non_exhaustive]
 pub struct Options {
     /// The page that shows views. A link to a view adds `#view=ID`.
-    pub page_url: Url,
+    pub(crate) page_url: Url,
     /// The port of the sandbox listener.
-    pub sandbox_port: u16,
+    pub(crate) sandbox_port: u16,
     /// The sandbox's public origin. Without it, a page's own host is used with `sandbox_port`.
     pub sandbox_origin: Option<Url>,
     /// Other listeners that no App may be allowed to reach, such as the Gateway's.
@@ -25,7 +25,7 @@ pub struct Options {
     /// The sites that may hold a guest's page in a frame, as sources of `frame-ancestors`.
     pub guest_ancestors: Vec<String>,
     /// The file that keeps descriptors.
-    pub descriptor_file: PathBuf,
+    pub(crate) descriptor_file: PathBuf,
     /// The directory whose files Apps may open, in place of a conversation's own.
     pub workspace: Option<PathBuf>,
 }

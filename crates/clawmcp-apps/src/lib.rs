@@ -8,6 +8,7 @@
 mod app;
 mod attachments;
 mod budget;
+mod content;
 mod conversations;
 mod csp;
 mod descriptors;
@@ -19,6 +20,7 @@ mod leases;
 mod opening;
 mod page;
 mod questions;
+mod running;
 mod sandbox;
 mod source;
 mod view;

@@ -1,7 +1,6 @@
 //! The ways in which a view comes to be.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 use clawmcp_pool::{Caller, OfferedTool};
 use serde::Deserialize;
@@ -12,27 +11,10 @@ use crate::entry_points::{extensions, has_entry, openable};
 use crate::host::Shared;
 use crate::page::Tab;
 use crate::questions::{FormDesk, needs_approval};
+use crate::running::Running;
 use crate::source::OwnServer;
 use crate::view::{Opener, View};
-use crate::{Descriptor, Host, Outcome, Source, lock, random_id, refusal};
-
-/// One call that opens an App runs at a time, for each server and conversation. A form of the older
-/// protocol does not say which call it belongs to.
-#[derive(Default)]
-pub(crate) struct Lanes(Mutex<HashMap<(String, String), Weak<Lane>>>);
-
-type Lane = tokio::sync::Mutex<()>;
-
-impl Lanes {
-    fn lane(&self, server: &str, conversation: String) -> Arc<Lane> {
-        let mut lanes = lock(&self.0);
-        lanes.retain(|_, lane| lane.strong_count() > 0);
-        let known = lanes.entry((server.to_owned(), conversation)).or_default();
-        let lane = known.upgrade().unwrap_or_default();
-        *known = Arc::downgrade(&lane);
-        lane
-    }
-}
+use crate::{Descriptor, Host, Outcome, Source, random_id, refusal};
 
 /// What a page asks to open.
 #[derive(Deserialize)]
@@ -228,35 +210,4 @@ fn new_view(source: OwnServer, tool: Value, arguments: &Value, opener: Opener) -
     view.tool = tool;
     view.keep_arguments(arguments);
     Ok(view)
-}
-
-/// Tells a view how its call ended, even if the call is dropped.
-struct Running {
-    host: Arc<Shared>,
-    view: Arc<View>,
-}
-
-impl Running {
-    async fn run<E: ToString>(
-        &mut self,
-        conversation: String,
-        call: impl Future<Output = Result<Value, E>>,
-    ) -> Result<Value, E> {
-        let lane = self.host.lanes.lane(&self.view.descriptor.server, conversation);
-        let _turn = lane.lock().await;
-        let outcome = call.await;
-        match &outcome {
-            Ok(result) => self.view.finish(result),
-            Err(error) => self.view.stop(error.to_string()),
-        }
-        self.view.renew();
-        outcome
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.view.stop("the call was cancelled");
-        self.host.leases.changed();
-    }
 }

@@ -3,21 +3,23 @@
 mod arguments;
 mod attachments;
 mod conversations;
+mod error;
 mod events;
 mod messages;
 mod open_app;
 mod outgoing;
 mod permissions;
-
-use std::fmt::{Display, Write};
+mod reply;
 
 use futures::future::BoxFuture;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
+use rmcp::model::{JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub(crate) use self::error::ToolError;
+pub(crate) use self::reply::Reply;
 use crate::{Bridge, Options};
 
 static TOOLS: [Entry; 11] = [
@@ -152,86 +154,4 @@ fn parse<T: Tool>(mut arguments: JsonObject) -> Result<T, ToolError> {
     arguments.retain(|_, value| !value.is_null());
     serde_path_to_error::deserialize(Value::Object(arguments))
         .map_err(|error| ToolError::Arguments { tool: T::NAME, problem: error.to_string() })
-}
-
-/// A result. Many clients show the model only the text, so that carries the data too.
-pub(crate) struct Reply {
-    pub(crate) text: String,
-    pub(crate) structured: Value,
-    media: Vec<ContentBlock>,
-}
-
-impl Reply {
-    fn new(headline: impl Into<String>, structured: Value) -> Self {
-        Self { text: headline.into(), structured, media: Vec::new() }
-    }
-
-    /// Adds a line for each item. As JSON, a message's text cannot pass for another line.
-    fn lines(mut self, items: impl IntoIterator<Item = impl Display>) -> Self {
-        for item in items {
-            let _ = write!(self.text, "\n{item}");
-        }
-        self
-    }
-
-    /// Adds a field to both forms, if there is a value for it.
-    fn note(mut self, name: &str, value: Option<impl serde::Serialize>) -> Self {
-        let Some(value) = value else { return self };
-        self.structured[name] = json!(value);
-        let line = format!("{name}: {}", self.structured[name]);
-        self.lines([line])
-    }
-}
-
-impl From<Reply> for CallToolResult {
-    fn from(reply: Reply) -> Self {
-        let mut result = Self::success(vec![ContentBlock::text(reply.text)]);
-        result.content.extend(reply.media);
-        result.structured_content = Some(reply.structured);
-        result
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ToolError {
-    #[error("there is no tool named {0}")]
-    UnknownTool(String),
-    #[error("{tool} is not available: the bridge was started with {flag}")]
-    Withheld { tool: &'static str, flag: &'static str },
-    #[error("invalid arguments for {tool}: {problem}")]
-    Arguments { tool: &'static str, problem: String },
-    #[error("{0} calls are already running; wait for one to finish")]
-    Busy(usize),
-    #[error("conversation not found: {0}. conversations_list has the session keys")]
-    NoConversation(String),
-    #[error("Conversation not found for session {0}")]
-    NoRoute(String),
-    #[error("message not found: {0}")]
-    NoMessage(String),
-    #[error(
-        "the Gateway has not recorded the channel's id of message {0}. It does so for messages \
-         from people; for one of yours, use the messageId that messages_send returned"
-    )]
-    NoChannelId(String),
-    #[error("{channel} could not {action}: {source}")]
-    Channel { channel: String, action: &'static str, source: clawmcp_gateway::Error },
-    #[error(
-        "{0}. The message may have been delivered: check with messages_read before sending it again"
-    )]
-    UncertainSend(clawmcp_gateway::Error),
-    #[error(
-        "{0}. The message may have been delivered, and messages_read will not show it, as it has \
-         a button: ask before sending it again"
-    )]
-    UncertainButton(clawmcp_gateway::Error),
-    #[error("approval {id} {problem}")]
-    Approval { id: String, problem: String },
-    #[error(transparent)]
-    Gateway(#[from] clawmcp_gateway::Error),
-}
-
-impl From<ToolError> for CallToolResult {
-    fn from(error: ToolError) -> Self {
-        Self::error(vec![ContentBlock::text(error.to_string())])
-    }
 }

@@ -42,11 +42,11 @@ pub struct Conversation {
     /// The session's key.
     pub key: String,
     /// Its name, if it has one.
-    pub title: Option<String>,
+    title: Option<String>,
     /// The channel that it belongs to, such as `telegram`.
-    pub channel: Option<String>,
+    channel: Option<String>,
     /// When it last changed, in milliseconds since 1970.
-    pub updated_at: Option<u64>,
+    updated_at: Option<u64>,
 }
 
 impl Chat {

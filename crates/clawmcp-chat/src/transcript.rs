@@ -21,9 +21,9 @@ pub struct Transcript {
     /// Oldest first.
     pub entries: Vec<Entry>,
     /// Whether there are rows before these.
-    pub has_earlier: bool,
+    has_earlier: bool,
     /// Whether the agent is at work.
-    pub is_running: bool,
+    is_running: bool,
 }
 
 /// One thing that was said or done.

@@ -112,7 +112,7 @@ impl Connection {
     }
 
     /// Whether the Gateway lists `method`. It reports an unknown one as a missing scope.
-    pub fn supports(&self, method: &str) -> bool {
+    pub(crate) fn supports(&self, method: &str) -> bool {
         self.shared.methods.iter().any(|known| known == method)
     }
 
@@ -156,7 +156,7 @@ impl Connection {
     }
 
     /// Waits for the connection to end, and says why it did.
-    pub async fn closed(&self) -> Error {
+    pub(crate) async fn closed(&self) -> Error {
         let mut ended = self.ended.clone();
         let reason = ended.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
         Error::Disconnected(reason.unwrap_or_else(|| "the runtime is shutting down".to_owned()))

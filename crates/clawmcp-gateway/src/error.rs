@@ -170,7 +170,7 @@ impl Refusal {
     }
 
     /// Whatever else the Gateway said; its fields depend on the code.
-    pub fn details(&self) -> &Value {
+    pub(crate) fn details(&self) -> &Value {
         &self.details
     }
 }

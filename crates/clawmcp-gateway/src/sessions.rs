@@ -29,7 +29,7 @@ pub struct Session {
     pub derived_title: Option<String>,
     /// The start of the last message.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_message_preview: Option<String>,
+    last_message_preview: Option<String>,
     /// When it last changed, in milliseconds since 1970.
     pub updated_at: Option<u64>,
 }
@@ -110,7 +110,7 @@ pub struct SessionQuery {
     pub search: Option<String>,
     /// Whether to fill in [`Session::derived_title`].
     pub derived_titles: bool,
-    /// Whether to fill in [`Session::last_message_preview`].
+    /// Whether to fill in the start of each session's last message.
     pub last_message: bool,
 }
 

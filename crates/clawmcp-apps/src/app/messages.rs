@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Mount;
 use super::outward::verdict;
-use crate::attachments::{blocks, is_command, without_presentation};
+use crate::content::{blocks, is_command, without_presentation};
 use crate::{Outcome, Turn, invalid, refusal};
 
 const MAX_MESSAGE_BYTES: usize = 6 * 1024 * 1024;

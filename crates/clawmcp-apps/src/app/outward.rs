@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Mount;
+use crate::content::bytes_of;
 use crate::{Outcome, invalid, refusal, text};
 
 const MAX_URL_BYTES: usize = 8192;
@@ -49,12 +50,7 @@ pub(crate) fn web_url(params: &Value) -> Outcome<Url> {
 }
 
 fn file(resource: &Value) -> Outcome {
-    let bytes = match resource["text"].as_str() {
-        Some(text) => text.as_bytes().to_vec(),
-        None => BASE64_STANDARD
-            .decode(text(resource, "blob")?)
-            .map_err(|_| invalid("`blob` is not base64"))?,
-    };
+    let bytes = bytes_of(resource)?;
     let name = file_name(text(resource, "uri")?);
     Ok(json!({"name": name, "size": bytes.len(), "base64": BASE64_STANDARD.encode(bytes)}))
 }

@@ -14,8 +14,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::workspace::{MAX_FILE_BYTES, Stamp, Workspace};
 use super::{OpenFile, SCHEME, blocking};
 use crate::app::Mount;
+use crate::content::bytes_of;
 use crate::view::Opener;
-use crate::{Outcome, invalid, lock, refusal, text};
+use crate::{Outcome, lock, refusal, text};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
@@ -66,12 +67,7 @@ impl Mount {
         if !self.file_use.has_read.load(Ordering::Relaxed) {
             return Err(refusal("read the file before you save it"));
         }
-        let bytes = match params["text"].as_str() {
-            Some(text) => text.as_bytes().to_vec(),
-            None => BASE64_STANDARD
-                .decode(text(&params, "blob")?)
-                .map_err(|_| invalid("`blob` is not base64"))?,
-        };
+        let bytes = bytes_of(&params)?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Ok(json!({"outcome": "too-large", "maxBytes": MAX_FILE_BYTES}));
         }

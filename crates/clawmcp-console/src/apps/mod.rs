@@ -2,6 +2,7 @@
 
 mod chat;
 mod markdown;
+mod protected;
 mod sandbox;
 pub(crate) mod socket;
 

@@ -3,18 +3,16 @@
 use std::net::SocketAddr;
 
 use clawmcp_apps::Host;
-use clawmcp_gateway::Endpoint;
 use clawmcp_hub::Hub;
 use clawmcp_registry::Registry;
 use clawmcp_registry::config::Config;
 use serde_json::Value;
 use url::Url;
 
+use super::protected::gateway_listeners;
 use crate::launch::{self, LaunchPort};
 use crate::listener::Listener;
 use crate::{Error, Options, PublicOrigin};
-
-const GATEWAY_PORT: u64 = 18789;
 
 pub(crate) struct Sandbox {
     pub(crate) host: Host,
@@ -116,23 +114,4 @@ fn name_the_flag(error: Error) -> Error {
         Error::PortTaken(address) => Error::SandboxPortTaken(address),
         other => other,
     }
-}
-
-/// The Gateway that we use, and the local one with its own sandbox.
-fn gateway_listeners(config: &Config, options: &Options) -> Vec<Url> {
-    let section = |name| config.section(name).unwrap_or_default();
-    let (gateway, apps) = (section("gateway"), section("mcp")["apps"].clone());
-    let from_environment =
-        config.environment().var("OPENCLAW_GATEWAY_PORT").and_then(|port| port.parse().ok());
-    let ports = [gateway["port"].as_u64().or(Some(GATEWAY_PORT)), from_environment];
-    let ports = ports.into_iter().flatten().flat_map(|port| [port, port.saturating_add(1)]);
-    let local =
-        ports.chain(apps["sandboxPort"].as_u64()).map(|port| format!("http://127.0.0.1:{port}"));
-    let used = Endpoint::resolve(config.paths(), config.environment(), options.gateway.clone());
-    let named = [&gateway["remote"]["url"], &apps["sandboxOrigin"]]
-        .map(|url| url.as_str().map(str::to_owned));
-    let others = named
-        .into_iter()
-        .chain([options.gateway.url.clone(), used.ok().map(|endpoint| endpoint.to_string())]);
-    local.chain(others.flatten()).filter_map(|url| url.parse().ok()).collect()
 }

@@ -1,0 +1,59 @@
+//! The call that opens a view, from its wait for a turn to its end.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use serde_json::Value;
+
+use crate::host::Shared;
+use crate::lock;
+use crate::view::View;
+
+/// Tells a view how its call ended, even if the call is dropped.
+pub(crate) struct Running {
+    pub(crate) host: Arc<Shared>,
+    pub(crate) view: Arc<View>,
+}
+
+impl Running {
+    pub(crate) async fn run<E: ToString>(
+        &mut self,
+        conversation: String,
+        call: impl Future<Output = Result<Value, E>>,
+    ) -> Result<Value, E> {
+        let lane = self.host.lanes.lane(&self.view.descriptor.server, conversation);
+        let _turn = lane.lock().await;
+        let outcome = call.await;
+        match &outcome {
+            Ok(result) => self.view.finish(result),
+            Err(error) => self.view.stop(error.to_string()),
+        }
+        self.view.renew();
+        outcome
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.view.stop("the call was cancelled");
+        self.host.leases.changed();
+    }
+}
+
+/// One call that opens an App runs at a time, for each server and conversation. A form of the older
+/// protocol does not say which call it belongs to.
+#[derive(Default)]
+pub(crate) struct Lanes(Mutex<HashMap<(String, String), Weak<Lane>>>);
+
+type Lane = tokio::sync::Mutex<()>;
+
+impl Lanes {
+    fn lane(&self, server: &str, conversation: String) -> Arc<Lane> {
+        let mut lanes = lock(&self.0);
+        lanes.retain(|_, lane| lane.strong_count() > 0);
+        let known = lanes.entry((server.to_owned(), conversation)).or_default();
+        let lane = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&lane);
+        lane
+    }
+}
