@@ -114,6 +114,11 @@ fn reads_the_files_of_format_1() {
     assert_eq!(console.sign_in("#test"), None, "it has expired");
     home.write(link, record);
     assert!(console.sign_in("#test").is_some());
+    let newer = r#"{"version":2}"#;
+    home.write(link, newer);
+    assert_eq!(console.sign_in("#test"), None);
+    home.run(&["console", "--link"]).success();
+    assert_eq!(home.read(link), newer);
 
     let record = include_str!("fixtures/console-v1/running.json");
     home.write(RUNNING, record);

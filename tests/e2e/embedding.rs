@@ -1,4 +1,4 @@
-//! The registry as a library, through nothing but its own exports.
+//! The registry as a library, through nothing but its stable API.
 
 #![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
 
@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use clawmcp_registry::config::{Environment, Paths, Server};
 use clawmcp_registry::pool::{Answer, Caller, ErrorKind, OfferedTool, Pool, PoolOptions};
-use clawmcp_registry::secrecy::SecretString;
+use clawmcp_registry::secrecy::{ExposeSecret, SecretString};
 use clawmcp_registry::sign_in::{Credentials, Error, Store};
 use clawmcp_registry::{AgentPolicy, Registry};
 use clawmcp_testkit::eventually;
@@ -82,6 +82,23 @@ async fn an_embedder_supplies_the_servers_the_store_the_policy_and_the_client() 
     let refused = pool.request("local", "tools/call", json!({"name": "wipe"}), None).await;
     assert_eq!(refused.unwrap_err().kind(), ErrorKind::NotFound);
     assert_eq!(local.messages("tools/call").len(), 1);
+}
+
+#[tokio::test]
+async fn a_newer_record_in_an_embedders_store_is_not_replaced() {
+    let remote = OAuthMock::start();
+    let server = Server::new("remote", &remote.entry(), &Environment::default()).unwrap();
+    let store = Arc::new(InMemory::default());
+    let account = Credentials::new(store.clone()).account(&Arc::new(server)).unwrap();
+    account.begin_login(None).await.unwrap();
+    let id = store.0.lock().unwrap().keys().next().unwrap().clone();
+    let newer = r#"{"version":2}"#;
+    store.write(&id, &newer.into(), newer).unwrap();
+
+    let refusal = account.begin_login(None).await.err().unwrap();
+    assert!(refusal.to_string().contains("upgrade"), "{refusal}");
+    assert!(account.status().unwrap().problem.unwrap().contains("upgrade"));
+    assert_eq!(store.read(&id).unwrap().unwrap().expose_secret(), newer);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -110,6 +110,11 @@ fn a_damaged_or_deleted_cache_is_made_again() {
     fs::remove_dir_all(home.path().join(CACHE)).unwrap();
     warm(&home);
     assert_eq!((fs::read_to_string(file).unwrap(), mock.starts().len()), (good, 5));
+
+    let newer = r#"{"version":2}"#;
+    fs::write(file, newer).unwrap();
+    warm(&home);
+    assert_eq!(fs::read_to_string(file).unwrap(), newer);
 }
 
 #[test]

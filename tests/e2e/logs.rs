@@ -6,7 +6,7 @@ use std::fs::File;
 use std::time::Duration;
 
 use clawmcp_config::{Environment, Paths};
-use clawmcp_registry::activity::{Outcome, Recorder};
+use clawmcp_registry::internal::activity::{Outcome, Recorder};
 use clawmcp_testkit::{TestHome, eventually};
 
 fn recorder(home: &TestHome) -> Recorder {

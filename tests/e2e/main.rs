@@ -35,6 +35,7 @@ mod sign_in;
 mod sign_in_renewal;
 mod sign_in_store;
 mod smoke;
+mod stable_api;
 
 use clawmcp_testkit::TestHome;
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use clawmcp_registry::OpenClawTokens;
-use clawmcp_registry::config::{Config, Environment, Paths};
+use clawmcp_registry::config::{Environment, Paths};
 use clawmcp_registry::sign_in::ProfileSource;
+use clawmcp_registry::{OpenClawTokens, Registry};
 use clawmcp_testkit::gateway::{Gateway, TOKEN};
 use clawmcp_testkit::mcp::{HttpMock, Mock, Script};
 use clawmcp_testkit::openclaw_database::{OpenClawDatabase, REFRESH_TOKEN, oauth_profile, sign_in};
@@ -236,7 +236,8 @@ fn an_agent_sees_its_own_profile_unless_the_shared_one_is_a_newer_copy() {
         OpenClawDatabase::agent(&directory).set_profiles(&json!({PROFILE: profile}));
     }
     let environment = Environment::from_vars([("HOME", rig.home.path().to_str().unwrap())]);
-    let config = Config::load(&Paths::resolve(&environment, None).unwrap(), &environment).unwrap();
+    let config =
+        Registry::at(Paths::resolve(&environment, None).unwrap(), environment).config().unwrap();
     for (agent, expected) in
         [("Work", "of-work"), ("copy", "shared"), ("moved", "of-moved"), ("new", "shared")]
     {

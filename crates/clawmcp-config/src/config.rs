@@ -33,6 +33,7 @@ pub struct SavedServer {
 
 impl Config {
     /// Reads the config. A missing file is an empty config, and a broken entry fails only itself.
+    #[doc(hidden)]
     pub fn load(paths: &Paths, environment: &Environment) -> Result<Self, ConfigError> {
         let mut sources = Sources::read(paths, environment)?;
         let root = sources.merged()?;
@@ -64,6 +65,7 @@ impl Config {
     }
 
     /// The config file and the files that it includes.
+    #[doc(hidden)]
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.sources.files.iter().map(|file| file.path.as_path())
     }
@@ -84,26 +86,31 @@ impl Config {
     }
 
     /// A top-level section such as `gateway`, with references expanded, **secrets included**.
+    #[doc(hidden)]
     pub fn section(&self, name: &str) -> Option<Value> {
         Some(self.environment.expand(self.root.get(name)?, &mut |_, _| ()))
     }
 
     /// The `mcp` section as it is written, **secrets included**.
+    #[doc(hidden)]
     pub fn written_section(&self) -> Option<&Value> {
         self.root.get("mcp")
     }
 
     /// Whether `mcp.apps.enabled` is on.
+    #[doc(hidden)]
     pub fn apps_enabled(&self) -> bool {
         self.root["mcp"]["apps"]["enabled"] == true
     }
 
     /// How long a server may stay idle, if `mcp.sessionIdleTtlMs` limits that.
+    #[doc(hidden)]
     pub fn session_idle_ttl(&self) -> Option<Duration> {
         self.root["mcp"]["sessionIdleTtlMs"].as_f64().filter(|ttl| *ttl > 0.0).map(server::duration)
     }
 
     /// What is wrong outside the server entries.
+    #[doc(hidden)]
     pub fn settings_issues(&self) -> &[Issue] {
         &self.settings_issues
     }
@@ -119,7 +126,7 @@ impl SavedServer {
         Self {
             name: name.to_owned(),
             written: written.clone(),
-            resolved: Server::new(name, written, environment).map(Arc::new),
+            resolved: Server::resolve(name, written, environment).map(Arc::new),
             outdated: legacy::modernize(name, &mut written.clone()),
         }
     }
@@ -135,6 +142,7 @@ impl SavedServer {
     }
 
     /// [`Self::written`] in the current spellings.
+    #[doc(hidden)]
     pub fn modernized(&self) -> Value {
         let mut entry = self.written.clone();
         legacy::modernize(&self.name, &mut entry);
@@ -151,17 +159,24 @@ impl SavedServer {
         self.resolved.as_ref().ok()
     }
 
+    /// The server, or [`ConfigError::Invalid`] with the entry's issues.
+    pub fn require_valid(&self) -> Result<&Arc<Server>, ConfigError> {
+        self.resolved.as_ref().map_err(|issues| ConfigError::Invalid(issues.clone()))
+    }
+
     /// Why the entry is not valid.
     pub fn issues(&self) -> &[Issue] {
         self.resolved.as_ref().err().map_or(&[], Vec::as_slice)
     }
 
     /// Older spellings, which we read and OpenClaw 2026.9.6 rejects.
+    #[doc(hidden)]
     pub fn outdated(&self) -> &[Issue] {
         &self.outdated
     }
 
     /// Keys that are ignored but look like a known one, each with that key.
+    #[doc(hidden)]
     pub fn misspelt_keys(&self) -> Vec<(String, &'static str)> {
         let entry = self.modernized();
         let keys = entry.as_object().into_iter().flat_map(serde_json::Map::keys);

@@ -23,6 +23,7 @@ impl Config {
     ///
     /// Changed entries are stored in their current spellings and must be valid. A broken entry
     /// that the edit leaves alone does not stand in its way.
+    #[doc(hidden)]
     pub fn edit<T, E: From<ConfigError>>(
         paths: &Paths,
         environment: &Environment,
@@ -48,6 +49,7 @@ impl<'c> Draft<'c> {
     pub(crate) fn new(before: &'c Config) -> Self {
         Self { before, root: before.root.clone(), section_text: None }
     }
+
     /// The config as it was when the edit began.
     pub fn before(&self) -> &Config {
         self.before
@@ -104,7 +106,7 @@ impl<'c> Draft<'c> {
         for (name, entry) in servers_mut(&mut self.root) {
             if self.before.root["mcp"]["servers"].get(name) != Some(entry) {
                 legacy::modernize(name, entry);
-                issues.extend(Server::new(name, entry, environment).err().unwrap_or_default());
+                issues.extend(Server::resolve(name, entry, environment).err().unwrap_or_default());
             }
         }
         if issues.is_empty() { Ok(()) } else { Err(ConfigError::Invalid(issues)) }

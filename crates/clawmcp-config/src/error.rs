@@ -19,6 +19,7 @@ pub enum ConfigError {
     Profile(String),
     /// A file could not be read.
     #[error("could not read {}", path.display())]
+    #[non_exhaustive]
     Read {
         /// The file.
         path: PathBuf,
@@ -27,6 +28,7 @@ pub enum ConfigError {
     },
     /// A file could not be written.
     #[error("could not write {}", path.display())]
+    #[non_exhaustive]
     Write {
         /// The file.
         path: PathBuf,
@@ -35,6 +37,7 @@ pub enum ConfigError {
     },
     /// A file is not JSON5.
     #[error("{}:{error}", path.display())]
+    #[non_exhaustive]
     Syntax {
         /// The file.
         path: PathBuf,
@@ -43,6 +46,7 @@ pub enum ConfigError {
     },
     /// An `$include` cannot be followed.
     #[error("{}: {reason}", path.display())]
+    #[non_exhaustive]
     Include {
         /// The file that holds the `$include`.
         path: PathBuf,
@@ -60,21 +64,25 @@ pub enum ConfigError {
     ReadOnly(&'static str),
     /// Another process held the write lock for too long.
     #[error("another process is writing the config; try again, or remove {} if none is", lock.display())]
+    #[non_exhaustive]
     Locked {
         /// The lock file.
         lock: PathBuf,
     },
     /// A program that ignores the lock changed a file during the edit.
     #[error("{} changed while it was being edited; try again", path.display())]
+    #[non_exhaustive]
     Conflict {
         /// The file.
         path: PathBuf,
     },
     /// An editor's text of the `mcp` section cannot be read.
     #[error("{0}")]
+    #[doc(hidden)]
     SectionSyntax(SyntaxError),
     /// The `mcp` section has changed since an editor read it.
     #[error("the `mcp` section has changed since it was read")]
+    #[doc(hidden)]
     Stale,
     /// The edited value is merged from several files, and no single one owns it.
     #[error("that value is merged from several `$include` files; edit them by hand")]
@@ -106,6 +114,14 @@ impl fmt::Display for Issue {
             write!(f, "{location}: ")?;
         }
         write!(f, "{}: {}", self.path, self.message)
+    }
+}
+
+impl ConfigError {
+    /// [`Self::Write`], for the other crates.
+    #[doc(hidden)]
+    pub fn write(path: PathBuf, source: io::Error) -> Self {
+        Self::Write { path, source }
     }
 }
 

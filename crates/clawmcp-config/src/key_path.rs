@@ -29,6 +29,7 @@ impl KeyPath {
     }
 
     /// Refuses a path outside the `mcp` section.
+    #[doc(hidden)]
     pub fn require_mcp(&self) -> Result<(), Issue> {
         if self.0.first().is_some_and(|section| section == "mcp") {
             Ok(())
@@ -46,6 +47,7 @@ impl KeyPath {
     }
 
     /// The value at this path in `root`.
+    #[doc(hidden)]
     pub fn get<'v>(&self, root: &'v Value) -> Option<&'v Value> {
         self.0.iter().try_fold(root, |value, step| match value {
             Value::Array(items) => items.get(step.parse::<usize>().ok()?),

@@ -33,6 +33,5 @@ pub use key_path::KeyPath;
 pub use paths::Paths;
 pub use section_text::SectionText;
 pub use server::{HttpLaunch, Launch, Server, StdioLaunch};
-#[doc(hidden)]
 pub use surrogates::mend_surrogates;
 pub use validate::closest;

@@ -43,11 +43,13 @@ impl Paths {
     }
 
     /// The directory of clawmcp's own files, inside OpenClaw's.
+    #[doc(hidden)]
     pub fn own_state_dir(&self) -> PathBuf {
         self.state_dir.join("clawmcp")
     }
 
     /// Makes a path from the config absolute, with a leading `~` as the home directory.
+    #[doc(hidden)]
     pub fn expand_home(&self, path: &str) -> PathBuf {
         expand(path, &self.home)
     }

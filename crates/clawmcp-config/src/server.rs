@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::redact::{self, Redactor};
 use crate::schema::{Codex, OAuth, Scalar, ServerEntry, ToolFilter, Transport};
-use crate::{Environment, Issue, KeyPath, legacy, validate};
+use crate::{ConfigError, Environment, Issue, KeyPath, legacy, validate};
 
 /// Longer timeouts are cut to this, which a clock can still add.
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(24 * 365);
@@ -73,7 +73,21 @@ pub struct HttpLaunch {
 
 impl Server {
     /// Resolves an entry as it is written under `mcp.servers`.
-    pub fn new(name: &str, written: &Value, environment: &Environment) -> Result<Self, Vec<Issue>> {
+    ///
+    /// Fails with [`ConfigError::Invalid`], which lists everything that is wrong with it.
+    pub fn new(
+        name: &str,
+        written: &Value,
+        environment: &Environment,
+    ) -> Result<Self, ConfigError> {
+        Self::resolve(name, written, environment).map_err(ConfigError::Invalid)
+    }
+
+    pub(crate) fn resolve(
+        name: &str,
+        written: &Value,
+        environment: &Environment,
+    ) -> Result<Self, Vec<Issue>> {
         let mut written = written.clone();
         legacy::modernize(name, &mut written);
         let mut redactor = Redactor::default();
@@ -113,6 +127,7 @@ impl Server {
     }
 
     /// `None` when the entry has neither a `command` nor a `url`.
+    #[doc(hidden)]
     pub fn launch(&self) -> Option<&Launch> {
         self.launch.as_ref()
     }
@@ -123,21 +138,25 @@ impl Server {
     }
 
     /// The `connectionTimeoutMs`, if the entry states one.
+    #[doc(hidden)]
     pub fn stated_connection_timeout(&self) -> Option<Duration> {
         self.entry.connection_timeout_ms.map(duration)
     }
 
     /// How long connecting may take.
+    #[doc(hidden)]
     pub fn connection_timeout(&self) -> Duration {
         self.stated_connection_timeout().unwrap_or(Duration::from_secs(30))
     }
 
     /// How long a request may go without an answer or progress.
+    #[doc(hidden)]
     pub fn request_timeout(&self) -> Duration {
         self.entry.request_timeout_ms.map_or(Duration::from_mins(1), duration)
     }
 
     /// Whether agents are told that they may call its tools concurrently.
+    #[doc(hidden)]
     pub fn supports_parallel_tool_calls(&self) -> bool {
         self.entry.supports_parallel_tool_calls == Some(true)
     }
@@ -148,36 +167,43 @@ impl Server {
     }
 
     /// The `toolFilter` block.
+    #[doc(hidden)]
     pub fn tool_filter(&self) -> Option<&ToolFilter> {
         self.entry.tool_filter.as_ref()
     }
 
     /// The `clawmcp.protocolVersion` to open with.
+    #[doc(hidden)]
     pub fn protocol_version(&self) -> Option<&str> {
         self.entry.clawmcp.as_ref()?.protocol_version.as_deref()
     }
 
     /// The `clawmcp.apps` block.
+    #[doc(hidden)]
     pub fn app_trust(&self) -> Option<&crate::schema::AppTrust> {
         self.entry.clawmcp.as_ref()?.apps.as_ref()
     }
 
     /// The `codex` block.
+    #[doc(hidden)]
     pub fn codex(&self) -> Option<&Codex> {
         self.entry.codex.as_ref()
     }
 
     /// Variables that the entry refers to, but that are not set.
+    #[doc(hidden)]
     pub fn unset_variables(&self) -> impl Iterator<Item = &str> {
         self.unset_variables.iter().map(String::as_str)
     }
 
     /// Masks this server's secrets in text that came from it or from a library.
+    #[doc(hidden)]
     pub fn redactor(&self) -> &Redactor {
         &self.redactor
     }
 
     /// The entry in its current spellings with references expanded, **secrets included**.
+    #[doc(hidden)]
     pub fn expose_entry(&self) -> &Value {
         &self.expanded
     }

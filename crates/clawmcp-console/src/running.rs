@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clawmcp_registry::config::{Paths, files};
+use clawmcp_config::{Paths, files};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 

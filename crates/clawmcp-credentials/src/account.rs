@@ -8,7 +8,7 @@ use clawmcp_config::{HttpLaunch, Launch, Server};
 use secrecy::ExposeSecret;
 use tokio_util::task::TaskTracker;
 
-use crate::record::{Record, Summary};
+use crate::record::{self, Record, Summary};
 use crate::{Error, ErrorKind, ProfileSource, Store};
 
 /// The sign-ins of all servers. Cheap to clone.
@@ -88,6 +88,7 @@ impl Account {
     }
 
     /// Erases whatever is stored, for a server that is no longer in the config. Blocks.
+    #[doc(hidden)]
     pub fn forget(&self) -> Result<(), Error> {
         if matches!(self.credentials.store.read_summary(&self.id), Ok(None)) {
             return Ok(());
@@ -97,6 +98,7 @@ impl Account {
     }
 
     /// Opens the stored record to see that it can be used. Blocks, and may open the keychain.
+    #[doc(hidden)]
     pub fn verify(&self) -> Result<(), Error> {
         self.read().map(drop)
     }
@@ -169,9 +171,7 @@ impl Account {
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self, text: &str) -> Result<T, Error> {
-        serde_json::from_str(text).map_err(|_| {
-            self.with_remedy(Error::new(ErrorKind::Damaged, "the stored sign-in is damaged"))
-        })
+        record::decode(text).map_err(|error| self.with_remedy(error))
     }
 
     fn with_remedy(&self, error: Error) -> Error {
@@ -187,8 +187,8 @@ impl Account {
     pub(crate) fn write(&self, record: &Record) -> Result<(), Error> {
         self.credentials.store.write(
             &self.id,
-            &serde_json::json!(record).to_string().into(),
-            &serde_json::json!(record.summary()).to_string(),
+            &record::encode(record).into(),
+            &record::encode(&record.summary()),
         )
     }
 

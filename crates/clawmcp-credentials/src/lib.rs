@@ -20,7 +20,6 @@ mod store;
 pub use account::{Account, Credentials};
 pub use callback::Callback;
 pub use error::{Error, ErrorKind};
-#[doc(hidden)]
 pub use http::{client_builder, describe};
 pub use login::{GivenClient, PendingLogin};
 pub use profiles::{AccessToken, PendingToken, ProfileSource};

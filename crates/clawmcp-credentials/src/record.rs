@@ -2,9 +2,14 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use clawmcp_config::files;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::AccessToken;
+use crate::{AccessToken, Error, ErrorKind};
+
+/// Of a record and its summary, which an embedder's store keeps without our file around them.
+const FORMAT_VERSION: u64 = 1;
 
 /// A token is renewed this long before it expires, or half-way through a shorter life.
 pub(crate) const RENEWAL_MARGIN: Duration = Duration::from_secs(30);
@@ -136,6 +141,23 @@ impl Grant {
     }
 }
 
+/// A [`Record`] or a [`Summary`] as a store gets it.
+pub(crate) fn encode(value: &impl Serialize) -> String {
+    let mut members = serde_json::json!(value);
+    members["version"] = FORMAT_VERSION.into();
+    members.to_string()
+}
+
+/// Text without a version is read as version 1.
+pub(crate) fn decode<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    if let Some(newer) = files::format_version(text).filter(|version| *version > FORMAT_VERSION) {
+        let message = format!("the stored sign-in has format version {newer}; upgrade clawmcp");
+        return Err(Error::new(ErrorKind::Store, message));
+    }
+    serde_json::from_str(text)
+        .map_err(|_| Error::new(ErrorKind::Damaged, "the stored sign-in is damaged"))
+}
+
 pub(crate) fn now() -> u64 {
     epoch_milliseconds(SystemTime::now())
 }
@@ -152,5 +174,21 @@ pub(crate) fn add_scopes(all: &mut Vec<String>, scopes: &str) {
         if !all.iter().any(|known| known == scope) {
             all.push(scope.to_owned());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PENDING_V1: &str = r#"{"givenClient":null,"grant":null,"pending":{"terms":{"client":{"id":"c","secret":null,"postsSecret":false,"issuer":"https://example.com","redirectUri":"http://127.0.0.1:8989/oauth/callback"},"tokenEndpoint":"https://example.com/token","resource":"https://example.com/mcp","scopes":["read"]},"state":"s","verifier":"v","promisesIssuer":true},"missingScopes":["write"],"revoked":false,"loggedOut":false,"version":1}"#;
+    const SUMMARY_V1: &str = r#"{"hasTokens":false,"renewable":false,"expiresAt":null,"hasClient":true,"pending":true,"needsLogin":true,"loggedOut":false,"version":1}"#;
+
+    #[test]
+    fn a_pending_login_of_version_1_opens_and_is_written_the_same() {
+        let record: Record = decode(PENDING_V1).unwrap();
+        assert_eq!(encode(&record), PENDING_V1);
+        assert_eq!(encode(&record.summary()), SUMMARY_V1);
+        assert_eq!(encode(&decode::<Summary>(SUMMARY_V1).unwrap()), SUMMARY_V1);
     }
 }

@@ -12,17 +12,20 @@ use crate::{AccessToken, Account, Error, ErrorKind, ProfileSource};
 
 impl Account {
     /// The token to send now.
+    #[doc(hidden)]
     pub async fn token(&self) -> Result<AccessToken, Error> {
         self.current(None).await
     }
 
     /// Another token, after the server answered 401 to `refused`.
+    #[doc(hidden)]
     pub async fn token_instead_of(&self, refused: &AccessToken) -> Result<AccessToken, Error> {
         self.current(Some(refused.secret.expose_secret())).await
     }
 
     /// Explains the server's last word, a 401 or 403 with this `WWW-Authenticate` header.
     /// If it asks for more scopes, the next login requests them.
+    #[doc(hidden)]
     pub async fn explain_refusal(&self, www_authenticate: &str) -> Error {
         let challenge = Challenge::parse(www_authenticate);
         if let Some(id) = self.settings().ok().and_then(|oauth| oauth.auth_profile_id.as_ref()) {

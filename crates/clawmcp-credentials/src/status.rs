@@ -23,9 +23,11 @@ pub struct SignInStatus {
     pub expires_at: Option<u64>,
     /// Whose token is used.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub source: Option<TokenSource>,
     /// Where the key of our own store is.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub key_store: Option<KeyStore>,
     /// What stands in the way, with the next step.
     #[serde(skip_serializing_if = "Option::is_none")]

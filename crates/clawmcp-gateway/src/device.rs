@@ -76,10 +76,12 @@ impl DeviceStore {
     }
 
     pub(crate) fn save_token(&self, gateway: &Url, token: &str) {
-        if self.token(gateway).is_some_and(|saved| saved.expose_secret() == token) {
+        let path = self.token_path(gateway);
+        if self.token(gateway).is_some_and(|saved| saved.expose_secret() == token)
+            || files::is_newer(&path, FORMAT_VERSION, MAX_SECRET_FILE_BYTES)
+        {
             return;
         }
-        let path = self.token_path(gateway);
         if let Err(error) = files::write_private(&path, record("token", token).as_bytes()) {
             tracing::warn!("cannot save the device token to {}: {error}", path.display());
         }
@@ -138,6 +140,18 @@ mod tests {
         assert_eq!(store.device().unwrap().id(), Device::from_seed([7; 32]).id());
         assert_eq!(store.token(&gateway).unwrap().expose_secret(), "paired");
         assert!(store.token(&Url::parse("ws://127.0.0.1:18790").unwrap()).is_none());
+    }
+
+    #[test]
+    fn a_newer_token_file_is_neither_used_nor_replaced() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = DeviceStore::new(directory.path().to_owned());
+        let gateway = Url::parse("ws://127.0.0.1:18789").unwrap();
+        let newer = r#"{"version":2,"token":"paired"}"#;
+        std::fs::write(store.token_path(&gateway), newer).unwrap();
+        store.save_token(&gateway, "another");
+        assert!(store.token(&gateway).is_none());
+        assert_eq!(std::fs::read_to_string(store.token_path(&gateway)).unwrap(), newer);
     }
 
     #[test]

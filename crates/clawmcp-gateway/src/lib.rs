@@ -51,5 +51,4 @@ pub use outbound::Outgoing;
 pub use publish::{Publication, publish};
 pub use sessions::{Route, Session, SessionPages, SessionQuery};
 pub use supervisor::{Observer, Supervisor};
-#[doc(hidden)]
 pub use tls::pinned_tls;

@@ -3,9 +3,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use clawmcp_bridge::Bridge;
-use clawmcp_registry::activity::Recorder;
+use clawmcp_pool::{Event, Pool, PoolOptions};
 use clawmcp_registry::config::Config;
-use clawmcp_registry::pool::{Event, Pool, PoolOptions};
+use clawmcp_registry::internal::activity::Recorder;
 use clawmcp_registry::{AgentPolicy, Registry};
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -199,7 +199,7 @@ pub(crate) fn ancestors(registry: &Registry) -> Result<String, Error> {
 
 fn require_enabled(config: &Config, names: &[String]) -> Result<(), clawmcp_registry::Error> {
     for name in names {
-        if !clawmcp_registry::find(config, name)?.is_enabled() {
+        if !clawmcp_registry::internal::find(config, name)?.is_enabled() {
             return Err(clawmcp_registry::Error::Disabled(name.clone()));
         }
     }
@@ -228,9 +228,7 @@ fn observer(
 pub(crate) fn note(recorder: &Recorder, server: &str, problem: &str) {
     tracing::warn!(
         "{}",
-        clawmcp_registry::config::redact::printable(
-            format!("{server}: {problem}").trim_start_matches(": ")
-        )
+        clawmcp_config::redact::printable(format!("{server}: {problem}").trim_start_matches(": "))
     );
     recorder.note(server, problem);
 }

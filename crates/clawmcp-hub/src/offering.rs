@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use clawmcp_registry::LivePool;
-use clawmcp_registry::activity::Recorder;
+use clawmcp_registry::internal::LivePool;
+use clawmcp_registry::internal::activity::Recorder;
 use clawmcp_registry::pool::{Error, ErrorKind, List, OfferedTool, Pool, Toolbox};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use clawmcp_registry::config::redact::shell_word;
+use clawmcp_config::redact::shell_word;
 use clawmcp_registry::pool::{self, Answer, Caller, ErrorKind, RpcError};
 use futures::FutureExt;
 use serde_json::Value;

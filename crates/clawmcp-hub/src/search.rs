@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use clawmcp_registry::config::closest;
+use clawmcp_config::closest;
 use serde_json::{Value, json};
 
 use crate::dispatch::Request;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use clawmcp_registry::pool::{RpcError, Subscription};
+use clawmcp_pool::{RpcError, Subscription};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use clawmcp_bridge::Bridge;
-use clawmcp_registry::activity::{Outcome as Ending, Recorder};
+use clawmcp_registry::internal::activity::{Outcome as Ending, Recorder};
 use clawmcp_registry::pool::OfferedTool;
 use serde_json::{Value, json};
 

@@ -25,11 +25,13 @@ pub trait Caller: Send + Sync {
     }
 
     /// This client's own capabilities, for servers that take them with each request.
+    #[doc(hidden)]
     fn capabilities(&self) -> Option<Value> {
         None
     }
 
     /// Whether an `input_required` result is returned as it is, rather than put to [`Self::answer`].
+    #[doc(hidden)]
     fn relays_input_required(&self) -> bool {
         false
     }
@@ -77,12 +79,13 @@ pub struct RpcError {
 }
 
 impl RpcError {
+    pub(crate) const METHOD_NOT_FOUND: i32 = rmcp::model::ErrorCode::METHOD_NOT_FOUND.0;
+
     /// The answer to a server's request that its client cannot take: a form is declined.
     #[doc(hidden)]
     pub fn decline(method: &str) -> Result<Value, Self> {
         decline(method)
     }
-    pub(crate) const METHOD_NOT_FOUND: i32 = rmcp::model::ErrorCode::METHOD_NOT_FOUND.0;
 
     /// An error without data.
     pub fn new(code: i32, message: impl Into<String>) -> Self {

@@ -117,6 +117,7 @@ impl Catalog {
     }
 
     /// The transport that reached the server, which its entry may leave unstated.
+    #[doc(hidden)]
     pub fn transport(&self) -> Transport {
         self.transport
     }
@@ -147,6 +148,7 @@ impl Catalog {
     }
 
     /// Well-formed tools that cannot be offered, each with the reason.
+    #[doc(hidden)]
     pub fn left_out(&self) -> &[String] {
         &self.left_out
     }

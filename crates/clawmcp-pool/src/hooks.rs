@@ -33,6 +33,7 @@ pub enum List {
 
 impl List {
     /// The MCP method that returns it.
+    #[doc(hidden)]
     pub fn method(self) -> &'static str {
         match self {
             Self::Prompts => "prompts/list",
@@ -42,6 +43,7 @@ impl List {
     }
 
     /// The member of that method's result that holds it.
+    #[doc(hidden)]
     pub fn key(self) -> &'static str {
         match self {
             Self::Prompts => "prompts",

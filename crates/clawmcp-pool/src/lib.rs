@@ -23,7 +23,6 @@ mod wire;
 pub use caller::{Answer, Caller, RpcError};
 pub use catalog::{Catalog, Tool};
 pub use connection::Subscription;
-#[doc(hidden)]
 pub use connection::severity;
 pub use error::{Error, ErrorKind};
 pub use filter::{ToolPatterns, ToolSelector};
@@ -32,7 +31,6 @@ pub use options::PoolOptions;
 pub use pool::Pool;
 pub use toolbox::{OfferedTool, Toolbox};
 pub use wire::find_program;
-#[doc(hidden)]
 pub use wire::read_messages;
 
 /// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.

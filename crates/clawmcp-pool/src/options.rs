@@ -50,6 +50,7 @@ impl PoolOptions {
     }
 
     /// The options that the `mcp` section asks for.
+    #[doc(hidden)]
     pub fn from_config(config: &Config) -> Self {
         let options = Self::new(config.environment().clone()).idle_ttl(config.session_idle_ttl());
         if config.apps_enabled() {
@@ -89,11 +90,13 @@ impl PoolOptions {
     }
 
     /// Calls `observe` with a server's name and what happened to it. It must not block.
+    #[doc(hidden)]
     pub fn observer(self, observe: impl Fn(&str, Event<'_>) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observe)), ..self }
     }
 
     /// Takes a server's lists from `cache` until the server has been started.
+    #[doc(hidden)]
     pub fn cache(self, cache: Arc<dyn ListCache>) -> Self {
         Self { cache: Some(cache), ..self }
     }
@@ -116,11 +119,13 @@ impl PoolOptions {
     }
 
     /// For one look at each server: opens no stream to hear of later changes.
+    #[doc(hidden)]
     pub fn short_lived(self) -> Self {
         Self { long_lived: false, ..self }
     }
 
     /// Gives `npx`, `uvx` and the like time to download a server, unless its entry states a timeout.
+    #[doc(hidden)]
     pub fn await_downloads(self) -> Self {
         Self { await_downloads: true, ..self }
     }
@@ -141,6 +146,7 @@ impl PoolOptions {
     }
 
     /// What we tell servers that we can do.
+    #[doc(hidden)]
     pub fn capabilities(&self) -> Value {
         self.capabilities.clone()
     }

@@ -54,6 +54,7 @@ impl Pool {
     ///
     /// The others stop once this pool is dropped and their last calls have ended.
     #[must_use]
+    #[doc(hidden)]
     pub fn successor(
         &self,
         servers: impl IntoIterator<Item = Arc<Server>>,
@@ -84,11 +85,13 @@ impl Pool {
     }
 
     /// The enabled servers, each with its part of `server__tool` names.
+    #[doc(hidden)]
     pub fn servers(&self) -> impl ExactSizeIterator<Item = (&Server, &str)> {
         self.members.values().map(|member| (&*member.slot.server, member.prefix.as_str()))
     }
 
     /// Starts a server or connects to it, unless that has been done.
+    #[doc(hidden)]
     pub async fn start(&self, server: &str) -> Result<(), Error> {
         self.member(server)?.slot.connection().await.map(drop)
     }
@@ -109,6 +112,7 @@ impl Pool {
     }
 
     /// Like [`Self::toolbox`]. `finished` hears each server's name as it answers or fails.
+    #[doc(hidden)]
     pub async fn toolbox_with_progress(&self, finished: impl Fn(&str)) -> Toolbox {
         let finished = &finished;
         let listings = self.members.iter().map(|(name, member)| async move {
@@ -121,6 +125,7 @@ impl Pool {
 
     /// The tools that each server listed last, without asking any. A server that has died since
     /// keeps its tools, because the next call starts it again.
+    #[doc(hidden)]
     pub fn known_toolbox(&self) -> Toolbox {
         let unknown = || Err(Error::new(ErrorKind::Timeout, "it has not listed its tools yet"));
         let listed = self
@@ -131,6 +136,7 @@ impl Pool {
     }
 
     /// A server's own tools that pass its filter and the policy, with those that are only for Apps.
+    #[doc(hidden)]
     pub async fn app_tools(&self, server: &str) -> Result<Vec<OfferedTool>, Error> {
         let member = self.member(server)?;
         let catalog = member.slot.catalog().await?;
@@ -163,6 +169,7 @@ impl Pool {
     }
 
     /// Reads a resource on nobody's behalf, so a server's question meanwhile still finds its caller.
+    #[doc(hidden)]
     pub async fn read_resource(&self, server: &str, uri: &str) -> Result<Value, Error> {
         let slot = &self.member(server)?.slot;
         slot.read(|connection| async move {
@@ -172,6 +179,7 @@ impl Pool {
     }
 
     /// Asks a server to tell of changes to a resource. The pool's observer hears of them.
+    #[doc(hidden)]
     pub async fn subscribe(&self, server: &str, uri: &str) -> Result<Subscription, Error> {
         let slot = &self.member(server)?.slot;
         slot.read(|connection| connection.subscribe(uri, slot.retired.clone())).await

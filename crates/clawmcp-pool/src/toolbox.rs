@@ -126,6 +126,7 @@ impl Toolbox {
     }
 
     /// The catalog that one server's tools came from.
+    #[doc(hidden)]
     pub fn catalog(&self, server: &str) -> Option<&Catalog> {
         self.catalogs.get(server)?.as_deref().ok()
     }

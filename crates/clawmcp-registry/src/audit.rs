@@ -15,7 +15,7 @@ use crate::doctor::dotenv;
 #[non_exhaustive]
 pub struct AuditReport {
     /// When it was made, in milliseconds since 1970.
-    pub ts: u64,
+    ts: u64,
     /// How many findings there are.
     pub summary: AuditSummary,
     /// The findings, the most serious first.

@@ -51,11 +51,15 @@ impl ListCache for DiskCache {
     }
 
     fn store(&self, server: &Server, kind: &str, list: &Value) {
+        let path = self.path(server, kind);
+        if files::is_newer(&path, FORMAT_VERSION, MAX_FILE_BYTES) {
+            return;
+        }
         let stored = json!({"version": FORMAT_VERSION, "fingerprint": self.fingerprint(server), "list": list});
         let text = stored.to_string();
         // A server may repeat its credentials in a description, and this file is not encrypted.
         if !server.redactor().finds_secret_in(&text) {
-            let _ = files::write_private(&self.path(server, kind), text);
+            let _ = files::write_private(&path, text);
         }
     }
 }

@@ -11,7 +11,9 @@ use clawmcp_credentials::{Credentials, KeyStore, TokenSource};
 use clawmcp_pool::{Tool, ToolPatterns, find_program};
 use serde::Serialize;
 
-use crate::{Error, Level, Probe, ProbeReport, ProbedServer, select};
+use crate::probe::ProbedServer;
+use crate::registry::select;
+use crate::{Error, Level, Probe, ProbeReport};
 
 /// As JSON, the output of `doctor --json`.
 #[derive(Debug, Serialize)]

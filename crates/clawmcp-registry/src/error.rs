@@ -40,6 +40,7 @@ pub enum Error {
         "`{tool}` cannot be switched alone, since `{pattern}` is a pattern; edit the server's `toolFilter`"
     )]
     #[non_exhaustive]
+    #[doc(hidden)]
     ToolPattern {
         /// The tool.
         tool: String,

@@ -23,23 +23,30 @@
 //! | Define servers in memory | [`config::Server::new`], [`pool::Pool::new`] |
 //! | Choose the tools that are offered | [`pool::PoolOptions::policy`], [`AgentPolicy`] |
 //! | Answer servers' forms and hear progress | [`pool::PoolOptions::client`], [`pool::Caller`] |
+//! | Sign in | [`credentials`], [`sign_in::Account`] |
 //! | Keep sign-ins elsewhere | [`pool::PoolOptions::credentials`], [`sign_in::Store`] |
-//! | Change or check the saved servers | [`Registry`], [`Probe`], [`DoctorReport`], [`clients`] |
+//! | Change or check the saved servers | [`Registry`], [`StatusReport`], [`Probe`] |
 //!
 //! A pool needs a Tokio runtime, and stops its servers when it is dropped. This crate prints nothing
 //! and installs no global handler. Its default feature, `openclaw-tokens`, also uses the sign-ins
 //! in OpenClaw's SQLite databases.
+//!
+//! # Stability
+//!
+//! What these pages show keeps working in every later release. Items marked `#[doc(hidden)]`, and
+//! the other `clawmcp-*` crates, serve the `clawmcp` program and may change at any time.
 
-pub mod activity;
+mod activity;
 mod agent_policy;
 mod audit;
 mod cache;
-pub mod clients;
+mod clients;
 mod doctor;
 mod error;
 mod live;
 #[cfg(feature = "openclaw-tokens")]
 mod openclaw_tokens;
+mod platform;
 mod probe;
 mod registry;
 mod sign_ins;
@@ -47,20 +54,57 @@ mod status;
 mod switches;
 
 pub use agent_policy::AgentPolicy;
-pub use audit::{AuditFinding, AuditReport, AuditSummary, Severity};
-pub use clawmcp_config as config;
-pub use clawmcp_credentials as sign_in;
-pub use clawmcp_pool as pool;
-pub use doctor::{DoctorReport, Finding, ServerHealth};
 pub use error::Error;
-pub use live::LivePool;
 #[cfg(feature = "openclaw-tokens")]
 pub use openclaw_tokens::OpenClawTokens;
-pub use probe::{Diagnostic, ListChanged, Probe, ProbeReport, ProbedServer, ProbedTool};
-pub use registry::{Registry, find, select};
-pub use secrecy;
+pub use probe::{Diagnostic, Probe, ProbeReport};
+pub use registry::Registry;
 pub use sign_ins::{credentials, pool_options};
-pub use status::{ServerStatus, StatusReport, Usable};
+pub use status::{ServerStatus, StatusReport};
+pub use {secrecy, serde_json};
+
+/// The config file, and the servers that its entries define.
+pub mod config {
+    pub use clawmcp_config::document::SyntaxError;
+    pub use clawmcp_config::{
+        Config, ConfigError, Environment, Issue, KeyPath, Paths, SavedServer, Server,
+    };
+}
+
+/// Connections to servers: their tools, and any other request.
+pub mod pool {
+    pub use clawmcp_pool::{
+        Answer, Caller, Catalog, Error, ErrorKind, List, OfferedTool, Pool, PoolOptions, RpcError,
+        Tool, Toolbox,
+    };
+}
+
+/// OAuth sign-in, and where its tokens are kept.
+pub mod sign_in {
+    pub use clawmcp_credentials::{
+        AccessToken, Account, Callback, Credentials, Error, ErrorKind, GivenClient, PendingLogin,
+        PendingToken, ProfileSource, SignInState, SignInStatus, Store,
+    };
+}
+
+/// For clawmcp's own crates. Any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::audit::{AuditFinding, AuditReport, AuditSummary, Severity};
+    pub use crate::doctor::{DoctorReport, Finding, ServerHealth};
+    pub use crate::live::LivePool;
+    pub use crate::probe::{ListChanged, ProbedServer, ProbedTool};
+    pub use crate::registry::{find, select};
+    pub use crate::status::Usable;
+
+    pub mod activity {
+        pub use crate::activity::*;
+    }
+
+    pub mod clients {
+        pub use crate::clients::*;
+    }
+}
 
 /// Orders names as OpenClaw lists them: ignoring case, then lower case first.
 fn by_name(a: &str, b: &str) -> std::cmp::Ordering {

@@ -42,6 +42,7 @@ impl Registry {
     ///
     /// `adjust` adds to each config's options. An edit that cannot be used leaves the last good
     /// config or entry in force, and `complain` gets the server's name, if any, and the reason.
+    #[doc(hidden)]
     pub fn follow(
         &self,
         adjust: impl Fn(&Config, PoolOptions) -> Result<PoolOptions, Error> + Send + 'static,
@@ -73,7 +74,7 @@ impl Registry {
         let stamp = serde_json::json!({"version": 1, "at": humantime::format_rfc3339_nanos(SystemTime::now()).to_string()});
         let written = DiskCache::clear(paths)
             .and_then(|()| files::write_private(&reload_stamp(paths), stamp.to_string()));
-        Ok(written.map_err(|source| ConfigError::Write { path: paths.own_state_dir(), source })?)
+        Ok(written.map_err(|source| ConfigError::write(paths.own_state_dir(), source))?)
     }
 }
 

@@ -10,7 +10,8 @@ use clawmcp_pool::{Catalog, Pool, PoolOptions, ToolSelector};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::{Error, Level, by_name, find};
+use crate::registry::find;
+use crate::{Error, Level, by_name};
 
 const SAFETY_HINTS: [&str; 4] =
     ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
@@ -27,8 +28,9 @@ pub struct Probe {
 #[non_exhaustive]
 pub struct ProbeReport {
     /// When the probe ended, in RFC 3339.
-    pub generated_at: String,
+    generated_at: String,
     /// The servers that answered, sorted by name.
+    #[doc(hidden)]
     pub servers: IndexMap<String, ProbedServer>,
     /// Every `server__tool` name that a model would be offered, sorted.
     pub tools: Vec<String>,
@@ -48,10 +50,10 @@ pub struct ProbedServer {
     /// How many of its own tools pass its filter.
     pub tools: usize,
     /// When Codex asks before calling it.
-    pub codex_approval_mode: ApprovalMode,
+    codex_approval_mode: ApprovalMode,
     /// Why Codex will ask more often than its user may expect.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub approval_hint: Option<&'static str>,
+    pub(crate) approval_hint: Option<&'static str>,
     /// Its request timeout.
     pub request_timeout_ms: u64,
     /// Whether its entry allows concurrent calls.
@@ -110,9 +112,9 @@ pub struct Diagnostic {
     /// The server's name in the config.
     pub server_name: String,
     /// Its part of `server__tool` names.
-    pub safe_server_name: String,
+    safe_server_name: String,
     /// Its command line or URL, without credentials.
-    pub launch_summary: String,
+    launch_summary: String,
     /// An error means that the server is missing from the report.
     pub level: Level,
     /// What happened.

@@ -1,8 +1,6 @@
 use std::sync::Arc;
 
-use clawmcp_config::{
-    Config, ConfigError, Draft, Environment, Paths, SavedServer, Server, closest,
-};
+use clawmcp_config::{Config, Draft, Environment, Paths, SavedServer, Server, closest};
 use clawmcp_pool::{Pool, PoolOptions};
 use serde_json::{Map, Value};
 
@@ -62,6 +60,7 @@ impl Registry {
     /// Makes any change to the `mcp` section in one atomic write.
     ///
     /// A server that is removed, moved to another URL or taken off OAuth loses its sign-in.
+    #[doc(hidden)]
     pub fn edit<T>(&self, change: impl FnOnce(&mut Draft) -> Result<T, Error>) -> Result<T, Error> {
         let (before, outcome) = Config::edit(&self.paths, &self.environment, |draft| {
             Ok::<_, Error>((draft.before().clone(), change(draft)?))
@@ -79,6 +78,7 @@ impl Registry {
     }
 
     /// What [`Self::add`] would save, so that it can be probed first.
+    #[doc(hidden)]
     pub fn preview_add(config: &Config, name: &str, entry: &Value) -> Result<Arc<Server>, Error> {
         resolve(config, unused_name(config, name)?, entry)
     }
@@ -110,6 +110,7 @@ impl Registry {
     }
 
     /// What [`Self::update`] would save, so that it can be probed first.
+    #[doc(hidden)]
     pub fn preview_update(
         config: &Config,
         name: &str,
@@ -149,7 +150,7 @@ pub fn select<'c>(config: &'c Config, name: Option<&str>) -> Result<Vec<&'c Save
 }
 
 fn resolve(config: &Config, name: &str, entry: &Value) -> Result<Arc<Server>, Error> {
-    Ok(Arc::new(Server::new(name, entry, config.environment()).map_err(ConfigError::Invalid)?))
+    Ok(Arc::new(Server::new(name, entry, config.environment())?))
 }
 
 fn changed(

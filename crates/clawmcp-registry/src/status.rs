@@ -34,21 +34,26 @@ pub struct ServerStatus {
     pub ok: bool,
     /// How it would be reached, unless it cannot be.
     #[serde(flatten)]
+    #[doc(hidden)]
     pub usable: Option<Usable>,
     /// Its `toolFilter`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub tool_filter: Option<ToolFilter>,
     /// Its `codex` block.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub codex: Option<Codex>,
     /// Its `auth`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub auth: Option<&'static str>,
     /// The state of its OAuth sign-in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auth_status: Option<SignInStatus>,
     /// How many people have signed in to a `per-requester` server, if OpenClaw's database says.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub connected_principals: Option<u32>,
     /// Why the entry cannot be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,13 +1,14 @@
 //! Turns a server, or one of its tools, on or off.
 
-use clawmcp_config::ConfigError;
 use clawmcp_config::schema::ToolFilter;
 use clawmcp_pool::ToolPatterns;
 
-use crate::{Error, Registry, find};
+use crate::registry::find;
+use crate::{Error, Registry};
 
 impl Registry {
     /// Switches a server on or off.
+    #[doc(hidden)]
     pub fn switch(&self, name: &str, on: bool) -> Result<(), Error> {
         self.update(name, |entry| {
             if on {
@@ -19,12 +20,11 @@ impl Registry {
     }
 
     /// Changes a server's `toolFilter` so that it offers or hides this tool, and no other.
+    #[doc(hidden)]
     pub fn switch_tool(&self, name: &str, tool: &str, on: bool) -> Result<(), Error> {
         self.edit(|draft| {
             let saved = find(draft.before(), name)?;
-            if saved.server().is_none() {
-                return Err(ConfigError::Invalid(saved.issues().to_vec()).into());
-            }
+            saved.require_valid()?;
             let (name, mut entry) = (saved.name().to_owned(), saved.modernized());
             // As written, so that references in it stay references.
             let filter = serde_json::from_value(entry["toolFilter"].clone()).unwrap_or_default();

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clawmcp_config::redact::printable;
 use clawmcp_config::{Launch, Server};
-use clawmcp_registry::{Probe, ProbeReport, ProbedServer};
+use clawmcp_registry::internal::ProbedServer;
+use clawmcp_registry::{Probe, ProbeReport};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::failure::Interrupted;

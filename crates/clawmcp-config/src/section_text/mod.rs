@@ -45,6 +45,7 @@ impl SectionText {
 
 impl Config {
     /// The `mcp` section, for an editor.
+    #[doc(hidden)]
     pub fn section_text(&self) -> Result<SectionText, ConfigError> {
         let stored = Stored::new(self);
         let text = match &stored.text {
@@ -62,6 +63,7 @@ impl Config {
     }
 
     /// Whether [`Draft::set_section_text`] would accept this text. Writes nothing.
+    #[doc(hidden)]
     pub fn check_section_text(&self, text: &str) -> Result<(), ConfigError> {
         let mut draft = Draft::new(self);
         draft.set_section_text(text, &Stored::new(self).revision())?;

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use clawmcp_registry::config::{Paths, files};
+use clawmcp_config::{Paths, files};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, secret};
@@ -52,7 +52,10 @@ impl Links {
     fn sweep(&self) {
         for entry in fs::read_dir(&self.directory).into_iter().flatten().flatten() {
             let file = entry.path();
-            if file.extension().is_some_and(|extension| extension == "json") && !is_live(&file) {
+            if file.extension().is_some_and(|extension| extension == "json")
+                && !is_live(&file)
+                && !files::is_newer(&file, VERSION.into(), MAX_BYTES)
+            {
                 let _ = fs::remove_file(file);
             }
         }

@@ -8,7 +8,7 @@ use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use clawmcp_apps::{Page, Visitor};
-use clawmcp_registry::config::mend_surrogates;
+use clawmcp_config::mend_surrogates;
 use futures::future::OptionFuture;
 use serde_json::Value;
 use tokio::sync::mpsc;

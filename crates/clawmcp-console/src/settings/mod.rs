@@ -80,6 +80,6 @@ fn upstream(code: &str, error: &dyn std::error::Error) -> ApiError {
 
 /// The server of this name, if its entry is valid.
 fn server(config: &Config, name: &str) -> Result<Arc<Server>, clawmcp_registry::Error> {
-    let saved = clawmcp_registry::find(config, name)?;
+    let saved = clawmcp_registry::internal::find(config, name)?;
     Ok(saved.server().cloned().ok_or_else(|| ConfigError::Invalid(saved.issues().to_vec()))?)
 }

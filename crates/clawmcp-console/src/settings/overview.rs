@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use clawmcp_registry::config::redact::shell_word;
-use clawmcp_registry::config::{Config, Launch};
+use clawmcp_config::redact::shell_word;
+use clawmcp_config::{Config, Launch};
 use clawmcp_registry::{ServerStatus, StatusReport};
 use serde_json::{Value, json};
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use clawmcp_pool::{Caller, PoolOptions, ToolSelector};
 use clawmcp_registry::config::Server;
-use clawmcp_registry::pool::{Caller, PoolOptions, ToolSelector};
-use clawmcp_registry::{Error, Probe, ProbedServer, pool_options};
+use clawmcp_registry::internal::ProbedServer;
+use clawmcp_registry::{Error, Probe, pool_options};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

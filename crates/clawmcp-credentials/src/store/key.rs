@@ -177,3 +177,17 @@ fn with_keychain<T: Send + 'static>(
     });
     outcome.recv_timeout(KEYCHAIN_PATIENCE).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn version_1_names_an_account_of_the_keychain() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("key.json");
+        std::fs::write(&path, r#"{"version":1,"store":"keychain","account":"store-a"}"#).unwrap();
+        let place = Key::new(path, false).place().unwrap();
+        assert!(place == Some(Place::Keychain { account: "store-a".to_owned() }));
+    }
+}

@@ -32,6 +32,7 @@ pub trait Store: Send + Sync {
     fn remove(&self, id: &str) -> Result<(), Error>;
 
     /// Where the store's key is, if it has one.
+    #[doc(hidden)]
     fn key_store(&self) -> Option<KeyStore> {
         None
     }

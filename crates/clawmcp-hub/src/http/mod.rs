@@ -14,7 +14,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Json, Response};
-use clawmcp_registry::pool::{RpcError, read_messages};
+use clawmcp_pool::{RpcError, read_messages};
 use futures::{Stream, StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::mpsc;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clawmcp_config::{ConfigError, Environment};
 
 use super::Client;
+use crate::platform;
 
 /// Finds the clients' files for one user and one project.
 #[derive(Debug, Clone)]
@@ -26,9 +27,12 @@ impl Locations {
     pub fn user_files(&self, client: Client) -> Vec<PathBuf> {
         let home = &self.home;
         let xdg = self.directory("XDG_CONFIG_HOME", ".config");
-        let unix_style =
-            if cfg!(windows) { self.directory("APPDATA", "AppData/Roaming") } else { xdg.clone() };
-        let native = if cfg!(target_os = "macos") {
+        let unix_style = if platform::HAS_APP_DATA {
+            self.directory("APPDATA", "AppData/Roaming")
+        } else {
+            xdg.clone()
+        };
+        let native = if platform::HAS_APPLICATION_SUPPORT {
             home.join("Library/Application Support")
         } else {
             unix_style.clone()
@@ -50,7 +54,7 @@ impl Locations {
                 unix_style.join("devin/mcp_config.json"),
                 home.join(".codeium/windsurf/mcp_config.json"),
             ],
-            Client::Zed if cfg!(target_os = "macos") => {
+            Client::Zed if platform::HAS_APPLICATION_SUPPORT => {
                 vec![home.join(".config/zed/settings.json")]
             }
             Client::Zed => vec![unix_style.join("zed/settings.json")],

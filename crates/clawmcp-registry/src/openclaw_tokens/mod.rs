@@ -43,7 +43,11 @@ impl OpenClawTokens {
     }
 
     /// How many people have signed in to a `per-requester` server through OpenClaw.
-    pub fn connected_principals(&self, server: &str, url: &SecretString) -> Result<u32, Error> {
+    pub(crate) fn connected_principals(
+        &self,
+        server: &str,
+        url: &SecretString,
+    ) -> Result<u32, Error> {
         sign_ins::count_requesters(&self.state(), server, url)
     }
 

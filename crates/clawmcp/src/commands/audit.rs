@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clawmcp_registry::{AuditReport, Severity};
+use clawmcp_registry::internal::{AuditReport, Severity};
 
 use crate::context::Context;
 use crate::output::{self, BAD, DOUBTFUL, FAINT, PLAIN, STRONG};

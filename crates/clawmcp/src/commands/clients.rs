@@ -2,7 +2,7 @@
 
 use anyhow::Context as _;
 use clawmcp_registry::Level;
-use clawmcp_registry::clients::{Locations, Note};
+use clawmcp_registry::internal::clients::{Locations, Note};
 
 use crate::context::Context;
 use crate::output;

@@ -98,7 +98,7 @@ pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<Exi
         changes.shift_remove("toolFilter");
     }
     let config = context.config()?;
-    let saved = clawmcp_registry::find(&config, &args.name)?.written();
+    let saved = clawmcp_registry::internal::find(&config, &args.name)?.written();
     if changes.contains_key("url") && saved.get("command").is_some() {
         anyhow::bail!(
             "`{}` runs a command, which would win over --url; replace it with `clawmcp set`",

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use clawmcp_config::{Config, SavedServer};
-use clawmcp_registry::{DoctorReport, Finding, Level, select};
+use clawmcp_registry::Level;
+use clawmcp_registry::internal::{DoctorReport, Finding, select};
 
 use super::inspect;
 use crate::context::Context;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Context as _;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clawmcp_config::{Config, SavedServer, files};
-use clawmcp_registry::clients::{Client, Export, HubCommand, Merged};
+use clawmcp_registry::internal::clients::{Client, Export, HubCommand, Merged};
 use clawmcp_registry::{AgentPolicy, Probe};
 use serde_json::json;
 

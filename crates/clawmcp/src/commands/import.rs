@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use clawmcp_config::closest;
-use clawmcp_registry::clients::{Client, Import, ImportReport, ImportStatus, Locations};
+use clawmcp_registry::internal::clients::{Client, Import, ImportReport, ImportStatus, Locations};
 use serde::Serialize;
 
 use super::clients::{locations, print_notes};

@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use clawmcp_config::{ConfigError, SavedServer, redact};
-use clawmcp_registry::sign_in::{KeyStore, SignInState, SignInStatus, TokenSource};
-use clawmcp_registry::{ServerStatus, StatusReport, find, select};
+use clawmcp_credentials::{KeyStore, SignInState, SignInStatus, TokenSource};
+use clawmcp_registry::internal::{find, select};
+use clawmcp_registry::{ServerStatus, StatusReport};
 use serde_json::Value;
 
 use crate::context::Context;

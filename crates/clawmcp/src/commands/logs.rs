@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use clawmcp_registry::activity::{Entry, Event, Outcome, Reader};
+use clawmcp_registry::internal::activity::{Entry, Event, Outcome, Reader};
 
 use crate::context::Context;
 use crate::output::{self, BAD, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG, counted};
@@ -37,7 +37,7 @@ pub(crate) fn run(args: &LogsArgs, context: &Context) -> anyhow::Result<ExitCode
     if past.is_empty() {
         // The config is read only now, so that logs can be had while it is broken.
         if let Some(name) = &args.server {
-            clawmcp_registry::find(&context.config()?, name)?;
+            clawmcp_registry::internal::find(&context.config()?, name)?;
         }
         output::hint("nothing is recorded yet; `clawmcp hub` records what its servers do");
     }

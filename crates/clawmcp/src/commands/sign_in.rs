@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
+use clawmcp_config::files;
 use clawmcp_config::redact::shell_word;
-use clawmcp_config::{Config, ConfigError, files};
-use clawmcp_registry::sign_in::{Account, GivenClient};
+use clawmcp_credentials::{Account, GivenClient};
+use clawmcp_registry::internal::find;
 
 use crate::context::Context;
 use crate::failure::Interrupted;
@@ -61,7 +62,7 @@ pub(crate) fn login(args: &LoginArgs, context: &Context) -> anyhow::Result<ExitC
     output::init_logging(args.verbose);
     let config = context.config()?;
     let credentials = clawmcp_registry::credentials(&config);
-    let account = credentials.account(server(&config, &args.name)?)?;
+    let account = credentials.account(find(&config, &args.name)?.require_valid()?)?;
     let client = given_client(args)?;
     let is_signed_in = runtime::block_on(async {
         let outcome = runtime::interruptible(sign_in(args, &account, client, context)).await;
@@ -76,7 +77,9 @@ pub(crate) fn login(args: &LoginArgs, context: &Context) -> anyhow::Result<ExitC
 
 pub(crate) fn logout(args: &LogoutArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let config = context.config()?;
-    clawmcp_registry::credentials(&config).account(server(&config, &args.name)?)?.logout()?;
+    clawmcp_registry::credentials(&config)
+        .account(find(&config, &args.name)?.require_valid()?)?
+        .logout()?;
     output::line(format!("Signed out of \"{}\".", args.name));
     Ok(ExitCode::SUCCESS)
 }
@@ -119,14 +122,6 @@ async fn sign_in(
     output::hint(&format!("waiting for the browser; if it is on another machine, run {by_hand}"));
     callback.finish().await?;
     Ok(true)
-}
-
-fn server<'c>(
-    config: &'c Config,
-    name: &str,
-) -> anyhow::Result<&'c std::sync::Arc<clawmcp_config::Server>> {
-    let saved = clawmcp_registry::find(config, name)?;
-    Ok(saved.server().ok_or_else(|| ConfigError::Invalid(saved.issues().to_vec()))?)
 }
 
 fn given_client(args: &LoginArgs) -> anyhow::Result<Option<GivenClient>> {

@@ -230,11 +230,6 @@ impl Projection {
         self.notes.extend(notes.list);
     }
 
-    /// The client's entries, by name.
-    pub fn servers(&self) -> &Map<String, Value> {
-        &self.servers
-    }
-
     /// The variables that must be set where the client runs.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.variables.iter().map(String::as_str)

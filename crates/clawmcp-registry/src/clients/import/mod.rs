@@ -9,7 +9,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use clawmcp_config::redact::{self, SENTINEL};
-use clawmcp_config::{Config, ConfigError, SavedServer, Server};
+use clawmcp_config::{Config, SavedServer, Server};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -178,7 +178,7 @@ impl Import {
             return Err(format!("it holds {SENTINEL} in the place of a secret"));
         }
         let server = Server::new(&notes.server, &entry, config.environment())
-            .map_err(|issues| ConfigError::Invalid(issues).to_string())?;
+            .map_err(|error| error.to_string())?;
         let dotenv = config.paths().state_dir().join(".env");
         for variable in server.unset_variables() {
             notes.warn(format!("{variable} is not set; add it to {}", dotenv.display()));

@@ -51,7 +51,8 @@ impl References<'_> {
             Some(Client::OpenCode) => between("{", '}')
                 .filter(|(body, _)| body.starts_with("env:") || body.starts_with("file:")),
             Some(Client::Gemini) => between("${", '}').or_else(|| after("$")).or_else(|| {
-                between("%", '%').filter(|_| cfg!(windows) && field.starts_with("env."))
+                between("%", '%')
+                    .filter(|_| crate::platform::HAS_PERCENT_VARIABLES && field.starts_with("env."))
             }),
             Some(Client::Mcporter) => between("${", '}').or_else(|| after("$env:")),
             _ => between("${", '}'),

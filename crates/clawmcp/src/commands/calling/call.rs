@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clawmcp_config::closest;
 use clawmcp_config::redact::shell_word;
-use clawmcp_registry::pool::{self, Catalog, Tool, ToolSelector};
+use clawmcp_pool::{Catalog, Tool, ToolSelector};
 use serde_json::json;
 
 use super::schema::Schema;
@@ -55,7 +55,7 @@ pub(crate) fn run(args: &CallArgs, context: &Context) -> anyhow::Result<ExitCode
 
         let called = session.request("tools/call", json!({"name": name, "arguments": arguments}));
         let result = called.await.map_err(|error| {
-            match error.downcast_ref().and_then(pool::Error::rpc) {
+            match error.downcast_ref().and_then(clawmcp_pool::Error::rpc) {
                 Some(rpc) if rpc.code == INVALID_PARAMS => {
                     let hint = arguments::describe(name, &schema);
                     Advised { message: format!("{error:#}"), hint }.into()

@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use clawmcp_config::{ConfigError, Server};
-use clawmcp_registry::pool::{self, Catalog, List, Pool};
+use clawmcp_config::Server;
+use clawmcp_pool::{Catalog, List, Pool};
 use serde_json::{Value, json};
 
 use self::content::Printer;
@@ -54,11 +54,11 @@ impl Session {
     ) -> anyhow::Result<ExitCode> {
         output::init_logging(flags.verbose);
         let config = context.config()?;
-        let saved = clawmcp_registry::find(&config, name)?;
+        let saved = clawmcp_registry::internal::find(&config, name)?;
         if !saved.is_enabled() {
             return Err(clawmcp_registry::Error::Disabled(saved.name().to_owned()).into());
         }
-        let server = saved.server().ok_or_else(|| ConfigError::Invalid(saved.issues().to_vec()))?;
+        let server = saved.require_valid()?;
         probing::warn_of_variables(server);
         let printer = Printer::new(flags)?;
         let options = clawmcp_registry::pool_options(&config)
@@ -96,7 +96,7 @@ impl Session {
 
     async fn wait_for<T>(
         &self,
-        answer: impl Future<Output = Result<T, pool::Error>>,
+        answer: impl Future<Output = Result<T, clawmcp_pool::Error>>,
     ) -> anyhow::Result<T> {
         self.terminal.spin();
         let answer = answer.await;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clawmcp_config::closest;
 use clawmcp_config::redact::shell_word;
-use clawmcp_registry::pool::List;
+use clawmcp_pool::List;
 use serde_json::{Map, Value, json};
 
 use super::schema::Schema;

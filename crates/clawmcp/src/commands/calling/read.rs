@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clawmcp_registry::pool::List;
+use clawmcp_pool::List;
 use serde_json::json;
 
 use super::{OutputFlags, Session, text};

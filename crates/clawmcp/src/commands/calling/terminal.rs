@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clawmcp_config::Server;
 use clawmcp_config::redact::printable;
-use clawmcp_registry::pool::{Answer, Caller, RpcError};
+use clawmcp_pool::{Answer, Caller, RpcError};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
