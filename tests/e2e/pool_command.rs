@@ -14,6 +14,7 @@ fn probe(home: &TestHome, entry: &Value, variables: &[(&str, &str)]) -> Outcome 
 
 #[cfg(unix)]
 mod process_trees {
+    use std::os::unix::process::CommandExt;
     use std::process::{Command, Stdio};
 
     use clawmcp_testkit::{eventually, mcp};
@@ -74,6 +75,22 @@ mod process_trees {
         for (_home, mock, mut child) in interrupted {
             assert!(!eventually("the exit", || child.try_wait().unwrap()).success());
             assert_gone(&mock);
+        }
+    }
+
+    #[test]
+    fn end_after_our_whole_group_is_killed() {
+        let (home, servers) = (home(), [(); 2].map(|()| wrapped(&[Step::Hang], 600_000)));
+        home.write_servers(&json!({"a": servers[0].1, "b": servers[1].1}));
+        let mut child = home.command().arg("probe").process_group(0).spawn().unwrap();
+        for (mock, _) in &servers {
+            eventually("the handshake", || mock.received().pop());
+        }
+        let group = format!("-{}", child.id());
+        assert!(Command::new("kill").args(["-KILL", "--", &group]).status().unwrap().success());
+        child.wait().unwrap();
+        for (mock, _) in &servers {
+            assert_gone(mock);
         }
     }
 }

@@ -1,10 +1,15 @@
 //! Everything in this crate that differs between operating systems.
 
-pub(crate) use imp::{INHERITED_VARIABLES, any_alive, ask_to_end, contain};
+#[cfg(unix)]
+mod watchdog;
+
+pub(crate) use imp::{INHERITED_VARIABLES, Watch, any_alive, ask_to_end, contain};
 
 #[cfg(unix)]
 mod imp {
     use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessGroup};
+
+    pub(crate) use super::watchdog::Watch;
 
     const SIGTERM: i32 = 15;
 
@@ -53,6 +58,15 @@ mod imp {
 
     pub(crate) fn contain(command: &mut CommandWrap) {
         command.wrap(KillOnDrop).wrap(JobObject);
+    }
+
+    /// Nothing has to watch a job, which ends when the last handle on it closes.
+    pub(crate) struct Watch;
+
+    impl Watch {
+        pub(crate) fn new(_: u32) -> Self {
+            Self
+        }
     }
 
     pub(crate) fn ask_to_end(_: &dyn ChildWrapper) {}

@@ -52,11 +52,12 @@ pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<P
     })
 }
 
-/// A child and its descendants. Dropping it kills them.
+/// A child and its descendants. Dropping it kills them, and so does the death of this process.
 pub(super) struct ProcessTree {
     child: Box<dyn ChildWrapper>,
     /// `None` once the tree is gone, since the id may then be given to another process.
     leader: Option<u32>,
+    _watch: Option<platform::Watch>,
 }
 
 impl ProcessTree {
@@ -100,7 +101,13 @@ impl ProcessTree {
         else {
             unreachable!("all three streams are piped");
         };
-        Ok((Self { leader: child.id(), child }, stdin, stdout, stderr))
+        let leader = child.id();
+        Ok((
+            Self { child, leader, _watch: leader.map(platform::Watch::new) },
+            stdin,
+            stdout,
+            stderr,
+        ))
     }
 
     /// Waits for the child itself, not for its descendants.
