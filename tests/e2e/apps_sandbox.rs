@@ -48,7 +48,7 @@ fn apps_are_advertised_and_listened_for_only_when_switched_on() {
     );
     assert!(!result.to_string().contains("Open app"), "{result}");
     assert_eq!(advertised(), Value::Null);
-    assert_eq!(Page::try_open(&console, TOKEN).err(), Some(404));
+    assert_eq!(Page::try_open((&console).into()).err(), Some(404));
     let page = console.at("/apps").with("authorization", &format!("Bearer {TOKEN}"));
     assert!(page.send("GET", "").text().contains("Apps are off"));
     setup.set("mcp.apps.enabled", "true");
@@ -58,7 +58,8 @@ fn apps_are_advertised_and_listened_for_only_when_switched_on() {
     let console = Console::start(&setup.home, &[]);
     Page::open(&console).show("show");
     assert_eq!(advertised(), json!({"mimeTypes": ["text/html;profile=mcp-app"]}));
-    assert_eq!(Page::try_open(&console, "a guess").err(), Some(401));
+    let guess = console.at("/api/apps").with("authorization", "Bearer a guess");
+    assert_eq!(Page::try_open(guess).err(), Some(401));
 }
 
 #[test]

@@ -3,12 +3,12 @@
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::process::{Child, Stdio};
 
+pub(crate) use clawmcp_testkit::Running;
 use clawmcp_testkit::mcp::{self, HttpMock, Mock, Reply, Script};
 use clawmcp_testkit::oauth::{OAuthMock, free_redirect_url, query, visit};
 use clawmcp_testkit::tls::Authority;
-use clawmcp_testkit::{Outcome, TestHome, eventually};
+use clawmcp_testkit::{Outcome, TestHome};
 use serde_json::{Value, json};
 
 use crate::home;
@@ -48,27 +48,6 @@ pub(crate) fn assert_works(home: &TestHome) {
 
 pub(crate) fn auth_status(home: &TestHome) -> Value {
     home.run(&["status", "--json"]).success().json()["servers"][0]["authStatus"].take()
-}
-
-/// A command that runs beside the test, and no longer than it.
-pub(crate) struct Running(pub(crate) Child);
-
-impl Running {
-    pub(crate) fn start(home: &TestHome, args: &[&str]) -> Self {
-        let mut command = home.command();
-        command.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        Self(command.spawn().unwrap())
-    }
-
-    pub(crate) fn succeeds(mut self) -> bool {
-        eventually("the command to end", || self.0.try_wait().unwrap()).success()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
 }
 
 /// A login that waits for the browser, and its URL.

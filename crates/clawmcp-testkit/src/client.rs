@@ -61,7 +61,9 @@ impl Client {
         let (sender, stderr) = mpsc::channel();
         thread::spawn(move || sender.send(std::io::read_to_string(log).expect("text")));
         let mut stdin = child.stdin.take().expect("a pipe");
-        let input = move |message: &Value| writeln!(stdin, "{message}").expect("a running server");
+        let input = move |message: &Value| {
+            stdin.write_all(format!("{message}\n").as_bytes()).expect("a running server")
+        };
         let mut client = Self::over(Box::new(input), lines);
         client.process = Some((child, stderr));
         client
@@ -155,7 +157,8 @@ impl Client {
         self.response(id)["result"].take()
     }
 
-    fn response(&mut self, id: u64) -> Value {
+    /// Waits for the whole response to a request.
+    pub fn response(&mut self, id: u64) -> Value {
         self.claim(|message| message["id"] == id && message["method"].is_null())
     }
 

@@ -1,6 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -86,6 +86,29 @@ impl TestHome {
             String::from_utf8(bytes).unwrap().replace(self.path.to_str().unwrap(), "[HOME]")
         };
         Outcome { code: status.code(), stdout: text(stdout), stderr: text(stderr) }
+    }
+}
+
+/// A command that runs beside the test, and no longer than it.
+pub struct Running(pub Child);
+
+impl Running {
+    /// Starts the binary, with its standard output piped.
+    pub fn start(home: &TestHome, args: &[&str]) -> Self {
+        let mut command = home.command();
+        command.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        Self(command.spawn().unwrap())
+    }
+
+    /// Waits for its end.
+    pub fn succeeds(mut self) -> bool {
+        eventually("the command to end", || self.0.try_wait().unwrap()).success()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
     }
 }
 

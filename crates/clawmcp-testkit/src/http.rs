@@ -15,8 +15,8 @@ use crate::Client;
 #[derive(Clone)]
 #[must_use]
 pub struct Endpoint {
-    url: Url,
-    headers: BTreeMap<String, String>,
+    pub(crate) url: Url,
+    pub(crate) headers: BTreeMap<String, String>,
 }
 
 /// The head of a response.

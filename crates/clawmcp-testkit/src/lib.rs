@@ -7,6 +7,7 @@
     reason = "a broken fixture fails its test"
 )]
 
+pub mod apps;
 mod client;
 pub mod gateway;
 mod home;
@@ -18,4 +19,4 @@ pub mod smoke;
 pub mod tls;
 
 pub use client::{Client, pluck};
-pub use home::{Outcome, TestHome, eventually};
+pub use home::{Outcome, Running, TestHome, eventually};

@@ -140,7 +140,9 @@ fn list_sessions(world: &World, params: &Value) -> Value {
         .sessions
         .iter()
         .rev()
-        .filter(|row| row["key"].as_str().is_some_and(|key| key.contains(search)))
+        .filter(|row| {
+            search.is_empty() || row["key"].as_str().is_some_and(|key| key.contains(search))
+        })
         .collect();
     let start = count(&params["offset"]).min(rows.len());
     let end = (start + count(&params["limit"])).min(rows.len());

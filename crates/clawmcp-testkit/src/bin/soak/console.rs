@@ -1,0 +1,60 @@
+//! A running console with Apps on, and its stand-in Gateway.
+
+use std::io::{BufRead, BufReader};
+
+use clawmcp_testkit::apps::Page;
+use clawmcp_testkit::gateway::{self, Gateway};
+use clawmcp_testkit::http::Endpoint;
+use clawmcp_testkit::{Running, TestHome};
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::processes::Process;
+
+pub(crate) const TOKEN: &str = "the-token-of-the-soak";
+const HUB_TOKEN: &str = "the-token-of-its-hub";
+
+pub(crate) struct Console {
+    pub(crate) running: Running,
+    pub(crate) link: Url,
+    pub(crate) gateway: Gateway,
+}
+
+impl Console {
+    pub(crate) fn start(home: &TestHome, servers: &Value, flags: &[&str]) -> Self {
+        let gateway = Gateway::start();
+        let config = json!({
+            "gateway": {"port": gateway.port(), "auth": {"token": gateway::TOKEN}},
+            "mcp": {"apps": {"enabled": true}, "servers": servers},
+        });
+        home.write_config(format!("{config:#}"));
+        home.write("token", TOKEN);
+        home.write("hub-token", HUB_TOKEN);
+        let args = "console --no-open --port 0 --token-file token --hub-token-file hub-token";
+        let args: Vec<_> = args.split(' ').chain(flags.iter().copied()).collect();
+        let mut running = Running::start(home, &args);
+        let link = BufReader::new(running.0.stdout.take().unwrap()).lines().next();
+        Self { running, link: link.expect("a link").unwrap().parse().unwrap(), gateway }
+    }
+
+    pub(crate) fn process(&self) -> Process {
+        Process::of(self.running.0.id())
+    }
+
+    /// With no credentials.
+    pub(crate) fn at(&self, path: &str) -> Endpoint {
+        Endpoint::new(self.link.join(path).unwrap().as_str())
+    }
+
+    pub(crate) fn api(&self, path: &str) -> Endpoint {
+        self.at(path).with("authorization", &format!("Bearer {TOKEN}"))
+    }
+
+    pub(crate) fn hub(&self) -> Endpoint {
+        self.at("/hub").with("authorization", &format!("Bearer {HUB_TOKEN}"))
+    }
+
+    pub(crate) fn page(&self) -> Page {
+        Page::open(self.api("/api/apps"))
+    }
+}
