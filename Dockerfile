@@ -11,7 +11,7 @@ ENTRYPOINT ["/clawmcp"]
 
 FROM product AS smoke
 COPY smoke/ /
-ENTRYPOINT ["/smoke", "/clawmcp"]
+ENTRYPOINT ["/smoke", "--unprivileged", "/clawmcp"]
 
 # Last, so that a build without --target gives the product alone.
 FROM product

@@ -1,4 +1,4 @@
-//! The bridge's smoke test, without its container.
+//! The smoke test, without its container.
 
 use std::path::Path;
 
@@ -8,4 +8,9 @@ use clawmcp_testkit::smoke;
 #[test]
 fn the_scenario_passes_on_the_stand_in() {
     smoke::run(Path::new(env!("CARGO_BIN_EXE_clawmcp")), &Gateway::start());
+}
+
+#[test]
+fn a_probe_the_hub_and_the_console_work() {
+    smoke::run_without_gateway(Path::new(env!("CARGO_BIN_EXE_clawmcp")));
 }

@@ -15,7 +15,9 @@ pub(crate) fn prepare(shell: &Shell, built: &Path) -> anyhow::Result<PathBuf> {
     shell.remove_path(&context)?;
     let root = context.join("root");
     install(shell, &built.join("clawmcp"), &root)?;
-    install(shell, &built.join("smoke"), &context.join("smoke"))?;
+    for program in ["smoke", "mock-server"] {
+        install(shell, &built.join(program), &context.join("smoke"))?;
+    }
 
     // Without one, no HTTP client can be made, even for `http://`.
     let bundle = CA_BUNDLES.into_iter().find(|path| shell.path_exists(path));

@@ -3,8 +3,11 @@
 #![expect(clippy::print_stderr, reason = "progress goes straight to the developer's terminal")]
 
 mod bench;
+mod cross;
 mod embedding;
+mod fuzz;
 mod image;
+mod install_check;
 mod interop;
 mod lint;
 mod network;
@@ -41,11 +44,24 @@ enum Task {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
-    /// Run the bridge's smoke test in a container (needs Linux, and Docker or buildah)
+    /// Run the smoke test in a container (needs Linux, and Docker or buildah)
     Smoke {
         /// Run the same scenario directly, on any system
         #[arg(long)]
         no_container: bool,
+    },
+    /// Install the last commit from Git and from its packages, and run the smoke test on each
+    InstallCheck,
+    /// Run clippy for macOS and Windows (needs Linux and micromamba)
+    Cross,
+    /// Fuzz our parsers (needs cargo-fuzz and a C++ compiler)
+    Fuzz {
+        /// How long each target runs
+        #[arg(long, default_value_t = fuzz::DEFAULT_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
+        seconds: u32,
+        /// Run only fuzz/targets/TARGET.rs
+        #[arg(value_name = "TARGET")]
+        targets: Vec<String>,
     },
     /// Build and run the README's Rust example outside the workspace, and run examples/
     Embedding {
@@ -84,6 +100,9 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Schema { check } => schema::run(&shell, check),
         Task::Interop { names } => interop::run(&shell, &names),
         Task::Smoke { no_container } => smoke::run(&shell, no_container),
+        Task::InstallCheck => install_check::run(&shell),
+        Task::Cross => cross::run(&shell),
+        Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
         Task::Embedding { alone } => embedding::run(&shell, alone),
         Task::Bench { parts } => bench::run(&shell, &parts),
         Task::Lint { fix } => lint::run(&shell, fix),

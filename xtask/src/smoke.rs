@@ -1,4 +1,4 @@
-//! Runs the bridge's smoke test, in a container or directly.
+//! Runs the smoke test, in a container or directly.
 
 use std::env::consts::EXE_SUFFIX;
 use std::path::Path;
@@ -77,7 +77,7 @@ fn in_buildah(shell: &Shell, context: &Path) -> anyhow::Result<()> {
         .with_context(|| format!("buildah could not build the image; {WAY_OUT}"))?;
     let container = buildah().args(["from", "--pull-never", IMAGE]).read()?;
     // `buildah run` ignores the image's entry point.
-    let outcome = buildah().args(["run", &container, "--", "/smoke", "/clawmcp"]).run();
+    let outcome = buildah().args(["run", &container, "--", "/smoke", "--unprivileged", "/clawmcp"]).run();
     // `--force` removes the container with it.
     buildah().args(["rmi", "--force", IMAGE]).quiet().ignore_stdout().run()?;
     outcome.context(FAILED)

@@ -2,12 +2,14 @@
 
 mod real;
 mod stand_in;
+mod without_gateway;
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 pub use real::RealGateway;
+pub use without_gateway::run_without_gateway;
 
 use crate::gateway::Author;
 use crate::{Client, TestHome, pluck};
