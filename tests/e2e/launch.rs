@@ -3,14 +3,14 @@
 
 use std::io::{BufRead, BufReader};
 
+use clawmcp_testkit::Running;
 use clawmcp_testkit::gateway::{Fault, TOKEN};
 use clawmcp_testkit::http::Endpoint;
-use clawmcp_testkit::mcp::{Script, StdioMock, Step};
+use clawmcp_testkit::mcp::{Mock, Script, StdioMock, Step};
 use serde_json::{Value, json};
 
 use crate::hub_client;
 use crate::serve_client::{Client, DIRECT, Scene, TOPIC, pluck};
-use crate::sign_in::Running;
 
 const LAUNCH: [&str; 2] = ["--launch-origin", "https://open.example.test"];
 const SANDBOX: [&str; 2] = ["--sandbox-origin", "https://sandbox.example.test"];
@@ -183,7 +183,7 @@ fn without_both_origins_the_text_goes_unchanged() {
 #[test]
 fn the_listener_serves_its_page_and_nothing_of_the_console() {
     let stage = Stage::new();
-    let mut wanted = vec![url::Url::parse("https://open.example.test/").unwrap()];
+    let mut wanted = vec![reqwest::Url::parse("https://open.example.test/").unwrap()];
     let mut next = 0;
     while let Some(url) = wanted.get(next).cloned() {
         let response = stage.at(url.path()).send("GET", "");

@@ -10,10 +10,9 @@ pub(crate) fn run(shell: &Shell, parts: &[String]) -> anyhow::Result<()> {
     peers::prepare(shell, "interop")?;
     peers::prepare(shell, "bench")?;
     crate::build(shell)?;
-    cmd!(shell, "cargo build --release --locked --package clawmcp --package clawmcp-bench")
-        .run()?;
+    let release = crate::build_release(shell)?;
     let target = crate::target_dir(shell)?;
     let isolated = network::loopback_only(shell);
-    let bench = cmd!(shell, "env {isolated...} {target}/release/clawmcp-bench {target} {parts...}");
+    let bench = cmd!(shell, "env {isolated...} {release}/clawmcp-bench {target} {parts...}");
     bench.quiet().run().ok().context("the benchmark failed")
 }

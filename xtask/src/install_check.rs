@@ -9,6 +9,7 @@ use xshell::{Shell, cmd};
 
 /// Cargo names its own copies of a repository after the directory.
 const CLONE: &str = "clawmcp-install-check";
+const UNPUBLISHED: [&str; 4] = ["clawmcp-bench", "clawmcp-fuzz", "clawmcp-testkit", "xtask"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(crate) fn run(shell: &Shell) -> anyhow::Result<()> {
@@ -58,7 +59,7 @@ fn unpack(shell: &Shell, clone: &Path, scratch: &Path) -> anyhow::Result<PathBuf
     let _in_clone = shell.push_dir(clone);
     // Verifying would compile each package, which installing does anyway.
     cmd!(shell, "cargo package --locked --workspace --no-verify --target-dir target")
-        .args(["--exclude", "xtask", "--exclude", "clawmcp-testkit"])
+        .args(UNPUBLISHED.iter().flat_map(|name| ["--exclude", name]))
         .run()?;
     let mut patches = String::from("[patch.crates-io]\n");
     for archive in shell.read_dir("target/package")? {

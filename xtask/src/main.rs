@@ -14,6 +14,7 @@ mod network;
 mod peers;
 mod schema;
 mod smoke;
+mod soak;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -75,6 +76,13 @@ enum Task {
         #[arg(value_name = "PART")]
         parts: Vec<String>,
     },
+    /// Put the release build through faults, load and its limits (needs Linux)
+    #[command(disable_help_flag = true)]
+    Soak {
+        /// Scenarios and flags; `--help` lists them
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     /// Lint all JavaScript and Python (needs Node 24 and ruff)
     Lint {
         /// Apply the linters' fixes and format the Python
@@ -105,6 +113,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
         Task::Embedding { alone } => embedding::run(&shell, alone),
         Task::Bench { parts } => bench::run(&shell, &parts),
+        Task::Soak { args } => soak::run(&shell, &args),
         Task::Lint { fix } => lint::run(&shell, fix),
     }
 }
@@ -119,6 +128,13 @@ fn build(shell: &Shell) -> anyhow::Result<PathBuf> {
     // `--examples` turns on the dev-dependencies' features, so `cargo test` shares this build.
     cmd!(shell, "cargo build --workspace --bins --examples").run()?;
     Ok(target_dir(shell)?.join("debug"))
+}
+
+/// Builds the release, and the benchmark with it so that every task shares one build.
+fn build_release(shell: &Shell) -> anyhow::Result<PathBuf> {
+    cmd!(shell, "cargo build --release --locked --package clawmcp --package clawmcp-bench")
+        .run()?;
+    Ok(target_dir(shell)?.join("release"))
 }
 
 /// Cargo's build directory, which `CARGO_TARGET_DIR` or a config file may have moved.

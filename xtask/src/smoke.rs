@@ -77,7 +77,8 @@ fn in_buildah(shell: &Shell, context: &Path) -> anyhow::Result<()> {
         .with_context(|| format!("buildah could not build the image; {WAY_OUT}"))?;
     let container = buildah().args(["from", "--pull-never", IMAGE]).read()?;
     // `buildah run` ignores the image's entry point.
-    let outcome = buildah().args(["run", &container, "--", "/smoke", "--unprivileged", "/clawmcp"]).run();
+    let outcome =
+        buildah().args(["run", &container, "--", "/smoke", "--unprivileged", "/clawmcp"]).run();
     // `--force` removes the container with it.
     buildah().args(["rmi", "--force", IMAGE]).quiet().ignore_stdout().run()?;
     outcome.context(FAILED)

@@ -8,6 +8,7 @@ pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut pairs = Vec::new();
     let mut rest = text.as_str();
+    let mut quotes = vec!['"', '\'', '`'];
     while !rest.is_empty() {
         let line = first_line(rest);
         if let Some((name, _)) = line.split_once('=') {
@@ -17,7 +18,8 @@ pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
             if !name.is_empty()
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
             {
-                let (value, after) = value(rest[value_start..].trim_start_matches([' ', '\t']));
+                let written = rest[value_start..].trim_start_matches([' ', '\t']);
+                let (value, after) = value(written, &mut quotes);
                 pairs.push((name.to_owned(), value));
                 rest = after;
             }
@@ -28,12 +30,16 @@ pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
 }
 
 /// The value at the start of `text`, and the text after it. A quoted value may span lines.
-fn value(text: &str) -> (String, &str) {
-    for quote in ['"', '\'', '`'] {
-        let Some(inner) = text.strip_prefix(quote) else { continue };
-        let closes_line = |end: &usize| without_comment(first_line(&inner[end + 1..])).is_empty();
-        let mut quotes = inner.match_indices(quote).map(|(end, _)| end);
-        if let Some(end) = quotes.find(closes_line) {
+///
+/// A quote that is never closed leaves `quotes`, so that the file is not searched for it again.
+fn value<'t>(text: &'t str, quotes: &mut Vec<char>) -> (String, &'t str) {
+    if let Some(quote) = text.chars().next().filter(|first| quotes.contains(first)) {
+        let inner = &text[1..];
+        let closes_line = |end: &usize| {
+            let mut after = inner[end + 1..].chars().filter(|c| *c == '\n' || !c.is_whitespace());
+            matches!(after.next(), None | Some('\n' | '#'))
+        };
+        if let Some(end) = inner.match_indices(quote).map(|(end, _)| end).find(closes_line) {
             let value = &inner[..end];
             let value = if quote == '"' {
                 value.replace("\\n", "\n").replace("\\r", "\r")
@@ -42,6 +48,7 @@ fn value(text: &str) -> (String, &str) {
             };
             return (value, &inner[end..]);
         }
+        quotes.retain(|other| *other != quote);
     }
     (without_comment(first_line(text)).to_owned(), text)
 }
@@ -86,6 +93,12 @@ mod tests {
         ] {
             assert_eq!(parse(text), [("A".to_owned(), expected.to_owned())], "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_file_full_of_open_quotes_is_read_line_by_line() {
+        let pairs = parse(&format!("{}B='b'", "A=\"a\n".repeat(200_000)));
+        assert_eq!((pairs.len(), &*pairs[199_999].1, &*pairs[200_000].1), (200_001, "\"a", "b"));
     }
 
     proptest! {

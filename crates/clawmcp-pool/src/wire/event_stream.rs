@@ -1,25 +1,8 @@
-//! Server-sent events, by the rules of the HTML standard and with a size limit.
-//!
-//! The sse-stream crate has no limit, and fails on repeated fields that the standard allows.
+//! The events of one HTTP response.
 
-use std::collections::VecDeque;
-use std::time::Duration;
-
-use super::{MAX_MESSAGE_BYTES, http, too_large};
+use super::event_parser::{Event, Parser, Resumption};
+use super::{http, too_large};
 use crate::Error;
-
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Event {
-    pub(super) name: String,
-    pub(super) data: Vec<u8>,
-}
-
-/// Where to pick a stream up again, and how soon.
-#[derive(Debug, Default, Clone)]
-pub(super) struct Resumption {
-    pub(super) last_id: Option<String>,
-    pub(super) retry: Option<Duration>,
-}
 
 pub(super) struct EventStream {
     response: reqwest::Response,
@@ -28,88 +11,17 @@ pub(super) struct EventStream {
 
 impl EventStream {
     pub(super) fn new(response: reqwest::Response, resumption: Resumption) -> Self {
-        Self { response, parser: Parser { resumption, ..Parser::default() } }
+        Self { response, parser: Parser::resuming(resumption) }
     }
 
     /// The next event that has data.
     pub(super) async fn next(&mut self) -> Result<Option<Event>, Error> {
         while self.parser.ready.is_empty() {
             match self.response.chunk().await.map_err(http::broken)? {
-                Some(chunk) => self.parser.feed(&chunk)?,
+                Some(chunk) => self.parser.feed(&chunk).map_err(|_| too_large())?,
                 None => return Ok(self.parser.finish()),
             }
         }
         Ok(self.parser.ready.pop_front())
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Parser {
-    pub(super) resumption: Resumption,
-    pub(super) ready: VecDeque<Event>,
-    line: Vec<u8>,
-    event: Event,
-    id: Option<String>,
-    after_carriage_return: bool,
-}
-
-impl Parser {
-    pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<(), Error> {
-        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
-            let completes_crlf =
-                std::mem::replace(&mut self.after_carriage_return, piece.ends_with(b"\r"))
-                    && piece == b"\n";
-            if self.line.len() + self.event.data.len() + piece.len() > MAX_MESSAGE_BYTES {
-                return Err(too_large());
-            }
-            match piece {
-                _ if completes_crlf => {}
-                [content @ .., b'\n' | b'\r'] => {
-                    self.line.extend_from_slice(content);
-                    self.end_line();
-                }
-                unfinished => self.line.extend_from_slice(unfinished),
-            }
-        }
-        Ok(())
-    }
-
-    /// Some servers close the stream without the blank line after their last event.
-    fn finish(&mut self) -> Option<Event> {
-        self.end_line();
-        Some(std::mem::take(&mut self.event))
-            .filter(|event| !event.data.is_empty())
-            .or_else(|| self.ready.pop_front())
-    }
-
-    fn end_line(&mut self) {
-        let line = std::mem::take(&mut self.line);
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-        if line.is_empty() {
-            if let Some(id) = self.id.take() {
-                self.resumption.last_id = Some(id).filter(|id| !id.is_empty());
-            }
-            let event = std::mem::take(&mut self.event);
-            self.ready.extend(Some(event).filter(|event| !event.data.is_empty()));
-        }
-        let mut halves = line.splitn(2, |byte| *byte == b':');
-        let (field, value) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
-        let value = value.strip_prefix(b" ").unwrap_or(value);
-        let text = || String::from_utf8_lossy(value).into_owned();
-        match field {
-            b"data" => {
-                if !self.event.data.is_empty() {
-                    self.event.data.push(b'\n');
-                }
-                self.event.data.extend_from_slice(value);
-            }
-            b"event" => self.event.name = text(),
-            b"id" => self.id = Some(text()),
-            b"retry" => {
-                self.resumption.retry =
-                    text().parse().ok().map(Duration::from_millis).or(self.resumption.retry)
-            }
-            _ => {}
-        }
     }
 }

@@ -4,7 +4,8 @@ use reqwest::header::ACCEPT;
 use reqwest::{Method, StatusCode, Url};
 use serde_json::Value;
 
-use super::event_stream::{EventStream, Resumption};
+use super::event_parser::Resumption;
+use super::event_stream::EventStream;
 use super::http::{self, EVENT_STREAM, Failure, Http};
 use super::{Inbound, Inbox, Scope, message};
 use crate::{Error, ErrorKind};

@@ -3,6 +3,7 @@
 //! rmcp's own transports decode into its typed model, which drops unknown fields and fails a whole
 //! list over one odd item.
 
+mod event_parser;
 mod event_stream;
 mod http;
 mod legacy_sse;

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::event_stream::{EventStream, Resumption};
+use super::event_parser::Resumption;
+use super::event_stream::EventStream;
 use super::http::{self, EVENT_STREAM, Failure, Http};
 use super::{Inbound, Inbox, MAX_MESSAGE_BYTES, Scope, message, routing_headers};
 use crate::{Error, ErrorKind, RpcError, lock};

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::event_stream::Parser;
+use super::event_parser::Parser;
 use super::{MirroredParameters, message};
 
 pub(crate) fn seeded() -> ProptestConfig {

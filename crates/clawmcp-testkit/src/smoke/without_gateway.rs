@@ -1,16 +1,14 @@
 //! The rest of the smoke test: what an installed program does with a server of its own.
 
+use serde_json::json;
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::{Child, Stdio};
-
-use serde_json::json;
 use url::Url;
 
 use crate::http::Endpoint;
-use crate::{Client, TestHome, mcp, pluck};
+use crate::{Client, Running, TestHome, mcp, pluck};
 
 const TOKEN: &str = "smoke-token-0123456789";
 
@@ -55,9 +53,8 @@ fn hub(home: &TestHome) {
 
 /// Fetches each page, and all the scripts, styles and images that it leads to.
 fn console(home: &TestHome) {
-    let mut command = home.command();
-    command.args(["console", "--no-open", "--port", "0", "--token-file", "token"]);
-    let mut console = Running(command.stdout(Stdio::piped()).spawn().unwrap());
+    let args = ["console", "--no-open", "--port", "0", "--token-file", "token"];
+    let mut console = Running::start(home, &args);
     let mut output = BufReader::new(console.0.stdout.take().unwrap()).lines();
     let link = Url::parse(&output.next().expect("the console's link").unwrap()).unwrap();
 
@@ -72,18 +69,11 @@ fn console(home: &TestHome) {
         assert_eq!(response.status, 200, "{}", url.path());
         let text = response.text();
         assert!(!text.is_empty(), "{} is empty", url.path());
-        let is_link = |quoted: &&str| ["/assets/", "./", "../"].iter().any(|it| quoted.starts_with(it));
+        let is_link =
+            |quoted: &&str| ["/assets/", "./", "../"].iter().any(|it| quoted.starts_with(it));
         waiting.extend(text.split('"').filter(is_link).map(|path| url.join(path).unwrap()));
     }
     for asset in ["/assets/console.css", "/assets/dom.js", "/assets/apps/frame.js"] {
         assert!(fetched.contains(asset), "no page leads to {asset}: {fetched:?}");
-    }
-}
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
     }
 }

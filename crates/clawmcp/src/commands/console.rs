@@ -94,7 +94,7 @@ async fn serve(
         output::warn(warning);
     }
     if let Some((origin, address)) = args.launch_origin.as_ref().zip(console.launch_address()) {
-        output::hint(format!("\"Open app\" links go to {origin}, which must lead to {address}"));
+        output::hint(&format!("\"Open app\" links go to {origin}, which must lead to {address}"));
     }
     args.offer_link(&console.sign_in_link()?, context);
     output::hint("that link works once, and `clawmcp console --link` prints another; Ctrl-C stops");

@@ -11,13 +11,13 @@ use url::Url;
 
 use crate::processes::Process;
 
-pub(crate) const TOKEN: &str = "the-token-of-the-soak";
+const TOKEN: &str = "the-token-of-the-soak";
 const HUB_TOKEN: &str = "the-token-of-its-hub";
 
 pub(crate) struct Console {
     pub(crate) running: Running,
     pub(crate) link: Url,
-    pub(crate) gateway: Gateway,
+    _gateway: Gateway,
 }
 
 impl Console {
@@ -34,7 +34,7 @@ impl Console {
         let args: Vec<_> = args.split(' ').chain(flags.iter().copied()).collect();
         let mut running = Running::start(home, &args);
         let link = BufReader::new(running.0.stdout.take().unwrap()).lines().next();
-        Self { running, link: link.expect("a link").unwrap().parse().unwrap(), gateway }
+        Self { running, link: link.expect("a link").unwrap().parse().unwrap(), _gateway: gateway }
     }
 
     pub(crate) fn process(&self) -> Process {

@@ -50,7 +50,10 @@ pub(crate) fn run(soak: &Soak) {
     let connections = chats.gateway.requests("connect").len();
     assert!(connections > outages && queue.lost > 0, "the faults did not strike");
     let messages: usize = chats.said.iter().sum();
-    println!("  {messages} messages across {outages} outages, which dropped {} connections", connections - 1);
+    println!(
+        "  {messages} messages across {outages} outages, which dropped {} connections",
+        connections - 1
+    );
     for (name, Ledger { lost, gaps, .. }) in [("queue", queue), ("notifications", pushes)] {
         println!(
             "  {name}: {} in order and none twice; {lost} lost in floods, behind {gaps} reported gaps",

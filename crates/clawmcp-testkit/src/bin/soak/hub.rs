@@ -31,10 +31,11 @@ pub(crate) fn run(soak: &Soak) {
     let answered = AtomicUsize::new(0);
 
     let (failed, samples) = thread::scope(|scope| {
-        let clients = Vec::from_iter((0..CLIENTS).map(|number| {
+        let start = |number| {
             let (client, answered) = (connect(&home, &console, number), &answered);
             scope.spawn(move || make_calls(client, number, rounds, answered))
-        }));
+        };
+        let clients: Vec<_> = (0..CLIENTS).map(start).collect();
         let (mut random, mut samples, mut faults) = (Random(soak.seed), Vec::new(), [0, 0]);
         while !clients.iter().all(thread::ScopedJoinHandle::is_finished) {
             if answered.load(Ordering::Relaxed) < samples.len() * CALLS_BETWEEN_FAULTS {
@@ -82,7 +83,7 @@ fn make_calls(mut client: Client, number: usize, rounds: usize, answered: &Atomi
     let mut failed = 0;
     for round in 0..rounds {
         let calls = SERVERS.map(|server| {
-            let tool = if (round + number) % 4 == 0 { "slow" } else { "quick" };
+            let tool = if (round + number).is_multiple_of(4) { "slow" } else { "quick" };
             let arguments = json!({"call": format!("{number} {round} {server}")});
             let id = client.begin_call(&format!("{server}__{tool}"), arguments.clone());
             (server, id, json!({"tool": tool, "arguments": arguments}))
@@ -156,7 +157,10 @@ impl Servers {
     fn new() -> Self {
         let script = Script::with_tools(["quick"]).tool("slow", [Step::Sleep(5)]);
         let program = |index| StdioMock::new(&Script { stubborn: index == 0, ..script.clone() });
-        Self { programs: (0..SERVERS.len() - 1).map(program).collect(), remote: HttpMock::start(script) }
+        Self {
+            programs: (0..SERVERS.len() - 1).map(program).collect(),
+            remote: HttpMock::start(script),
+        }
     }
 
     fn mocks(&self) -> impl Iterator<Item = &dyn Mock> {

@@ -64,7 +64,11 @@ impl Process {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id)).unwrap();
         let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"));
         Usage {
-            kibibytes: line.expect("a running process").trim_matches([' ', '\t', 'k', 'B']).parse().unwrap(),
+            kibibytes: line
+                .expect("a running process")
+                .trim_matches([' ', '\t', 'k', 'B'])
+                .parse()
+                .unwrap(),
             descriptors: fs::read_dir(format!("/proc/{}/fd", self.id)).unwrap().count(),
         }
     }
@@ -81,12 +85,16 @@ impl Usage {
     /// Prints the median of each quarter of a run. The last may be little above the second, by when
     /// every bounded store has filled.
     pub(crate) fn assert_level(samples: &[Self]) {
-        let quarters = [0, 1, 2, 3]
-            .map(|index| Self::median(&samples[samples.len() * index / 4..samples.len() * (index + 1) / 4]));
+        let quarters = [0, 1, 2, 3].map(|index| {
+            Self::median(&samples[samples.len() * index / 4..samples.len() * (index + 1) / 4])
+        });
         println!("  by quarter: {}", quarters.map(|usage| usage.to_string()).join("; "));
         let [_, second, _, last] = quarters;
         assert!(last.kibibytes <= second.kibibytes * 11 / 10 + 2048, "memory does not level off");
-        assert!(last.descriptors <= second.descriptors * 11 / 10 + 8, "descriptors do not level off");
+        assert!(
+            last.descriptors <= second.descriptors * 11 / 10 + 8,
+            "descriptors do not level off"
+        );
     }
 
     fn median(samples: &[Self]) -> Self {

@@ -59,10 +59,11 @@ pub(crate) fn run(soak: &Soak) {
     drop(watcher);
 
     let (mut random, views) = (Random(soak.seed), soak.scaled(VIEWS));
-    let samples = Vec::from_iter((0..views).map(|_| {
+    let abandon = |_| {
         WAYS[random.below(WAYS.len())](&console, &mut console.page());
         process.usage()
-    }));
+    };
+    let samples: Vec<_> = (0..views).map(abandon).collect();
     println!("  {views} views of up to {} KiB, abandoned in {} ways", 4 * BYTES / 1024, WAYS.len());
     Usage::assert_level(&samples);
 

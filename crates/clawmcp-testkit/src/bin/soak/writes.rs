@@ -25,12 +25,16 @@ const LOGIN: [&str; 7] =
     ["login", "s", "--client-credentials", "--client-id", "c", "--client-secret-file", "secret"];
 
 pub(crate) fn run(soak: &Soak) {
-    let kinds: [(_, fn(&TestHome, &mut Killer)); 2] = [("config", config), ("sign-in", sign_in)];
+    let kinds = [("config", config as fn(&TestHome, &mut Killer)), ("sign-in", sign_in)];
     for (name, write_ten_times) in kinds {
         let wanted = soak.scaled(KILLS) / kinds.len();
         let mut killer = Killer::new(soak.seed);
         while killer.inside < wanted {
-            assert!(killer.runs < wanted * 20, "only {} kills landed inside a write", killer.inside);
+            assert!(
+                killer.runs < wanted * 20,
+                "only {} kills landed inside a write",
+                killer.inside
+            );
             write_ten_times(&TestHome::new(&soak.clawmcp), &mut killer);
         }
         let Killer { runs, inside, outside, slowest_recovery, .. } = killer;
