@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
 
 use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 
 use clawmcp_testkit::Running;
 use clawmcp_testkit::gateway::{Fault, TOKEN};
@@ -38,7 +39,9 @@ impl Stage {
         }
         let (scene, server) = (Scene::new(), StdioMock::new(&script));
         configure(&scene, &json!({"s": server.entry()}));
-        let mut process = Running::start(&scene.home, &arguments(flags));
+        let mut command = scene.home.command();
+        command.args(arguments(flags)).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut process = Running(command.spawn().unwrap());
         let lines = BufReader::new(process.0.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
         let said = lines.take_while(|line| !line.contains("works once")).collect();
         Self { scene, said, _process: process, _server: server }
@@ -50,7 +53,7 @@ impl Stage {
 
     fn client_with_a_view(&self) -> Client {
         let mut client = self.client();
-        client.call("s__show", json!({}));
+        client.try_call("s__show", json!({}));
         client
     }
 
@@ -119,7 +122,7 @@ fn each_chat_gets_the_form_that_it_can_show() {
     ] {
         let gateway = &stage.scene.gateway;
         gateway.add_session(to, json!({"channel": channel, "to": to, "threadId": thread}));
-        client.call("s__show", json!({}));
+        client.try_call("s__show", json!({}));
         let sent = client.call("messages_send", hello(to));
         assert!(sent["result"]["messageId"].is_string(), "{sent}");
         assert_eq!(sent["open_app"], if button_to.is_some() { "button" } else { "link" });
@@ -158,7 +161,7 @@ fn a_message_with_a_button_is_delivered_once() {
         (refuse("Error: Telegram inline buttons are disabled."), None, 1, 1),
     ] {
         let before = stage.actions().len();
-        client.call("s__show", json!({}));
+        client.try_call("s__show", json!({}));
         stage.scene.gateway.fail_next("message.action", fault);
         match error {
             Some(error) => client.assert_fails("messages_send", hello(DIRECT), error),
