@@ -86,7 +86,7 @@ fn feature_manifest(shell: &Shell) -> anyhow::Result<String> {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let packages = list(&metadata["packages"]);
     let mut uses: Vec<_> = packages.iter().flat_map(|it| list(&it["dependencies"])).collect();
-    uses.retain(|dependency| !dependency["source"].is_null());
+    uses.retain(|it| !it["source"].is_null() && it["name"] != "libfuzzer-sys");
     uses.sort_by_key(|dependency| dependency["name"].to_string());
 
     let mut manifest = package("features");

@@ -14,6 +14,7 @@ export function composer(link, sent) {
   const recipient = h("small", { id: "chat-recipient" });
   const input = h("textarea", { rows: 1, placeholder: "Message the agent", "aria-label": "Message", "aria-describedby": recipient.id, onkeydown });
   const send = h("button", { type: "button", class: "primary", onclick: submit }, "Send");
+  /** @type {HTMLButtonElement} */
   const stop = h("button", { type: "button", hidden: true, onclick: () => busy(stop, () => link.request("chat.stop", { conversation }).catch(fail)) }, "Stop");
   const element = h("div", { class: "chat-composer", hidden: true }, problem, chips, input, h("footer", {}, recipient, stop, send));
   let conversation = "";

@@ -18,6 +18,7 @@ export function showChat(link, parent, selected) {
   const title = h("span", {}, "Chat");
   const list = h("button", { type: "button", class: "quiet chat-title", title: "Choose a conversation", "aria-haspopup": "dialog", disabled: true,
     onclick: () => chooseConversation(link, current?.key, show) }, title);
+  /** @type {HTMLButtonElement} */
   const create = h("button", { type: "button", class: "quiet", "aria-label": "New conversation", disabled: true,
     onclick: () => busy(create, () => startNew().catch(fail)) }, "New");
   const outage = h("div", { class: "chat-outage" });
@@ -80,6 +81,7 @@ export function showChat(link, parent, selected) {
 
   /** @param {unknown} error */
   function fail(error) {
+    /** @type {HTMLButtonElement} */
     const retry = h("button", { type: "button", onclick: () => busy(retry, () => link.request("chat.retry").then(resume, fail)) }, "Try again");
     const reason = messageOf(error).replace(/^./, (first) => first.toUpperCase());
     if (transcript) return void fill(outage, notice("warn", reason, retry));

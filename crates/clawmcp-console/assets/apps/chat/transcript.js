@@ -21,6 +21,7 @@ const NEAR_THE_END_PX = 48;
 export function showTranscript(link, conversation, parent, listeners) {
   const log = h("div", { class: "chat-log", role: "log", "aria-label": "Messages" }, h("span", { class: "loading" }, "Loading…"));
   const scroller = h("div", { class: "chat-scroller", tabindex: 0 }, log);
+  /** @type {HTMLButtonElement} */
   const earlier = h("button", { type: "button", class: "quiet", onclick: () => busy(earlier, showEarlier) }, "Show earlier messages");
   const empty = h("div", { class: "empty" }, h("h2", {}, "Nothing said yet"), h("p", {}, "Write to the agent. What you select in an App goes with your message."));
   const working = h("span", { class: "loading" }, "Working…");
