@@ -190,7 +190,7 @@ impl Offering {
         let catalog = self.pool().catalog(server).await?;
         let mut state = lock(&self.state);
         let shown = state.toolbox.as_ref().and_then(|toolbox| toolbox.catalog(server));
-        if !shown.is_some_and(|shown| std::ptr::eq(shown, &raw const *catalog)) {
+        if !shown.is_some_and(|shown| Arc::ptr_eq(shown, &catalog)) {
             state.toolbox = None;
             self.unannounced.notify_one();
         }

@@ -90,7 +90,6 @@ async fn write(
 ) -> std::io::Result<()> {
     while let Some(message) = outgoing.recv().await.filter(|message| !message.is_null()) {
         let mut line = serde_json::to_vec(&message)?;
-        drop(message);
         line.push(b'\n');
         output.write_all(&line).await?;
         output.flush().await?;

@@ -56,12 +56,14 @@ pub(crate) async fn call_named(name: &str, mut request: Request) -> Outcome {
         .forward(|params, caller| async move {
             let mut logged = LoggedCall::begin(&hub.recorder, tool.server(), tool.original_name());
             let outcome = match hub.apps.get() {
-                Some(apps) => apps.call(&tool, params, caller).await.map(|(result, view)| {
-                    if view.is_some() {
-                        *lock(&client.last_view) = view;
-                    }
-                    result
-                }),
+                Some(apps) => {
+                    Box::pin(apps.call(&tool, params, caller)).await.map(|(result, view)| {
+                        if view.is_some() {
+                            *lock(&client.last_view) = view;
+                        }
+                        result
+                    })
+                }
                 None => tool.call_with(params, Some(caller)).await,
             };
             logged.ending = outcome.as_ref().map_or(Ending::Failed, ending_of);

@@ -60,12 +60,11 @@ impl Slot {
     ) -> Result<Value, Error> {
         let caller = caller.or_else(|| self.options.client.clone());
         if method != "tools/call" {
-            return self
-                .read(|connection| {
-                    let (params, caller) = (params.clone(), caller.clone());
-                    async move { connection.request(method, params, caller).await }
-                })
-                .await;
+            return Box::pin(self.read(|connection| {
+                let (params, caller) = (params.clone(), caller.clone());
+                async move { connection.request(method, params, caller).await }
+            }))
+            .await;
         }
         let name = params["name"].as_str().unwrap_or_default();
         if !self.selector.allows(name) {
@@ -77,7 +76,7 @@ impl Slot {
         let connection = self.connection().await?;
         let mut headers = Vec::new();
         if connection.mirrors_parameters()
-            && let Some(tool) = self.catalog().await?.tool(name)
+            && let Some(tool) = Box::pin(self.catalog()).await?.tool(name)
             && let Ok(mirrored) = MirroredParameters::of(&tool.definition()["inputSchema"])
         {
             headers = mirrored.headers(&params["arguments"]);

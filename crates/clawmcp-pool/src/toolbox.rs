@@ -127,8 +127,8 @@ impl Toolbox {
 
     /// The catalog that one server's tools came from.
     #[doc(hidden)]
-    pub fn catalog(&self, server: &str) -> Option<&Catalog> {
-        self.catalogs.get(server)?.as_deref().ok()
+    pub fn catalog(&self, server: &str) -> Option<&Arc<Catalog>> {
+        self.catalogs.get(server)?.as_ref().ok()
     }
 
     /// Each server's name with its catalog, or with the reason why it has none.
@@ -156,6 +156,17 @@ impl OfferedTool {
     /// Whether agents may call it beside other tools of its server. The pool itself never queues.
     pub fn supports_parallel_calls(&self) -> bool {
         self.slot.server.supports_parallel_tool_calls()
+    }
+
+    /// The `description` of its [`Self::definition`], without a copy of the rest.
+    #[doc(hidden)]
+    pub fn description(&self) -> String {
+        let text = |definition: &Value| definition["description"].as_str().map(str::to_owned);
+        let found = match self.generated {
+            Some(generated) => text(&generated.definition(self.server())),
+            None => self.catalog.tool(&self.original_name).and_then(|tool| text(tool.definition())),
+        };
+        found.unwrap_or_default()
     }
 
     /// Its entry for a `tools/list` result: the server's own, under the offered name.
@@ -187,27 +198,34 @@ impl OfferedTool {
         mut params: Map<String, Value>,
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
-        let slot = &self.slot;
-        let Some(generated) = self.generated else {
-            params.insert("name".to_owned(), self.original_name.as_str().into());
-            return slot.request("tools/call", params.into(), caller).await;
-        };
-        let arguments = params.shift_remove("arguments").unwrap_or_else(|| json!({}));
-        let found = match generated {
-            Generated::ResourcesList => {
+        if let Some(generated) = self.generated {
+            let arguments = params.shift_remove("arguments").unwrap_or_else(|| json!({}));
+            return Box::pin(generated.call(&self.slot, arguments, caller)).await;
+        }
+        params.insert("name".to_owned(), self.original_name.as_str().into());
+        self.slot.request("tools/call", params.into(), caller).await
+    }
+}
+
+impl Generated {
+    async fn call(
+        self,
+        slot: &Slot,
+        arguments: Value,
+        caller: Option<Arc<dyn Caller>>,
+    ) -> Result<Value, Error> {
+        let found = match self {
+            Self::ResourcesList => {
                 json!({"resources": slot.fetch_list(List::Resources).await?})
             }
-            Generated::PromptsList => json!({"prompts": slot.fetch_list(List::Prompts).await?}),
-            Generated::ResourcesRead => slot.request("resources/read", arguments, caller).await?,
-            Generated::PromptsGet => slot.request("prompts/get", arguments, caller).await?,
+            Self::PromptsList => json!({"prompts": slot.fetch_list(List::Prompts).await?}),
+            Self::ResourcesRead => slot.request("resources/read", arguments, caller).await?,
+            Self::PromptsGet => slot.request("prompts/get", arguments, caller).await?,
         };
         Ok(
             json!({"content": [{"type": "text", "text": found.to_string()}], "structuredContent": found}),
         )
     }
-}
-
-impl Generated {
     fn definition(self, server: &str) -> Value {
         let text = json!({"type": "string"});
         let (description, properties, required) = match self {

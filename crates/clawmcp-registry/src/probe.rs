@@ -79,7 +79,7 @@ pub struct ProbedServer {
     pub offered: Vec<ProbedTool>,
     /// Everything that it listed, before the filter.
     #[serde(skip)]
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
 }
 
 /// A tool that a model would be offered.
@@ -162,8 +162,7 @@ impl Probe {
         let toolbox = self.pool.toolbox_with_progress(finished).await;
         let mut offered: HashMap<&str, Vec<ProbedTool>> = HashMap::new();
         for tool in toolbox.tools() {
-            let description =
-                tool.definition()["description"].as_str().unwrap_or_default().to_owned();
+            let description = tool.description();
             offered
                 .entry(tool.server())
                 .or_default()
@@ -180,24 +179,19 @@ impl Probe {
                 level,
                 message,
             };
-            match catalog {
-                Ok(catalog) => {
-                    diagnostics.extend(
-                        catalog
-                            .warnings()
-                            .iter()
-                            .map(|warning| diagnostic(Level::Warning, warning.clone())),
-                    );
-                    servers.insert(
-                        name.to_owned(),
-                        ProbedServer::new(
-                            server,
-                            catalog,
-                            offered.remove(name).unwrap_or_default(),
-                        ),
-                    );
-                }
-                Err(error) => diagnostics.push(diagnostic(Level::Error, error.to_string())),
+            diagnostics
+                .extend(catalog.err().map(|error| diagnostic(Level::Error, error.to_string())));
+            if let Some(catalog) = toolbox.catalog(name) {
+                diagnostics.extend(
+                    catalog
+                        .warnings()
+                        .iter()
+                        .map(|warning| diagnostic(Level::Warning, warning.clone())),
+                );
+                servers.insert(
+                    name.to_owned(),
+                    ProbedServer::new(server, catalog, offered.remove(name).unwrap_or_default()),
+                );
             }
         }
         servers.sort_by(|a, _, b, _| by_name(a, b));
@@ -225,7 +219,7 @@ impl ProbeReport {
 }
 
 impl ProbedServer {
-    fn new(server: &Server, catalog: &Catalog, offered: Vec<ProbedTool>) -> Self {
+    fn new(server: &Server, catalog: &Arc<Catalog>, offered: Vec<ProbedTool>) -> Self {
         let selector = ToolSelector::of(server);
         let passing: Vec<_> = catalog.tools().filter(|tool| selector.allows(tool.name())).collect();
         let is_annotated = passing.iter().any(|tool| {

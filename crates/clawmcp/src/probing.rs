@@ -25,6 +25,9 @@ pub(crate) fn run(probe: Probe) -> anyhow::Result<ProbeReport> {
         progress.enable_steady_tick(Duration::from_millis(100));
     }
     let finished = |name: &str| {
+        if progress.is_hidden() {
+            return;
+        }
         let name = printable(name);
         waiting.borrow_mut().retain(|other| *other != name);
         progress.set_message(waiting.borrow().join(", "));

@@ -49,7 +49,8 @@ impl Stdio {
 
     /// Queues the whole line, so a cancelled send never leaves half of one in the pipe.
     pub(super) async fn send(&self, message: &Value) -> Result<(), Error> {
-        let line = format!("{message}\n").into_bytes();
+        let mut line = serde_json::to_vec(message).unwrap_or_default();
+        line.push(b'\n');
         // If the server is gone, the supervisor is about to say why, which a broken pipe would not.
         let _ = self.lines.send(line).await;
         Ok(())

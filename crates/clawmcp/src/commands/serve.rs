@@ -8,7 +8,7 @@ use clawmcp_gateway::{Client, Endpoint, Overrides, SessionQuery, read_secret_fil
 use secrecy::SecretString;
 
 use crate::context::Context;
-use crate::{output, runtime};
+use crate::{output, platform, runtime};
 
 const KEYS_SHOWN: usize = 20;
 
@@ -102,8 +102,9 @@ pub(crate) fn run(args: ServeArgs, context: &Context) -> anyhow::Result<ExitCode
         return runtime::block_on(check(&client, &address, &options));
     }
     runtime::block_on(async {
+        let (input, output) = platform::standard_streams();
         tokio::select! {
-            served = Bridge::start(client, &options).serve(tokio::io::stdin(), tokio::io::stdout()) => served?,
+            served = Bridge::start(client, &options).serve(input, output) => served?,
             () = runtime::termination() => {}
         }
         Ok(ExitCode::SUCCESS)

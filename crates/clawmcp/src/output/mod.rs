@@ -143,6 +143,8 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 pub(crate) fn init_logging(verbose: bool) {
     let ours =
         Targets::new().with_target("clawmcp", if verbose { Level::DEBUG } else { Level::WARN });
+    // All that tells of a client's message that is too long, and whose id comes at its end.
+    let ours = ours.with_target("rmcp::transport::async_rw", Level::ERROR);
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     let _ = tracing_subscriber::registry().with(ours).with(lines).try_init();
 }

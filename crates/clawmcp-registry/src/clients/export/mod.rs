@@ -13,6 +13,7 @@ mod text;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clawmcp_config::{Config, ConfigError, SavedServer, Server};
 use clawmcp_credentials::AccessToken;
@@ -35,7 +36,7 @@ pub struct Export {
     with_secrets: bool,
     hub: Option<HubCommand>,
     only_hub: bool,
-    catalogs: HashMap<String, Catalog>,
+    catalogs: HashMap<String, Arc<Catalog>>,
     tokens: HashMap<String, AccessToken>,
 }
 

@@ -42,7 +42,7 @@ impl<'e> Portable<'e> {
         variables: &mut Variables,
         notes: &mut Notes,
     ) -> Result<Self, String> {
-        let catalog = export.catalogs.get(server.name());
+        let catalog = export.catalogs.get(server.name()).map(AsRef::as_ref);
         if server.uses_oauth() {
             authorize(export, server, &mut written, notes)?;
         }

@@ -82,8 +82,8 @@ fn parse(config: &str) -> Value {
 fn sign_in(home: &TestHome, killer: &mut Killer) {
     let mock = OAuthMock::start();
     mock.rules().auth_method = "client_secret_basic";
-    mock.add_client("c", Some("the secret"));
-    home.write("secret", "the secret");
+    mock.add_client("c", Some("sesame"));
+    home.write("secret", "sesame");
     home.write_servers(&json!({"s": mock.entry()}));
     let directory = home.path().join(".openclaw/clawmcp/credentials");
     let last_token = || Some(mock.received().pop()?.header("authorization")?.to_owned());

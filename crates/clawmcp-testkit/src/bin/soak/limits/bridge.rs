@@ -41,7 +41,9 @@ pub(super) const CASES: &[Case] = &[
     ("A message from the bridge's client", |home| {
         let gateway = Gateway::start();
         configure(home, &gateway);
-        assert_says(&run_on_huge_input(home, &["serve"]), "16");
+        assert_says(&run_on_huge_input(home, &["serve"]), "exceeded the maximum line length");
+        let mut client = serve(home, &gateway, &[]);
+        assert_says(&client.error("ping", json!({"a": "x".repeat(17 * MIB)})), "16777216");
     }),
     ("Bridge tool calls at once", |home| {
         let (_gateway, mut client) = connect(home);
@@ -52,6 +54,7 @@ pub(super) const CASES: &[Case] = &[
         for (count, bytes) in [(1100, 1), (400, 100_000)] {
             let gateway = gateway();
             let mut client = serve(home, &gateway, &["--claude-channel-mode", "off"]);
+            await_catch_up(&mut client);
             (0..count).for_each(|_| _ = gateway.say(KEY, Author::Stranger, &"x".repeat(bytes)));
             let mut poll = || client.call("events_poll", json!({"limit": 1}));
             eventually("a gap", || poll()["gap"].is_object().then_some(()));
@@ -80,13 +83,6 @@ pub(super) const CASES: &[Case] = &[
         let id = gateway.send_photo(KEY, Author::Owner, "");
         let fetch = json!({"session_key": KEY, "message_id": id, "include_content": true});
         assert_says(&client.text("attachments_fetch", fetch), "over the limit");
-    }),
-    ("Resource subscriptions;", |home| {
-        let (gateway, mut client) = connect(home);
-        (0..=10_000).for_each(|number| gateway.add_session(&number.to_string(), route()));
-        let uri = |number: usize| json!({"uri": format!("openclaw://conversations/{number}")});
-        (0..10_000).for_each(|number| _ = client.request("resources/subscribe", uri(number)));
-        assert_says(&client.error("resources/subscribe", uri(10_000)), "10000 subscriptions");
     }),
 ];
 

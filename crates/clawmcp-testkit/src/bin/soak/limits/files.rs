@@ -76,12 +76,12 @@ pub(super) const CASES: &[Case] = &[
 fn stored_sign_in(home: &TestHome) {
     let mock = OAuthMock::start();
     mock.rules().auth_method = "client_secret_basic";
-    mock.add_client("c", Some("the secret"));
+    mock.add_client("c", Some("sesame"));
     home.write_servers(&json!({"s": mock.entry()}));
     write_huge(home, "secret");
     home.run(&LOGIN).failure(TOO_LARGE);
 
-    home.write("secret", "the secret");
+    home.write("secret", "sesame");
     home.run(&LOGIN).success();
     for file in std::fs::read_dir(home.path().join(".openclaw/clawmcp/credentials")).unwrap() {
         let path = file.unwrap().path();

@@ -52,7 +52,7 @@ pub(super) const CASES: &[Case] = &[
         let uri = |number: usize| json!({"uri": format!("a://{number}")});
         let script =
             (0..=1024).fold(Script::default(), |all, n| all.resource(&format!("a://{n}"), ""));
-        let mock = StdioMock::new(&script);
+        let mock = StdioMock::new(&script.on("resources/subscribe", [Step::Result(json!({}))]));
         home.write_servers(&json!({"s": mock.entry()}));
         let mut client = start(home, &["hub"]);
         for number in 0..1024 {
