@@ -311,3 +311,16 @@ fn a_killed_write_leaves_the_old_file_or_the_new() {
     }
     home.run(&["unset", "docs"]).success();
 }
+
+#[test]
+fn a_write_removes_what_a_killed_one_left_long_ago() {
+    let home = home();
+    let [old, recent, other] = ["a1B2c3", "d4E5f6", "notes.txt"]
+        .map(|end| home.write(format!(".openclaw/.clawmcp-{end}"), ""));
+    for path in [&old, &other] {
+        let file = std::fs::File::options().write(true).open(path).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    home.run(&["set", "a", r#"{"command": "a"}"#]).success();
+    assert_eq!([old, recent, other].map(|path| path.exists()), [false, true, true]);
+}

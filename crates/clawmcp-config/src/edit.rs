@@ -36,6 +36,7 @@ impl Config {
             return Err(ConfigError::ReadOnly(name).into());
         }
         let _lock = ConfigLock::acquire(paths)?;
+        files::sweep_beside(paths.config_file());
         let before = Self::load(paths, environment)?;
         let mut draft = Draft::new(&before);
         let outcome = change(&mut draft)?;

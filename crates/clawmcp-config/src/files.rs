@@ -3,10 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
 use crate::platform;
+
+const STAGED_PREFIX: &str = ".clawmcp-";
+/// No write takes this long.
+const STAGED_LIFETIME: Duration = Duration::from_hours(1);
 
 /// Reads a UTF-8 file of at most `max_bytes`, without its byte-order mark.
 pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
@@ -83,6 +88,20 @@ pub fn loose_mode(path: &Path) -> Option<u32> {
     platform::loose_mode(&fs::metadata(path).ok()?)
 }
 
+/// Removes the temporary files that killed writers have left beside `path`, which may hold secrets.
+pub fn sweep_beside(path: &Path) {
+    let is_left_over = |entry: &fs::DirEntry| {
+        let name = entry.file_name();
+        let random = name.to_str().and_then(|name| name.strip_prefix(STAGED_PREFIX));
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        random.is_some_and(|it| it.len() == 6 && it.chars().all(|c| c.is_ascii_alphanumeric()))
+            && age() > Some(STAGED_LIFETIME)
+    };
+    let entries = fs::read_dir(directory_of(path)).into_iter().flatten().flatten();
+    // What cannot be removed now is tried again by the next writer.
+    entries.filter(is_left_over).for_each(|entry| drop(fs::remove_file(entry.path())));
+}
+
 /// Where a write to `path` lands, even when it is a link to a file that does not exist yet.
 fn link_target(path: &Path) -> io::Result<PathBuf> {
     match (if_present(fs::canonicalize(path))?, fs::read_link(path)) {
@@ -100,7 +119,7 @@ pub(crate) fn directory_of(path: &Path) -> &Path {
 pub(crate) fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let directory = directory_of(path);
     platform::create_private_dir(directory)?;
-    let mut staged = NamedTempFile::with_prefix_in(".clawmcp-", directory)?;
+    let mut staged = NamedTempFile::with_prefix_in(STAGED_PREFIX, directory)?;
     staged.write_all(bytes)?;
     Ok(staged)
 }

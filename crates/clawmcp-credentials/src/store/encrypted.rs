@@ -102,6 +102,7 @@ impl Store for EncryptedStore {
             nonce: BASE64_STANDARD.encode(nonce.as_ref()),
             ciphertext: BASE64_STANDARD.encode(bytes),
         };
+        files::sweep_beside(&path);
         write_json(&path, &sealed)
     }
 

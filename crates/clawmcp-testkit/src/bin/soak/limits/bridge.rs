@@ -51,11 +51,14 @@ pub(super) const CASES: &[Case] = &[
         client.assert_fails("events_poll", json!({}), "256 calls are already running");
     }),
     ("The bridge's event queue", |home| {
-        for (count, bytes) in [(1100, 1), (400, 100_000)] {
+        for (count, bytes) in [(1000, 1), (100, 400_000)] {
             let gateway = gateway();
             let mut client = serve(home, &gateway, &["--claude-channel-mode", "off"]);
             await_catch_up(&mut client);
-            (0..count).for_each(|_| _ = gateway.say(KEY, Author::Stranger, &"x".repeat(bytes)));
+            let subject = "x".repeat(bytes);
+            (0..count)
+                .for_each(|id| gateway.raise_approval(KEY, "exec", &id.to_string(), &subject));
+            gateway.say(KEY, Author::Stranger, "one more");
             let mut poll = || client.call("events_poll", json!({"limit": 1}));
             eventually("a gap", || poll()["gap"].is_object().then_some(()));
         }

@@ -23,7 +23,8 @@ pub(super) const CASES: &[Case] = &[
         bulky.tools.iter_mut().for_each(|tool| tool["description"] = "x".repeat(MIB).into());
         let paged = Script { page_size: Some(1), ..Script::with_tools(names(1001)) };
         for script in [Script::with_tools(names(20_001)), paged, bulky] {
-            run(home, &HttpMock::start(script).entry(), &["probe"]).failure("exceeds the limit");
+            let mock = HttpMock::start(Script { plain_json: true, ..script });
+            run(home, &mock.entry(), &["probe"]).failure("exceeds the limit");
         }
     }),
     ("Connecting to a server", |home| {
