@@ -1,6 +1,6 @@
 //! What an App may call, and when.
 
-use clawmcp_testkit::mcp::{Mock, StdioMock};
+use clawmcp_testkit::mcp::{Mock, StdioMock, Step};
 use clawmcp_testkit::{eventually, pluck};
 use serde_json::{Value, json};
 
@@ -131,4 +131,21 @@ fn a_view_that_was_too_large_shows_once_its_server_is_trusted() {
     assert!(refusal.contains("2097153 bytes, and the limit is 2097152"), "{refusal}");
     setup.set("mcp.servers.s.clawmcp.apps.maxBytes", "2097153");
     eventually("the new limit", || page.ask("mount", &view).ok());
+}
+
+#[test]
+fn a_call_that_waits_for_its_turn_goes_with_its_view() {
+    let held = [Step::Await("tools/call echo".to_owned())];
+    let mock = StdioMock::new(&script("<p>", &Value::Null).on("tools/call slow", held));
+    let setup = AppsHome::with(&mock.entry());
+    let console = Console::start(&setup.home, &[]);
+    let mut page = Page::open(&console);
+    page.run("slow");
+    await_sent(&mock, "tools/call", 1);
+    (0..40).for_each(|_| _ = page.run("slow"));
+    let last = page.show("show");
+    page.call(&last, "echo").unwrap();
+    eventually("the last call", || called(&mock).to_string().contains("show").then_some(()));
+    // The one that had begun, and those of the 31 views that are kept beside the last.
+    assert_eq!(called(&mock).to_string().matches("slow").count(), 32);
 }

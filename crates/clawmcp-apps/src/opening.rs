@@ -65,8 +65,9 @@ impl Host {
             return Ok((tool.call_with(params, Some(caller)).await?, None));
         };
         let client = format!("client {}", caller.client_id().unwrap_or_default());
-        let mut running = Running { host: self.0.clone(), view: self.0.open(view) };
-        let mut result = running.run(client, tool.call_with(params, Some(caller))).await?;
+        let running = Running { host: self.0.clone(), view: self.0.open(view) };
+        let turn = running.turn(client).await;
+        let mut result = running.run(turn, tool.call_with(params, Some(caller))).await?;
         let mut link = self.0.options.page_url.clone();
         link.set_fragment(Some(&format!("view={}", running.view.id())));
         if let Some(Value::Array(content)) = result.get_mut("content") {
@@ -179,12 +180,16 @@ impl Tab {
         let view = self.host.open(view);
         let summary = view.summary();
         let desk = Arc::new(FormDesk { tab: self.clone(), view: summary.clone() });
-        let mut running = Running { host: self.host.clone(), view: view.clone() };
+        let running = Running { host: self.host.clone(), view: view.clone() };
         tokio::spawn(view.cancelled.clone().run_until_cancelled_owned(async move {
+            // Behind a stuck call, those of views that are gone would pile up without bound.
+            let waiting = running.turn(conversation.unwrap_or_default());
+            let Some(turn) = view.ended.run_until_cancelled(waiting).await else { return };
             let calling =
                 view.source.request("tools/call", view.call_params(&name, arguments), desk);
             let calling = async { calling.await.map_err(|error| error.message) };
-            running.run(conversation.unwrap_or_default(), calling).await
+            // The view has been told.
+            let _ = running.run(turn, calling).await;
         }));
         Ok(summary)
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use serde_json::Value;
+use tokio::sync::OwnedMutexGuard;
 
 use crate::host::Shared;
 use crate::lock;
@@ -16,13 +17,15 @@ pub(crate) struct Running {
 }
 
 impl Running {
+    pub(crate) async fn turn(&self, conversation: String) -> OwnedMutexGuard<()> {
+        self.host.lanes.lane(&self.view.descriptor.server, conversation).lock_owned().await
+    }
+
     pub(crate) async fn run<E: ToString>(
-        &mut self,
-        conversation: String,
+        &self,
+        _turn: OwnedMutexGuard<()>,
         call: impl Future<Output = Result<Value, E>>,
     ) -> Result<Value, E> {
-        let lane = self.host.lanes.lane(&self.view.descriptor.server, conversation);
-        let _turn = lane.lock().await;
         let outcome = call.await;
         match &outcome {
             Ok(result) => self.view.finish(result),

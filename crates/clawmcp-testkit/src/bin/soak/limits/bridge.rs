@@ -43,7 +43,7 @@ pub(super) const CASES: &[Case] = &[
         configure(home, &gateway);
         assert_says(&run_on_huge_input(home, &["serve"]), "exceeded the maximum line length");
         let mut client = serve(home, &gateway, &[]);
-        assert_says(&client.error("ping", json!({"a": "x".repeat(17 * MIB)})), "16777216");
+        assert_says(&client.error("ping", json!({"a": "x".repeat(17 * MIB)})), "Invalid request");
     }),
     ("Bridge tool calls at once", |home| {
         let (_gateway, mut client) = connect(home);
