@@ -18,6 +18,8 @@ pub(crate) fn run(shell: &Shell, seconds: u32, names: &[String]) -> anyhow::Resu
     targets.retain(|target| names.is_empty() || names.iter().any(|name| name == target));
 
     let directory = crate::target_dir(shell)?.join("fuzz");
+    // Optimised, but with overflow checks, and without the minutes that a release takes to link.
+    let _optimised = shell.push_env("CARGO_PROFILE_DEV_OPT_LEVEL", "1");
     let mut failed = Vec::new();
     for target in targets {
         // Sanitizers take a nightly compiler, and find little in code without `unsafe`.

@@ -15,10 +15,12 @@ use rmcp::service::{
 };
 use rmcp::{ErrorData, RoleClient, Service};
 use secrecy::ExposeSecret;
+use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Connection;
 use super::lossless::{self, Lossless, Origin};
+use super::outbound::Outbound;
 use super::switchboard::Switchboard;
 use crate::wire::{Scope, Wire};
 use crate::{Error, ErrorKind, PoolOptions, RpcError};
@@ -157,18 +159,38 @@ impl Attempt<'_> {
             .map_err(|_| timed_out(&wire.recent_output()))?
             .map_err(|error| explain(error, &scope))?;
         let greeting = greeting.get().cloned().unwrap_or_default();
+        let is_stateless = greeting["supportedVersions"].is_array();
+        let introduction = if is_stateless { introduction(self.options) } else { Map::new() };
+        let outbound =
+            Outbound { wire, switchboard: switchboard.clone(), scope: scope.clone(), introduction };
         Ok(Connection {
             server: self.server.clone(),
             service,
-            wire,
+            outbound: Arc::new(outbound),
             switchboard,
-            is_stateless: greeting["supportedVersions"].is_array(),
+            is_stateless,
             greeting,
             scope,
             log_severity: usize::MAX.into(),
             _ends_scope: ends_scope,
         })
     }
+}
+
+fn implementation() -> Implementation {
+    Implementation::new("clawmcp", env!("CARGO_PKG_VERSION"))
+}
+
+fn introduction(options: &PoolOptions) -> Map<String, Value> {
+    let members = [
+        ("protocolVersion", ProtocolVersion::V_2026_07_28.as_str().into()),
+        ("clientInfo", json!(implementation())),
+        ("clientCapabilities", options.capabilities()),
+    ];
+    members
+        .into_iter()
+        .map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value))
+        .collect()
 }
 
 fn explain(error: ClientInitializeError, scope: &Scope) -> Error {
@@ -197,10 +219,7 @@ pub(super) struct Client {
 impl Client {
     fn new(server: &Server, options: &PoolOptions, link: &Lossless) -> Self {
         let capabilities = serde_json::from_value(options.capabilities()).unwrap_or_default();
-        let introduction = ClientConfig::new(
-            capabilities,
-            Implementation::new("clawmcp", env!("CARGO_PKG_VERSION")),
-        );
+        let introduction = ClientConfig::new(capabilities, implementation());
         Self {
             introduction: introduction.with_protocol_version(opening_version(server)),
             switchboard: link.switchboard.clone(),
@@ -249,7 +268,6 @@ impl Service<RoleClient> for Client {
 #[cfg(test)]
 mod tests {
     use clawmcp_config::Environment;
-    use serde_json::json;
 
     use super::*;
 

@@ -1,18 +1,19 @@
-//! Puts a [`Wire`] under rmcp so that results reach us as the server wrote them.
+//! Puts a [`Wire`] under rmcp, which makes the handshake and serves a server's requests. Results and
+//! notifications go straight to the switchboard, as the server wrote them.
 
 use std::sync::{Arc, OnceLock};
 
 use rmcp::RoleClient;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientResult, CustomRequest, CustomResult, GetExtensions, JsonRpcMessage,
-    RequestId, ServerJsonRpcMessage, ServerRequest, ServerResult,
+    ClientJsonRpcMessage, ClientResult, CustomRequest, CustomResult, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage, ServerRequest, ServerResult,
 };
 use rmcp::transport::{DynamicTransportError, Transport};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::switchboard::{Switchboard, Ticket};
+use super::switchboard::{Switchboard, number_in};
 use crate::wire::{Inbound, Scope, Wire};
 use crate::{Error, ErrorKind, RpcError, caller};
 
@@ -35,17 +36,8 @@ impl Transport<RoleClient> for Lossless {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Error>> + Send + 'static {
-        let mut plain = json!(message);
-        let mut headers = Vec::new();
-        if let JsonRpcMessage::Request(request) = &message
-            && let Some(ticket) = request.request.extensions().get::<Ticket>()
-        {
-            self.switchboard.sent(ticket.number, &plain["id"]);
-            plain["params"]["_meta"]["progressToken"] = ticket.number.into();
-            headers.clone_from(&ticket.headers);
-        }
-        let (wire, scope) = (self.wire.clone(), self.scope.clone());
-        async move { scope.within(wire.send(plain, headers)).await }
+        let (wire, scope, plain) = (self.wire.clone(), self.scope.clone(), json!(message));
+        async move { scope.within(wire.send(plain, Vec::new())).await }
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
@@ -54,7 +46,10 @@ impl Transport<RoleClient> for Lossless {
                 // A server's last answer counts even if it exits right after.
                 biased;
                 Some(inbound) = self.received.recv() => inbound,
-                () = self.scope.ended() => return None,
+                () = self.scope.ended() => {
+                    self.switchboard.close();
+                    return None;
+                }
             };
             if let Some(message) = self.for_rmcp(inbound) {
                 return Some(message);
@@ -71,21 +66,21 @@ impl Lossless {
     fn for_rmcp(&self, Inbound { mut message, origin }: Inbound) -> Option<ServerJsonRpcMessage> {
         let id = RequestId::deserialize(&message["id"]).ok();
         let Some(method) = message["method"].as_str().map(str::to_owned) else {
-            // Our ids are numbers. rmcp would fail a handshake over a log line with another.
-            if message["id"].as_str().is_some_and(|id| id.parse::<u64>().is_err()) {
-                return None;
-            }
-            return Some(match message["result"].take() {
-                _ if !message["error"].is_null() => {
-                    JsonRpcMessage::error(RpcError::read(&message["error"]).into_rmcp(), id)
+            // Our ids are numbers, which some servers turn into strings. Another is from a log line.
+            let number = number_in(&message["id"]);
+            let outcome = match message["result"].take() {
+                result if message["error"].is_null() => Ok(result),
+                _ => Err(RpcError::read(&message["error"])),
+            };
+            return match outcome {
+                _ if self.greeting.get().is_some() => {
+                    self.switchboard.answer(number?, outcome.map_err(Error::from));
+                    None
                 }
-                result if self.greeting.get().is_none() => {
-                    JsonRpcMessage::response(self.greeted(result), id?)
-                }
-                result => {
-                    JsonRpcMessage::response(ServerResult::CustomResult(CustomResult(result)), id?)
-                }
-            });
+                _ if number.is_none() && message["id"].is_string() => None,
+                Ok(result) => Some(JsonRpcMessage::response(self.greeted(result), id?)),
+                Err(error) => Some(JsonRpcMessage::error(error.into_rmcp(), id)),
+            };
         };
         match id {
             // A server may ping before it greets, and rmcp would not answer yet.

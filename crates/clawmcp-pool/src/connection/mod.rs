@@ -1,8 +1,9 @@
-//! One live session with a server: rmcp's client on top of a [`Wire`].
+//! One live session with a server.
 
 mod eras;
 mod handshake;
 mod lossless;
+mod outbound;
 mod subscriptions;
 mod switchboard;
 
@@ -12,21 +13,19 @@ use std::time::Duration;
 
 use clawmcp_config::Server;
 use clawmcp_config::schema::Transport;
-use rmcp::model::{
-    ClientNotification, ClientRequest, CustomNotification, CustomRequest, RequestMetaObject,
-    ServerResult,
-};
-use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
-use rmcp::{RoleClient, ServiceError};
+use rmcp::RoleClient;
+use rmcp::model::{ClientNotification, CustomNotification};
+use rmcp::service::RunningService;
 use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::DropGuard;
 
 pub use self::eras::severity;
 use self::handshake::Client;
+use self::outbound::Outbound;
 pub use self::subscriptions::Subscription;
 use self::switchboard::{Heard, Line, Switchboard};
-use crate::wire::{Scope, Wire};
+use crate::wire::Scope;
 use crate::{Caller, Error, ErrorKind, Event, PoolOptions, RpcError, caller};
 
 /// Progress extends a request's timeout, but not beyond this many times its length.
@@ -35,7 +34,7 @@ const MAX_EXTENSION: u32 = 100;
 pub(crate) struct Connection {
     server: Arc<Server>,
     service: RunningService<RoleClient, Client>,
-    wire: Arc<Wire>,
+    outbound: Arc<Outbound>,
     switchboard: Arc<Switchboard>,
     /// The result of `initialize` or `server/discover`.
     greeting: Value,
@@ -79,7 +78,7 @@ impl Connection {
     }
 
     pub(crate) fn transport(&self) -> Transport {
-        self.wire.transport()
+        self.outbound.wire.transport()
     }
 
     pub(crate) fn greeting(&self) -> &Value {
@@ -155,29 +154,16 @@ impl Connection {
     async fn exchange(
         &self,
         method: &str,
-        mut params: Map<String, Value>,
+        params: Map<String, Value>,
         headers: Vec<(String, String)>,
         caller: Option<&Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
         let mut line = Line::new(&self.switchboard, caller);
-        let mut options = PeerRequestOptions::no_options();
-        options.meta = params
-            .shift_remove("_meta")
-            .and_then(|meta| serde_json::from_value::<RequestMetaObject>(meta).ok());
-        let mut request = CustomRequest::new(method, Some(params.into()));
-        request.extensions.insert(line.ticket(headers));
-        let sent = self
-            .service
-            .send_request_with_option(ClientRequest::CustomRequest(request), options)
-            .await;
-        let mut pending = CancelOnDrop {
-            handle: Some(sent.map_err(|error| self.explain(error))?),
-            scope: &self.scope,
-        };
+        let mut pending = self.outbound.request(&line, method, params, headers);
 
         let patience = self.server.request_timeout();
-        let mut last_chance = Instant::now() + patience * MAX_EXTENSION;
         let mut deadline = Instant::now() + patience;
+        let mut last_chance = deadline + patience * (MAX_EXTENSION - 1);
         loop {
             tokio::select! {
                 // What the server said before its answer is passed on before it.
@@ -195,12 +181,12 @@ impl Connection {
                             answer = ask(caller, &method, params) => drop(reply.send(answer)),
                             () = reply.closed() => {}
                             // The server gave up on its question, or died.
-                            answer = pending.answer() => return answer.map_err(|error| self.explain(error)),
+                            answer = pending.answer() => return answer,
                         }
                         (deadline, last_chance) = (Instant::now() + patience, last_chance + asked.elapsed());
                     }
                 },
-                answer = pending.answer() => return answer.map_err(|error| self.explain(error)),
+                answer = pending.answer() => return answer,
                 () = sleep_until(deadline) => return Err(self.timed_out(method, patience)),
             }
         }
@@ -211,18 +197,9 @@ impl Connection {
             ErrorKind::Timeout,
             format!(
                 "no answer to {method} within {patience:?} (`requestTimeoutMs`){}",
-                self.wire.recent_output()
+                self.outbound.wire.recent_output()
             ),
         )
-    }
-
-    fn explain(&self, error: ServiceError) -> Error {
-        match error {
-            ServiceError::McpError(error) => RpcError::from_rmcp(error).into(),
-            ServiceError::TransportSend(error) => lossless::recover(error),
-            ServiceError::TransportClosed => self.scope.cause(),
-            other => Error::new(ErrorKind::Protocol, other.to_string()),
-        }
     }
 }
 
@@ -238,33 +215,5 @@ async fn ask(
         }
         Some(caller) => caller.answer(method, params).await,
         None => caller::decline(method),
-    }
-}
-
-/// Tells the server when nobody waits for a request's answer any more.
-struct CancelOnDrop<'c> {
-    handle: Option<RequestHandle<RoleClient>>,
-    scope: &'c Scope,
-}
-
-impl CancelOnDrop<'_> {
-    async fn answer(&mut self) -> Result<Value, ServiceError> {
-        let handle = self.handle.as_mut().ok_or(ServiceError::TransportClosed)?;
-        let answer = (&mut handle.rx).await;
-        self.handle = None;
-        match answer.map_err(|_| ServiceError::TransportClosed)?? {
-            ServerResult::CustomResult(result) => Ok(result.0),
-            _ => Err(ServiceError::UnexpectedResponse),
-        }
-    }
-}
-
-impl Drop for CancelOnDrop<'_> {
-    fn drop(&mut self) {
-        if let Some(handle) =
-            self.handle.take().filter(|_| tokio::runtime::Handle::try_current().is_ok())
-        {
-            self.scope.spawn_before_end(async move { drop(handle.cancel(None).await) });
-        }
     }
 }

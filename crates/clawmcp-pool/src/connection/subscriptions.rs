@@ -4,16 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::ServiceError;
-use rmcp::model::{ClientRequest, CustomRequest};
-use rmcp::service::PeerRequestOptions;
 use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::Connection;
+use super::outbound::{Outbound, Pending};
 use super::switchboard::{Heard, Line};
-use super::{CancelOnDrop, Connection};
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 /// A server's promise to tell of changes to one resource. Dropping it unsubscribes.
 ///
@@ -50,10 +48,7 @@ impl Connection {
             }
         });
         let lost = || {
-            Err(Error::new(
-                crate::ErrorKind::Closed,
-                "the server stopped before it took the subscription",
-            ))
+            Err(Error::new(ErrorKind::Closed, "the server stopped before it took the subscription"))
         };
         outcome.await.unwrap_or_else(|_| lost()).map(|()| subscription)
     }
@@ -78,20 +73,12 @@ impl Connection {
 
     async fn listen_to(&self, uri: &str, report: oneshot::Sender<Result<(), Error>>) {
         let mut line = Line::new(&self.switchboard, None);
-        let mut request = listen_request(&json!({"resourceSubscriptions": [uri]}));
-        request.extensions.insert(line.ticket(Vec::new()));
-        let sent = self
-            .service
-            .send_request_with_option(
-                ClientRequest::CustomRequest(request),
-                PeerRequestOptions::no_options(),
-            )
-            .await;
-        let mut pending = CancelOnDrop { handle: sent.ok(), scope: &self.scope };
+        let mut pending = listen(&self.outbound, &line, json!({"resourceSubscriptions": [uri]}));
+        let ended = || Error::new(ErrorKind::Protocol, "the server ended the subscription at once");
         let patience = self.server.request_timeout();
         let acknowledged = tokio::select! {
             Some(Heard::Notification { .. }) = line.next() => Ok(()),
-            answer = pending.answer() => Err(self.explain(answer.err().unwrap_or(ServiceError::UnexpectedResponse))),
+            answer = pending.answer() => Err(answer.err().unwrap_or_else(ended)),
             () = tokio::time::sleep(patience) => Err(self.timed_out("subscriptions/listen", patience)),
         };
         let is_listening = acknowledged.is_ok();
@@ -112,18 +99,21 @@ impl Connection {
         if wanted.is_empty() {
             return;
         }
-        let (peer, wanted) = (self.service.peer().clone(), wanted.into());
+        let outbound = self.outbound.clone();
         self.scope.spawn_within(async move {
-            while !matches!(
-                peer.send_request(ClientRequest::CustomRequest(listen_request(&wanted))).await,
-                Err(ServiceError::McpError(_))
-            ) {
+            loop {
+                let line = Line::standing(&outbound.switchboard);
+                let ending = listen(&outbound, &line, wanted.clone().into()).answer().await;
+                if ending.is_err_and(|error| error.rpc().is_some()) {
+                    return;
+                }
                 tokio::time::sleep(Duration::from_secs(5)).await;
             }
         });
     }
 }
 
-fn listen_request(notifications: &Value) -> CustomRequest {
-    CustomRequest::new("subscriptions/listen", Some(json!({"notifications": notifications})))
+fn listen<'o>(outbound: &'o Outbound, line: &Line, notifications: Value) -> Pending<'o> {
+    let params = Map::from_iter([("notifications".to_owned(), notifications)]);
+    outbound.request(line, "subscriptions/listen", params, Vec::new())
 }

@@ -1,4 +1,4 @@
-//! Ties what a server says unasked to the request that it belongs to.
+//! Ties what a server says to the request that it belongs to.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,7 +11,12 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep};
 
 use crate::wire::Scope;
-use crate::{Caller, Event, PoolOptions, RpcError, caller, lock};
+use crate::{Caller, Error, Event, PoolOptions, RpcError, caller, lock};
+
+/// The ids below are left to rmcp's handshake.
+const FIRST_NUMBER: u64 = 10;
+
+type Outcome = Result<Value, Error>;
 
 pub(super) struct Switchboard {
     server: Arc<Server>,
@@ -21,17 +26,21 @@ pub(super) struct Switchboard {
 }
 
 struct State {
-    /// The requests in flight, by our own number, which is also their progress token.
+    /// The requests in flight, by their id, which is also their progress token.
     lines: HashMap<u64, Route>,
     next_number: u64,
     last_used: Instant,
+    /// No answer can come any more.
+    is_closed: bool,
 }
 
 struct Route {
     heard: mpsc::Sender<Heard>,
     /// `None` for our own requests, such as a list.
     caller: Option<ClientKey>,
-    request_id: Option<Value>,
+    answered: Option<oneshot::Sender<Outcome>>,
+    /// False for a request that stays open as long as the connection.
+    counts_as_use: bool,
 }
 
 /// Tells clients apart.
@@ -62,34 +71,35 @@ pub(super) struct Line<'s> {
     heard: mpsc::Receiver<Heard>,
 }
 
-/// Travels with a request through rmcp, down to the transport.
-#[derive(Clone)]
-pub(super) struct Ticket {
-    pub(super) number: u64,
-    pub(super) headers: Vec<(String, String)>,
-}
-
 impl Switchboard {
     pub(super) fn new(server: Arc<Server>, options: Arc<PoolOptions>) -> Self {
-        let state = State { lines: HashMap::new(), next_number: 1, last_used: Instant::now() };
+        let state = State {
+            lines: HashMap::new(),
+            next_number: FIRST_NUMBER,
+            last_used: Instant::now(),
+            is_closed: false,
+        };
         Self { server, options, state: Mutex::new(state), tools_revision: AtomicU64::new(0) }
     }
-    /// Notes the id that rmcp gave to a line's request.
-    pub(super) fn sent(&self, number: u64, request_id: &Value) {
-        if let Some(route) = lock(&self.state).lines.get_mut(&number) {
-            route.request_id = Some(request_id.clone());
+
+    pub(super) fn answer(&self, number: u64, outcome: Outcome) {
+        let waiting =
+            lock(&self.state).lines.get_mut(&number).and_then(|route| route.answered.take());
+        if let Some(waiting) = waiting {
+            let _ = waiting.send(outcome);
         }
+    }
+
+    /// Ends every wait for an answer, now and later.
+    pub(super) fn close(&self) {
+        let mut state = lock(&self.state);
+        state.is_closed = true;
+        state.lines.values_mut().for_each(|route| route.answered = None);
     }
 
     pub(super) fn notification(&self, method: String, params: Value, origin: Option<&Value>) {
         let addressee = match method.as_str() {
-            "notifications/progress" => {
-                let token = &params["progressToken"];
-                let number = token.as_u64().or_else(|| token.as_str()?.parse().ok());
-                number
-                    .and_then(|number| Some(lock(&self.state).lines.get(&number)?.heard.clone()))
-                    .map_or(Addressee::Unknown, Addressee::Line)
-            }
+            "notifications/progress" => self.addressee(Some(&params["progressToken"])),
             "notifications/message" | "notifications/elicitation/complete" => {
                 self.addressee(origin)
             }
@@ -139,8 +149,8 @@ impl Switchboard {
     /// The request on whose stream a message came, or else the latest of the only waiting client.
     fn addressee(&self, origin: Option<&Value>) -> Addressee {
         let state = lock(&self.state);
-        let route = if origin.is_some() {
-            state.lines.values().find(|route| route.request_id.as_ref() == origin)
+        let route = if let Some(origin) = origin {
+            number_in(origin).and_then(|number| state.lines.get(&number))
         } else {
             let waiting = || state.lines.iter().filter(|(_, route)| route.caller.is_some());
             let Some((_, latest)) = waiting().max_by_key(|(number, _)| **number) else {
@@ -156,7 +166,7 @@ impl Switchboard {
     }
 
     pub(super) fn has_been_used(&self) -> bool {
-        lock(&self.state).next_number > 1
+        lock(&self.state).next_number > FIRST_NUMBER
     }
 
     pub(super) fn touch(&self) {
@@ -169,7 +179,7 @@ impl Switchboard {
             sleep(remaining).await;
             // The scope ends under the lock, so a caller that has just touched it keeps it.
             let state = lock(&self.state);
-            remaining = if state.lines.is_empty() {
+            remaining = if state.lines.values().all(|route| !route.counts_as_use) {
                 ttl.saturating_sub(state.last_used.elapsed())
             } else {
                 ttl
@@ -196,14 +206,30 @@ impl<'s> Line<'s> {
                         .client_id()
                         .map_or(ClientKey::Address(Arc::as_ptr(caller).addr()), ClientKey::Stated)
                 }),
-                request_id: None,
+                answered: None,
+                counts_as_use: true,
             },
         );
         Self { switchboard, number, heard }
     }
 
-    pub(super) fn ticket(&self, headers: Vec<(String, String)>) -> Ticket {
-        Ticket { number: self.number, headers }
+    /// A line that does not keep the connection from being idle.
+    pub(super) fn standing(switchboard: &'s Switchboard) -> Self {
+        let line = Self::new(switchboard, None);
+        if let Some(route) = lock(&switchboard.state).lines.get_mut(&line.number) {
+            route.counts_as_use = false;
+        }
+        line
+    }
+
+    /// The id for this line's request, and where its answer will come.
+    pub(super) fn expect_answer(&self) -> (u64, oneshot::Receiver<Outcome>) {
+        let (answered, answer) = oneshot::channel();
+        let mut state = lock(&self.switchboard.state);
+        if let (false, Some(route)) = (state.is_closed, state.lines.get_mut(&self.number)) {
+            route.answered = Some(answered);
+        }
+        (self.number, answer)
     }
 
     pub(super) async fn next(&mut self) -> Option<Heard> {
@@ -214,7 +240,13 @@ impl<'s> Line<'s> {
 impl Drop for Line<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.switchboard.state);
-        state.lines.remove(&self.number);
-        state.last_used = Instant::now();
+        if state.lines.remove(&self.number).is_some_and(|route| route.counts_as_use) {
+            state.last_used = Instant::now();
+        }
     }
+}
+
+/// An id or a progress token of ours, which some servers turn into a string.
+pub(super) fn number_in(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| value.as_str()?.parse().ok())
 }

@@ -85,9 +85,11 @@ impl Wire {
         message: Value,
         headers: Vec<(String, String)>,
     ) -> Result<(), Error> {
-        // Unboxed, HTTP's large futures would be copied around for every message on stdio too.
         match self {
-            Self::Stdio(stdio) => stdio.send(&message).await,
+            Self::Stdio(stdio) => {
+                stdio.send(&message);
+                Ok(())
+            }
             Self::Streamable(streamable) => Box::pin(streamable.send(message, headers)).await,
             Self::LegacySse(sse) => Box::pin(sse.send(&message)).await,
         }

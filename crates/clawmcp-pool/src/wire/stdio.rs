@@ -23,7 +23,7 @@ const MAX_READ_LINE_BYTES: usize = 16 * 1024;
 const LAST_WORDS: Duration = Duration::from_millis(250);
 
 pub(crate) struct Stdio {
-    lines: mpsc::Sender<Vec<u8>>,
+    lines: mpsc::UnboundedSender<Vec<u8>>,
     tail: Arc<Tail>,
 }
 
@@ -41,19 +41,18 @@ impl Stdio {
             options: options.clone(),
             lines: Mutex::default(),
         });
-        let (lines, queued) = mpsc::channel(64);
+        let (lines, queued) = mpsc::unbounded_channel();
         scope.spawn_within(write_lines(stdin, queued));
         scope.spawn(supervise(tree, stdout, stderr, tail.clone(), inbox, scope.clone()));
         Ok(Self { lines, tail })
     }
 
-    /// Queues the whole line, so a cancelled send never leaves half of one in the pipe.
-    pub(super) async fn send(&self, message: &Value) -> Result<(), Error> {
+    /// Queues the whole line, so a cancelled request never leaves half of one in the pipe.
+    pub(crate) fn send(&self, message: &Value) {
         let mut line = serde_json::to_vec(message).unwrap_or_default();
         line.push(b'\n');
         // If the server is gone, the supervisor is about to say why, which a broken pipe would not.
-        let _ = self.lines.send(line).await;
-        Ok(())
+        let _ = self.lines.send(line);
     }
 
     pub(super) fn recent_output(&self) -> String {
@@ -61,7 +60,7 @@ impl Stdio {
     }
 }
 
-async fn write_lines(mut stdin: ChildStdin, mut queued: mpsc::Receiver<Vec<u8>>) {
+async fn write_lines(mut stdin: ChildStdin, mut queued: mpsc::UnboundedReceiver<Vec<u8>>) {
     while let Some(line) = queued.recv().await {
         if stdin.write_all(&line).await.is_err() {
             return;

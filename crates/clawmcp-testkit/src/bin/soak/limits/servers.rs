@@ -13,7 +13,8 @@ pub(super) const CASES: &[Case] = &[
         run(home, &shell(&format!("head -c {HUGE} /dev/zero")), &["probe"]).failure("64 MiB");
         let endless = HttpMock::start(tool([Step::Raw("x".repeat(MIB), 100), Step::Hang]));
         run(home, &endless.entry(), &CALL).failure("64 MiB");
-        let answers = (0..9).map(|id| format!("{{\"id\":{id},\"result\":{}}}\n", nested(100_000)));
+        let answers =
+            (10..20).map(|id| format!("{{\"id\":{id},\"result\":{}}}\n", nested(100_000)));
         let deep = StdioMock::new(&tool([Step::Raw(answers.collect(), 1), Step::Hang]));
         run(home, &deep.entry(), &CALL).failure("cannot be read");
     }),
