@@ -112,7 +112,7 @@ fn variants(error: Error, config: ConfigError) {
         _ => is(Error::BlankName),
     }
     match config {
-        ConfigError::Profile(text) | ConfigError::KeyPath(text) => is::<String>(text),
+        ConfigError::Profile(text) => is::<String>(text),
         ConfigError::Read { path, source, .. } | ConfigError::Write { path, source, .. } => {
             is::<(PathBuf, std::io::Error)>((path, source))
         }
@@ -193,7 +193,7 @@ fn login(login: &PendingLogin, callback: Callback, status: SignInStatus) {
     resolves::<Result<Callback, sign_in::Error>>(login.listen());
     resolves::<Result<(), sign_in::Error>>(callback.finish());
     is([status.state, Authorized, PendingAuthorization, RequiresAuthorization, Unauthenticated]);
-    is::<(Option<u64>, Option<String>)>((status.expires_at, status.problem));
+    is::<(Option<u64>, Option<String>)>((status.expires_at_ms, status.problem));
 }
 
 /// A method that a trait gains must have a default. `embedding.rs` does the same for `Store`.

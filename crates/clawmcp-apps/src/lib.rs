@@ -25,6 +25,7 @@ mod sandbox;
 mod source;
 mod view;
 
+use clawmcp_config::common::lock;
 pub use conversations::{Conversations, Turn};
 pub use descriptors::Descriptor;
 pub use host::{Host, Options};
@@ -53,9 +54,4 @@ fn text<'v>(params: &'v serde_json::Value, key: &str) -> Outcome<&'v str> {
 /// 122 random bits, so it can serve as a secret too.
 fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
-}
-
-/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

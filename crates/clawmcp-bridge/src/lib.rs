@@ -24,13 +24,9 @@ mod transport;
 mod verbatim;
 
 pub use bridge::Bridge;
+use clawmcp_config::common::lock;
 pub use options::{ApprovalAccess, Options};
 pub use server::ServeError;
-
-/// Locks state that stays consistent even if a holder panicked.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
 
 /// Milliseconds since 1970, as the Gateway counts time.
 fn now_ms() -> u64 {

@@ -13,6 +13,7 @@ mod views;
 mod workspace;
 
 pub use chat::{Chat, Conversation};
+use clawmcp_config::common::lock;
 pub use transcript::{Entry, Transcript};
 pub use updates::{Progress, Update};
 
@@ -26,9 +27,4 @@ fn failure(cause: impl ToString) -> RpcError {
 /// The items of a list, and none of anything else.
 fn items(list: &serde_json::Value) -> &[serde_json::Value] {
     list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -58,6 +58,7 @@ pub enum ConfigError {
     Invalid(Vec<Issue>),
     /// Text that is not a path such as `mcp.servers["a.b"].args[0]`.
     #[error("`{0}` is not a config path; write it like mcp.servers[\"my.server\"].args[0]")]
+    #[doc(hidden)]
     KeyPath(String),
     /// The environment forbids writes.
     #[error("the config is read-only because {0} is set; change it at its source")]
@@ -125,6 +126,7 @@ impl ConfigError {
     }
 }
 
+#[doc(hidden)]
 impl From<Issue> for ConfigError {
     fn from(issue: Issue) -> Self {
         Self::Invalid(vec![issue])

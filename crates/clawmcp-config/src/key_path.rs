@@ -95,6 +95,7 @@ impl KeyPath {
     }
 }
 
+#[doc(hidden)]
 impl FromStr for KeyPath {
     type Err = ConfigError;
 

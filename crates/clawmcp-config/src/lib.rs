@@ -5,6 +5,7 @@
 //! This crate opens no socket and needs no async runtime.
 
 mod backups;
+pub mod common;
 mod config;
 pub mod document;
 mod dotenv;

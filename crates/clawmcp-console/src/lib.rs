@@ -19,13 +19,9 @@ mod running;
 mod secret;
 mod settings;
 
+use clawmcp_config::common::lock;
 pub use console::Console;
 pub use error::Error;
 pub use listener::Tls;
 pub use options::{Options, PublicOrigin};
 pub use running::RunningConsole;
-
-/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -19,8 +19,8 @@ pub struct SignInStatus {
     /// Whether the server can be used.
     pub state: SignInState,
     /// When the access token expires, in milliseconds since 1970.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub expires_at: Option<u64>,
+    #[serde(rename = "expiresAt", skip_serializing_if = "Option::is_none")]
+    pub expires_at_ms: Option<u64>,
     /// Whose token is used.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
@@ -122,7 +122,7 @@ impl SignInStatus {
             has_discovery_state: summary.has_tokens || summary.pending,
             has_last_authorization_url: summary.pending,
             state,
-            expires_at: summary.expires_at,
+            expires_at_ms: summary.expires_at,
             source: summary.has_tokens.then_some(TokenSource::Clawmcp),
             key_store: None,
             problem: None,

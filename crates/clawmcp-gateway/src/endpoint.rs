@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use clawmcp_config::common::is_loopback;
 use clawmcp_config::{Config, Environment, Paths, redact};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -140,15 +141,6 @@ fn parse_url(setting: &str, text: &str, environment: &Environment) -> Result<Url
         return Err(EndpointError::Unencrypted { url: redact::url(url.as_str()) });
     }
     Ok(url)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name.trim_end_matches('.') == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    }
 }
 
 fn is_private(url: &Url, trust_names: bool) -> bool {

@@ -23,11 +23,7 @@ mod stdio;
 mod subscriptions;
 mod tools;
 
+use clawmcp_config::common::lock;
 pub use http::{Guard, SharedHub};
 pub use hub::{Error, Hub, Options};
 pub use launch::Launcher;
-
-/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -74,6 +74,7 @@ impl Error {
     }
 }
 
+#[doc(hidden)]
 impl From<clawmcp_credentials::Error> for Error {
     fn from(error: clawmcp_credentials::Error) -> Self {
         let kind = match error.kind() {
@@ -85,6 +86,7 @@ impl From<clawmcp_credentials::Error> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<RpcError> for Error {
     fn from(rpc: RpcError) -> Self {
         Self {

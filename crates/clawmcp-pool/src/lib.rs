@@ -22,6 +22,7 @@ mod wire;
 
 pub use caller::{Answer, Caller, RpcError};
 pub use catalog::{Catalog, Tool};
+use clawmcp_config::common::lock;
 pub use connection::Subscription;
 pub use connection::severity;
 pub use error::{Error, ErrorKind};
@@ -32,8 +33,3 @@ pub use pool::Pool;
 pub use toolbox::{OfferedTool, Toolbox};
 pub use wire::find_program;
 pub use wire::read_messages;
-
-/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -1,6 +1,6 @@
 //! `server__tool` names, formed as OpenClaw forms them so that its tool policies keep matching.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 const MAX_PREFIX: usize = 30;
 const MAX_NAME: usize = 64;
@@ -8,8 +8,10 @@ const MAX_NAME: usize = 64;
 /// Hands out names that differ even when case is ignored.
 #[derive(Default)]
 pub(crate) struct Names {
-    /// Each name in use, in lower case, with the last number that was tried after it.
-    taken: HashMap<String, usize>,
+    /// In lower case.
+    taken: HashSet<String>,
+    /// The numbers that have not been tried after a stem, by that stem and their count of digits.
+    untried: HashMap<(String, u32), std::ops::Range<u64>>,
 }
 
 impl Names {
@@ -24,15 +26,16 @@ impl Names {
     /// `base` is ASCII.
     fn claim(&mut self, mut base: String, max_length: usize) -> String {
         base.truncate(max_length);
-        let mut number = self.taken.get(&base.to_ascii_lowercase()).copied().unwrap_or(1);
-        let mut name = base.clone();
-        while self.taken.contains_key(&name.to_ascii_lowercase()) {
-            number += 1;
-            let suffix = format!("-{number}");
-            name = format!("{}{suffix}", &base[..base.len().min(max_length - suffix.len())]);
+        let (mut name, mut digits) = (base.clone(), 1);
+        while !self.taken.insert(name.to_ascii_lowercase()) {
+            // Long names share a stem once they are cut to make room for the number.
+            let stem = &base[..base.len().min(max_length - 1 - digits as usize)];
+            let all = 10_u64.pow(digits - 1).max(2)..10_u64.pow(digits);
+            match self.untried.entry((stem.to_ascii_lowercase(), digits)).or_insert(all).next() {
+                Some(number) => name = format!("{stem}-{number}"),
+                None => digits += 1,
+            }
         }
-        self.taken.insert(name.to_ascii_lowercase(), 1);
-        self.taken.insert(base.to_ascii_lowercase(), number);
         name
     }
 }
@@ -55,11 +58,21 @@ fn sanitize(name: &str, fallback: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
-
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn long_names_with_one_stem_are_numbered_in_turn() {
+        let (mut names, stem) = (Names::default(), "x".repeat(56));
+        let mut last = String::new();
+        for number in 0..10_000 {
+            names.tool("s", &format!("{stem}{number:04}a"));
+            last = names.tool("s", &format!("{stem}{number:04}A"));
+        }
+        assert_eq!((last.len(), &last[..4]), (MAX_NAME, "s__x"));
+        assert_eq!(names.taken.len(), 20_000);
+    }
 
     #[test]
     fn follows_openclaw() {

@@ -114,8 +114,9 @@ impl PoolOptions {
     }
 
     /// Stops a server that has had no request for this long. It starts again when it is needed.
+    /// Zero means never, as in the config.
     pub fn idle_ttl(self, idle_ttl: Option<Duration>) -> Self {
-        Self { idle_ttl, ..self }
+        Self { idle_ttl: idle_ttl.filter(|ttl| !ttl.is_zero()), ..self }
     }
 
     /// For one look at each server: opens no stream to hear of later changes.

@@ -2,10 +2,11 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use clawmcp_config::common::is_loopback;
 use clawmcp_config::{Config, HttpLaunch, Launch, SavedServer, Server, files, redact};
 use secrecy::ExposeSecret;
 use serde::Serialize;
-use url::{Host, Url};
+use url::Url;
 
 use crate::doctor::dotenv;
 
@@ -152,14 +153,6 @@ fn transport_risks(saved: &SavedServer, http: &HttpLaunch) -> Vec<AuditFinding> 
         });
     }
     findings
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 fn loose_modes(config: &Config) -> Vec<AuditFinding> {

@@ -150,7 +150,7 @@ impl Attempt<'_> {
             scope: scope.clone(),
         };
         let greeted = serve_client_with_lifecycle(
-            Client::new(self.server, self.options, &link),
+            Client::new(self.server, self.options, &link)?,
             link,
             lifecycle,
         );
@@ -160,7 +160,9 @@ impl Attempt<'_> {
             .map_err(|error| explain(error, &scope))?;
         let greeting = greeting.get().cloned().unwrap_or_default();
         let is_stateless = greeting["supportedVersions"].is_array();
-        let introduction = if is_stateless { introduction(self.options) } else { Map::new() };
+        let wants_introduction =
+            is_stateless || greeting["protocolVersion"] == ProtocolVersion::V_2026_07_28.as_str();
+        let introduction = if wants_introduction { introduction(self.options) } else { Map::new() };
         let outbound =
             Outbound { wire, switchboard: switchboard.clone(), scope: scope.clone(), introduction };
         Ok(Connection {
@@ -217,13 +219,15 @@ pub(super) struct Client {
 }
 
 impl Client {
-    fn new(server: &Server, options: &PoolOptions, link: &Lossless) -> Self {
-        let capabilities = serde_json::from_value(options.capabilities()).unwrap_or_default();
+    fn new(server: &Server, options: &PoolOptions, link: &Lossless) -> Result<Self, Error> {
+        let capabilities = serde_json::from_value(options.capabilities()).map_err(|error| {
+            Error::new(ErrorKind::Settings, format!("a declared capability is not valid: {error}"))
+        })?;
         let introduction = ClientConfig::new(capabilities, implementation());
-        Self {
+        Ok(Self {
             introduction: introduction.with_protocol_version(opening_version(server)),
             switchboard: link.switchboard.clone(),
-        }
+        })
     }
 }
 

@@ -62,6 +62,14 @@ impl Transport<RoleClient> for Lossless {
     }
 }
 
+/// However rmcp's task ends, no answer comes without it.
+impl Drop for Lossless {
+    fn drop(&mut self) {
+        self.scope.end();
+        self.switchboard.close();
+    }
+}
+
 impl Lossless {
     fn for_rmcp(&self, Inbound { mut message, origin }: Inbound) -> Option<ServerJsonRpcMessage> {
         let id = RequestId::deserialize(&message["id"]).ok();
@@ -104,6 +112,12 @@ impl Lossless {
                 }
                 Some(JsonRpcMessage::request(ServerRequest::CustomRequest(request), id))
             }
+            // A stateless server makes no requests, and ends a `subscriptions/listen` of ours so.
+            None if method == "notifications/cancelled" && self.is_stateless() => {
+                let ended = Error::new(ErrorKind::Closed, "the server cancelled the request");
+                self.switchboard.answer(number_in(&message["params"]["requestId"])?, Err(ended));
+                None
+            }
             None if method == "notifications/cancelled" => serde_json::from_value(message).ok(),
             // rmcp would hand each notification to a task of its own, which loses their order.
             None => {
@@ -111,6 +125,10 @@ impl Lossless {
                 None
             }
         }
+    }
+
+    fn is_stateless(&self) -> bool {
+        self.greeting.get().is_some_and(|greeting| greeting["supportedVersions"].is_array())
     }
 
     /// Keeps the handshake's result, and gives rmcp only the versions in it. Servers leave out

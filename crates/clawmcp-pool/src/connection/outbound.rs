@@ -3,8 +3,10 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use super::switchboard::{Line, Switchboard};
 use crate::Error;
@@ -23,6 +25,16 @@ pub(super) struct Pending<'o> {
     outbound: &'o Outbound,
     id: u64,
     answer: Option<oneshot::Receiver<Result<Value, Error>>>,
+    /// Ends its HTTP exchange.
+    posting: Option<CancellationToken>,
+}
+
+#[derive(Serialize)]
+struct Request<'r> {
+    jsonrpc: &'static str,
+    id: u64,
+    method: &'r str,
+    params: Map<String, Value>,
 }
 
 impl Outbound {
@@ -40,25 +52,24 @@ impl Outbound {
         }
         meta.insert("progressToken".to_owned(), id.into());
         params.insert("_meta".to_owned(), meta.into());
-        let members = [
-            ("jsonrpc", "2.0".into()),
-            ("id", id.into()),
-            ("method", method.into()),
-            ("params", Value::from(params)),
-        ];
-        let request: Value = members.into_iter().collect();
+        let request = Request { jsonrpc: "2.0", id, method, params };
 
+        let mut pending = Pending { outbound: self, id, answer: Some(answer), posting: None };
         if let Wire::Stdio(stdio) = &*self.wire {
             stdio.send(&request);
         } else {
             let (wire, switchboard) = (self.wire.clone(), self.switchboard.clone());
+            let (request, cancelled) = (json!(request), CancellationToken::new());
+            pending.posting = Some(cancelled.clone());
             self.scope.spawn_within(async move {
-                if let Err(error) = wire.send(request, headers).await {
+                if let Some(Err(error)) =
+                    cancelled.run_until_cancelled(wire.send(request, headers)).await
+                {
                     switchboard.answer(id, Err(error));
                 }
             });
         }
-        Pending { outbound: self, id, answer: Some(answer) }
+        pending
     }
 }
 
@@ -75,7 +86,11 @@ impl Pending<'_> {
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        if self.answer.is_some() && tokio::runtime::Handle::try_current().is_ok() {
+        if self.answer.is_none() {
+            return;
+        }
+        self.posting.iter().for_each(CancellationToken::cancel);
+        if tokio::runtime::Handle::try_current().is_ok() {
             let wire = self.outbound.wire.clone();
             let notice = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": self.id}});
             let telling = async move { drop(wire.send(notice, Vec::new()).await) };

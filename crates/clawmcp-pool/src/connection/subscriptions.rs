@@ -13,6 +13,9 @@ use super::outbound::{Outbound, Pending};
 use super::switchboard::{Heard, Line};
 use crate::{Error, ErrorKind};
 
+/// Invalid parameters, no such method, invalid request. Any other error may pass.
+const NOT_UNDERSTOOD: [i32; 3] = [-32602, -32601, -32600];
+
 /// A server's promise to tell of changes to one resource. Dropping it unsubscribes.
 ///
 /// Hold only one for each resource of a server, which does not count them.
@@ -104,7 +107,8 @@ impl Connection {
             loop {
                 let line = Line::standing(&outbound.switchboard);
                 let ending = listen(&outbound, &line, wanted.clone().into()).answer().await;
-                if ending.is_err_and(|error| error.rpc().is_some()) {
+                let code = ending.err().and_then(|error| Some(error.rpc()?.code));
+                if code.is_some_and(|code| NOT_UNDERSTOOD.contains(&code)) {
                     return;
                 }
                 tokio::time::sleep(Duration::from_secs(5)).await;

@@ -213,9 +213,10 @@ impl<'s> Line<'s> {
         Self { switchboard, number, heard }
     }
 
-    /// A line that does not keep the connection from being idle.
+    /// A line that does not keep the connection from being idle, and hears only its answer.
     pub(super) fn standing(switchboard: &'s Switchboard) -> Self {
-        let line = Self::new(switchboard, None);
+        let mut line = Self::new(switchboard, None);
+        line.heard.close();
         if let Some(route) = lock(&switchboard.state).lines.get_mut(&line.number) {
             route.counts_as_use = false;
         }

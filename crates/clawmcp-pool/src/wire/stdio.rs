@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clawmcp_config::{Server, StdioLaunch};
-use serde_json::Value;
+use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
@@ -48,7 +48,7 @@ impl Stdio {
     }
 
     /// Queues the whole line, so a cancelled request never leaves half of one in the pipe.
-    pub(crate) fn send(&self, message: &Value) {
+    pub(crate) fn send(&self, message: &impl Serialize) {
         let mut line = serde_json::to_vec(message).unwrap_or_default();
         line.push(b'\n');
         // If the server is gone, the supervisor is about to say why, which a broken pipe would not.

@@ -1,20 +1,18 @@
 //! Streamable HTTP: a POST for each message, answered with JSON or with an event stream.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
 
 use super::event_parser::Resumption;
 use super::event_stream::EventStream;
 use super::http::{self, EVENT_STREAM, Failure, Http};
 use super::{Inbound, Inbox, MAX_MESSAGE_BYTES, Scope, message, routing_headers};
-use crate::{Error, ErrorKind, RpcError, lock};
+use crate::{Error, ErrorKind, RpcError};
 
 const SESSION: &str = "Mcp-Session-Id";
 const VERSION: &str = "MCP-Protocol-Version";
@@ -31,8 +29,6 @@ pub(crate) struct Streamable {
     session: OnceLock<HeaderValue>,
     /// What `initialize` settled on. Unset for the protocol versions that have no handshake.
     negotiated: OnceLock<String>,
-    /// By request id: ends the wait for its answer.
-    waiting: Mutex<HashMap<String, CancellationToken>>,
 }
 
 impl Streamable {
@@ -44,7 +40,6 @@ impl Streamable {
             long_lived,
             session: OnceLock::new(),
             negotiated: OnceLock::new(),
-            waiting: Mutex::default(),
         });
         scope.spawn(this.clone().end_session());
         this
@@ -56,23 +51,12 @@ impl Streamable {
         headers: Vec<(String, String)>,
     ) -> Result<(), Error> {
         let method = message["method"].as_str();
-        if let (Some(_), Some(id)) = (method, message.get("id")) {
-            let cancelled = CancellationToken::new();
-            lock(&self.waiting).insert(id.to_string(), cancelled.clone());
-            let outcome = cancelled.run_until_cancelled(self.exchange(&message, headers)).await;
-            lock(&self.waiting).remove(&id.to_string());
-            return outcome.unwrap_or(Ok(()));
+        if method.is_some() && message.get("id").is_some() {
+            return self.exchange(&message, headers).await;
         }
-        if method == Some("notifications/cancelled") {
-            if let Some(waiting) =
-                lock(&self.waiting).get(&message["params"]["requestId"].to_string())
-            {
-                waiting.cancel();
-            }
-            // Without sessions, closing the response stream is the whole cancellation.
-            if self.negotiated.get().is_none() {
-                return Ok(());
-            }
+        // Without sessions, closing the response stream is the whole cancellation.
+        if method == Some("notifications/cancelled") && self.negotiated.get().is_none() {
+            return Ok(());
         }
         let response = self.post(&message, headers).await?;
         if !response.status().is_success() {

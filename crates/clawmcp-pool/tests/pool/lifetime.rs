@@ -77,3 +77,44 @@ async fn a_shutdown_interrupts_a_handshake() {
         assert_fails(outcome, ErrorKind::Closed, &[]);
     }
 }
+
+#[tokio::test]
+async fn an_idle_time_of_zero_means_never() {
+    let mock = StdioMock::new(&Script::default().tool("slow", [Step::Sleep(50)]));
+    let pool = pool_of(&json!({"s": mock.entry()}), options().idle_ttl(Some(Duration::ZERO)));
+    for _ in 0..2 {
+        call(&pool, "slow").await.unwrap();
+    }
+    assert_eq!(mock.starts().len(), 1);
+}
+
+#[tokio::test]
+async fn a_malformed_capability_is_reported() {
+    let mock = StdioMock::new(&Script::with_tools(["a"]));
+    let pool = pool_of(&json!({"s": mock.entry()}), options().declare("elicitation", json!(true)));
+    assert_fails(call(&pool, "a").await, ErrorKind::Settings, &["capability"]);
+}
+
+#[tokio::test]
+async fn a_stateless_servers_lists_are_watched_again_after_a_passing_error() {
+    let mock = HttpMock::start(Script::default());
+    mock.intercept(|sent| {
+        let answer = |status, key: &str, value| {
+            Reply::status(status)
+                .json(&json!({"jsonrpc": "2.0", "id": sent.message["id"], key: value}))
+        };
+        Some(if sent.is("server/discover") {
+            let capabilities = json!({"tools": {"listChanged": true}});
+            answer(
+                200,
+                "result",
+                json!({"supportedVersions": ["2026-07-28"], "capabilities": capabilities}),
+            )
+        } else {
+            answer(503, "error", json!({"code": -32603, "message": "later"}))
+        })
+    });
+    let pool = pool(&mock.entry_with(json!({"clawmcp": {"protocolVersion": "2026-07-28"}})));
+    pool.start("s").await.unwrap();
+    until("a second attempt", async || mock.messages("subscriptions/listen").len() == 2).await;
+}

@@ -1,10 +1,11 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use clawmcp_config::Paths;
+use clawmcp_config::common::lock;
 
 use super::{Entry, Event, Outcome, store};
 
@@ -145,8 +146,4 @@ fn size(entry: &Entry) -> u64 {
 fn bounded(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
     if kept.len() < text.len() { format!("{kept}…") } else { text.to_owned() }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::Import;
@@ -139,12 +140,14 @@ impl Import {
 
     /// Fills each entry's missing keys from the entries of that name beneath it.
     fn merge_layers(&mut self, first: usize) {
+        let mut merged = IndexMap::<String, Found>::new();
         for lower in self.found.split_off(first) {
-            match self.found[first..].iter_mut().find(|upper| upper.name == lower.name) {
+            match merged.get_mut(&lower.name) {
                 Some(upper) => fill(&mut upper.entry, lower.entry),
-                None => self.found.push(lower),
+                None => drop(merged.insert(lower.name.clone(), lower)),
             }
         }
+        self.found.extend(merged.into_values());
     }
 
     fn apply_switches(&mut self, first: usize, client: Client, files: &[ClientFile]) {

@@ -1,0 +1,20 @@
+//! Two small things that crates above this one share.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use url::{Host, Url};
+
+/// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether a URL's host is this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name.trim_end_matches('.') == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
+}
