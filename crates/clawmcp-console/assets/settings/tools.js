@@ -5,7 +5,8 @@ import { schemaForm } from "../schema-form.js";
 
 /** @import { Schema } from "../schema-form.js" */
 /** @typedef {{name: string, description?: unknown, inputSchema?: Schema, annotations?: Record<string, unknown>}} Tool */
-/** @typedef {{transport: string, resources: boolean, prompts: boolean, warnings: string[], tools: {on: boolean, definition: Tool}[]}} Probe */
+/** @typedef {{transport: string, resources: boolean, prompts: boolean, warnings: string[], tools: Probed[]}} Probe */
+/** @typedef {{on: boolean, forModel: boolean, definition: Tool}} Probed */
 
 /** A browser lays out more text than this only slowly. */
 const MAX_SHOWN_CHARS = 200_000;
@@ -29,7 +30,7 @@ export function openTools(server, refresh) {
         notice("good", `Connected over ${transport}: ${offers.join(", ")}.`),
         warnings.map((warning) => notice("warn", warning)),
         tools.length > 0 && h("small", {}, "Agents are offered the ticked tools. A change is saved at once."),
-        h("ul", { class: "tools" }, tools.map(({ on, definition }) => toolRow(server, definition, on, refresh))));
+        h("ul", { class: "tools" }, tools.map((probed) => toolRow(server, probed, refresh))));
     } catch (error) {
       fill(body, notice("bad", messageOf(error)), h("div", { class: "actions end" }, h("button", { type: "button", onclick: probe }, "Try again")));
     }
@@ -41,17 +42,17 @@ export function openTools(server, refresh) {
 
 /**
  * @param {string} server
- * @param {Tool} tool
- * @param {boolean} on
+ * @param {Probed} probed
  * @param {() => Promise<void>} refresh
  */
-function toolRow(server, tool, on, refresh) {
+function toolRow(server, { on, forModel, definition: tool }, refresh) {
   const box = h("input", { type: "checkbox", checked: on, "aria-label": `Offer ${tool.name}` });
   const attempt = h("button", { type: "button", disabled: !on, "aria-label": `Try ${tool.name}`, onclick: () => openCall(server, tool) }, "Try");
   const row = h("li", {},
     h("label", { class: "check" }, box, h("span", {},
       h("code", {}, tool.name),
       safetyBadge(tool),
+      !forModel && h("span", { class: "badge" }, "only for its App"),
       h("small", { class: "clamp" }, descriptionOf(tool)))),
     attempt);
   const failure = h("li");

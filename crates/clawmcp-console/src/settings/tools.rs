@@ -32,7 +32,7 @@ pub(super) async fn probe(
     let tools = probed
         .catalog
         .tools()
-        .map(|tool| json!({"on": selector.allows(tool.name()), "definition": tool.definition()}));
+        .map(|tool| json!({"on": selector.allows(tool.name()), "forModel": tool.is_for_model(), "definition": tool.definition()}));
     Ok(Json(json!({
         "transport": probed.transport,
         "resources": probed.resources,

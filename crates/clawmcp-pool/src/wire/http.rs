@@ -23,7 +23,6 @@ pub(super) struct Http {
     headers: HeaderMap,
     /// Present when OAuth is on.
     account: Option<Account>,
-    server: String,
     redactor: redact::Redactor,
 }
 
@@ -65,7 +64,6 @@ impl Http {
             client,
             headers,
             account,
-            server: redact::shell_word(server.name()),
             redactor: server.redactor().clone(),
         })
     }
@@ -131,11 +129,8 @@ impl Http {
         let Failure { status, media_type, location, body } = failure;
         let (kind, detail) = match (*status, location) {
             (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) if self.account.is_none() => {
-                let advice = format!(
-                    "; check its credentials, or for OAuth run `clawmcp configure {} --auth oauth`",
-                    self.server
-                );
-                (ErrorKind::Unauthorized, advice)
+                let advice = "; check its credentials, or for OAuth give `add` or `configure` the flag `--auth oauth`";
+                (ErrorKind::Unauthorized, advice.to_owned())
             }
             (status, Some(location)) if status.is_redirection() => (
                 ErrorKind::Protocol,
