@@ -59,13 +59,7 @@ impl Http {
             }
         };
         let client = client(&url, launch)?;
-        Ok(Self {
-            url,
-            client,
-            headers,
-            account,
-            redactor: server.redactor().clone(),
-        })
+        Ok(Self { url, client, headers, account, redactor: server.redactor().clone() })
     }
 
     pub(super) fn request(&self, method: Method, url: &Url) -> RequestBuilder {

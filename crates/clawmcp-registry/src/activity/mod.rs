@@ -78,7 +78,10 @@ mod rfc3339 {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serializer};
 
-    #[allow(clippy::trivially_copy_pass_by_ref, reason = "serde's signature; small only on Windows")]
+    #[allow(
+        clippy::trivially_copy_pass_by_ref,
+        reason = "serde's signature; small only on Windows"
+    )]
     pub(super) fn serialize<S: Serializer>(time: &SystemTime, to: S) -> Result<S::Ok, S::Error> {
         to.collect_str(&humantime::format_rfc3339_nanos(UNIX_EPOCH.max(*time)))
     }
