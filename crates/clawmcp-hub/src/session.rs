@@ -61,7 +61,8 @@ impl Session {
 
     /// Takes one message. A request is answered on `out`, from a task of its own.
     pub(crate) async fn receive(self: &Arc<Self>, mut message: Value, out: &Outbox) {
-        let (id, params) = (message["id"].take(), message["params"].take());
+        let mut take = |key| message.get_mut(key).map(Value::take).unwrap_or_default();
+        let (id, params) = (take("id"), take("params"));
         let outcome = match message["method"].as_str() {
             None => return self.take_answer(&id, &mut message),
             Some(method) if id.is_null() => return self.take_notification(method, &params),

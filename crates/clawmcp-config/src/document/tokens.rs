@@ -55,8 +55,9 @@ fn string_length(bytes: &[u8]) -> usize {
     (at + 1).min(bytes.len())
 }
 
+/// JSON5's white space is Unicode's, with the byte-order mark and without "next line".
 pub(super) fn is_space(c: char) -> bool {
-    c.is_whitespace() || c == '\u{feff}'
+    (c.is_whitespace() && c != '\u{85}') || c == '\u{feff}'
 }
 
 pub(super) fn is_newline(c: char) -> bool {

@@ -37,14 +37,8 @@ impl Connection {
             && self.log_severity.fetch_min(wanted, Ordering::Relaxed) > wanted
         {
             // A server that refuses still serves the request.
-            let _ = self
-                .exchange(
-                    "logging/setLevel",
-                    Map::from_iter([("level".to_owned(), json!(level))]),
-                    Vec::new(),
-                    None,
-                )
-                .await;
+            let params = Map::from_iter([("level".to_owned(), json!(level))]);
+            let _ = self.exchange("logging/setLevel", params, Vec::new(), None).await;
         }
         self.exchange(method, params, Vec::new(), caller).await
     }

@@ -72,25 +72,10 @@ impl Drop for Lossless {
 
 impl Lossless {
     fn for_rmcp(&self, Inbound { mut message, origin }: Inbound) -> Option<ServerJsonRpcMessage> {
-        let id = RequestId::deserialize(&message["id"]).ok();
         let Some(method) = message["method"].as_str().map(str::to_owned) else {
-            // Our ids are numbers, which some servers turn into strings. Another is from a log line.
-            let number = number_in(&message["id"]);
-            let outcome = match message["result"].take() {
-                result if message["error"].is_null() => Ok(result),
-                _ => Err(RpcError::read(&message["error"])),
-            };
-            return match outcome {
-                _ if self.greeting.get().is_some() => {
-                    self.switchboard.answer(number?, outcome.map_err(Error::from));
-                    None
-                }
-                _ if number.is_none() && message["id"].is_string() => None,
-                Ok(result) => Some(JsonRpcMessage::response(self.greeted(result), id?)),
-                Err(error) => Some(JsonRpcMessage::error(error.into_rmcp(), id)),
-            };
+            return self.answered(message);
         };
-        match id {
+        match RequestId::deserialize(&message["id"]).ok() {
             // A server may ping before it greets, and rmcp would not answer yet.
             Some(id) if self.greeting.get().is_none() => {
                 let reply: ClientJsonRpcMessage = match caller::decline(&method) {
@@ -124,6 +109,26 @@ impl Lossless {
                 self.switchboard.notification(method, message["params"].take(), origin.as_ref());
                 None
             }
+        }
+    }
+
+    /// Only the handshake's answer is rmcp's.
+    fn answered(&self, mut message: Value) -> Option<ServerJsonRpcMessage> {
+        // Our ids are numbers, which some servers turn into strings. Another is from a log line.
+        let number = number_in(&message["id"]);
+        let outcome = match &message["error"] {
+            Value::Null => Ok(message.get_mut("result").map(Value::take).unwrap_or_default()),
+            error => Err(RpcError::read(error)),
+        };
+        if self.greeting.get().is_some() {
+            self.switchboard.answer(number?, outcome.map_err(Error::from));
+            return None;
+        }
+        let id = RequestId::deserialize(&message["id"]).ok();
+        match outcome {
+            _ if number.is_none() && message["id"].is_string() => None,
+            Ok(result) => Some(JsonRpcMessage::response(self.greeted(result), id?)),
+            Err(error) => Some(JsonRpcMessage::error(error.into_rmcp(), id)),
         }
     }
 

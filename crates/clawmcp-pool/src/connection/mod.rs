@@ -144,7 +144,7 @@ impl Connection {
             ));
         };
         let outcome = if self.is_stateless {
-            self.request_stateless(method, params, headers, caller.as_ref()).await
+            Box::pin(self.request_stateless(method, params, headers, caller.as_ref())).await
         } else {
             self.request_in_session(method, params, caller.as_ref()).await
         };

@@ -35,7 +35,8 @@ struct State {
 }
 
 struct Route {
-    heard: mpsc::Sender<Heard>,
+    /// Boxed, since a channel starts with room for 32, and most requests hear nothing.
+    heard: mpsc::Sender<Box<Heard>>,
     /// `None` for our own requests, such as a list.
     caller: Option<ClientKey>,
     answered: Option<oneshot::Sender<Outcome>>,
@@ -52,7 +53,7 @@ enum ClientKey {
 
 /// Whose business a server's message is.
 enum Addressee {
-    Line(mpsc::Sender<Heard>),
+    Line(mpsc::Sender<Box<Heard>>),
     /// No caller is waiting.
     Nobody,
     /// A guess could show one client another's business.
@@ -68,7 +69,7 @@ pub(super) enum Heard {
 pub(super) struct Line<'s> {
     switchboard: &'s Switchboard,
     number: u64,
-    heard: mpsc::Receiver<Heard>,
+    heard: mpsc::Receiver<Box<Heard>>,
 }
 
 impl Switchboard {
@@ -120,7 +121,9 @@ impl Switchboard {
         };
         match addressee {
             // A caller that falls behind loses notifications rather than hold up the others.
-            Addressee::Line(heard) => drop(heard.try_send(Heard::Notification { method, params })),
+            Addressee::Line(heard) => {
+                drop(heard.try_send(Box::new(Heard::Notification { method, params })))
+            }
             Addressee::Nobody => {
                 self.options.report(&self.server, Event::Notification(&method, &params))
             }
@@ -138,7 +141,11 @@ impl Switchboard {
             _ if method == "ping" => caller::decline(&method),
             Addressee::Line(heard) => {
                 let (reply, answer) = oneshot::channel();
-                let _ = heard.try_send(Heard::Request { method: method.clone(), params, reply });
+                let _ = heard.try_send(Box::new(Heard::Request {
+                    method: method.clone(),
+                    params,
+                    reply,
+                }));
                 answer.await.unwrap_or_else(|_| caller::decline(&method))
             }
             Addressee::Nobody => super::ask(self.options.client.as_ref(), &method, params).await,
@@ -234,7 +241,7 @@ impl<'s> Line<'s> {
     }
 
     pub(super) async fn next(&mut self) -> Option<Heard> {
-        self.heard.recv().await
+        self.heard.recv().await.map(|heard| *heard)
     }
 }
 

@@ -8,6 +8,7 @@ use clawmcp_bridge::Bridge;
 use clawmcp_console::RunningConsole;
 use clawmcp_gateway::{Client, Endpoint, Overrides, read_secret_file};
 use clawmcp_hub::{Guard, Hub, Options, SharedHub};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::context::Context;
 use crate::{output, platform, runtime};
@@ -97,8 +98,10 @@ fn relay(context: &Context) -> anyhow::Result<ExitCode> {
 async fn serve(hub: &Hub, http: Option<(SocketAddr, Guard)>) -> anyhow::Result<()> {
     let Some((address, guard)) = http else {
         let (input, output) = platform::standard_streams();
-        hub.serve(input, output).await;
-        return Ok(());
+        // A task is woken without the poll of the system that the main future costs.
+        let hub = hub.clone();
+        let serving = tokio::spawn(async move { hub.serve(input, output).await });
+        return Ok(AbortOnDropHandle::new(serving).await?);
     };
     let listener = tokio::net::TcpListener::bind(address)
         .await
