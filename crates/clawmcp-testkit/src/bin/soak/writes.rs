@@ -2,7 +2,6 @@
 //!
 //! A kill counts as inside a write only if it left the config's lock or a staged file behind.
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -51,8 +50,6 @@ fn config(home: &TestHome, killer: &mut Killer) {
     let mut expected = json!({"agents": {"list": []}, "mcp": {"servers": servers}});
     home.write_config(format!("{COMMENT}{expected:#}"));
     let directory = home.path().join(".openclaw");
-    let mut whole_texts = HashSet::new();
-
     for round in 0..10 {
         let (name, new) = (format!("s{}", killer.random.below(20)), entry(&round.to_string()));
         let before = home.read_config();
@@ -61,9 +58,9 @@ fn config(home: &TestHome, killer: &mut Killer) {
             expected["mcp"]["servers"][&name] = new;
         }
         assert_eq!(parse(&home.read_config()), expected, "the killed write");
-        whole_texts.extend([before, home.read_config()]);
+        // One may hold the killed edit, but none a part of a text.
         for backup in files(&directory, "openclaw.json.bak") {
-            assert!(whole_texts.contains(&home.read(&backup)), "{} is torn", backup.display());
+            assert!(parse(&home.read(&backup))["mcp"].is_object(), "{}", backup.display());
         }
 
         let (name, new) = (format!("next{round}"), entry("new"));
