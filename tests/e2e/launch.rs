@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use clawmcp_testkit::Running;
 use clawmcp_testkit::gateway::{Fault, TOKEN};
-use clawmcp_testkit::http::Endpoint;
+use clawmcp_testkit::http::{Endpoint, crawl};
 use clawmcp_testkit::mcp::{Mock, Script, StdioMock, Step};
 use serde_json::{Value, json};
 
@@ -186,19 +186,7 @@ fn without_both_origins_the_text_goes_unchanged() {
 #[test]
 fn the_listener_serves_its_page_and_nothing_of_the_console() {
     let stage = Stage::new();
-    let mut wanted = vec![reqwest::Url::parse("https://open.example.test/").unwrap()];
-    let mut next = 0;
-    while let Some(url) = wanted.get(next).cloned() {
-        let response = stage.at(url.path()).send("GET", "");
-        assert_eq!(response.status, 200, "{url}");
-        for quoted in response.text().split('"') {
-            if ["/assets/", "./", "../"].iter().any(|start| quoted.starts_with(start)) {
-                wanted.extend(url.join(quoted).ok().filter(|url| !wanted.contains(url)));
-            }
-        }
-        next += 1;
-    }
-    assert!(wanted.iter().any(|url| url.path() == "/assets/apps/frame.js"));
+    assert!(crawl(&["/"], |path| stage.at(path)).contains("/assets/apps/frame.js"));
     for path in ["/settings/mcp", "/apps", "/api/apps", "/api/session", "/hub", "/assets/api.js"] {
         assert_eq!(stage.at(path).send("GET", "").status, 404, "{path}");
     }

@@ -57,8 +57,7 @@ fn write_crate(shell: &Shell, directory: &Path, alone: bool) -> anyhow::Result<(
     let (dependencies, source) =
         block("toml").zip(block("rust")).context("README.md has no toml and rust blocks")?;
     let root = shell.current_dir().display().to_string().replace('\\', "/");
-    let workspace = shell.read_file("Cargo.toml")?;
-    let profiles = workspace.find("[profile.").map_or("", |start| &workspace[start..]);
+    let profiles = crate::profiles(shell)?;
     let members = if alone { "[]" } else { "[\"features\"]" };
     shell.write_file(directory.join("src/main.rs"), source)?;
     shell.write_file(
@@ -86,7 +85,7 @@ fn feature_manifest(shell: &Shell) -> anyhow::Result<String> {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let packages = list(&metadata["packages"]);
     let mut uses: Vec<_> = packages.iter().flat_map(|it| list(&it["dependencies"])).collect();
-    uses.retain(|it| !it["source"].is_null() && it["name"] != "libfuzzer-sys");
+    uses.retain(|it| !it["source"].is_null() && it["optional"] != true);
     uses.sort_by_key(|dependency| dependency["name"].to_string());
 
     let mut manifest = package("features");

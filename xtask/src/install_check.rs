@@ -74,12 +74,10 @@ fn unpack(shell: &Shell, clone: &Path, scratch: &Path) -> anyhow::Result<PathBuf
             writeln!(patches, "{name}.path = '../{name}-{VERSION}'")?;
         }
     }
-    // With the same profiles, the dependencies need not be compiled again.
-    let workspace = shell.read_file("Cargo.toml")?;
-    let profiles = workspace.find("[profile.").map_or("", |start| &workspace[start..]);
+    let profiles = crate::profiles(shell)?;
     let package = scratch.join(format!("clawmcp-{VERSION}"));
     let _in_package = shell.push_dir(&package);
-    shell.write_file(".cargo/config.toml", patches + profiles)?;
+    shell.write_file(".cargo/config.toml", patches + &profiles)?;
     shell.remove_path(clone)?;
     // Points the packaged lock file at the patches, and leaves every other version as it is.
     cmd!(shell, "cargo update --offline --workspace").run()?;

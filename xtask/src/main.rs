@@ -137,6 +137,12 @@ fn build_release(shell: &Shell) -> anyhow::Result<PathBuf> {
     Ok(target_dir(shell)?.join("release"))
 }
 
+/// The workspace's `[profile]` tables. With them, a crate outside it finds its dependencies compiled.
+fn profiles(shell: &Shell) -> anyhow::Result<String> {
+    let manifest = shell.read_file("Cargo.toml")?;
+    Ok(manifest.find("[profile.").map_or("", |start| &manifest[start..]).to_owned())
+}
+
 /// Cargo's build directory, which `CARGO_TARGET_DIR` or a config file may have moved.
 fn target_dir(shell: &Shell) -> anyhow::Result<PathBuf> {
     let metadata = cmd!(shell, "cargo metadata --no-deps --format-version 1").read()?;

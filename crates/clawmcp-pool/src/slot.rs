@@ -59,6 +59,7 @@ impl Slot {
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
         let caller = caller.or_else(|| self.options.client.clone());
+        // The rarer paths are boxed, or every call would copy their large futures.
         if method != "tools/call" {
             return Box::pin(self.read(|connection| {
                 let (params, caller) = (params.clone(), caller.clone());

@@ -1,5 +1,6 @@
 //! The tools of all servers under one set of names, as a model sees them.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -161,26 +162,22 @@ impl OfferedTool {
     /// The `description` of its [`Self::definition`], without a copy of the rest.
     #[doc(hidden)]
     pub fn description(&self) -> String {
-        let text = |definition: &Value| definition["description"].as_str().map(str::to_owned);
-        let found = match self.generated {
-            Some(generated) => text(&generated.definition(self.server())),
-            None => self.catalog.tool(&self.original_name).and_then(|tool| text(tool.definition())),
-        };
-        found.unwrap_or_default()
+        self.own_definition()["description"].as_str().unwrap_or_default().to_owned()
     }
 
     /// Its entry for a `tools/list` result: the server's own, under the offered name.
     pub fn definition(&self) -> Value {
-        let mut definition = match self.generated {
-            Some(generated) => generated.definition(self.server()),
-            None => self
-                .catalog
-                .tool(&self.original_name)
-                .map(|tool| tool.definition().clone())
-                .unwrap_or_default(),
-        };
+        let mut definition = self.own_definition().into_owned();
         definition["name"] = self.name.as_str().into();
         definition
+    }
+
+    fn own_definition(&self) -> Cow<'_, Value> {
+        match self.generated {
+            Some(generated) => Cow::Owned(generated.definition(self.server())),
+            None => (self.catalog.tool(&self.original_name))
+                .map_or_else(Cow::default, |tool| Cow::Borrowed(tool.definition())),
+        }
     }
 
     /// Calls it and returns the server's `CallToolResult`. Dropping the future cancels the call.
@@ -226,6 +223,7 @@ impl Generated {
             json!({"content": [{"type": "text", "text": found.to_string()}], "structuredContent": found}),
         )
     }
+
     fn definition(self, server: &str) -> Value {
         let text = json!({"type": "string"});
         let (description, properties, required) = match self {

@@ -74,6 +74,13 @@ impl TestHome {
         command
     }
 
+    /// Starts the binary as an MCP server, and completes the handshake.
+    pub fn client(&self, args: &[&str]) -> crate::Client {
+        let mut command = self.command();
+        command.args(args);
+        crate::Client::start(command)
+    }
+
     /// Runs the binary to its end.
     pub fn run(&self, args: &[&str]) -> Outcome {
         self.finish(self.command().args(args))

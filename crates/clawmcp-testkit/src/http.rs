@@ -1,8 +1,8 @@
 //! The raw client over streamable HTTP. It speaks HTTP/1.0, whose bodies need no decoding.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
@@ -93,6 +93,33 @@ impl Endpoint {
         stream.write_all(format!("{}\r\n\r\n{body}", lines.join("\r\n")).as_bytes()).unwrap();
         stream
     }
+}
+
+/// A port on loopback that nothing listens on.
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Fetches these pages, and all the scripts, styles and images that they lead to, none of which
+/// may be missing or empty. Returns the paths of all.
+pub fn crawl(pages: &[&str], at: impl Fn(&str) -> Endpoint) -> BTreeSet<String> {
+    let mut waiting: Vec<_> = pages.iter().map(|page| (*page).to_owned()).collect();
+    let mut fetched = BTreeSet::new();
+    while let Some(path) = waiting.pop() {
+        if !fetched.insert(path.clone()) {
+            continue;
+        }
+        let endpoint = at(&path);
+        let response = endpoint.send("GET", "");
+        assert_eq!(response.status, 200, "{path}");
+        let text = response.text();
+        assert!(!text.is_empty(), "{path} is empty");
+        let is_link =
+            |quoted: &&str| ["/assets/", "./", "../"].iter().any(|it| quoted.starts_with(it));
+        let links = text.split('"').filter(is_link);
+        waiting.extend(links.map(|link| endpoint.url.join(link).unwrap().path().to_owned()));
+    }
+    fetched
 }
 
 impl Response {

@@ -6,7 +6,7 @@ mod authority;
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustls::ServerConfig;
@@ -205,8 +205,7 @@ impl World {
 
 /// A loopback redirect URL whose port was free a moment ago.
 pub fn free_redirect_url() -> String {
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    format!("http://{address}/oauth/callback")
+    format!("http://127.0.0.1:{}/oauth/callback", crate::http::free_port())
 }
 
 /// The parameters in a URL's query.

@@ -159,7 +159,7 @@ impl Attempt<'_> {
             .map_err(|_| timed_out(&wire.recent_output()))?
             .map_err(|error| explain(error, &scope))?;
         let greeting = greeting.get().cloned().unwrap_or_default();
-        let is_stateless = greeting["supportedVersions"].is_array();
+        let is_stateless = lossless::is_stateless(&greeting);
         let wants_introduction =
             is_stateless || greeting["protocolVersion"] == ProtocolVersion::V_2026_07_28.as_str();
         let introduction = if wants_introduction { introduction(self.options) } else { Map::new() };

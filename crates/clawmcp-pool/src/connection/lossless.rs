@@ -98,7 +98,9 @@ impl Lossless {
                 Some(JsonRpcMessage::request(ServerRequest::CustomRequest(request), id))
             }
             // A stateless server makes no requests, and ends a `subscriptions/listen` of ours so.
-            None if method == "notifications/cancelled" && self.is_stateless() => {
+            None if method == "notifications/cancelled"
+                && self.greeting.get().is_some_and(is_stateless) =>
+            {
                 let ended = Error::new(ErrorKind::Closed, "the server cancelled the request");
                 self.switchboard.answer(number_in(&message["params"]["requestId"])?, Err(ended));
                 None
@@ -132,14 +134,10 @@ impl Lossless {
         }
     }
 
-    fn is_stateless(&self) -> bool {
-        self.greeting.get().is_some_and(|greeting| greeting["supportedVersions"].is_array())
-    }
-
     /// Keeps the handshake's result, and gives rmcp only the versions in it. Servers leave out
     /// fields that rmcp requires and we do not need.
     fn greeted(&self, result: Value) -> ServerResult {
-        let typed = if result["supportedVersions"].is_array() {
+        let typed = if is_stateless(&result) {
             let versions = json!({"supportedVersions": result["supportedVersions"], "resultType": "complete", "capabilities": {}, "ttlMs": 0, "cacheScope": "private"});
             serde_json::from_value(versions).map(ServerResult::DiscoverResult)
         } else {
@@ -149,6 +147,11 @@ impl Lossless {
         let _ = self.greeting.set(result);
         typed.unwrap_or(ServerResult::CustomResult(CustomResult(Value::Null)))
     }
+}
+
+/// Whether a greeting answers `server/discover`, and not `initialize`.
+pub(super) fn is_stateless(greeting: &Value) -> bool {
+    greeting["supportedVersions"].is_array()
 }
 
 /// The error that [`Lossless::send`] gave to rmcp.

@@ -1,14 +1,14 @@
 //! The rest of the smoke test: what an installed program does with a server of its own.
 
 use serde_json::json;
-use std::collections::BTreeSet;
+
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::Path;
 use url::Url;
 
-use crate::http::Endpoint;
-use crate::{Client, Running, TestHome, mcp, pluck};
+use crate::http::{Endpoint, crawl, free_port};
+use crate::{Running, TestHome, mcp, pluck};
 
 const TOKEN: &str = "smoke-token-0123456789";
 
@@ -31,18 +31,12 @@ pub fn run_without_gateway(clawmcp: &Path) {
     }
 }
 
-fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
-
 fn probe(home: &TestHome) {
     assert_eq!(home.run(&["probe", "--json"]).success().json()["tools"], json!(["mock__echo"]));
 }
 
 fn hub(home: &TestHome) {
-    let mut hub = home.command();
-    hub.arg("hub");
-    let mut client = Client::start(hub);
+    let mut client = home.client(&["hub"]);
     let tools = client.request("tools/list", json!({}))["tools"].take();
     assert_eq!(pluck(&tools, "/name"), json!(["mock__echo"]));
     let result = client.try_call("mock__echo", json!({"word": "🦞"}));
@@ -58,21 +52,10 @@ fn console(home: &TestHome) {
     let mut output = BufReader::new(console.0.stdout.take().unwrap()).lines();
     let link = Url::parse(&output.next().expect("the console's link").unwrap()).unwrap();
 
-    let mut waiting = ["/settings/mcp", "/apps"].map(|page| link.join(page).unwrap()).to_vec();
-    let mut fetched = BTreeSet::new();
-    while let Some(url) = waiting.pop() {
-        if !fetched.insert(url.path().to_owned()) {
-            continue;
-        }
-        let endpoint = Endpoint::new(url.as_str());
-        let response = endpoint.with("authorization", &format!("Bearer {TOKEN}")).send("GET", "");
-        assert_eq!(response.status, 200, "{}", url.path());
-        let text = response.text();
-        assert!(!text.is_empty(), "{} is empty", url.path());
-        let is_link =
-            |quoted: &&str| ["/assets/", "./", "../"].iter().any(|it| quoted.starts_with(it));
-        waiting.extend(text.split('"').filter(is_link).map(|path| url.join(path).unwrap()));
-    }
+    let fetched = crawl(&["/settings/mcp", "/apps"], |path| {
+        let endpoint = Endpoint::new(link.join(path).unwrap().as_str());
+        endpoint.with("authorization", &format!("Bearer {TOKEN}"))
+    });
     for asset in ["/assets/console.css", "/assets/dom.js", "/assets/apps/frame.js"] {
         assert!(fetched.contains(asset), "no page leads to {asset}: {fetched:?}");
     }

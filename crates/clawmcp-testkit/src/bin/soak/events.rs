@@ -65,9 +65,7 @@ pub(crate) fn run(soak: &Soak) {
 /// A bridge that has connected to `gateway`.
 pub(crate) fn serve(home: &TestHome, gateway: &Gateway, flags: &[&str]) -> Client {
     configure(home, gateway);
-    let mut command = home.command();
-    command.arg("serve").args(flags);
-    let mut client = Client::start(command);
+    let mut client = home.client(&[&["serve"], flags].concat());
     await_connection(&mut client);
     client
 }

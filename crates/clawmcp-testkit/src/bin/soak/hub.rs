@@ -69,11 +69,7 @@ fn connect(home: &TestHome, console: &Console, number: usize) -> Client {
     match number % 3 {
         0 => console.hub().client().initialize("2025-11-25", json!({})),
         1 => console.hub().client().stateless(json!({})),
-        _ => {
-            let mut command = home.command();
-            command.args(["hub", "--shared"]);
-            Client::start(command)
-        }
+        _ => home.client(&["hub", "--shared"]),
     }
 }
 

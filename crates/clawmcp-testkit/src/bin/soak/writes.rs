@@ -20,7 +20,7 @@ const KILLS: usize = 500;
 /// Far less than a command waits for a lock.
 const AT_ONCE: Duration = Duration::from_secs(5);
 const COMMENT: &str = "// This comment outlives every write.\n";
-const LOGIN: [&str; 7] =
+pub(crate) const LOGIN: [&str; 7] =
     ["login", "s", "--client-credentials", "--client-id", "c", "--client-secret-file", "secret"];
 
 pub(crate) fn run(soak: &Soak) {
@@ -75,13 +75,19 @@ fn parse(config: &str) -> Value {
     json5::from_str(config.strip_prefix(COMMENT).expect("the comment")).expect("a whole config")
 }
 
-/// The first login also makes the store's key.
-fn sign_in(home: &TestHome, killer: &mut Killer) {
+/// The server `s`, which [`LOGIN`] signs in to.
+pub(crate) fn oauth_server(home: &TestHome) -> OAuthMock {
     let mock = OAuthMock::start();
     mock.rules().auth_method = "client_secret_basic";
     mock.add_client("c", Some("sesame"));
     home.write("secret", "sesame");
     home.write_servers(&json!({"s": mock.entry()}));
+    mock
+}
+
+/// The first login also makes the store's key.
+fn sign_in(home: &TestHome, killer: &mut Killer) {
+    let mock = oauth_server(home);
     let directory = home.path().join(".openclaw/clawmcp/credentials");
     let last_token = || Some(mock.received().pop()?.header("authorization")?.to_owned());
     let stored_token = |killer: &mut Killer| {

@@ -1,15 +1,14 @@
 //! Files and standard input.
 
-use clawmcp_testkit::mcp::{self, Mock};
+use clawmcp_testkit::mcp;
 use clawmcp_testkit::oauth::OAuthMock;
 use clawmcp_testkit::{TestHome, gateway::Gateway};
 use serde_json::json;
 
 use super::{Case, nested, run_on_huge_input, write_huge};
+use crate::writes::{LOGIN, oauth_server};
 
 const TOO_LARGE: &str = "larger than the limit";
-const LOGIN: [&str; 7] =
-    ["login", "s", "--client-credentials", "--client-id", "c", "--client-secret-file", "secret"];
 
 pub(super) const CASES: &[Case] = &[
     ("The config;", |home| {
@@ -74,15 +73,10 @@ pub(super) const CASES: &[Case] = &[
 ];
 
 fn stored_sign_in(home: &TestHome) {
-    let mock = OAuthMock::start();
-    mock.rules().auth_method = "client_secret_basic";
-    mock.add_client("c", Some("sesame"));
-    home.write_servers(&json!({"s": mock.entry()}));
+    let _server = oauth_server(home);
+    home.run(&LOGIN).success();
     write_huge(home, "secret");
     home.run(&LOGIN).failure(TOO_LARGE);
-
-    home.write("secret", "sesame");
-    home.run(&LOGIN).success();
     for file in std::fs::read_dir(home.path().join(".openclaw/clawmcp/credentials")).unwrap() {
         let path = file.unwrap().path();
         if path.extension().is_some_and(|it| it == "json") && !path.ends_with("key.json") {

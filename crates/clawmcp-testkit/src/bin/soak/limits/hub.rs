@@ -25,7 +25,7 @@ pub(super) const CASES: &[Case] = &[
         let console = Console::start(home, &json!({"s": mock.entry()}), &[]);
         let mut clients = Vec::new();
         for calls in [1024, 1024, 1024, 1024, 0] {
-            let mut client = start(home, &["hub", "--shared"]);
+            let mut client = home.client(&["hub", "--shared"]);
             (0..calls).for_each(|_| _ = client.begin_call("s__t", json!({})));
             let expected = 1024 * clients.len() + calls;
             eventually("the calls", || {
@@ -39,7 +39,7 @@ pub(super) const CASES: &[Case] = &[
     ("A hub's list waiting", |home| {
         let silent = json!({"command": "sleep", "args": ["600"]});
         home.write_servers(&json!({"s": mcp::entry(&["t"]), "silent": silent}));
-        assert_says(&start(home, &["hub"]).request("tools/list", json!({})), "s__t");
+        assert_says(&home.client(&["hub"]).request("tools/list", json!({})), "s__t");
     }),
     ("HTTP sessions of a hub", |home| {
         let console = Console::start(home, &json!({}), &[]);
@@ -54,7 +54,7 @@ pub(super) const CASES: &[Case] = &[
             (0..=1024).fold(Script::default(), |all, n| all.resource(&format!("a://{n}"), ""));
         let mock = StdioMock::new(&script.on("resources/subscribe", [Step::Result(json!({}))]));
         home.write_servers(&json!({"s": mock.entry()}));
-        let mut client = start(home, &["hub"]);
+        let mut client = home.client(&["hub"]);
         for number in 0..1024 {
             assert_eq!(client.request("resources/subscribe", uri(number)), json!({}));
         }
@@ -76,7 +76,7 @@ pub(super) const CASES: &[Case] = &[
         let result = json!({"content": (0..30_000).map(link).collect::<Value>()});
         let mock = StdioMock::new(&Script::default().tool("t", [Step::Result(result)]));
         home.write_servers(&json!({"s": mock.entry()}));
-        let result = start(home, &["hub"]).try_call("s__t", json!({}));
+        let result = home.client(&["hub"]).try_call("s__t", json!({}));
         assert_eq!(result["content"].as_array().unwrap().len(), 30_000);
     }),
     ("`logs`: a server's stderr", |home| {
@@ -91,7 +91,7 @@ pub(super) const CASES: &[Case] = &[
     ("`logs`: servers", |home| {
         let servers = (0..600).map(|number| (format!("s{number}"), json!({"command": "false"})));
         home.write_servers(&servers.collect());
-        let mut client = start(home, &["hub"]);
+        let mut client = home.client(&["hub"]);
         client.request("tools/list", json!({}));
         client.finish();
         let files = fs::read_dir(home.path().join(".openclaw/clawmcp/activity")).unwrap().count();
@@ -106,12 +106,6 @@ pub(super) const CASES: &[Case] = &[
     }),
 ];
 
-fn start(home: &TestHome, args: &[&str]) -> Client {
-    let mut command = home.command();
-    command.args(args);
-    Client::start(command)
-}
-
 fn request(id: usize, method: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "method": method, "params": {}})
 }
@@ -125,7 +119,7 @@ fn session(console: &Console) -> Endpoint {
 fn log_bytes(home: &TestHome, script: &Script) -> usize {
     let mock = StdioMock::new(script);
     home.write_servers(&json!({"s": mock.entry()}));
-    let mut client = start(home, &["hub"]);
+    let mut client = home.client(&["hub"]);
     assert_says(&client.try_call("s__t", json!({})), "structuredContent");
     client.finish();
     let files = fs::read_dir(home.path().join(".openclaw/clawmcp/activity")).unwrap();
