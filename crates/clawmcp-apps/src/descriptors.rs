@@ -1,15 +1,13 @@
 //! The little that is stored about a view, from which it is rebuilt read-only.
 
-use std::io;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use clawmcp_config::files;
+use clawmcp_config::{StateFile, Stored};
 use serde::{Deserialize, Serialize};
 
 use crate::lock;
 
-const VERSION: u32 = 1;
 const MAX_DESCRIPTORS: usize = 64;
 const MAX_FILE_BYTES: u64 = 2 * 1024 * 1024;
 
@@ -40,14 +38,13 @@ impl Descriptor {
 }
 
 #[derive(Serialize, Deserialize)]
-struct File {
-    version: u32,
+struct Record {
     views: Vec<Descriptor>,
 }
 
 pub(crate) struct Descriptors {
     /// `None` if the file could not be read, in which case it is left as it is.
-    path: Option<PathBuf>,
+    file: Option<Arc<StateFile<Record>>>,
     /// Oldest first.
     views: Mutex<Vec<Descriptor>>,
     writing: tokio::sync::Mutex<()>,
@@ -55,12 +52,13 @@ pub(crate) struct Descriptors {
 
 impl Descriptors {
     pub(crate) fn load(path: PathBuf) -> Self {
-        let views = read(&path).inspect_err(|error| {
-            tracing::warn!("views are not remembered until {} is removed: {error}", path.display());
+        let file = StateFile::new(path, MAX_FILE_BYTES);
+        let views = read(&file).inspect_err(|reason| {
+            let path = file.path().display();
+            tracing::warn!("views are not remembered until {path} is removed: {reason}");
         });
-        let path = views.is_ok().then_some(path);
         Self {
-            path,
+            file: views.is_ok().then(|| Arc::new(file)),
             views: Mutex::new(views.unwrap_or_default()),
             writing: tokio::sync::Mutex::default(),
         }
@@ -82,28 +80,24 @@ impl Descriptors {
     }
 
     pub(crate) async fn save(&self) {
-        let Some(path) = self.path.clone() else { return };
+        let Some(file) = self.file.clone() else { return };
         // The list is taken under the lock, so an older one cannot overwrite a newer.
         let _writing = self.writing.lock().await;
-        let file = File { version: VERSION, views: self.all() };
-        let writing = tokio::task::spawn_blocking(move || {
-            files::write_private(&path, serde_json::to_vec(&file)?)
-        });
+        let record = Record { views: self.all() };
+        let writing = tokio::task::spawn_blocking(move || file.write(&record));
         if let Ok(Err(error)) = writing.await {
             tracing::warn!("could not remember the open views: {error}");
         }
     }
 }
 
-fn read(path: &std::path::Path) -> io::Result<Vec<Descriptor>> {
-    let Some(text) = files::if_present(files::read_text(path, MAX_FILE_BYTES))? else {
-        return Ok(Vec::new());
-    };
-    let file: File = serde_json::from_str(&text)?;
-    if file.version != VERSION {
-        return Err(io::Error::other(format!("its format version is {}", file.version)));
+fn read(file: &StateFile<Record>) -> Result<Vec<Descriptor>, String> {
+    match file.read().map_err(|error| error.to_string())? {
+        Stored::Missing => Ok(Vec::new()),
+        Stored::Current(record) => Ok(record.views),
+        Stored::Newer(version) => Err(format!("its format version is {version}")),
+        Stored::Damaged(reason) => Err(reason),
     }
-    Ok(file.views)
 }
 
 #[cfg(test)]

@@ -23,6 +23,7 @@ pub mod schema;
 mod section_text;
 mod server;
 mod sources;
+mod state_file;
 mod surrogates;
 mod validate;
 
@@ -34,5 +35,6 @@ pub use key_path::KeyPath;
 pub use paths::Paths;
 pub use section_text::SectionText;
 pub use server::{HttpLaunch, Launch, Server, StdioLaunch};
+pub use state_file::{StateFile, Stored};
 pub use surrogates::mend_surrogates;
 pub use validate::closest;

@@ -1,15 +1,12 @@
 //! The owner-only file by which other commands find the running console.
 
-use std::path::PathBuf;
-
-use clawmcp_config::{Paths, files};
+use clawmcp_config::{Paths, StateFile, Stored};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::access::Links;
 
-const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// The console that was started last in a state directory.
@@ -21,10 +18,9 @@ pub struct RunningConsole {
     links: Links,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Record {
-    version: u32,
     origin: String,
     hub_url: String,
     hub_token: String,
@@ -35,17 +31,16 @@ struct Record {
 impl RunningConsole {
     /// Reads the file. A console that was killed leaves it behind, so connecting may still fail.
     pub fn find(paths: &Paths) -> Result<Self, Error> {
-        let path = location(paths);
-        let text = files::if_present(files::read_text(&path, MAX_BYTES))
-            .map_err(|error| Error::file(&path, error))?
-            .ok_or(Error::NotRunning)?;
+        let file = file(paths);
         let unreadable = || {
-            Error::file(&path, "it is damaged or from another version; restart `clawmcp console`")
+            let problem = "it is damaged or from another version; restart `clawmcp console`";
+            Error::file(file.path(), problem)
         };
-        let record = serde_json::from_str::<Record>(&text)
-            .ok()
-            .filter(|record| record.version == VERSION)
-            .ok_or_else(unreadable)?;
+        let record = match file.read().map_err(|error| Error::file(file.path(), error))? {
+            Stored::Current(record) => record,
+            Stored::Missing => return Err(Error::NotRunning),
+            Stored::Newer(_) | Stored::Damaged(_) => return Err(unreadable()),
+        };
         let tls = record
             .certificate_sha256
             .map(|pin| clawmcp_gateway::pinned_tls(&pin).ok_or_else(unreadable))
@@ -82,8 +77,8 @@ impl RunningConsole {
 
 /// Keeps the file in place until it is dropped.
 pub(crate) struct Announcement {
-    path: PathBuf,
-    text: SecretString,
+    file: StateFile<Record>,
+    record: Record,
 }
 
 impl Announcement {
@@ -95,28 +90,26 @@ impl Announcement {
         certificate_sha256: Option<String>,
     ) -> Result<Self, Error> {
         let record = Record {
-            version: VERSION,
             origin: origin.to_owned(),
             hub_url,
             hub_token: hub_token.expose_secret().to_owned(),
             certificate_sha256,
         };
-        let (path, text) = (location(paths), format!("{:#}\n", serde_json::json!(record)));
-        files::write_private(&path, &text).map_err(|error| Error::file(&path, error))?;
-        Ok(Self { path, text: text.into() })
+        let file = file(paths);
+        file.write(&record).map_err(|error| Error::file(file.path(), error))?;
+        Ok(Self { file, record })
     }
 }
 
 impl Drop for Announcement {
     fn drop(&mut self) {
         // A console that started later may have taken the file over.
-        if files::read_text(&self.path, MAX_BYTES).is_ok_and(|now| now == self.text.expose_secret())
-        {
-            let _ = std::fs::remove_file(&self.path);
+        if self.file.current().is_some_and(|now| now == self.record) {
+            let _ = std::fs::remove_file(self.file.path());
         }
     }
 }
 
-fn location(paths: &Paths) -> PathBuf {
-    paths.own_state_dir().join("console").join("running.json")
+fn file(paths: &Paths) -> StateFile<Record> {
+    StateFile::new(paths.own_state_dir().join("console").join("running.json"), MAX_BYTES).pretty()
 }

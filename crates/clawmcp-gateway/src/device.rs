@@ -1,21 +1,19 @@
 //! This installation's Ed25519 key, and the token that each Gateway gave it.
 
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use clawmcp_config::files;
-use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
+use clawmcp_config::{StateFile, Stored};
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::Error;
 use crate::credentials::MAX_SECRET_FILE_BYTES;
 use crate::tls::Fingerprint;
-
-const FORMAT_VERSION: u64 = 1;
 
 pub(crate) struct Device(Ed25519KeyPair);
 
@@ -44,6 +42,17 @@ pub(crate) struct DeviceStore {
     directory: PathBuf,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct KeyRecord {
+    private_key: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TokenRecord {
+    token: String,
+}
+
 impl DeviceStore {
     pub(crate) fn new(directory: PathBuf) -> Self {
         Self { directory }
@@ -52,9 +61,10 @@ impl DeviceStore {
     /// Loads the key, or creates it. One that cannot be read is never replaced: it may be paired.
     pub(crate) fn device(&self) -> Result<Device, Error> {
         let path = self.directory.join("device.json");
+        let file = StateFile::new(path.clone(), MAX_SECRET_FILE_BYTES).pretty();
         let failure = |reason| Error::Device { path: path.clone(), reason };
         if !path.exists() {
-            match create_key(&path) {
+            match create_key(&file) {
                 // Another process got there first, and its key is the installation's.
                 Err(error) if error.kind() == ErrorKind::AlreadyExists && path.exists() => {}
                 Err(error) => {
@@ -65,67 +75,58 @@ impl DeviceStore {
                 Ok(()) => {}
             }
         }
-        read_key(&path).map_err(|error| {
+        read_key(&file).map_err(|error| {
             failure(format!("{error}. Restore the file, or delete it to pair as a new device"))
         })
     }
 
     /// A token that cannot be read is as good as none: the shared secret earns a new one.
     pub(crate) fn token(&self, gateway: &Url) -> Option<SecretString> {
-        read_field(&self.token_path(gateway), "token").ok()
+        self.token_file(gateway).current().map(|record| record.token.into())
     }
 
     pub(crate) fn save_token(&self, gateway: &Url, token: &str) {
-        let path = self.token_path(gateway);
-        if self.token(gateway).is_some_and(|saved| saved.expose_secret() == token)
-            || files::is_newer(&path, FORMAT_VERSION, MAX_SECRET_FILE_BYTES)
-        {
-            return;
+        let file = self.token_file(gateway);
+        match file.read() {
+            Ok(Stored::Current(saved)) if saved.token == token => return,
+            Ok(Stored::Newer(_)) => return,
+            _ => {}
         }
-        if let Err(error) = files::write_private(&path, record("token", token).as_bytes()) {
-            tracing::warn!("cannot save the device token to {}: {error}", path.display());
+        if let Err(error) = file.write(&TokenRecord { token: token.to_owned() }) {
+            tracing::warn!("cannot save the device token to {}: {error}", file.path().display());
         }
     }
 
-    fn token_path(&self, gateway: &Url) -> PathBuf {
-        self.directory.join(format!("token-{}.json", Fingerprint::of(gateway.as_str().as_bytes())))
+    fn token_file(&self, gateway: &Url) -> StateFile<TokenRecord> {
+        let name = format!("token-{}.json", Fingerprint::of(gateway.as_str().as_bytes()));
+        StateFile::new(self.directory.join(name), MAX_SECRET_FILE_BYTES).pretty()
     }
 }
 
-fn create_key(path: &Path) -> io::Result<()> {
+fn create_key(file: &StateFile<KeyRecord>) -> io::Result<()> {
     let pkcs8 =
         Ed25519KeyPair::generate().and_then(|key| key.to_pkcs8v1()).map_err(io::Error::other)?;
-    files::create_private(
-        path,
-        record("privateKey", &URL_SAFE_NO_PAD.encode(pkcs8.as_ref())).as_bytes(),
-    )
+    file.create(&KeyRecord { private_key: URL_SAFE_NO_PAD.encode(pkcs8.as_ref()) })
 }
 
-fn read_key(path: &Path) -> io::Result<Device> {
-    let pkcs8 = URL_SAFE_NO_PAD.decode(read_field(path, "privateKey")?.expose_secret()).ok();
+fn read_key(file: &StateFile<KeyRecord>) -> Result<Device, String> {
+    let record = match file.read().map_err(|error| error.to_string())? {
+        Stored::Current(record) => record,
+        Stored::Missing => return Err("it is gone".to_owned()),
+        Stored::Newer(version) => {
+            return Err(format!("a newer clawmcp has written it, in format {version}"));
+        }
+        Stored::Damaged(reason) => return Err(reason),
+    };
+    let pkcs8 = URL_SAFE_NO_PAD.decode(record.private_key).ok();
     let key = pkcs8.and_then(|pkcs8| Ed25519KeyPair::from_pkcs8(&pkcs8).ok());
-    key.map(Device).ok_or_else(|| io::Error::other("it holds no Ed25519 key"))
-}
-
-fn record(field: &str, value: &str) -> String {
-    format!("{:#}\n", json!({"version": FORMAT_VERSION, field: value}))
-}
-
-fn read_field(path: &Path, field: &str) -> io::Result<SecretString> {
-    let record: Value = serde_json::from_str(&files::read_text(path, MAX_SECRET_FILE_BYTES)?)?;
-    if record["version"] != FORMAT_VERSION {
-        return Err(io::Error::other(format!(
-            "it is not in format {FORMAT_VERSION}, so a newer clawmcp may have written it"
-        )));
-    }
-    record[field]
-        .as_str()
-        .map(SecretString::from)
-        .ok_or_else(|| io::Error::other(format!("it has no `{field}`")))
+    key.map(Device).ok_or_else(|| "it holds no Ed25519 key".to_owned())
 }
 
 #[cfg(test)]
 mod tests {
+    use secrecy::ExposeSecret;
+
     use super::*;
 
     const KEY_V1: &str = r#"{"version":1,"privateKey":"MC4CAQAwBQYDK2VwBCIEIAcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcH"}"#;
@@ -136,7 +137,8 @@ mod tests {
         let store = DeviceStore::new(directory.path().to_owned());
         let gateway = Url::parse("ws://127.0.0.1:18789").unwrap();
         std::fs::write(directory.path().join("device.json"), KEY_V1).unwrap();
-        std::fs::write(store.token_path(&gateway), r#"{"version":1,"token":"paired"}"#).unwrap();
+        std::fs::write(store.token_file(&gateway).path(), r#"{"version":1,"token":"paired"}"#)
+            .unwrap();
         assert_eq!(store.device().unwrap().id(), Device::from_seed([7; 32]).id());
         assert_eq!(store.token(&gateway).unwrap().expose_secret(), "paired");
         assert!(store.token(&Url::parse("ws://127.0.0.1:18790").unwrap()).is_none());
@@ -148,10 +150,10 @@ mod tests {
         let store = DeviceStore::new(directory.path().to_owned());
         let gateway = Url::parse("ws://127.0.0.1:18789").unwrap();
         let newer = r#"{"version":2,"token":"paired"}"#;
-        std::fs::write(store.token_path(&gateway), newer).unwrap();
+        std::fs::write(store.token_file(&gateway).path(), newer).unwrap();
         store.save_token(&gateway, "another");
         assert!(store.token(&gateway).is_none());
-        assert_eq!(std::fs::read_to_string(store.token_path(&gateway)).unwrap(), newer);
+        assert_eq!(std::fs::read_to_string(store.token_file(&gateway).path()).unwrap(), newer);
     }
 
     #[test]

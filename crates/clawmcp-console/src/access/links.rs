@@ -4,15 +4,14 @@
 //! config, can issue one without talking to the console.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use clawmcp_config::{Paths, files};
+use clawmcp_config::{Paths, StateFile};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, secret};
 
-const VERSION: u32 = 1;
 const LIFETIME: Duration = Duration::from_mins(15);
 const MAX_BYTES: u64 = 1024;
 
@@ -23,7 +22,6 @@ pub(crate) struct Links {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Record {
-    version: u32,
     /// Seconds since 1970.
     expires_at: u64,
 }
@@ -37,40 +35,36 @@ impl Links {
     pub(crate) fn issue(&self, origin: &str) -> Result<String, Error> {
         self.sweep();
         let secret = secret::random();
-        let record = Record { version: VERSION, expires_at: now() + LIFETIME.as_secs() };
-        files::write_private(&self.file(&secret), serde_json::json!(record).to_string())
-            .map_err(|error| Error::file(&self.directory, error))?;
+        let record = Record { expires_at: now() + LIFETIME.as_secs() };
+        self.file(&secret).write(&record).map_err(|error| Error::file(&self.directory, error))?;
         Ok(format!("{origin}/sign-in#{secret}"))
     }
 
     /// True once for each link that has not expired: only one caller can remove its file.
     pub(super) fn redeem(&self, secret: &str) -> bool {
         let file = self.file(secret);
-        is_live(&file) && fs::remove_file(file).is_ok()
+        is_live(&file) && fs::remove_file(file.path()).is_ok()
     }
 
     fn sweep(&self) {
         for entry in fs::read_dir(&self.directory).into_iter().flatten().flatten() {
-            let file = entry.path();
-            if file.extension().is_some_and(|extension| extension == "json")
+            let file = StateFile::new(entry.path(), MAX_BYTES);
+            if file.path().extension().is_some_and(|extension| extension == "json")
                 && !is_live(&file)
-                && !files::is_newer(&file, VERSION.into(), MAX_BYTES)
+                && !file.is_newer()
             {
-                let _ = fs::remove_file(file);
+                let _ = fs::remove_file(file.path());
             }
         }
     }
 
-    fn file(&self, secret: &str) -> PathBuf {
-        self.directory.join(format!("{}.json", secret::digest(secret)))
+    fn file(&self, secret: &str) -> StateFile<Record> {
+        StateFile::new(self.directory.join(format!("{}.json", secret::digest(secret))), MAX_BYTES)
     }
 }
 
-fn is_live(file: &Path) -> bool {
-    files::read_text(file, MAX_BYTES)
-        .ok()
-        .and_then(|text| serde_json::from_str::<Record>(&text).ok())
-        .is_some_and(|record| record.version == VERSION && record.expires_at > now())
+fn is_live(file: &StateFile<Record>) -> bool {
+    file.current().is_some_and(|record| record.expires_at > now())
 }
 
 fn now() -> u64 {

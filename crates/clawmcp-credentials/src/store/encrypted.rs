@@ -1,22 +1,19 @@
 use std::fs::{self, TryLockError};
-use std::io::ErrorKind::{FileTooLarge, InvalidData};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use aws_lc_rs::aead::{Aad, Nonce};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use clawmcp_config::{Environment, Paths, files};
+use clawmcp_config::{Environment, Paths, StateFile, Stored, files};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Store;
 use super::key::{Key, KeyStore};
 use crate::{Error, ErrorKind};
 
-pub(super) const FORMAT_VERSION: u64 = 1;
 const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
 /// Longer than a refresh and a keychain call together.
 const LOCK_PATIENCE: Duration = Duration::from_mins(1);
@@ -29,7 +26,6 @@ pub struct EncryptedStore {
 
 #[derive(Serialize, Deserialize)]
 struct Sealed {
-    version: u64,
     summary: String,
     nonce: String,
     ciphertext: String,
@@ -59,7 +55,7 @@ impl Store for EncryptedStore {
 
     fn read(&self, id: &str) -> Result<Option<SecretString>, Error> {
         let path = self.path(id);
-        let Some(sealed) = read_versioned::<Sealed>(&path)? else { return Ok(None) };
+        let Some(sealed) = read_file::<Sealed>(&path)? else { return Ok(None) };
         let key = self.key.existing()?.ok_or_else(|| damaged(&path, "its key is gone"))?;
         let open = || {
             let nonce =
@@ -75,7 +71,7 @@ impl Store for EncryptedStore {
 
     fn read_summary(&self, id: &str) -> Result<Option<String>, Error> {
         let path = self.path(id);
-        let Some(sealed) = read_versioned::<Sealed>(&path)? else { return Ok(None) };
+        let Some(sealed) = read_file::<Sealed>(&path)? else { return Ok(None) };
         // A record that nothing can open must not pass for a sign-in.
         self.key.store()?.ok_or_else(|| damaged(&path, "its key is gone"))?;
         Ok(Some(sealed.summary))
@@ -97,13 +93,12 @@ impl Store for EncryptedStore {
             .seal_in_place_append_tag(Aad::from(id), &mut bytes)
             .map_err(|error| unusable(&path, error))?;
         let sealed = Sealed {
-            version: FORMAT_VERSION,
             summary: summary.to_owned(),
             nonce: BASE64_STANDARD.encode(nonce.as_ref()),
             ciphertext: BASE64_STANDARD.encode(bytes),
         };
         files::sweep_beside(&path);
-        write_json(&path, &sealed)
+        write_file(&path, &sealed)
     }
 
     fn remove(&self, id: &str) -> Result<(), Error> {
@@ -135,30 +130,21 @@ pub(super) fn lock_beside(path: &Path) -> Result<fs::File, Error> {
     }
 }
 
-pub(super) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
-    let text = match files::if_present(files::read_text(path, MAX_FILE_BYTES)) {
-        Ok(Some(text)) => text,
-        Ok(None) => return Ok(None),
-        Err(error) if matches!(error.kind(), InvalidData | FileTooLarge) => {
-            return Err(damaged(path, &error.to_string()));
+pub(super) fn read_file<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    let file = StateFile::new(path.to_owned(), MAX_FILE_BYTES);
+    match file.read().map_err(|error| unusable(path, error))? {
+        Stored::Missing => Ok(None),
+        Stored::Current(value) => Ok(Some(value)),
+        Stored::Newer(version) => {
+            Err(unusable(path, format!("it has format version {version}; upgrade clawmcp")))
         }
-        Err(error) => return Err(unusable(path, error)),
-    };
-    let value: Value = serde_json::from_str(&text).map_err(|_| damaged(path, "it is not JSON"))?;
-    match value["version"].as_u64() {
-        Some(FORMAT_VERSION) => {
-            serde_json::from_value(value).map_err(|_| damaged(path, "a field is missing or wrong"))
-        }
-        Some(newer @ 2..) => {
-            Err(unusable(path, format!("it has format version {newer}; upgrade clawmcp")))
-        }
-        _ => Err(damaged(path, "it has no format version")),
+        Stored::Damaged(reason) => Err(damaged(path, &reason)),
     }
 }
 
-pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
-    let text = serde_json::to_string_pretty(value).map_err(|error| unusable(path, error))?;
-    files::write_private(path, text + "\n").map_err(|error| unusable(path, error))
+pub(super) fn write_file(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    let file = StateFile::new(path.to_owned(), MAX_FILE_BYTES).pretty();
+    file.write(value).map_err(|error| unusable(path, error))
 }
 
 fn damaged(path: &Path, reason: &str) -> Error {

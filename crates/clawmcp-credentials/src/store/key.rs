@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 
-use super::encrypted::{FORMAT_VERSION, lock_beside, read_versioned, unusable, write_json};
+use super::encrypted::{lock_beside, read_file, unusable, write_file};
 use crate::{Error, ErrorKind};
 
 const SERVICE: &str = "clawmcp";
@@ -26,13 +26,6 @@ pub enum KeyStore {
     Keychain,
     /// In an owner-only file beside the records.
     File,
-}
-
-#[derive(Serialize, Deserialize)]
-struct KeyFile {
-    version: u64,
-    #[serde(flatten)]
-    place: Place,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -86,9 +79,9 @@ impl Key {
     }
 
     fn place(&self) -> Result<Option<Place>, Error> {
-        match read_versioned::<KeyFile>(&self.path) {
+        match read_file(&self.path) {
             Err(error) if error.kind() == ErrorKind::Damaged => Err(self.lost(&error.to_string())),
-            file => Ok(file?.map(|file| file.place)),
+            place => place,
         }
     }
 
@@ -113,7 +106,7 @@ impl Key {
                 Place::File { key }
             }
         };
-        write_json(&self.path, &KeyFile { version: FORMAT_VERSION, place: place.clone() })?;
+        write_file(&self.path, &place)?;
         Ok(place)
     }
 
