@@ -25,6 +25,7 @@ mod server;
 mod sources;
 mod state_file;
 mod surrogates;
+mod token;
 mod validate;
 
 pub use config::{Config, SavedServer};
@@ -37,4 +38,5 @@ pub use section_text::SectionText;
 pub use server::{HttpLaunch, Launch, Server, StdioLaunch};
 pub use state_file::{StateFile, Stored};
 pub use surrogates::mend_surrogates;
+pub use token::{Digest, ShortToken, Token};
 pub use validate::closest;

@@ -6,6 +6,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Redirect;
 use axum::routing::get;
+use clawmcp_config::Token;
 use clawmcp_gateway::Overrides;
 use clawmcp_hub::Hub;
 use clawmcp_registry::Registry;
@@ -16,7 +17,7 @@ use crate::apps::{self, Sandbox};
 use crate::launch::{LaunchPort, LaunchSite};
 use crate::listener::Listener;
 use crate::running::Announcement;
-use crate::{Error, Options, assets, headers, page, secret, settings};
+use crate::{Error, Options, assets, headers, page, settings};
 
 /// Room for the largest config, escaped as a JSON string.
 const MAX_BODY_BYTES: usize = 32 << 20;
@@ -71,15 +72,15 @@ impl Console {
             Some(port) => port.open(&hub, sandbox.as_ref(), &origin, &mut warnings)?,
             None => None,
         };
-        let hub_token = options.hub_token.clone().unwrap_or_else(|| secret::random().into());
+        let hub_token = options.hub_token.as_ref().map_or_else(Token::random, Token::from);
         let announcement = Announcement::write(
             registry.paths(),
             &origin,
             format!("{}/hub", listener.local_origin()),
             &hub_token,
-            options.tls.as_ref().map(|tls| tls.fingerprint.clone()),
+            options.tls.as_ref().map(|tls| tls.fingerprint.to_string()),
         )?;
-        let hub_router = hub.router(access::guard(&hub_token, &options));
+        let hub_router = hub.router(access::guard(hub_token, &options));
         let access = Access::new(registry.paths(), &options, listener.address().port());
         let (paths, environment) = (registry.paths().clone(), registry.environment().clone());
         let chat = clawmcp_chat::Chat::new(paths, environment, options.gateway.clone());

@@ -2,7 +2,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
-use crate::options::MIN_TOKEN_CHARS;
+use clawmcp_config::ShortToken;
 
 /// Why a console could not start, or be found.
 #[derive(Debug, thiserror::Error)]
@@ -50,8 +50,8 @@ pub enum Error {
         problem: String,
     },
     /// A token could be guessed.
-    #[error("a token needs at least {MIN_TOKEN_CHARS} characters; try `openssl rand -hex 32`")]
-    ShortToken,
+    #[error(transparent)]
+    ShortToken(#[from] ShortToken),
     /// The hub's clients would hold the key to the config.
     #[error("the hub's token must differ from the console's, which can edit the config")]
     SameTokens,

@@ -16,7 +16,6 @@ mod listener;
 mod options;
 mod page;
 mod running;
-mod secret;
 mod settings;
 
 use clawmcp_config::common::lock;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
-use clawmcp_config::files;
+use clawmcp_config::{Digest, files};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use crate::{Error, secret};
+use crate::Error;
 
 const MAX_PEM_BYTES: u64 = 1 << 20;
 const MAX_HANDSHAKES: usize = 256;
@@ -73,7 +73,7 @@ impl Listener {
 pub struct Tls {
     acceptor: TlsAcceptor,
     /// The SHA-256 of the first certificate.
-    pub(crate) fingerprint: String,
+    pub(crate) fingerprint: Digest,
 }
 
 impl Tls {
@@ -88,7 +88,7 @@ impl Tls {
             .ok_or_else(|| Error::file(certificate, "it holds no PEM certificate"))?;
         let private_key = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes())
             .map_err(|_| Error::file(key, "it holds no unencrypted PEM private key"))?;
-        let fingerprint = secret::digest(&chain[0]);
+        let fingerprint = Digest::of(&chain[0]);
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()

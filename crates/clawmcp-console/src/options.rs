@@ -2,15 +2,15 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
+use clawmcp_config::Token;
 use clawmcp_gateway::Overrides;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use url::{Host, Url};
 
 use crate::{Error, Tls};
 
 /// Clear of the Gateway's ports.
 const DEFAULT_PORT: u16 = 18787;
-pub(crate) const MIN_TOKEN_CHARS: usize = 16;
 
 /// Where a [`Console`](crate::Console) listens, and whom it lets in.
 #[non_exhaustive]
@@ -70,12 +70,11 @@ impl Options {
         if !self.address.ip().is_loopback() && !is_encrypted {
             return Err(Error::Exposed(self.address.ip()));
         }
-        let tokens = [&self.token, &self.hub_token]
-            .map(|token| token.as_ref().map(ExposeSecret::expose_secret));
-        if tokens.iter().flatten().any(|token| token.chars().count() < MIN_TOKEN_CHARS) {
-            return Err(Error::ShortToken);
-        }
-        if tokens[0].is_some() && tokens[0] == tokens[1] {
+        let tokens = [&self.token, &self.hub_token].map(|token| token.as_ref().map(Token::from));
+        tokens.iter().flatten().try_for_each(Token::check_length)?;
+        if let [Some(token), Some(hub_token)] = tokens
+            && token.digest() == hub_token.digest()
+        {
             return Err(Error::SameTokens);
         }
         Ok(())

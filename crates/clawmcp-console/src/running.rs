@@ -1,7 +1,7 @@
 //! The owner-only file by which other commands find the running console.
 
-use clawmcp_config::{Paths, StateFile, Stored};
-use secrecy::{ExposeSecret, SecretString};
+use clawmcp_config::{Paths, StateFile, Stored, Token};
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -86,13 +86,13 @@ impl Announcement {
         paths: &Paths,
         origin: &str,
         hub_url: String,
-        hub_token: &SecretString,
+        hub_token: &Token,
         certificate_sha256: Option<String>,
     ) -> Result<Self, Error> {
         let record = Record {
             origin: origin.to_owned(),
             hub_url,
-            hub_token: hub_token.expose_secret().to_owned(),
+            hub_token: hub_token.expose().to_owned(),
             certificate_sha256,
         };
         let file = file(paths);

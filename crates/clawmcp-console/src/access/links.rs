@@ -7,10 +7,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use clawmcp_config::{Paths, StateFile};
+use clawmcp_config::{Digest, Paths, StateFile, Token};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, secret};
+use crate::Error;
 
 const LIFETIME: Duration = Duration::from_mins(15);
 const MAX_BYTES: u64 = 1024;
@@ -34,10 +34,12 @@ impl Links {
     /// The secret is in the fragment, which reaches no proxy's log and no link preview.
     pub(crate) fn issue(&self, origin: &str) -> Result<String, Error> {
         self.sweep();
-        let secret = secret::random();
+        let secret = Token::random();
         let record = Record { expires_at: now() + LIFETIME.as_secs() };
-        self.file(&secret).write(&record).map_err(|error| Error::file(&self.directory, error))?;
-        Ok(format!("{origin}/sign-in#{secret}"))
+        self.file(secret.expose())
+            .write(&record)
+            .map_err(|error| Error::file(&self.directory, error))?;
+        Ok(format!("{origin}/sign-in#{}", secret.expose()))
     }
 
     /// True once for each link that has not expired: only one caller can remove its file.
@@ -59,7 +61,7 @@ impl Links {
     }
 
     fn file(&self, secret: &str) -> StateFile<Record> {
-        StateFile::new(self.directory.join(format!("{}.json", secret::digest(secret))), MAX_BYTES)
+        StateFile::new(self.directory.join(format!("{}.json", Digest::of(secret))), MAX_BYTES)
     }
 }
 

@@ -15,9 +15,9 @@ use axum::http::header::{ORIGIN, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use clawmcp_config::Token;
 use clawmcp_hub::Guard;
 use clawmcp_registry::config::Paths;
-use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::links::Links;
@@ -25,7 +25,7 @@ use self::sessions::Sessions;
 pub(crate) use self::sign_in::routes;
 use crate::api::ApiError;
 use crate::console::Shared;
-use crate::{Options, PublicOrigin, secret};
+use crate::{Options, PublicOrigin};
 
 pub(crate) struct Access {
     guard: Guard,
@@ -52,11 +52,11 @@ pub(crate) struct Operator {
 
 impl Access {
     pub(crate) fn new(paths: &Paths, options: &Options, port: u16) -> Self {
-        let token = options.token.clone().unwrap_or_else(|| secret::random().into());
+        let token = options.token.as_ref().map_or_else(Token::random, Token::from);
         let is_https =
             options.origin.as_ref().map_or(options.tls.is_some(), PublicOrigin::is_https);
         Self {
-            guard: guard(&token, options),
+            guard: guard(token, options),
             public_origin: options.origin.as_ref().map(ToString::to_string),
             sessions: Sessions::new(port, is_https),
             links: Links::new(paths),
@@ -65,7 +65,7 @@ impl Access {
 }
 
 /// Checks for `token` and the console's host names.
-pub(crate) fn guard(token: &SecretString, options: &Options) -> Guard {
+pub(crate) fn guard(token: Token, options: &Options) -> Guard {
     let hosts = options.hosts.iter().map(String::as_str);
     hosts
         .chain(options.origin.as_ref().map(PublicOrigin::host))
@@ -97,7 +97,7 @@ pub(crate) async fn identify(
         if session.has_page_secret(&request.headers) {
             request.extensions.insert(Operator {
                 signed_out: session.ended,
-                sign_in: session.page_secret_digest,
+                sign_in: session.page_secret_digest.to_string(),
             });
         }
     }

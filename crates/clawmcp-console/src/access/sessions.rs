@@ -4,10 +4,11 @@ use std::sync::Mutex;
 
 use axum::http::header::{COOKIE, SEC_WEBSOCKET_PROTOCOL};
 use axum::http::{HeaderMap, HeaderName};
+use clawmcp_config::{Digest, Token};
 use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
 
-use crate::{lock, secret};
+use crate::lock;
 
 const PAGE_SECRET_HEADER: HeaderName = HeaderName::from_static("clawmcp-page-secret");
 const PAGE_SECRET_PROTOCOL: &str = "page-secret.";
@@ -19,12 +20,12 @@ pub(super) struct Sessions {
     cookie_name: String,
     is_https: bool,
     /// By the digest of the cookie's value, oldest first.
-    open: Mutex<IndexMap<String, Session>>,
+    open: Mutex<IndexMap<Digest, Session>>,
 }
 
 #[derive(Clone)]
 pub(super) struct Session {
-    pub(super) page_secret_digest: String,
+    pub(super) page_secret_digest: Digest,
     pub(super) ended: CancellationToken,
 }
 
@@ -34,12 +35,10 @@ impl Sessions {
     }
 
     /// A new session's `Set-Cookie` value and page secret.
-    pub(super) fn begin(&self) -> (String, String) {
-        let (cookie, page_secret) = (secret::random(), secret::random());
-        let session = Session {
-            page_secret_digest: secret::digest(&page_secret),
-            ended: CancellationToken::new(),
-        };
+    pub(super) fn begin(&self) -> (String, Token) {
+        let (cookie, page_secret) = (Token::random(), Token::random());
+        let session =
+            Session { page_secret_digest: page_secret.digest(), ended: CancellationToken::new() };
         let mut open = lock(&self.open);
         open.retain(|_, session| !session.ended.is_cancelled());
         if open.len() == MAX_SESSIONS
@@ -47,8 +46,8 @@ impl Sessions {
         {
             oldest.ended.cancel();
         }
-        open.insert(secret::digest(&cookie), session);
-        (self.set_cookie(&cookie, COOKIE_SECONDS), page_secret)
+        open.insert(cookie.digest(), session);
+        (self.set_cookie(cookie.expose(), COOKIE_SECONDS), page_secret)
     }
 
     /// The `Set-Cookie` value that removes the cookie.
@@ -60,7 +59,7 @@ impl Sessions {
         let open = lock(&self.open);
         items(headers, COOKIE, b';')
             .filter_map(|pair| pair.strip_prefix(self.cookie_name.as_bytes())?.strip_prefix(b"="))
-            .filter_map(|value| open.get(&secret::digest(value)))
+            .filter_map(|value| open.get(&Digest::of(value)))
             .find(|session| !session.ended.is_cancelled())
             .cloned()
     }
@@ -79,7 +78,7 @@ impl Session {
             .filter_map(|protocol| protocol.strip_prefix(PAGE_SECRET_PROTOCOL.as_bytes()));
         items(headers, PAGE_SECRET_HEADER, b',')
             .chain(offered)
-            .any(|given| secret::digest(given) == self.page_secret_digest)
+            .any(|given| Digest::of(given) == self.page_secret_digest)
     }
 }
 

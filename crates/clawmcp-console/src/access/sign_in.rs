@@ -49,7 +49,7 @@ async fn begin(
         return Err(ApiError::new(StatusCode::FORBIDDEN, "refused", reason));
     }
     let (cookie, page_secret) = access.sessions.begin();
-    Ok(([(SET_COOKIE, cookie)], Json(json!({"pageSecret": page_secret}))))
+    Ok(([(SET_COOKIE, cookie)], Json(json!({"pageSecret": page_secret.expose()}))))
 }
 
 async fn end(operator: Operator, State(shared): State<Arc<Shared>>) -> impl IntoResponse {

@@ -3,16 +3,15 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use clawmcp_config::{Digest, Token};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::{lock, secret};
+use crate::lock;
 
 /// Lets a ticket be found in a transcript, however that has cut or quoted the link.
 const PREFIX: &str = "clawticket";
-/// 128 bits. Unlike base64, hex holds nothing that a channel could take for Markdown.
-const HEX_DIGITS: usize = 32;
 const LIFETIME: Duration = Duration::from_mins(2);
 const MAX_PAGES: usize = 32;
 
@@ -21,8 +20,8 @@ const MAX_PAGES: usize = 32;
 pub(super) struct Tickets(Mutex<Vec<Ticket>>);
 
 struct Ticket {
-    digest: String,
-    pass_digest: String,
+    digest: Digest,
+    pass_digest: Digest,
     expires: Instant,
     admission: Admission,
 }
@@ -39,13 +38,14 @@ pub(super) struct Admission {
 impl Tickets {
     /// `ended` is cancelled when the view is gone.
     pub(super) fn issue(&self, view: &str, ended: CancellationToken) -> String {
-        let ticket = format!("{PREFIX}{:.HEX_DIGITS$}", secret::digest(secret::random()));
-        let (pass, pages) = (secret::random(), Arc::new(Semaphore::new(MAX_PAGES)));
+        let ticket = format!("{PREFIX}{}", Token::random_hex().expose());
+        let (pass, pages) =
+            (Token::random().expose().to_owned(), Arc::new(Semaphore::new(MAX_PAGES)));
         let mut issued = lock(&self.0);
         issued.retain(|known| !known.admission.ended.is_cancelled());
         issued.push(Ticket {
-            digest: secret::digest(&ticket),
-            pass_digest: secret::digest(&pass),
+            digest: Digest::of(&ticket),
+            pass_digest: Digest::of(&pass),
             expires: Instant::now() + LIFETIME,
             admission: Admission { view: view.to_owned(), pass, ended, pages },
         });
@@ -54,12 +54,12 @@ impl Tickets {
 
     /// It works more than once, as a group has many readers.
     pub(super) fn redeem(&self, ticket: &str) -> Option<Admission> {
-        let digest = secret::digest(ticket);
+        let digest = Digest::of(ticket);
         self.find(|known| known.digest == digest && Instant::now() < known.expires)
     }
 
     pub(super) fn resume(&self, pass: &str) -> Option<Admission> {
-        let digest = secret::digest(pass);
+        let digest = Digest::of(pass);
         self.find(|known| known.pass_digest == digest)
     }
 

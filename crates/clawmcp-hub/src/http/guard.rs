@@ -1,10 +1,8 @@
-use aws_lc_rs::constant_time::verify_slices_are_equal;
-use aws_lc_rs::digest::{Digest, SHA256, digest};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
-use secrecy::{ExposeSecret, SecretString};
+use clawmcp_config::{Digest, Token};
 use url::{Host, Url};
 
 /// Who may make a request: whoever has the token, and is not a page of another site.
@@ -19,11 +17,8 @@ pub struct Guard {
 
 impl Guard {
     /// Lets in requests with `Authorization: Bearer TOKEN`.
-    pub fn new(token: &SecretString) -> Self {
-        Self {
-            token: digest(&SHA256, token.expose_secret().as_bytes()),
-            hosts: vec!["localhost".to_owned()],
-        }
+    pub fn new(token: impl Into<Token>) -> Self {
+        Self { token: token.into().digest(), hosts: vec!["localhost".to_owned()] }
     }
 
     /// Also answers to this host name, such as a reverse proxy's. Of a URL, only the name counts.
@@ -81,8 +76,7 @@ impl Guard {
 
     /// Whether `text` is the token.
     pub fn is_token(&self, text: &str) -> bool {
-        let given = digest(&SHA256, text.trim().as_bytes());
-        verify_slices_are_equal(given.as_ref(), self.token.as_ref()).is_ok()
+        Digest::of(text.trim()) == self.token
     }
 
     fn knows(&self, authority: &str) -> bool {
