@@ -6,6 +6,8 @@ mod apps_sandbox;
 mod calling;
 mod config_file;
 mod console;
+#[cfg(target_os = "linux")]
+mod console_descriptors;
 mod console_settings;
 mod embedding;
 mod export;

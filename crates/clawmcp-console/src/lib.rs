@@ -17,10 +17,11 @@ mod options;
 mod page;
 mod running;
 mod settings;
+mod tls;
 
 use clawmcp_config::common::lock;
 pub use console::Console;
 pub use error::Error;
-pub use listener::Tls;
 pub use options::{Options, PublicOrigin};
 pub use running::RunningConsole;
+pub use tls::Tls;
