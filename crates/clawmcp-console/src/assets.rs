@@ -16,7 +16,6 @@ type Asset = (&'static str, &'static str);
 /// All that the page behind an "Open app" link needs.
 #[rustfmt::skip]
 const FOR_GUESTS: &[Asset] = embed![
-    "apps/blocks.js",
     "apps/form.js",
     "apps/frame.js",
     "apps/host-context.js",
@@ -24,6 +23,7 @@ const FOR_GUESTS: &[Asset] = embed![
     "apps/questions.js",
     "apps/view.css",
     "apps/view.js",
+    "blocks.js",
     "console.css",
     "dom.js",
     "icon.svg",

@@ -1,6 +1,6 @@
 // The workspace's files, and the Apps that open them.
 import { busy, dialog, fill, h, messageOf, notice, prose } from "../dom.js";
-import { size } from "./blocks.js";
+import { size } from "../blocks.js";
 
 /** @import { Link } from "./link.js" */
 /** @import { App } from "./launcher.js" */

@@ -1,7 +1,7 @@
 // A server's form, standard or with OpenAI's extensions.
 import { busy, fill, h, messageOf, notice } from "../dom.js";
 import { schemaForm } from "../schema-form.js";
-import { showBlock, showResource, thumbnail } from "./blocks.js";
+import { showBlock, showResource, thumbnail } from "../blocks.js";
 import { mounts, showView } from "./view.js";
 
 /** @typedef {{value: unknown, label: string, description?: unknown, icon?: unknown, preview?: unknown}} Option */

@@ -1,6 +1,6 @@
 // What the host asks the user. The cards stand outside the sandbox, where no App can draw or click.
 import { fill, h } from "../dom.js";
-import { showBlock, size } from "./blocks.js";
+import { showBlock, size } from "../blocks.js";
 import { formCard } from "./form.js";
 
 /** @import { Link } from "./link.js" */

@@ -1,5 +1,6 @@
 // The dialogs that probe a server, tick its tools, and try one.
 import { api } from "../api.js";
+import { showResult } from "../blocks.js";
 import { busy, closing, counted, dialog, fill, h, messageOf, notice } from "../dom.js";
 import { schemaForm } from "../schema-form.js";
 
@@ -7,9 +8,6 @@ import { schemaForm } from "../schema-form.js";
 /** @typedef {{name: string, description?: unknown, inputSchema?: Schema, annotations?: Record<string, unknown>}} Tool */
 /** @typedef {{transport: string, resources: boolean, prompts: boolean, warnings: string[], tools: Probed[]}} Probe */
 /** @typedef {{on: boolean, forModel: boolean, definition: Tool}} Probed */
-
-/** A browser lays out more text than this only slowly. */
-const MAX_SHOWN_CHARS = 200_000;
 
 /**
  * @param {string} server
@@ -104,8 +102,7 @@ function openCall(server, tool) {
     try {
       const result = await api("POST", "/api/tools/call", { server, tool: tool.name, arguments: value }, signal);
       const status = result.isError ? notice("bad", "The tool reported an error.") : notice("good", `Done in ${Math.round(performance.now() - started)} ms.`);
-      const blocks = Array.isArray(result.content) ? result.content.map(contentBlock) : [];
-      fill(outcome, status, blocks, h("details", { open: blocks.length === 0 }, h("summary", {}, "The whole result"), text(JSON.stringify(result, null, 2))));
+      fill(outcome, status, showResult(result));
     } catch (error) {
       fill(outcome, notice("bad", messageOf(error)));
     }
@@ -116,19 +113,4 @@ function openCall(server, tool) {
     event.preventDefault();
     busy(submit, run);
   });
-}
-
-/** @param {any} block */
-function contentBlock(block) {
-  const src = `data:${block?.mimeType};base64,${block?.data}`;
-  if (block?.type === "image") return h("img", { class: "result-image", src, alt: "An image from the tool" });
-  if (block?.type === "audio") return h("audio", { controls: true, src });
-  const written = block?.text ?? block?.resource?.text;
-  return text(typeof written === "string" ? written : JSON.stringify(block, null, 2));
-}
-
-/** @param {string} whole */
-function text(whole) {
-  const cut = whole.length > MAX_SHOWN_CHARS && "\n… cut here; `clawmcp call` prints all of it";
-  return h("pre", { class: "code result", tabindex: 0 }, whole.slice(0, MAX_SHOWN_CHARS), cut);
 }

@@ -1,6 +1,6 @@
 // What Apps have selected, one chip for each block.
 import { dialog, h } from "../../dom.js";
-import { showBlock, thumbnail } from "../blocks.js";
+import { showBlock, thumbnail } from "../../blocks.js";
 
 /** @import { Link } from "../link.js" */
 /** @typedef {{server: string, updateId: string, content: any[], structuredContent: object | null}} Selection */
