@@ -21,22 +21,49 @@ const HANDWRITTEN = `// Edited by hand.
 }
 `;
 
-/** Runs `mcp set` and suspends it while it holds the config's lock. Call `resume` to let it finish. */
-async function suspendInsideLock(home, program) {
+/** The process that a lock file names, once it has been written. */
+function holderOf(lock) {
+  try {
+    return JSON.parse(fs.readFileSync(lock, "utf8")).pid;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Does nothing if the process has ended. */
+function signal(pid, name) {
+  try {
+    process.kill(pid, name);
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
+  }
+}
+
+/**
+ * Runs `mcp set` and suspends it while it holds the config's lock. Call `resume` to let it finish.
+ * The holder need not be the process that was started, since OpenClaw's launcher may start another.
+ */
+async function suspendInsideLock(t, home, program) {
   const lock = `${home.configPath}.lock`;
-  const isLocked = () => fs.statSync(lock, { throwIfNoEntry: false })?.size > 0;
+  let suspended;
+  // The home ends only the processes that it started.
+  t.after(() => suspended && signal(suspended, "SIGKILL"));
   // The lock may be held so briefly that it is missed.
   for (let attempt = 0; attempt < 50; attempt++) {
-    const run = home.start(program, "mcp", "set", program, JSON.stringify({ command: program, args: [`${attempt}`] }));
+    const entry = { command: program, args: [`${attempt}`] };
+    const run = home.start(program, "mcp", "set", program, JSON.stringify(entry));
     const isRunning = () => run.child.exitCode === null && run.child.signalCode === null;
-    while (isRunning() && !isLocked()) await (program === "clawmcp" ? breathe() : sleep(2));
-    run.child.kill("SIGSTOP");
-    await sleep(100);
+    while (isRunning() && !(suspended = holderOf(lock))) await (program === "clawmcp" ? breathe() : sleep(2));
     const resume = () => {
-      run.child.kill("SIGCONT");
+      if (suspended) signal(suspended, "SIGCONT");
+      suspended = undefined;
       return succeeded(run);
     };
-    if (isLocked()) return { resume, entry: { command: program, args: [`${attempt}`] } };
+    if (suspended) {
+      signal(suspended, "SIGSTOP");
+      await sleep(100);
+      if (holderOf(lock) === suspended) return { resume, entry };
+    }
     await resume();
   }
   throw new Error(`${program} was never seen holding ${lock}`);
@@ -46,7 +73,7 @@ async function suspendInsideLock(home, program) {
 describe("one config, two writers", { concurrency: 2 }, () => {
   test("OpenClaw waits for our lock until it gives up", async (t) => {
     const home = scratchHome(t, { config: "{}" });
-    const ours = await suspendInsideLock(home, "clawmcp");
+    const ours = await suspendInsideLock(t, home, "clawmcp");
     const before = home.readConfig();
 
     const { code, stderr } = await home.start("openclaw", "mcp", "set", "theirs", '{"command":"theirs"}').done;
@@ -60,7 +87,7 @@ describe("one config, two writers", { concurrency: 2 }, () => {
 
   test("we wait for OpenClaw's lock, and keep what it wrote", async (t) => {
     const home = scratchHome(t);
-    const theirs = await suspendInsideLock(home, "openclaw");
+    const theirs = await suspendInsideLock(t, home, "openclaw");
 
     const ours = home.start("clawmcp", "set", "ours", '{"command":"ours"}');
     assert.equal(await Promise.race([ours.done, sleep(1500, "waiting")]), "waiting");
