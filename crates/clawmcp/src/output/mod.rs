@@ -2,12 +2,13 @@
 //!
 //! Text is made printable here, so nothing from a server or a file can control the terminal.
 
+mod queue;
 mod table;
 
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anstyle::{AnsiColor, Style};
 use clawmcp_config::redact::printable;
@@ -17,7 +18,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-pub(crate) use table::{Cell, Table};
+use self::queue::Queue;
+pub(crate) use self::table::{Cell, Table};
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const STRONG: Style = Style::new().bold();
@@ -29,6 +31,8 @@ const HELPFUL: Style = AnsiColor::Cyan.on_default().bold();
 
 /// The first failure to write a result, which [`finish`] reports.
 static WRITE_FAILURE: OnceLock<io::Error> = OnceLock::new();
+/// Once there are logs, all of standard error goes this way, which keeps it in order.
+static STDERR: OnceLock<Arc<Queue>> = OnceLock::new();
 
 pub(crate) fn line(text: impl AsRef<str>) {
     styled(&[(PLAIN, text.as_ref())]);
@@ -40,6 +44,7 @@ pub(crate) fn styled(parts: &[(Style, &str)]) {
     for (style, text) in parts {
         let _ = write!(line, "{style}{}{style:#}", printable(text));
     }
+    flush_stderr();
     check(writeln!(anstream::stdout(), "{line}"));
 }
 
@@ -64,11 +69,13 @@ fn write_json(text: serde_json::Result<String>) {
         };
         if text.is_ascii() { text } else { ('\u{80}'..='\u{9f}').fold(text, escape) }
     });
+    flush_stderr();
     check(escaped.and_then(|text| io::stdout().write_all((text + "\n").as_bytes())));
 }
 
 /// Bytes as they are: our own text, such as a completion script, or anything if not to a terminal.
 pub(crate) fn raw(bytes: &[u8]) {
+    flush_stderr();
     check(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()));
 }
 
@@ -85,6 +92,7 @@ pub(crate) fn has_failed() -> bool {
 
 /// Fails the command if its result was lost. A closed pipe, as in `clawmcp list | head`, is no loss.
 pub(crate) fn finish(code: ExitCode) -> ExitCode {
+    flush_stderr();
     match WRITE_FAILURE.get() {
         Some(failure) if failure.kind() != io::ErrorKind::BrokenPipe => {
             error(&format!("could not write the result: {failure}"));
@@ -112,15 +120,28 @@ pub(crate) fn hint(message: &str) {
 
 /// Text on standard error, with no label and no newline added.
 pub(crate) fn aside(text: &str) {
-    let _ = write!(io::stderr(), "{}", printable(text));
+    write_stderr(&printable(text));
 }
 
 fn note(style: Style, label: &str, message: &str) {
-    let _ = writeln!(
-        anstream::stderr(),
-        "{style}{label}:{style:#} {}",
-        printable(&indented(message, 2))
-    );
+    write_stderr(&format!("{style}{label}:{style:#} {}\n", printable(&indented(message, 2))));
+}
+
+fn write_stderr(text: &str) {
+    if let Some(queue) = STDERR.get() {
+        queue.push(text.as_bytes());
+        // It may be a question, whose answer is read next.
+        queue.wait_until_written();
+    } else {
+        let _ = anstream::stderr().write_all(text.as_bytes());
+    }
+}
+
+/// Puts the logs so far before whatever comes next, unless nobody reads them.
+fn flush_stderr() {
+    if let Some(queue) = STDERR.get() {
+        queue.wait_until_written();
+    }
 }
 
 /// `text` with every line after the first indented.
@@ -140,11 +161,16 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 }
 
 /// Shows our own crates' logs. Libraries stay silent, since theirs may hold secrets.
+///
+/// A log line never waits for its reader: a client may pipe standard error and not read it.
 pub(crate) fn init_logging(verbose: bool) {
+    // Without a thread there are no logs, which is no reason to fail the command.
+    let Ok(queue) = Queue::start(anstream::stderr()) else { return };
+    let queue = STDERR.get_or_init(|| queue).clone();
     let ours =
         Targets::new().with_target("clawmcp", if verbose { Level::DEBUG } else { Level::WARN });
     // All that tells of a client's message that is too long, and whose id comes at its end.
     let ours = ours.with_target("rmcp::transport::async_rw", Level::ERROR);
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    let lines = tracing_subscriber::fmt::layer().with_writer(queue).with_target(false);
     let _ = tracing_subscriber::registry().with(ours).with(lines).try_init();
 }
