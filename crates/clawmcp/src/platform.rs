@@ -37,6 +37,26 @@ pub(crate) async fn termination() {
     }
 }
 
+/// A server takes four descriptors, and macOS starts a program with 256.
+#[cfg(unix)]
+pub(crate) fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    /// macOS refuses more, whatever its hard limit says.
+    const MOST: u64 = 10_240;
+
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.map_or(MOST, |hard| hard.min(MOST));
+    if current.is_some_and(|soft| soft < wanted) {
+        // The old limit still serves a smaller config.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}
+
+/// Other systems have no such limit.
+#[cfg(not(unix))]
+pub(crate) fn raise_descriptor_limit() {}
+
 type Input = Box<dyn AsyncRead + Unpin + Send>;
 type Output = Box<dyn AsyncWrite + Unpin + Send>;
 

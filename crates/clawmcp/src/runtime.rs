@@ -4,6 +4,7 @@ pub(crate) use crate::platform::termination;
 
 /// Runs `future` on this thread.
 pub(crate) fn block_on<T>(future: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    crate::platform::raise_descriptor_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(future);
     // A pending read of standard input would block an ordinary shutdown for ever.
