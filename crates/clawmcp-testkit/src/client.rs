@@ -100,6 +100,11 @@ impl Client {
         self
     }
 
+    /// The process id of the server that it started.
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().expect("a process").0.id()
+    }
+
     /// Sends any JSON.
     pub fn write(&mut self, message: &Value) {
         self.input.as_mut().expect("open input")(message);

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::Value;
 use url::{Position, Url};
@@ -140,13 +141,23 @@ impl Response {
         std::io::read_to_string(self.body).unwrap()
     }
 
+    /// The text of each message in the body, as it comes. They end after a minute's silence.
+    pub fn messages(self) -> impl Iterator<Item = String> {
+        // Some systems refuse this once the peer has closed, and then nothing is waited for.
+        let _ = self.body.get_ref().set_read_timeout(Some(Duration::from_mins(1)));
+        self.body.lines().map_while(Result::ok).filter_map(|line| message_in(&line))
+    }
+
     fn pass_on(self, messages: &Sender<String>) {
-        for line in self.body.lines().map_while(Result::ok) {
-            let data = line.strip_prefix("data: ").unwrap_or(&line);
-            if data.starts_with('{') {
-                // The test may be over.
-                let _ = messages.send(data.to_owned());
-            }
+        for message in self.body.lines().map_while(Result::ok).filter_map(|line| message_in(&line))
+        {
+            // The test may be over.
+            let _ = messages.send(message);
         }
     }
+}
+
+fn message_in(line: &str) -> Option<String> {
+    let data = line.strip_prefix("data: ").unwrap_or(line);
+    data.starts_with('{').then(|| data.to_owned())
 }

@@ -4,7 +4,9 @@
 //! [`Script`] and run it as a [`StdioMock`] or an [`HttpMock`].
 
 mod engine;
+mod gate;
 mod http;
+pub mod mirror;
 pub mod modern;
 mod script;
 mod stdio;
@@ -14,8 +16,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use gate::Gate;
 pub use http::{HttpMock, Reply};
-pub use script::{Script, Step, tool};
+pub use script::{Script, Step, Stream, tool};
 pub use stdio::{Start, StdioMock, entry, main, program};
 
 /// Something that a mock was sent.

@@ -7,13 +7,15 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::{Script, Step, tool};
+use super::{Script, Step, Stream, tool};
 
 /// What a transport is told to do.
 pub(super) enum Output {
     Message(Value),
     Raw(String),
     Stderr(String),
+    Flood(Stream, String),
+    Freeze,
     Exit(i32),
 }
 
@@ -45,7 +47,9 @@ impl Engine {
             if let Some(waiting) = self.questions.lock().unwrap().remove(id) {
                 let _ = waiting.send(message);
             }
-        } else if !message["id"].is_null() {
+        } else if !message["id"].is_null()
+            || self.script.steps.keys().any(|key| message["method"] == *key)
+        {
             tokio::spawn(self.clone().play(message, sink));
         }
     }
@@ -73,6 +77,10 @@ impl Engine {
         for step in
             keys.iter().find_map(|key| self.script.steps.get(key)).cloned().unwrap_or_default()
         {
+            let step = match step {
+                Step::UnlessFile(path, step) if !path.exists() => *step,
+                step => step,
+            };
             match step {
                 Step::Sleep(milliseconds) => {
                     tokio::time::sleep(Duration::from_millis(milliseconds)).await
@@ -80,7 +88,15 @@ impl Engine {
                 Step::Await(key) => {
                     drop(self.seen.subscribe().wait_for(|seen| seen.contains(&key)).await)
                 }
+                Step::AwaitFile(path) => {
+                    while !path.exists() && !sink.is_closed() {
+                        tokio::time::sleep(Duration::from_millis(10)).await;
+                    }
+                }
+                Step::UnlessFile(..) => {}
                 Step::Hang => return sink.closed().await,
+                Step::Freeze => return emit(Output::Freeze),
+                Step::Flood(stream, text) => emit(Output::Flood(stream, text)),
                 Step::Progress(progress) => {
                     let params = json!({"progressToken": params["_meta"]["progressToken"], "progress": progress});
                     send(json!({"method": "notifications/progress", "params": params}));
@@ -101,11 +117,17 @@ impl Engine {
                 Step::Raw(text, times) => emit(Output::Raw(text.repeat(times))),
                 Step::Stderr(text, times) => emit(Output::Stderr(text.repeat(times))),
                 Step::Exit(status) => return emit(Output::Exit(status)),
+                Step::Line(line) => {
+                    let line = line.replace("$ID", &request["id"].to_string());
+                    return emit(Output::Raw(line + "\n"));
+                }
                 Step::Result(result) => return reply(Ok(result)),
                 Step::Error(code, message) => return reply(Err((code, message))),
             }
         }
-        reply(self.usual_answer(method, params, &echo));
+        if !request["id"].is_null() {
+            reply(self.usual_answer(method, params, &echo));
+        }
     }
 
     fn usual_answer(

@@ -243,7 +243,7 @@ fn event_stream(outputs: mpsc::UnboundedReceiver<Output>) -> Reply {
         let text = match outputs.recv().await? {
             Output::Message(message) => format!("event: message\ndata: {message}\n\n"),
             Output::Raw(text) => text,
-            Output::Stderr(_) => String::new(),
+            Output::Stderr(_) | Output::Flood(..) | Output::Freeze => String::new(),
             Output::Exit(_) => return None,
         };
         Some((Ok::<_, Infallible>(text), outputs))

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -35,8 +36,16 @@ pub enum Step {
     Sleep(u64),
     /// Waits until a request of this key (see [`Script::on`]) has come.
     Await(String),
+    /// Waits until this file exists; see [`Gate::wait`](super::Gate::wait).
+    AwaitFile(PathBuf),
+    /// Takes a step unless this file exists; see [`Gate::while_shut`](super::Gate::while_shut).
+    UnlessFile(PathBuf, Box<Step>),
     /// Never answers.
     Hang,
+    /// Over stdio, the whole process stops reading and writing.
+    Freeze,
+    /// Over stdio, writes this text again and again from now on, as fast as it is read.
+    Flood(Stream, String),
     /// Reports this much progress.
     Progress(u64),
     /// Sends a notification of this method, with these parameters.
@@ -51,10 +60,21 @@ pub enum Step {
     Stderr(String, usize),
     /// Exits with this status. Over HTTP, ends the stream.
     Exit(i32),
+    /// Answers with this line, which need not be JSON. `$ID` stands for the request's id.
+    Line(String),
     /// Answers with this result.
     Result(Value),
     /// Answers with a JSON-RPC error of this code and message.
     Error(i32, String),
+}
+
+/// One of a program's outputs.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Stream {
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
 }
 
 /// A plain entry for `tools/list`.
@@ -89,7 +109,7 @@ impl Script {
         self
     }
 
-    /// Takes `steps` on a request. `key` is its method, which a space and its `name`, `uri` or
+    /// Takes `steps` on a request or a notification. `key` is its method, which a space and its `name`, `uri` or
     /// `cursor` may follow.
     pub fn on(mut self, key: &str, steps: impl IntoIterator<Item = Step>) -> Self {
         self.steps.insert(key.to_owned(), steps.into_iter().collect());

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::time::{Duration, SystemTime};
+use std::{env, fs, thread};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,11 +14,13 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::mpsc;
 
 use super::engine::{Engine, Output};
-use super::{Mock, Received, Script};
+use super::{Mock, Received, Script, Stream};
 
 const SCRIPT: &str = "script.json";
 const RECEIVED: &str = "received.jsonl";
 const STARTS: &str = "starts.jsonl";
+/// Stands for the database or the port that only one process can have.
+const EXCLUSIVE: &str = "exclusive.lock";
 
 /// The path of `mock-server`. Its arguments are the names of its tools.
 pub fn program() -> String {
@@ -47,6 +50,10 @@ pub struct Start {
     pub cwd: PathBuf,
     /// Its environment.
     pub env: BTreeMap<String, String>,
+    /// When it began.
+    pub time: SystemTime,
+    /// Whether it got the lock that one process of a mock holds until it ends.
+    pub is_alone: bool,
 }
 
 impl StdioMock {
@@ -79,6 +86,17 @@ impl StdioMock {
         self.starts().iter().filter(|start| lock(start).try_lock_shared().is_err()).count()
     }
 
+    /// Whether a process began while another was still running.
+    pub fn has_overlapped(&self) -> bool {
+        self.starts().iter().any(|start| !start.is_alone)
+    }
+
+    /// The time from each start to the next.
+    pub fn gaps(&self) -> Vec<Duration> {
+        let gap = |pair: &[Start]| pair[1].time.duration_since(pair[0].time).unwrap_or_default();
+        self.starts().windows(2).map(gap).collect()
+    }
+
     fn read<T: DeserializeOwned>(&self, file: &str) -> Vec<T> {
         let text = fs::read_to_string(self.0.path().join(file)).unwrap_or_default();
         let whole_lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
@@ -96,12 +114,15 @@ impl Mock for StdioMock {
     }
 }
 
-/// Runs `mock-server TOOL…`, `mock-server --script DIRECTORY` or `mock-server --modern`.
+/// Runs `mock-server TOOL…`, or `mock-server` with `--script DIRECTORY`, `--modern` or `--mirror`.
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() {
     let args: Vec<String> = env::args().skip(1).collect();
     if args == ["--modern"] {
         return super::modern::serve_stdio().await;
+    }
+    if args == ["--mirror"] {
+        return super::mirror::serve_stdio();
     }
     let directory =
         args.first().is_some_and(|flag| flag == "--script").then(|| Path::new(&args[1]));
@@ -131,21 +152,24 @@ pub async fn main() {
     }
     // Even a stubborn server goes when its test does.
     while engine.script.stubborn && directory.is_some_and(Path::exists) {
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
 
 /// Records the start. The lock tells a live process from a zombie or a reused id, on any system.
-fn announce(directory: &Path) -> fs::File {
+fn announce(directory: &Path) -> [fs::File; 2] {
+    let exclusive = fs::File::create(directory.join(EXCLUSIVE)).unwrap();
     let start = Start {
         pid: std::process::id(),
         cwd: env::current_dir().unwrap(),
         env: env::vars().collect(),
+        time: SystemTime::now(),
+        is_alone: exclusive.try_lock().is_ok(),
     };
     let file = fs::File::create(directory.join(start.pid.to_string())).unwrap();
     file.lock().unwrap();
     append(&directory.join(STARTS), &start);
-    file
+    [file, exclusive]
 }
 
 fn append(path: &Path, record: &impl Serialize) {
@@ -160,6 +184,21 @@ fn write(output: Output) {
         Output::Message(message) => stdout.write_all(format!("{message}\n").as_bytes()),
         Output::Raw(text) => stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()),
         Output::Stderr(text) => std::io::stderr().write_all(text.as_bytes()),
+        Output::Flood(stream, text) => {
+            thread::Builder::new().spawn(move || flood(stream, &text)).map(drop)
+        }
+        Output::Freeze => loop {
+            thread::park();
+        },
         Output::Exit(status) => std::process::exit(status),
     };
+}
+
+fn flood(stream: Stream, text: &str) {
+    let mut output: Box<dyn Write> = match stream {
+        Stream::Stdout => Box::new(std::io::stdout()),
+        Stream::Stderr => Box::new(std::io::stderr()),
+    };
+    let batch = text.repeat(100);
+    while output.write_all(batch.as_bytes()).is_ok() {}
 }
