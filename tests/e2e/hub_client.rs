@@ -1,12 +1,17 @@
 //! What the hub's tests share.
 #![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
 
-use std::io::{BufRead, BufReader};
-use std::process::Command;
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
 
 use clawmcp_testkit::http::Endpoint;
 use clawmcp_testkit::mcp::{Mock, Script, StdioMock};
 use clawmcp_testkit::{Client, TestHome, eventually};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::sign_in::Running;
@@ -14,6 +19,7 @@ use crate::sign_in::Running;
 pub(crate) const TOKEN: &str = "the-token-of-the-hub";
 pub(crate) const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 pub(crate) const FORM: &str = "elicitation/create";
+pub(crate) const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{}}}"#;
 
 pub(crate) fn home_with(servers: &Value) -> TestHome {
     let home = crate::home();
@@ -51,6 +57,57 @@ pub(crate) fn accept(name: &str) -> Value {
     json!({"action": "accept", "content": {"name": name}})
 }
 
+/// `hub` under the limits that a shell's `ulimit` commands set.
+#[cfg(unix)]
+pub(crate) fn limited(home: &TestHome, ulimits: &str, flags: &[&str]) -> Command {
+    let hub = command(home, flags);
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!(r#"{ulimits} && exec "$0" "$@""#)]);
+    shell.arg(hub.get_program()).args(hub.get_args()).current_dir(home.path()).env_clear();
+    shell.envs(hub.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
+}
+
+/// A hub on stdio whose messages are text, which nothing parses on the way.
+pub(crate) struct TextHub {
+    pub(crate) process: Running,
+    lines: Receiver<String>,
+}
+
+impl TextHub {
+    pub(crate) fn spawn(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap());
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || {
+            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        Self { process: Running(child), lines }
+    }
+
+    pub(crate) fn initialized(mut self) -> Self {
+        self.ask(INITIALIZE);
+        self
+    }
+
+    /// What the hub says from this request on, up to the first message with an `id`.
+    pub(crate) fn ask(&mut self, request: &str) -> Vec<String> {
+        let input = self.process.0.stdin.as_mut().unwrap();
+        input.write_all(format!("{request}\n").as_bytes()).unwrap();
+        let mut heard: Vec<String> = Vec::new();
+        while heard.last().is_none_or(|line| member(line, "id").is_none()) {
+            heard.push(self.lines.recv_timeout(Duration::from_mins(1)).unwrap());
+        }
+        heard
+    }
+}
+
+/// The text of one member of a JSON object.
+pub(crate) fn member<'t>(object: &'t str, key: &str) -> Option<&'t str> {
+    let members: BTreeMap<String, &RawValue> = serde_json::from_str(object).unwrap();
+    members.get(key).map(|value| value.get())
+}
+
 /// A hub on HTTP.
 pub(crate) struct HttpHub {
     pub(crate) url: String,
@@ -72,6 +129,12 @@ impl HttpHub {
 
     pub(crate) fn connect(&self) -> Client {
         capable(self.endpoint.client())
+    }
+
+    /// A new session, with no standing stream.
+    pub(crate) fn session(&self) -> Endpoint {
+        let opened = self.endpoint.send("POST", INITIALIZE);
+        self.endpoint.with("mcp-session-id", &opened.headers["mcp-session-id"])
     }
 }
 
@@ -100,6 +163,11 @@ pub(crate) fn echo(client: &mut Client, tool: &str) -> Value {
     let mut result = client.try_call(tool, json!({}));
     assert!(result["structuredContent"].is_object(), "{tool}: {result}");
     result["structuredContent"].take()
+}
+
+/// Whether a call to a mock's tool is echoed, and not refused or failed.
+pub(crate) fn answers(client: &mut Client, tool: &str) -> bool {
+    client.try_call(tool, json!({}))["structuredContent"].is_object()
 }
 
 #[track_caller]
