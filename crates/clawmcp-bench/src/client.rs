@@ -54,7 +54,7 @@ impl Client {
         Ok(called)
     }
 
-    fn request(&mut self, method: &str, params: &Value) -> Result<(Value, f64)> {
+    pub(crate) fn request(&mut self, method: &str, params: &Value) -> Result<(Value, f64)> {
         self.last_id += 1;
         let request = line(
             &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),

@@ -9,9 +9,15 @@ use crate::programs::Programs;
 use crate::row::Target::{Ahead, Within};
 use crate::row::{Ours, Row};
 use crate::sample::Sample;
-use crate::usage;
 
-const LARGE_BYTES: u32 = 10 * 1024 * 1024;
+/// What the neighbour floods, the stream that it goes to, and one line of it.
+const FLOODS: [(&str, &str, &str); 3] = [
+    ("its stderr", "stderr", LOG_LINE),
+    ("its stdout with text", "stdout", LOG_LINE),
+    ("its stdout with notifications", "stdout", NOTIFICATION),
+];
+const LOG_LINE: &str = "DEBUG fetching https://example.test/a/b?x=1 status=200 took=12ms";
+const NOTIFICATION: &str = r#"{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"debug","data":"fetching"}}"#;
 
 pub(super) fn round_trips(programs: &Programs) -> Result<Vec<Row>> {
     Ok(vec![to_echo(programs)?, to_memory(programs)?])
@@ -29,7 +35,7 @@ fn to_echo(programs: &Programs) -> Result<Row> {
         ])
     })?;
     let hub = Ours::time("A call through the hub to a native echo server", hub);
-    Ok(hub.beside("A direct call", &direct, Within(2.5)))
+    Ok(hub.beside("A direct call", &direct, Within(2.4)))
 }
 
 fn to_memory(programs: &Programs) -> Result<Row> {
@@ -49,6 +55,26 @@ fn to_memory(programs: &Programs) -> Result<Row> {
     Ok(hub.beside("`mcporter serve`", &mcporter, Ahead(4.0)))
 }
 
+pub(super) fn beside_floods(programs: &Programs) -> Result<Vec<Row>> {
+    let home = Home::with_servers(&programs.echo_servers(2, 1, 0))?;
+    let arguments = json!({"text": "hello"});
+    let rows = FLOODS.map(|(what, stream, line)| {
+        let (mut hub, _) = Client::start(&mut home.command(&programs.clawmcp, "hub"), 2)?;
+        // Or the time would be our own, spent reading the neighbour's log.
+        hub.request("logging/setLevel", &json!({"level": "error"}))?;
+        let [quiet, loud] = Sample::in_turn(15, || {
+            let quiet = median_call(&mut hub, "s0__echo0", &arguments, "hello")?;
+            hub.call("s1__echo0", &json!({"text": line, "flood": stream}))?;
+            let loud = median_call(&mut hub, "s0__echo0", &arguments, "hello")?;
+            hub.call("s1__echo0", &arguments)?;
+            Ok([quiet, loud])
+        })?;
+        let loud = Ours::time(format!("A call while another server floods {what}"), loud);
+        Ok(loud.beside("With no flood", &quiet, Within(2.0)))
+    });
+    rows.into_iter().collect()
+}
+
 /// The median of 500 calls, one after the other.
 fn median_call(client: &mut Client, tool: &str, arguments: &Value, expected: &str) -> Result<f64> {
     let calls = (0..500).map(|_| {
@@ -59,23 +85,6 @@ fn median_call(client: &mut Client, tool: &str, arguments: &Value, expected: &st
     Ok(Sample::new(calls.collect::<Result<Vec<_>>>()?).median())
 }
 
-pub(super) fn large_result(programs: &Programs) -> Result<Vec<Row>> {
-    let home = Home::with_servers(&programs.echo_servers(1, 1, 0))?;
-    // With a line break, so that it has to be unescaped and escaped again.
-    let text = format!("{}\n", "x".repeat(63));
-    let [extra] = Sample::in_turn(11, || {
-        let (mut hub, _) = Client::start(&mut home.command(&programs.clawmcp, "hub"), 1)?;
-        hub.call("s0__echo0", &json!({"text": text}))?;
-        let before = usage::resident(hub.pid())?;
-        let (result, _) =
-            hub.call("s0__echo0", &json!({"text": text, "times": LARGE_BYTES / 64}))?;
-        ensure!(text_of(&result).len() == LARGE_BYTES as usize, "the result is not whole");
-        Ok([usage::peak(hub.pid())? - before])
-    })?;
-    let extra = Ours::memory("The hub's extra memory for a large result", extra);
-    Ok(vec![extra.beside("The result", &Sample::new([LARGE_BYTES.into()]), Within(4.0))])
-}
-
-fn text_of(result: &Value) -> &str {
+pub(super) fn text_of(result: &Value) -> &str {
     result["content"][0]["text"].as_str().unwrap_or_default()
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod growth;
+mod large;
 mod listing;
 mod probing;
 mod starting;
@@ -13,14 +14,15 @@ use crate::row::Row;
 
 type Part = fn(&Programs) -> Result<Vec<Row>>;
 
-pub(crate) const PARTS: [(&str, Part); 9] = [
+pub(crate) const PARTS: [(&str, Part); 10] = [
     ("list", listing::measure),
     ("probe", probing::one_server),
     ("slow", probing::slow_servers),
     ("serve", starting::serve),
     ("hub", starting::hub),
     ("call", calls::round_trips),
-    ("large", calls::large_result),
+    ("flood", calls::beside_floods),
+    ("large", large::measure),
     ("servers", growth::servers),
     ("conversations", growth::conversations),
 ];
