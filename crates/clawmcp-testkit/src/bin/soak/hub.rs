@@ -65,7 +65,7 @@ pub(crate) fn run(soak: &Soak) {
     assert_nothing_is_left(&home, Console::start(&home, &servers.entries(), &[]), "KILL");
 }
 
-fn connect(home: &TestHome, console: &Console, number: usize) -> Client {
+pub(crate) fn connect(home: &TestHome, console: &Console, number: usize) -> Client {
     match number % 3 {
         0 => console.hub().client().initialize("2025-11-25", json!({})),
         1 => console.hub().client().stateless(json!({})),
@@ -103,7 +103,7 @@ fn make_calls(mut client: Client, number: usize, rounds: usize, answered: &Atomi
     failed
 }
 
-fn assert_no_other_answer(client: &mut Client) {
+pub(crate) fn assert_no_other_answer(client: &mut Client) {
     for message in client.unclaimed.drain(..) {
         assert!(message["method"].is_string(), "a second answer, or a stray one: {message}");
     }

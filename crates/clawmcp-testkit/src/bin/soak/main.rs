@@ -8,6 +8,7 @@ mod console;
 mod events;
 mod hub;
 mod limits;
+mod neighbours;
 mod processes;
 mod random;
 mod views;
@@ -45,6 +46,8 @@ enum Scenario {
     Writes,
     /// Calls from many clients, while servers die and the config changes
     Hub,
+    /// Calls to healthy servers, beside crash loops, hangs and floods
+    Neighbours,
     /// Gateway events, across dropped connections
     Events,
     /// Views of Apps, opened and abandoned
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
         let run = match scenario {
             Scenario::Writes => writes::run,
             Scenario::Hub => hub::run,
+            Scenario::Neighbours => neighbours::run,
             Scenario::Events => events::run,
             Scenario::Views => views::run,
             Scenario::Limits => limits::run,
