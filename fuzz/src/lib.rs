@@ -25,8 +25,13 @@ mod verbatim;
 pub use files::{config, editor, import, words};
 pub use messages::{apps, wire};
 
-/// For `event_parser`, and small enough for an input to reach.
-const MAX_MESSAGE_BYTES: usize = 512;
+/// For `event_parser`.
+mod rpc {
+    pub(crate) use clawmcp_pool::rpc::reserve;
+
+    /// Small enough for an input to reach.
+    pub(crate) const MAX_MESSAGE_BYTES: usize = 512;
+}
 
 /// An input as two texts, with a line of `%%` between them.
 fn halves(input: &[u8]) -> (String, String) {

@@ -2,6 +2,7 @@
 
 use clawmcp_config::mend_surrogates;
 use clawmcp_config::schema::AppTrust;
+use clawmcp_pool::rpc::{Json, Message};
 use serde_json::{Value, json};
 
 use crate::challenge::Challenge;
@@ -10,7 +11,12 @@ use crate::{csp, envelope, markdown, verbatim};
 
 /// Events do not depend on how a stream is cut, and mending leaves valid JSON as it is.
 pub fn wire(input: &[u8]) {
-    clawmcp_pool::read_messages(input);
+    for message in Message::read(input.to_vec().into()).unwrap_or_default() {
+        if let Message::Response { id, outcome } = message {
+            let forwarded = Message::response(&id, outcome);
+            assert_eq!(Json::read(forwarded.bytes().clone()), Some(forwarded));
+        }
+    }
     if let (Some(whole), Some(cut)) = (events(input, input.len().max(1)), events(input, 1)) {
         assert_eq!(whole, cut);
     }

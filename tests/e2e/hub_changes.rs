@@ -32,11 +32,12 @@ fn an_edit_restarts_only_what_changed_and_lets_calls_finish() {
     await_tools(&mut client, &["kept__a", "edited__a", "added__a"]);
     assert_not_offered(&mut client, "removed__a");
     eventually("the removed server to stop", || (removed.running() == 0).then_some(()));
-    assert_eq!((edited.running(), &*edited.starts()[1].env["MODE"]), (2, "new"));
+    assert_eq!((edited.running(), edited.starts().len()), (1, 1));
 
     client.write(&json!({"jsonrpc": "2.0", "id": question["id"], "result": accept("Ada")}));
     assert_eq!(client.result(call)["structuredContent"]["answer"], accept("Ada"));
-    eventually("the old process to stop", || (edited.running() == 1).then_some(()));
+    let successor = eventually("the new process", || edited.starts().into_iter().nth(1));
+    assert_eq!((edited.running(), &*successor.env["MODE"]), (1, "new"));
     assert_eq!((kept.starts().len(), kept.running()), (1, 1));
 }
 

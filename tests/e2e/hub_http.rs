@@ -112,7 +112,7 @@ fn a_malformed_request_is_refused_with_its_reason() {
     for (endpoint, body, status, reason) in [
         (&hub.endpoint, PING, 400, "send `initialize` first"),
         (&session, "{", 400, "not a JSON-RPC message"),
-        (&session, &"[".repeat(200), 400, "128 levels"),
+        (&session, &"[".repeat(200), 400, "not a JSON-RPC message"),
         (&session, &batch(513), 413, "512 requests"),
         (&session.with("mcp-protocol-version", "1999-01-01"), PING, 400, "not supported"),
     ] {

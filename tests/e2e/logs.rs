@@ -5,8 +5,8 @@
 use std::fs::File;
 use std::time::Duration;
 
+use clawmcp_broker::activity::{Outcome, Recorder};
 use clawmcp_config::{Environment, Paths};
-use clawmcp_registry::internal::activity::{Outcome, Recorder};
 use clawmcp_testkit::{TestHome, eventually};
 
 fn recorder(home: &TestHome) -> Recorder {

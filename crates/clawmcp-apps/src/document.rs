@@ -74,8 +74,7 @@ pub(crate) fn resource_of(tool: &Value) -> Option<&str> {
 
 /// Whether a tool is meant for `model` or for `app`.
 pub(crate) fn is_visible_to(tool: &Value, audience: &str) -> bool {
-    let audiences = tool["_meta"]["ui"]["visibility"].as_array();
-    audiences.is_none_or(|audiences| audiences.iter().any(|listed| listed == audience))
+    clawmcp_pool::is_visible_to(tool["_meta"]["ui"]["visibility"].as_array(), audience)
 }
 
 pub(crate) fn title_of(tool: &Value) -> &str {

@@ -5,16 +5,14 @@ use serde_json::{Value, json};
 
 use crate::document::{is_visible_to, resource_of, title_of};
 use crate::host::Shared;
-use crate::source::switched_off;
 use crate::{Outcome, Source};
 
 impl Shared {
     /// Every App that can be opened in this conversation, and the servers that did not answer.
     pub(crate) async fn apps(&self, conversation: Option<&str>) -> Outcome {
-        let pool = self.servers.pool().ok_or_else(switched_off)?;
-        let listings = pool.servers().map(|(server, _)| async move {
-            let tools = async { self.own_server(server.name(), conversation)?.tools().await };
-            (server.name(), tools.await)
+        let members = self.servers.door(None)?.members();
+        let listings = members.iter().map(|member| async move {
+            (member.name(), self.own_server(member.name(), conversation).tools().await)
         });
         let (mut apps, mut failures) = (Vec::new(), Vec::new());
         for (server, tools) in join_all(listings).await {

@@ -7,7 +7,7 @@ use url::Url;
 use crate::attachments::Attachments;
 use crate::descriptors::Descriptors;
 use crate::leases::Leases;
-use crate::running::Lanes;
+use crate::running::Turns;
 use crate::sandbox::Frames;
 use crate::{Conversations, Servers};
 
@@ -56,7 +56,7 @@ pub(crate) struct Shared {
     pub(crate) leases: Arc<Leases>,
     pub(crate) descriptors: Descriptors,
     pub(crate) frames: Arc<Frames>,
-    pub(crate) lanes: Lanes,
+    pub(crate) turns: Turns,
     pub(crate) attachments: Attachments,
     /// Held from a save's comparison to its rename.
     pub(crate) saving: tokio::sync::Mutex<()>,
@@ -72,7 +72,7 @@ impl Host {
             conversations: OnceLock::new(),
             leases: Arc::default(),
             frames: Arc::default(),
-            lanes: Lanes::default(),
+            turns: Turns::default(),
             attachments: Attachments::default(),
             saving: tokio::sync::Mutex::default(),
         }))

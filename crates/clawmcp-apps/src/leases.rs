@@ -77,23 +77,20 @@ mod tests {
     use super::*;
     use crate::source::OwnServer;
     use crate::view::Opener;
-    use crate::{Descriptor, Outcome, Servers, ToolPolicy};
+    use crate::{Descriptor, Outcome, Servers};
 
     struct NoServers;
 
     impl Servers for NoServers {
-        fn pool(&self) -> Option<Arc<clawmcp_pool::Pool>> {
-            None
-        }
-
-        fn policy(&self, _: &str) -> Outcome<ToolPolicy> {
-            Ok(Arc::new(|_| false))
+        fn door(&self, _: Option<&str>) -> Outcome<clawmcp_broker::Client> {
+            Err(crate::refusal("there are none"))
         }
     }
 
     async fn grant(leases: &Arc<Leases>, id: usize) -> Arc<View> {
         sleep(Duration::from_millis(1)).await;
-        let source = OwnServer { servers: Arc::new(NoServers), name: "s".into(), policy: None };
+        let source =
+            OwnServer { servers: Arc::new(NoServers), name: "s".into(), conversation: None };
         let descriptor = Descriptor::new("s", "t", "ui://r", &id.to_string()).unwrap();
         leases.grant(View::new(descriptor, Arc::new(source), Opener::Console))
     }
@@ -127,7 +124,7 @@ mod tests {
     async fn results_count_towards_the_size_of_the_store() {
         let (leases, result) = (Arc::<Leases>::default(), json!("x".repeat(5 << 20)));
         for id in 0..13 {
-            grant(&leases, id).await.finish(&result);
+            grant(&leases, id).await.finish(&clawmcp_pool::rpc::Json::of(&result));
             leases.changed();
         }
         assert_eq!((leases.all().len(), leases.get("0").is_none()), (12, true));

@@ -4,6 +4,7 @@
 //!
 //! A browser page only relays: it carries an App's JSON-RPC between `postMessage` and a [`Page`],
 //! and this crate decides every request. It knows nothing of page layout or of the Gateway.
+#![warn(clippy::disallowed_methods)]
 
 mod app;
 mod attachments;
@@ -31,9 +32,10 @@ pub use descriptors::Descriptor;
 pub use host::{Host, Options};
 pub use opening::ForeignView;
 pub use page::{Page, Visitor};
-pub use source::{Servers, Source, ToolPolicy};
+pub use source::{Servers, Source};
 
 use clawmcp_pool::RpcError;
+use clawmcp_pool::rpc::code;
 
 /// The answer to a request of a page or an App.
 pub type Outcome<T = serde_json::Value> = Result<T, RpcError>;
@@ -44,14 +46,14 @@ fn refusal(reason: impl Into<String>) -> RpcError {
 }
 
 fn invalid(reason: impl Into<String>) -> RpcError {
-    RpcError::new(-32602, reason)
+    RpcError::new(code::INVALID_PARAMS, reason)
 }
 
 fn text<'v>(params: &'v serde_json::Value, key: &str) -> Outcome<&'v str> {
     params[key].as_str().ok_or_else(|| invalid(format!("`{key}` must be a string")))
 }
 
-/// 122 random bits, so it can serve as a secret too.
+/// 128 random bits, so it can serve as a secret too.
 fn random_id() -> String {
-    uuid::Uuid::new_v4().simple().to_string()
+    clawmcp_config::Token::random_hex().expose().to_owned()
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use clawmcp_pool::{Caller, OfferedTool};
+use clawmcp_broker::{Call, CallError, Client, Tool};
+use clawmcp_pool::rpc::Json;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -10,7 +11,7 @@ use crate::document::resource_of;
 use crate::entry_points::{extensions, has_entry, openable};
 use crate::host::Shared;
 use crate::page::Tab;
-use crate::questions::{FormDesk, needs_approval};
+use crate::questions::PageCaller;
 use crate::running::Running;
 use crate::source::OwnServer;
 use crate::view::{Opener, View};
@@ -57,21 +58,22 @@ impl Host {
     /// the result gains a link to it. The view's id is returned if the call succeeded.
     pub async fn call(
         &self,
-        tool: &OfferedTool,
-        params: Map<String, Value>,
-        caller: Arc<dyn Caller>,
-    ) -> Result<(Value, Option<String>), clawmcp_pool::Error> {
-        let Some(view) = self.0.view_for_hub(tool, &params) else {
-            return Ok((tool.call_with(params, Some(caller)).await?, None));
+        door: &Client,
+        tool: &Tool,
+        call: Call<'_>,
+    ) -> Result<(Json, Option<String>), CallError> {
+        let Some(view) = self.0.view_for_hub(tool, call.params.get("arguments")) else {
+            return Ok((door.call(tool, call).await?, None));
         };
-        let client = format!("client {}", caller.client_id().unwrap_or_default());
+        let client = format!("client {}", call.caller.client_id().unwrap_or_default());
         let running = Running { host: self.0.clone(), view: self.0.open(view) };
         let turn = running.turn(client).await;
-        let mut result = running.run(turn, tool.call_with(params, Some(caller))).await?;
+        let mut result = running.run(turn, door.call(tool, call)).await?;
         let mut link = self.0.options.page_url.clone();
         link.set_fragment(Some(&format!("view={}", running.view.id())));
-        if let Some(Value::Array(content)) = result.get_mut("content") {
-            content.push(json!({"type": "text", "text": format!("Open app: {link}")}));
+        if let Some(mut content) = result.get("content").and_then(|content| content.items()) {
+            content.push(Json::of(&json!({"type": "text", "text": format!("Open app: {link}")})));
+            result = result.with("content", Json::array(content));
         }
         Ok((result, running.view.has_succeeded().then(|| running.view.id().to_owned())))
     }
@@ -87,24 +89,27 @@ impl Host {
         view.conversation = Some(foreign.conversation);
         view.is_read_only = foreign.is_read_only;
         view.keep_arguments(&foreign.arguments);
-        view.finish(&foreign.result);
+        view.finish(&Json::of(&foreign.result));
         self.0.leases.grant(view);
     }
 }
 
 impl Shared {
-    pub(crate) fn own_server(&self, name: &str, conversation: Option<&str>) -> Outcome<OwnServer> {
-        let policy = conversation.map(|key| self.servers.policy(key)).transpose()?;
-        Ok(OwnServer { servers: self.servers.clone(), name: name.to_owned(), policy })
+    pub(crate) fn own_server(&self, name: &str, conversation: Option<&str>) -> OwnServer {
+        OwnServer {
+            servers: self.servers.clone(),
+            name: name.to_owned(),
+            conversation: conversation.map(str::to_owned),
+        }
     }
 
-    fn view_for_hub(&self, offered: &OfferedTool, params: &Map<String, Value>) -> Option<View> {
-        let mut tool = offered.definition();
-        tool["name"] = offered.original_name().into();
-        resource_of(&tool)?;
-        self.servers.pool()?;
-        let source = self.own_server(offered.server(), None).ok()?;
-        new_view(source, tool, params.get("arguments").unwrap_or(&Value::Null), Opener::Hub).ok()
+    fn view_for_hub(&self, offered: &Tool, arguments: Option<&Json>) -> Option<View> {
+        let tool = offered.served()?.own()?.definition();
+        resource_of(tool)?;
+        self.servers.door(None).ok()?;
+        let arguments = arguments.map(Json::value).unwrap_or_default();
+        new_view(self.own_server(offered.server(), None), tool.clone(), &arguments, Opener::Hub)
+            .ok()
     }
 
     fn open(self: &Arc<Self>, view: View) -> Arc<View> {
@@ -116,7 +121,7 @@ impl Shared {
 
     /// The view, if a guest may see it. One that was rebuilt under the same id is not theirs.
     pub(crate) fn shared_view(&self, id: &str) -> Option<Arc<View>> {
-        self.servers.pool()?;
+        self.servers.door(None).ok()?;
         self.leases.get(id).filter(|view| view.has_succeeded())
     }
 
@@ -128,7 +133,7 @@ impl Shared {
         let descriptor = self.descriptors.all().into_iter().find(|stored| stored.call_id == id);
         let descriptor =
             descriptor.ok_or_else(|| refusal("that view is gone; run its tool again"))?;
-        let source = Arc::new(self.own_server(&descriptor.server, None)?);
+        let source = Arc::new(self.own_server(&descriptor.server, None));
         let mut view = View::new(descriptor, source, Opener::Console);
         view.is_read_only = true;
         view.stop("its result was not kept");
@@ -151,7 +156,7 @@ impl Tab {
     pub(crate) async fn open(self: &Arc<Self>, opening: Opening) -> Outcome {
         let Opening { server, tool: name, arguments, file, thread } = opening;
         let conversation = self.conversation();
-        let source = self.host.own_server(&server, conversation.as_deref())?;
+        let source = self.host.own_server(&server, conversation.as_deref());
         let tool = tool_to_open(&source, &name).await?;
         if thread
             && has_entry(&tool, "thread")
@@ -168,7 +173,8 @@ impl Tab {
             None => None,
         };
         let arguments = file.as_ref().map_or(arguments.into(), crate::files::OpenFile::arguments);
-        if needs_approval(source.approval_mode(), &tool) {
+        let is_asked = source.needs_approval(&tool).await?;
+        if is_asked {
             self.approve(&json!({"server": server}), &tool, &arguments, false).await?;
             // The config may have changed while the user decided.
             tool_to_open(&source, &name).await?;
@@ -179,15 +185,15 @@ impl Tab {
         view.file = file;
         let view = self.host.open(view);
         let summary = view.summary();
-        let desk = Arc::new(FormDesk { tab: self.clone(), view: summary.clone() });
+        let caller = Arc::new(PageCaller { tab: self.clone(), view: summary.clone() });
         let running = Running { host: self.host.clone(), view: view.clone() };
         tokio::spawn(view.cancelled.clone().run_until_cancelled_owned(async move {
             // Behind a stuck call, those of views that are gone would pile up without bound.
             let waiting = running.turn(conversation.unwrap_or_default());
             let Some(turn) = view.ended.run_until_cancelled(waiting).await else { return };
+            let calling = view.source.call(view.call_params(&name, arguments), caller, is_asked);
             let calling =
-                view.source.request("tools/call", view.call_params(&name, arguments), desk);
-            let calling = async { calling.await.map_err(|error| error.message) };
+                async { calling.await.map(|it| Json::of(&it)).map_err(|error| error.message) };
             // The view has been told.
             let _ = running.run(turn, calling).await;
         }));

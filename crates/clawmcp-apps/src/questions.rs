@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use clawmcp_config::schema::ApprovalMode;
 use clawmcp_pool::{Answer, Caller, RpcError};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -13,8 +12,8 @@ use crate::document::title_of;
 use crate::page::Tab;
 use crate::{Outcome, lock, random_id, refusal};
 
-const DECISION_PATIENCE: Duration = Duration::from_mins(2);
-const FORM_PATIENCE: Duration = Duration::from_mins(10);
+const DECISION_TIMEOUT: Duration = Duration::from_mins(2);
+const FORM_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_OPEN: usize = 32;
 
 #[derive(Default)]
@@ -61,8 +60,8 @@ impl Tab {
             open.insert(asked.id.clone(), reply);
         }
         self.emit("ask", json!({"id": asked.id, "kind": kind, "view": view, "details": details}));
-        let patience = if kind == "form" { FORM_PATIENCE } else { DECISION_PATIENCE };
-        tokio::time::timeout(patience, answer).await.ok().and_then(Result::ok).unwrap_or_default()
+        let limit = if kind == "form" { FORM_TIMEOUT } else { DECISION_TIMEOUT };
+        tokio::time::timeout(limit, answer).await.ok().and_then(Result::ok).unwrap_or_default()
     }
 
     pub(crate) async fn confirm(&self, kind: &str, view: &Value, details: Value) -> bool {
@@ -92,20 +91,13 @@ impl Tab {
     }
 }
 
-pub(crate) fn needs_approval(mode: ApprovalMode, tool: &Value) -> bool {
-    let hints = &tool["annotations"];
-    let is_harmless = (hints["readOnlyHint"] == true && hints["destructiveHint"] != true)
-        || (hints["destructiveHint"] == false && hints["openWorldHint"] == false);
-    mode != ApprovalMode::Approve && !(mode == ApprovalMode::Auto && is_harmless)
-}
-
 /// Puts the forms that a server raises during a call to the page that made it.
-pub(crate) struct FormDesk {
+pub(crate) struct PageCaller {
     pub(crate) tab: Arc<Tab>,
     pub(crate) view: Value,
 }
 
-impl Caller for FormDesk {
+impl Caller for PageCaller {
     fn answer<'a>(&'a self, method: &'a str, params: Value) -> Answer<'a> {
         Box::pin(async move {
             let is_form = ["elicitation/create", "openai/elicitation/create"].contains(&method);
@@ -133,30 +125,5 @@ impl Caller for FormDesk {
 
     fn client_id(&self) -> Option<u64> {
         Some(self.tab.client_id)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_mode_and_the_hints_decide_who_is_asked() {
-        use ApprovalMode::{Approve, Auto, Prompt};
-        for (mode, hints, expected) in [
-            (Auto, json!({}), true),
-            (Auto, json!({"readOnlyHint": true}), false),
-            (Auto, json!({"readOnlyHint": true, "destructiveHint": true}), true),
-            (Auto, json!({"destructiveHint": false}), true),
-            (Auto, json!({"destructiveHint": false, "openWorldHint": false}), false),
-            (Prompt, json!({"readOnlyHint": true}), true),
-            (Approve, json!({"destructiveHint": true}), false),
-        ] {
-            assert_eq!(
-                needs_approval(mode, &json!({"annotations": hints})),
-                expected,
-                "{mode:?} {hints}"
-            );
-        }
     }
 }

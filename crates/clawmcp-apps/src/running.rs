@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use serde_json::Value;
+use clawmcp_pool::rpc::Json;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::host::Shared;
@@ -18,14 +18,14 @@ pub(crate) struct Running {
 
 impl Running {
     pub(crate) async fn turn(&self, conversation: String) -> OwnedMutexGuard<()> {
-        self.host.lanes.lane(&self.view.descriptor.server, conversation).lock_owned().await
+        self.host.turns.of(&self.view.descriptor.server, conversation).lock_owned().await
     }
 
     pub(crate) async fn run<E: ToString>(
         &self,
         _turn: OwnedMutexGuard<()>,
-        call: impl Future<Output = Result<Value, E>>,
-    ) -> Result<Value, E> {
+        call: impl Future<Output = Result<Json, E>>,
+    ) -> Result<Json, E> {
         let outcome = call.await;
         match &outcome {
             Ok(result) => self.view.finish(result),
@@ -46,17 +46,17 @@ impl Drop for Running {
 /// One call that opens an App runs at a time, for each server and conversation. A form of the older
 /// protocol does not say which call it belongs to.
 #[derive(Default)]
-pub(crate) struct Lanes(Mutex<HashMap<(String, String), Weak<Lane>>>);
+pub(crate) struct Turns(Mutex<HashMap<(String, String), Weak<Turn>>>);
 
-type Lane = tokio::sync::Mutex<()>;
+type Turn = tokio::sync::Mutex<()>;
 
-impl Lanes {
-    fn lane(&self, server: &str, conversation: String) -> Arc<Lane> {
-        let mut lanes = lock(&self.0);
-        lanes.retain(|_, lane| lane.strong_count() > 0);
-        let known = lanes.entry((server.to_owned(), conversation)).or_default();
-        let lane = known.upgrade().unwrap_or_default();
-        *known = Arc::downgrade(&lane);
-        lane
+impl Turns {
+    fn of(&self, server: &str, conversation: String) -> Arc<Turn> {
+        let mut turns = lock(&self.0);
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let known = turns.entry((server.to_owned(), conversation)).or_default();
+        let turn = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&turn);
+        turn
     }
 }

@@ -2,23 +2,41 @@
 
 use std::sync::Arc;
 
+use clawmcp_broker::{Broker, Call, CallError, Client, Principal, Surface, Tool, Verdict};
 use clawmcp_config::schema::{AppTrust, ApprovalMode};
-use clawmcp_pool::{Caller, List, Pool, RpcError};
+use clawmcp_pool::rpc::{Json, code};
+use clawmcp_pool::{Caller, List, RpcError, decoded};
+use clawmcp_registry::{AgentPolicy, Error};
 use futures::future::BoxFuture;
 use serde_json::Value;
 
 use crate::{Outcome, refusal};
 
-/// Whether a tool of this `server__tool` name may be called.
-pub type ToolPolicy = Arc<dyn Fn(&str) -> bool + Send + Sync>;
-
 /// The servers whose Apps a host shows.
 pub trait Servers: Send + Sync {
-    /// The current pool, or `None` while Apps are switched off.
-    fn pool(&self) -> Option<Arc<Pool>>;
+    /// What Apps may use in this conversation. Fails while they are switched off.
+    fn door(&self, conversation: Option<&str>) -> Outcome<Client>;
+}
 
-    /// What a conversation's agent may call, beyond the pool's own policy.
-    fn policy(&self, conversation: &str) -> Outcome<ToolPolicy>;
+impl Servers for Broker {
+    fn door(&self, conversation: Option<&str>) -> Outcome<Client> {
+        let policy = self.with_config(|config| {
+            if !config.apps_enabled() {
+                return Err(refusal("Apps have been switched off in the config"));
+            }
+            let policy = |key: &str| {
+                // A session's key is `agent:ID:…`.
+                let agent = key.strip_prefix("agent:").and_then(|rest| rest.split(':').next());
+                match AgentPolicy::new(config, agent.unwrap_or("main")) {
+                    // The agent of a remote Gateway is not in this config.
+                    Err(Error::UnknownAgent { .. }) => AgentPolicy::global(config),
+                    known => known,
+                }
+            };
+            conversation.map(policy).transpose().map_err(internal)
+        })?;
+        Ok(self.client(Principal { surface: Surface::Apps, policy }))
+    }
 }
 
 /// One server, as one view may use it.
@@ -29,7 +47,7 @@ pub trait Source: Send + Sync {
     /// The tools that pass the filters and the policy, whatever their visibility.
     fn tools(&self) -> BoxFuture<'_, Outcome<Vec<Value>>>;
 
-    /// Sends `tools/call`, `prompts/list` or a `resources/` request.
+    /// Sends `prompts/list` or a `resources/` request.
     fn request<'a>(
         &'a self,
         method: &'a str,
@@ -37,9 +55,19 @@ pub trait Source: Send + Sync {
         caller: Arc<dyn Caller>,
     ) -> BoxFuture<'a, Outcome>;
 
-    /// When a call needs the user's approval.
-    fn approval_mode(&self) -> ApprovalMode {
-        ApprovalMode::Auto
+    /// Sends `tools/call`.
+    fn call(
+        &self,
+        params: Value,
+        caller: Arc<dyn Caller>,
+        _is_approved: bool,
+    ) -> BoxFuture<'_, Outcome> {
+        self.request("tools/call", params, caller)
+    }
+
+    /// Whether a call of the tool with this definition waits for the user.
+    fn needs_approval<'a>(&'a self, tool: &'a Value) -> BoxFuture<'a, Outcome<bool>> {
+        Box::pin(async { Ok(clawmcp_broker::needs_approval(ApprovalMode::Auto, tool)) })
     }
 
     /// What the operator lets its Apps do beyond the defaults.
@@ -48,33 +76,33 @@ pub trait Source: Send + Sync {
     }
 }
 
-/// A server of our own pool. Each request looks at the config as it is then.
+/// A server of our own broker. Each request looks at the config as it is then.
 pub(crate) struct OwnServer {
     pub(crate) servers: Arc<dyn Servers>,
     pub(crate) name: String,
-    pub(crate) policy: Option<ToolPolicy>,
+    pub(crate) conversation: Option<String>,
 }
 
 impl OwnServer {
-    fn pool(&self) -> Outcome<Arc<Pool>> {
-        self.servers.pool().ok_or_else(switched_off)
+    fn door(&self) -> Outcome<Client> {
+        self.servers.door(self.conversation.as_deref())
     }
 
-    fn setting<T: Default>(&self, read: impl Fn(&clawmcp_config::Server) -> Option<T>) -> T {
-        let pool = self.servers.pool();
-        let mut servers = pool.iter().flat_map(|pool| pool.servers());
-        let own = servers.find(|(server, _)| server.name() == self.name);
-        own.and_then(|(server, _)| read(server)).unwrap_or_default()
+    async fn tool(&self, name: &Value) -> Outcome<Tool> {
+        let mut tools = self.door()?.own_tools(&self.name).await.map_err(internal)?.into_iter();
+        tools
+            .find(|tool| name == tool.original_name())
+            .ok_or_else(|| refusal("that tool is no longer offered"))
     }
 }
 
 impl Source for OwnServer {
     fn document<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
-            let pool = self.pool()?;
-            let read = pool.read_resource(&self.name, uri).await;
+            let member = self.door()?.member(&self.name).map_err(internal)?;
+            let read = member.read_resource(uri).await.and_then(|read| decoded(&read));
             let Some(Value::Array(items)) =
-                read.map_err(failure)?.get_mut("contents").map(Value::take)
+                read.map_err(internal)?.get_mut("contents").map(Value::take)
             else {
                 return Err(refusal("the server sent no content for it"));
             };
@@ -84,11 +112,11 @@ impl Source for OwnServer {
                 .min_by_key(|item| item["uri"] != uri)
                 .ok_or_else(|| refusal("the server sent no content for it"))?;
             if item["_meta"]["ui"].is_null()
-                && let Ok(listed) = pool.list(&self.name, List::Resources).await
-                && let Some(entry) = listed.iter().find(|entry| entry["uri"] == uri)
-                && entry["_meta"].is_object()
+                && let Ok(listed) = member.items(List::Resources).await
+                && let Some(entry) = listed.iter().find(|entry| entry.key == uri)
+                && let Some(meta) = entry.json.get("_meta").filter(Json::is_object)
             {
-                item["_meta"] = entry["_meta"].clone();
+                item["_meta"] = meta.value();
             }
             Ok(item)
         })
@@ -96,17 +124,8 @@ impl Source for OwnServer {
 
     fn tools(&self) -> BoxFuture<'_, Outcome<Vec<Value>>> {
         Box::pin(async move {
-            let tools = self.pool()?.app_tools(&self.name).await.map_err(failure)?;
-            let allowed = tools
-                .iter()
-                .filter(|tool| self.policy.as_ref().is_none_or(|allows| allows(tool.name())));
-            Ok(allowed
-                .map(|tool| {
-                    let mut definition = tool.definition();
-                    definition["name"] = tool.original_name().into();
-                    definition
-                })
-                .collect())
+            let tools = self.door()?.own_tools(&self.name).await.map_err(internal)?;
+            Ok(tools.iter().map(|tool| tool.json(tool.original_name()).value()).collect())
         })
     }
 
@@ -117,38 +136,43 @@ impl Source for OwnServer {
         caller: Arc<dyn Caller>,
     ) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
-            let pool = self.pool()?;
-            let params = match params {
-                Value::Object(params) if method == "tools/call" => params,
-                other => {
-                    return pool
-                        .request(&self.name, method, other, Some(caller))
-                        .await
-                        .map_err(failure);
-                }
-            };
-            let tools = pool.app_tools(&self.name).await.map_err(failure)?;
-            let name = params.get("name").and_then(Value::as_str);
-            let tool = tools.iter().find(|tool| Some(tool.original_name()) == name);
-            let tool = tool.ok_or_else(|| refusal("that tool is no longer offered"))?;
-            tool.call_with(params, Some(caller)).await.map_err(failure)
+            for_app(
+                self.door()?.request(&self.name, method, Json::of(&params).members(), caller).await,
+            )
         })
     }
 
-    fn approval_mode(&self) -> ApprovalMode {
-        self.setting(|server| server.codex()?.default_tools_approval_mode)
+    fn call(
+        &self,
+        params: Value,
+        caller: Arc<dyn Caller>,
+        is_approved: bool,
+    ) -> BoxFuture<'_, Outcome> {
+        Box::pin(async move {
+            let tool = self.tool(&params["name"]).await?;
+            let call = Call { is_approved, ..Call::new(Json::of(&params).members(), caller) };
+            for_app(self.door()?.call(&tool, call).await)
+        })
+    }
+
+    fn needs_approval<'a>(&'a self, tool: &'a Value) -> BoxFuture<'a, Outcome<bool>> {
+        Box::pin(async {
+            Ok(self.door()?.verdict(&self.tool(&tool["name"]).await?) == Verdict::Ask)
+        })
     }
 
     fn trust(&self) -> AppTrust {
-        self.setting(|server| server.app_trust().cloned())
+        let member = self.door().ok().and_then(|door| door.member(&self.name).ok());
+        member.and_then(|member| member.server().app_trust().cloned()).unwrap_or_default()
     }
 }
 
-pub(crate) fn switched_off() -> RpcError {
-    refusal("Apps have been switched off in the config")
+fn for_app(outcome: Result<Json, CallError>) -> Outcome {
+    decoded(&outcome.map_err(|error| error.rpc().cloned().unwrap_or_else(|| internal(error)))?)
+        .map_err(internal)
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is made for `map_err`")]
-pub(crate) fn failure(error: clawmcp_pool::Error) -> RpcError {
-    error.rpc().cloned().unwrap_or_else(|| RpcError::new(-32603, error.to_string()))
+fn internal(error: impl ToString) -> RpcError {
+    RpcError::new(code::INTERNAL_ERROR, error.to_string())
 }

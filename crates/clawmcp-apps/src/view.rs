@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use clawmcp_pool::rpc::Json;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, watch};
@@ -82,14 +83,14 @@ impl View {
 
     /// Arguments that are too large to keep are left out.
     pub(crate) fn keep_arguments(&mut self, arguments: &Value) {
-        if self.has_room_for(arguments) {
+        if self.has_room_for(&Json::of(arguments)) {
             self.arguments = if arguments.is_object() { arguments.clone() } else { json!({}) };
         }
     }
 
-    pub(crate) fn finish(&self, result: &Value) {
+    pub(crate) fn finish(&self, result: &Json) {
         if self.has_room_for(result) {
-            self.settle(Run::Finished(Arc::new(result.clone())));
+            self.settle(Run::Finished(Arc::new(result.value())));
         } else {
             self.stop(format!("its result is larger than {} MiB", MAX_PAYLOAD_BYTES >> 20));
         }
@@ -110,8 +111,8 @@ impl View {
         });
     }
 
-    fn has_room_for(&self, payload: &Value) -> bool {
-        let bytes = payload.to_string().len();
+    fn has_room_for(&self, payload: &Json) -> bool {
+        let bytes = payload.bytes().len();
         let fits = bytes <= MAX_PAYLOAD_BYTES;
         self.bytes.fetch_add(if fits { bytes } else { 0 }, Ordering::Relaxed);
         fits

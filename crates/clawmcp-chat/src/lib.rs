@@ -4,6 +4,7 @@
 //!
 //! A [`Chat`] connects when it is first used, with the read and write scopes only. It is where a
 //! [`clawmcp_apps::Host`] sends attachments and messages. It knows nothing of pages.
+#![warn(clippy::disallowed_methods)]
 
 mod chat;
 mod envelope;

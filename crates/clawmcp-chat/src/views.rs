@@ -151,7 +151,10 @@ impl Source for GatewayView {
                 "resources/templates/list" => {
                     self.call("mcp.app.listResourceTemplates", &cursor).await
                 }
-                _ => Err(RpcError::new(-32601, format!("the Gateway does not pass on {method}"))),
+                _ => Err(RpcError::new(
+                    clawmcp_pool::rpc::code::METHOD_NOT_FOUND,
+                    format!("the Gateway does not pass on {method}"),
+                )),
             }
         })
     }

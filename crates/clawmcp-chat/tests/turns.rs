@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clawmcp_apps::{
-    Descriptor, ForeignView, Host, Options, Outcome, Page, Servers, Source, ToolPolicy, Visitor,
+    Descriptor, ForeignView, Host, Options, Outcome, Page, Servers, Source, Visitor,
 };
 use clawmcp_chat::Chat;
 use clawmcp_config::{Environment, Paths};
 use clawmcp_gateway::Overrides;
-use clawmcp_pool::{Caller, Pool};
+use clawmcp_pool::Caller;
 use clawmcp_testkit::gateway::{Fault, Gateway, TOKEN};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
@@ -21,12 +21,8 @@ const KEY: &str = "agent:work:main";
 struct Bare;
 
 impl Servers for Bare {
-    fn pool(&self) -> Option<Arc<Pool>> {
-        None
-    }
-
-    fn policy(&self, _: &str) -> Outcome<ToolPolicy> {
-        Ok(Arc::new(|_| true))
+    fn door(&self, _: Option<&str>) -> Outcome<clawmcp_broker::Client> {
+        Err(clawmcp_pool::RpcError::new(0, "there are none"))
     }
 }
 

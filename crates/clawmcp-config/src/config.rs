@@ -1,5 +1,5 @@
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,6 +68,17 @@ impl Config {
     #[doc(hidden)]
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.sources.files.iter().map(|file| file.path.as_path())
+    }
+
+    /// Every path through which a change can reach it: [`Self::files`] by the names that lead to
+    /// them, and the `.env` files.
+    #[doc(hidden)]
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let directories =
+            self.environment.project_dir.as_deref().into_iter().chain([self.paths.state_dir()]);
+        let named =
+            self.sources.included_as.iter().cloned().chain([self.paths.config_file().to_owned()]);
+        named.chain(directories.map(|directory| directory.join(".env"))).collect()
     }
 
     /// The caller's variables, with those of the `.env` files and the config's `env` beneath them.

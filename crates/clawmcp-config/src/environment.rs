@@ -13,7 +13,7 @@ const MAX_DOTENV_BYTES: u64 = 1024 * 1024;
 pub struct Environment {
     vars: BTreeMap<String, String>,
     /// The directory whose `.env` is read besides the state directory's.
-    project_dir: Option<PathBuf>,
+    pub(crate) project_dir: Option<PathBuf>,
 }
 
 impl Environment {

@@ -40,11 +40,6 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Whether a JSON file of ours has a later format than `version`, and so is to be left alone.
-pub fn is_newer(path: &Path, version: u64, max_bytes: u64) -> bool {
-    read_text(path, max_bytes).is_ok_and(|text| format_version(&text) > Some(version))
-}
-
 /// The `version` of a JSON object, whatever else it holds.
 pub fn format_version(text: &str) -> Option<u64> {
     #[derive(serde::Deserialize)]

@@ -202,6 +202,23 @@ impl Server {
         &self.redactor
     }
 
+    /// [`Self::expose_entry`] without the keys that make no difference to the running server.
+    #[doc(hidden)]
+    pub fn expose_launch(&self) -> Value {
+        let members = self.expanded.as_object().into_iter().flatten();
+        let ignored = ["toolFilter", "codex", "supportsParallelToolCalls"];
+        members
+            .filter(|(key, _)| !ignored.contains(&key.as_str()))
+            .map(|(key, value)| (key, value.clone()))
+            .collect()
+    }
+
+    /// Whether one process serves both entries, whatever their names.
+    #[doc(hidden)]
+    pub fn runs_like(&self, other: &Self) -> bool {
+        self.expanded == other.expanded || self.expose_launch() == other.expose_launch()
+    }
+
     /// The entry in its current spellings with references expanded, **secrets included**.
     #[doc(hidden)]
     pub fn expose_entry(&self) -> &Value {

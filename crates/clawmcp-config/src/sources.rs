@@ -1,5 +1,6 @@
 //! The config file and the files that it `$include`s.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
@@ -25,6 +26,8 @@ pub(crate) struct Source {
 #[derive(Clone)]
 pub(crate) struct Sources {
     pub(crate) files: Vec<Source>,
+    /// The paths that name included files, which may be links.
+    pub(crate) included_as: BTreeSet<PathBuf>,
     /// The directories that included files must lie in.
     roots: Vec<PathBuf>,
 }
@@ -80,7 +83,11 @@ impl Sources {
         let roots = std::iter::once(files::directory_of(paths.config_file()).to_owned())
             .chain(extra_roots)
             .collect();
-        Ok(Self { files: vec![Source::read(paths.config_file())?], roots })
+        Ok(Self {
+            files: vec![Source::read(paths.config_file())?],
+            included_as: BTreeSet::new(),
+            roots,
+        })
     }
 
     /// The whole config with its includes followed.
@@ -172,6 +179,7 @@ impl Sources {
         {
             return Err(self.refusal(from, format!("{name} is outside the config's directory; add its directory to OPENCLAW_INCLUDE_ROOTS")));
         }
+        self.included_as.insert(path);
         if let Some(known) = self.files.iter().position(|file| file.path == real) {
             return Ok(known);
         }

@@ -3,6 +3,7 @@
 //! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
 //!
 //! Pages are askama templates and plain ES modules, all embedded in the binary.
+#![warn(clippy::disallowed_methods)]
 
 mod access;
 mod api;

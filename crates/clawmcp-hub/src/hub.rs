@@ -1,28 +1,27 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use clawmcp_apps::Host;
 use clawmcp_bridge::Bridge;
-use clawmcp_pool::{Event, Pool, PoolOptions};
-use clawmcp_registry::config::Config;
-use clawmcp_registry::internal::activity::Recorder;
-use clawmcp_registry::{AgentPolicy, Registry};
+use clawmcp_broker::{Broker, Client, Surface};
+use clawmcp_config::{Config, Token};
+use clawmcp_pool::PoolOptions;
+use clawmcp_registry::Registry;
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::news::{News, Newsroom};
-use crate::offering::Offering;
 use crate::parking::Parking;
 use crate::relay::SoleClient;
 use crate::resources::Directory;
-use crate::subscriptions::Subscriptions;
 
 /// Lists the configs of the hubs that a process runs under.
 const ANCESTORS: &str = "CLAWMCP_HUBS";
 /// Names the hub process that an HTTP request comes from.
 pub(crate) const SENDER_HEADER: &str = "clawmcp-hub";
 const MAX_REQUESTS: usize = 4096;
+const LIST_WAIT: Duration = Duration::from_secs(5);
 
 /// What a [`Hub`] offers.
 #[derive(Default)]
@@ -58,24 +57,18 @@ pub enum Error {
 
 /// Every server of a registry as one. It follows the config, and starts a server when it is needed.
 #[derive(Clone)]
-pub struct Hub(pub(crate) Arc<Shared>);
+pub struct Hub(pub(crate) Arc<HubState>);
 
 /// What all clients of a hub share.
-pub(crate) struct Shared {
-    pub(crate) offering: Arc<Offering>,
-    pub(crate) newsroom: Arc<Newsroom>,
-    pub(crate) recorder: Arc<Recorder>,
+pub(crate) struct HubState {
+    pub(crate) broker: Broker,
+    pub(crate) door: Client,
     pub(crate) sole_client: Arc<SoleClient>,
     pub(crate) directory: Directory,
-    pub(crate) subscriptions: Subscriptions,
     pub(crate) parking: Arc<Parking>,
-    pub(crate) bridge: Option<Bridge>,
-    /// The agent's policy as of the last good config.
-    pub(crate) policy: Arc<std::sync::Mutex<Option<AgentPolicy>>>,
     pub(crate) search: bool,
     /// Set in a console.
-    pub(crate) apps: OnceLock<clawmcp_apps::Host>,
-    pub(crate) apps_are_enabled: Arc<AtomicBool>,
+    pub(crate) apps: OnceLock<Host>,
     pub(crate) launcher: OnceLock<Arc<dyn crate::Launcher>>,
     pub(crate) requests: Arc<Semaphore>,
     pub(crate) instance: String,
@@ -86,88 +79,39 @@ impl Hub {
     /// Reads the config and starts no server. Needs a Tokio runtime.
     pub fn start(registry: &Registry, options: Options) -> Result<Self, Error> {
         let Options { servers, agent, search, bridge } = options;
-        let ancestors = ancestors(registry)?;
-        let instance = uuid::Uuid::new_v4().simple().to_string();
-        let recorder = Arc::new(Recorder::open(registry.paths()));
-        let (newsroom, sole_client) =
-            (Arc::new(Newsroom::default()), Arc::new(SoleClient::default()));
-        let policy = Arc::new(std::sync::Mutex::new(None));
-        if !servers.is_empty() {
-            require_enabled(&registry.config()?, &servers)?;
-        }
-
-        let apps_are_enabled = Arc::new(AtomicBool::new(false));
-        let adjust = {
-            let apps_are_enabled = apps_are_enabled.clone();
-            let (recorder, newsroom, sole_client, policy, instance) = (
-                recorder.clone(),
-                newsroom.clone(),
-                sole_client.clone(),
-                policy.clone(),
-                instance.clone(),
-            );
-            let bridged: Vec<_> =
-                bridge.iter().flat_map(Bridge::tools).map(|tool| tool.name.clone()).collect();
-            move |config: &Config, options: PoolOptions| {
-                // Servers are shared, so each is told of everything that any client might answer.
-                let mut options = options
-                    .declare("elicitation", json!({"form": {}, "url": {}}))
-                    .declare("sampling", json!({}))
-                    .declare("roots", json!({"listChanged": true}))
-                    .client(sole_client.clone())
-                    .mark((ANCESTORS, ancestors.clone()), (SENDER_HEADER, instance.clone()))
-                    .observer(observer(recorder.clone(), newsroom.clone()));
-                apps_are_enabled.store(config.apps_enabled(), Ordering::Relaxed);
-                if config.apps_enabled() {
-                    let mut extensions = options.capabilities()["extensions"].take();
-                    extensions["openai/elicitation"] = json!({"form": {}});
-                    options = options.declare("extensions", extensions);
-                }
-                if !servers.is_empty() {
-                    options = options.only(servers.clone());
-                }
-                if let Some(agent) = &agent {
-                    let rules = AgentPolicy::new(config, agent)?;
-                    let before = crate::lock(&policy).replace(rules.clone());
-                    // The bridge's tools are not in the pool, whose changes are announced anyway.
-                    if before.is_some_and(|before| {
-                        bridged.iter().any(|name| before.allows(name) != rules.allows(name))
-                    }) {
-                        newsroom.publish(News::ListChanged("tools"));
-                    }
-                    options = options.policy(move |tool| rules.allows(tool.name()));
-                }
-                Ok(options)
-            }
+        let (ancestors, instance) = (ancestors(registry)?, Token::random_hex().expose().to_owned());
+        let sole_client = Arc::new(SoleClient::default());
+        let (client, sender) = (sole_client.clone(), instance.clone());
+        let adjust = move |config: &Config, options: PoolOptions| {
+            declare_all(config, options)
+                .client(client.clone())
+                .mark((ANCESTORS, ancestors.clone()), (SENDER_HEADER, sender.clone()))
         };
-        let noting = recorder.clone();
-        let live =
-            registry.follow(adjust, move |server, problem| note(&noting, server, problem))?;
-
-        let stopping = CancellationToken::new();
-        Ok(Self(Arc::new(Shared {
-            offering: Offering::start(live, newsroom.clone(), recorder.clone(), &stopping),
-            newsroom,
-            recorder,
+        let offer = clawmcp_broker::Options { servers, agent, bridge, list_wait: LIST_WAIT };
+        let broker = Broker::start(registry, offer, adjust)?;
+        Ok(Self(Arc::new(HubState {
+            door: broker.client(Surface::Hub.into()),
+            broker,
             sole_client,
             directory: Directory::default(),
-            subscriptions: Subscriptions::default(),
             parking: Arc::default(),
-            bridge,
-            policy,
             search,
             apps: OnceLock::new(),
             launcher: OnceLock::new(),
-            apps_are_enabled,
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
             instance,
-            stopping,
+            stopping: CancellationToken::new(),
         })))
     }
 
-    /// The pool for the config as it is now.
-    pub fn pool(&self) -> Arc<Pool> {
-        self.0.offering.pool()
+    /// Its servers, for callers that are not its clients.
+    pub fn broker(&self) -> &Broker {
+        &self.0.broker
+    }
+
+    /// The host of this hub's Apps. From now on, a call of a tool that has an App opens a view.
+    pub fn host_apps(&self, options: clawmcp_apps::Options) -> Host {
+        self.0.apps.get_or_init(|| Host::new(Arc::new(self.0.broker.clone()), options)).clone()
     }
 
     /// Cancels what is under way, stops the servers and waits until they are gone.
@@ -176,15 +120,22 @@ impl Hub {
         self.0.parking.clear();
         // Lets the cancelled requests tell their servers so.
         tokio::task::yield_now().await;
-        self.0.offering.pool().shutdown().await;
-        self.0.recorder.flush();
+        self.0.broker.shutdown().await;
     }
 }
 
-impl Drop for Shared {
-    fn drop(&mut self) {
-        self.stopping.cancel();
+/// Servers are shared, so each is told of everything that any client might answer.
+fn declare_all(config: &Config, options: PoolOptions) -> PoolOptions {
+    let options = options
+        .declare("elicitation", json!({"form": {}, "url": {}}))
+        .declare("sampling", json!({}))
+        .declare("roots", json!({"listChanged": true}));
+    if !config.apps_enabled() {
+        return options;
     }
+    let mut extensions = options.capabilities()["extensions"].clone();
+    extensions["openai/elicitation"] = json!({"form": {}});
+    options.declare("extensions", extensions)
 }
 
 /// The value of [`ANCESTORS`] for this hub's servers.
@@ -195,40 +146,4 @@ pub(crate) fn ancestors(registry: &Registry) -> Result<String, Error> {
     let own = format!("{:016x}", hasher.finish());
     let inherited = registry.environment().var(ANCESTORS).unwrap_or_default();
     if inherited.contains(&own) { Err(Error::Recursive) } else { Ok(format!("{inherited}{own},")) }
-}
-
-fn require_enabled(config: &Config, names: &[String]) -> Result<(), clawmcp_registry::Error> {
-    for name in names {
-        if !clawmcp_registry::internal::find(config, name)?.is_enabled() {
-            return Err(clawmcp_registry::Error::Disabled(name.clone()));
-        }
-    }
-    Ok(())
-}
-
-fn observer(
-    recorder: Arc<Recorder>,
-    newsroom: Arc<Newsroom>,
-) -> impl Fn(&str, Event<'_>) + Send + Sync + 'static {
-    move |server, event| match event {
-        Event::Output(line) => recorder.output(server, line),
-        Event::Failed(error) => note(&recorder, server, &error.to_string()),
-        Event::Started => {
-            recorder.note(server, "started");
-            newsroom.suspect(server);
-        }
-        Event::Notification("notifications/tools/list_changed", _) => newsroom.suspect(server),
-        Event::Notification(method, params) => {
-            newsroom.publish(News::from_server(server, method, params))
-        }
-        _ => {}
-    }
-}
-
-pub(crate) fn note(recorder: &Recorder, server: &str, problem: &str) {
-    tracing::warn!(
-        "{}",
-        clawmcp_config::redact::printable(format!("{server}: {problem}").trim_start_matches(": "))
-    );
-    recorder.note(server, problem);
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use clawmcp_bridge::Bridge;
-use serde_json::{Value, json};
+use clawmcp_broker::{Call, CallError, Tool};
+use clawmcp_pool::rpc::Json;
+use serde_json::Value;
 
 use crate::session::Session;
 use crate::{Hub, lock};
@@ -25,16 +26,20 @@ impl Hub {
 }
 
 /// Runs a tool of the bridge for this client.
-pub(crate) async fn call(client: &Session, bridge: &Bridge, name: &str, arguments: Value) -> Value {
-    let arguments = serde_json::from_value(arguments).unwrap_or_default();
-    let Some(launcher) = client.hub.launcher.get() else {
-        return json!(bridge.call_tool(name, arguments).await);
+pub(crate) async fn call(
+    session: &Session,
+    tool: &Tool,
+    call: Call<'_>,
+) -> Result<Json, CallError> {
+    let Some(launcher) = session.hub.launcher.get() else {
+        return session.hub.door.call(tool, call).await;
     };
-    let link = || launcher.link(&lock(&client.last_view).take()?);
-    let mut result = json!(bridge.call_tool_with_app(name, arguments, link).await);
+    let link = || launcher.link(&lock(&session.last_view).take()?);
+    let mut result =
+        session.hub.door.call(tool, Call { app_link: Some(&link), ..call }).await?.value();
     // A plain link is in the transcript, which most of these tools read.
     conceal(&**launcher, &mut result);
-    result
+    Ok(Json::of(&result))
 }
 
 fn conceal(launcher: &dyn Launcher, value: &mut Value) {

@@ -2,21 +2,19 @@
 //!
 //! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
 //!
-//! Messages stay plain JSON from end to end. rmcp's server side is not used here, because its
-//! HTTP service can return only typed results, which drop what they do not know.
+//! Messages stay the text that their senders wrote. rmcp's server side is not used here, because it
+//! can return only typed results, which drop what they do not know.
+#![warn(clippy::disallowed_methods)]
 
-mod apps;
-mod dispatch;
 mod http;
 mod hub;
 mod launch;
-mod news;
-mod offering;
+mod outbox;
 mod parking;
 mod prompts;
 mod relay;
+mod request;
 mod resources;
-mod rpc;
 mod search;
 mod session;
 mod stdio;
@@ -24,6 +22,14 @@ mod subscriptions;
 mod tools;
 
 use clawmcp_config::common::lock;
+use clawmcp_pool::RpcError;
+use clawmcp_pool::rpc::{Json, code};
 pub use http::{Guard, SharedHub};
 pub use hub::{Error, Hub, Options};
 pub use launch::Launcher;
+
+type Outcome<T = Json> = Result<T, RpcError>;
+
+fn invalid_params(message: impl Into<String>) -> RpcError {
+    RpcError::new(code::INVALID_PARAMS, message)
+}

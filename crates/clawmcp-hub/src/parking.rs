@@ -7,28 +7,28 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use clawmcp_registry::pool::RpcError;
+use clawmcp_config::Token;
+use clawmcp_pool::RpcError;
+use clawmcp_pool::rpc::{Json, Object, code};
 use futures::future::BoxFuture;
-use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::dispatch::Request;
-use crate::lock;
 use crate::relay::Relay;
-use crate::rpc::{self, Outcome, Params};
+use crate::request::Request;
+use crate::{Outcome, invalid_params, lock};
 
 /// Tells our `requestState` from a server's own, which passes through.
 const STATE_PREFIX: &str = "clawmcp-parked:";
 const INPUT_KEY: &str = "input";
 const MAX_PARKED: usize = 1024;
-const PATIENCE: Duration = Duration::from_mins(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_mins(10);
 
 #[derive(Default)]
 pub(crate) struct Parking(Mutex<HashMap<String, Parked>>);
 
 /// A request to a server that is under way.
-pub(crate) struct Conversation {
+pub(crate) struct Forwarded {
     pub(crate) working: BoxFuture<'static, Outcome>,
     pub(crate) relay: Arc<Relay>,
     pub(crate) questions: mpsc::Receiver<Question>,
@@ -36,75 +36,71 @@ pub(crate) struct Conversation {
 
 pub(crate) struct Question {
     pub(crate) method: String,
-    pub(crate) params: Value,
-    pub(crate) reply: oneshot::Sender<Value>,
+    pub(crate) params: Json,
+    pub(crate) reply: oneshot::Sender<Json>,
 }
 
 struct Parked {
-    conversation: Conversation,
+    forwarded: Forwarded,
     question: Question,
     _expiry: AbortOnDropHandle<()>,
 }
 
-pub(crate) fn is_resumption(params: &Params) -> bool {
-    params
-        .get("requestState")
-        .and_then(Value::as_str)
-        .is_some_and(|state| state.starts_with(STATE_PREFIX))
+pub(crate) fn is_resumption(params: &Object) -> bool {
+    params.text("requestState").is_some_and(|state| state.starts_with(STATE_PREFIX))
 }
 
 impl Parking {
-    /// Runs a conversation to its result or to its next question.
-    pub(crate) async fn carry_on(self: &Arc<Self>, mut conversation: Conversation) -> Outcome {
+    /// Runs a request to its result or to its next question.
+    pub(crate) async fn carry_on(self: &Arc<Self>, mut forwarded: Forwarded) -> Outcome {
         tokio::select! {
-            outcome = &mut conversation.working => outcome,
-            Some(question) = conversation.questions.recv() => self.park(conversation, question),
+            outcome = &mut forwarded.working => outcome,
+            Some(question) = forwarded.questions.recv() => self.park(forwarded, question),
         }
     }
 
-    pub(crate) async fn resume(self: &Arc<Self>, mut request: Request) -> Outcome {
-        let parked = lock(&self.0).remove(&rpc::text(&request.params, "requestState")?);
-        let Parked { conversation, question, .. } = parked.ok_or_else(|| {
-            rpc::invalid_params("that `requestState` is used or has expired; make the request anew")
+    pub(crate) async fn resume(self: &Arc<Self>, request: Request) -> Outcome {
+        let parked = lock(&self.0).remove(&request.text("requestState")?);
+        let Parked { forwarded, question, .. } = parked.ok_or_else(|| {
+            invalid_params("that `requestState` is used or has expired; make the request anew")
         })?;
-        let Some(answer) = request
-            .params
-            .get_mut("inputResponses")
-            .and_then(|answers| answers.get_mut(INPUT_KEY))
-            .map(Value::take)
+        let Some(answer) = request.params.get("inputResponses").and_then(|it| it.get(INPUT_KEY))
         else {
-            return self.park(conversation, question);
+            return self.park(forwarded, question);
         };
-        conversation.relay.listen_at(Some(request.listener()));
+        forwarded.relay.listen_at(Some(request.listener()));
         // If the server has given up on its question, its result says so.
         let _ = question.reply.send(answer);
-        self.carry_on(conversation).await
+        self.carry_on(forwarded).await
     }
 
-    fn park(self: &Arc<Self>, conversation: Conversation, question: Question) -> Outcome {
+    fn park(self: &Arc<Self>, forwarded: Forwarded, question: Question) -> Outcome {
         let mut parked = lock(&self.0);
         if parked.len() >= MAX_PARKED {
             return Err(RpcError::new(
-                rpc::INTERNAL_ERROR,
+                code::INTERNAL_ERROR,
                 format!("{MAX_PARKED} calls are waiting for input already"),
             ));
         }
         // Unguessable, since whoever holds it gets the call's result.
-        let state = format!("{STATE_PREFIX}{}", uuid::Uuid::new_v4().simple());
-        let asked = json!({"method": question.method, "params": rpc::object_or_empty(question.params.clone())});
-        let result = json!({"resultType": "input_required", "inputRequests": {INPUT_KEY: asked}, "requestState": state});
+        let state = format!("{STATE_PREFIX}{}", Token::random_hex().expose());
+        let asked =
+            Json::object([("method", &Json::of(&question.method)), ("params", &question.params)]);
+        let result = Json::object([
+            ("resultType", &Json::of("input_required")),
+            ("inputRequests", &Json::object([(INPUT_KEY, &asked)])),
+            ("requestState", &Json::of(&state)),
+        ]);
 
         let (this, key) = (self.clone(), state.clone());
         let expiry = tokio::spawn(async move {
-            tokio::time::sleep(PATIENCE).await;
+            tokio::time::sleep(ANSWER_TIMEOUT).await;
             let abandoned = lock(&this.0).remove(&key);
             drop(abandoned);
         });
-        conversation.relay.listen_at(None);
-        parked.insert(
-            state,
-            Parked { conversation, question, _expiry: AbortOnDropHandle::new(expiry) },
-        );
+        forwarded.relay.listen_at(None);
+        parked
+            .insert(state, Parked { forwarded, question, _expiry: AbortOnDropHandle::new(expiry) });
         Ok(result)
     }
 

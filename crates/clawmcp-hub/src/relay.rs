@@ -2,23 +2,25 @@
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use clawmcp_broker::CallError;
 use clawmcp_config::redact::shell_word;
-use clawmcp_registry::pool::{self, Answer, Caller, ErrorKind, RpcError};
+use clawmcp_pool::rpc::{Json, Object, code, meta};
+use clawmcp_pool::{Caller, Error, ErrorKind, RawAnswer, RpcError, Unattended};
 use futures::FutureExt;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::dispatch::Request;
-use crate::lock;
-use crate::parking::{Conversation, Question};
-use crate::rpc::{self, Outbox, Outcome, Params};
+use crate::outbox::Outbox;
+use crate::parking::{Forwarded, Question};
+use crate::request::Request;
 use crate::session::{Session, is_loud_enough};
+use crate::{Outcome, lock};
 
 const EXTENDED_FORM: &str = "openai/elicitation/create";
 
 pub(crate) struct Relay {
     session: Arc<Session>,
-    capabilities: Arc<Value>,
+    capabilities: Json,
     /// A stateless client answers a question with a new request, and listens there from then on.
     listener: Mutex<Option<Listener>>,
     /// Where questions go if the client cannot be asked directly.
@@ -27,7 +29,7 @@ pub(crate) struct Relay {
 
 pub(crate) struct Listener {
     out: Outbox,
-    progress_token: Option<Value>,
+    progress_token: Option<Json>,
     log_level: Option<String>,
 }
 
@@ -35,7 +37,7 @@ impl Request {
     /// Runs `work`, a request to a server, with this request's parameters and its client as caller.
     pub(crate) async fn forward<F>(
         mut self,
-        work: impl FnOnce(Params, Arc<dyn Caller>) -> F,
+        work: impl FnOnce(Object, Arc<dyn Caller>) -> F,
     ) -> Outcome
     where
         F: Future<Output = Outcome> + Send + 'static,
@@ -54,19 +56,17 @@ impl Request {
             Some(questions) => {
                 self.hub()
                     .parking
-                    .carry_on(Conversation { working: working.boxed(), relay, questions })
+                    .carry_on(Forwarded { working: working.boxed(), relay, questions })
                     .await
             }
         }
     }
 
     /// Forwards this request, as `method`, to one server.
-    pub(crate) async fn forward_to(self, server: String, method: &'static str) -> Outcome {
-        let pool = self.hub().offering.pool();
+    pub(crate) async fn forward_to(self, server: String, method: &str) -> Outcome {
+        let (door, method) = (self.hub().door.clone(), method.to_owned());
         self.forward(|params, caller| async move {
-            pool.request(&server, method, params.into(), Some(caller))
-                .await
-                .map_err(|error| failure(&server, &error))
+            door.request(&server, &method, params, caller).await.map_err(|error| failure(&error))
         })
         .await
     }
@@ -87,41 +87,42 @@ impl Relay {
 }
 
 impl Caller for Relay {
-    fn notify(&self, method: &str, mut params: Value) {
-        let Some(listener) = &*lock(&self.listener) else { return };
-        let level = listener.log_level.as_deref();
-        let is_wanted = match (method, &listener.progress_token) {
-            ("notifications/progress", None) => false,
-            ("notifications/progress", Some(token)) => {
-                params["progressToken"] = token.clone();
-                true
-            }
-            ("notifications/message", _) => {
-                (level.is_some() || self.questions.is_none()) && is_loud_enough(&params, level)
-            }
-            _ => self.questions.is_none(),
+    fn notify_raw(&self, method: &str, params: Json) {
+        let Some(Listener { out, progress_token, log_level }) = &*lock(&self.listener) else {
+            return;
         };
-        if is_wanted {
-            // A client that does not read loses notifications, never answers.
-            let _ = listener.out.try_send(rpc::notification(method, params));
+        let is_in_session = self.questions.is_none();
+        match (method, progress_token) {
+            ("notifications/progress", Some(token)) => {
+                out.notify(method, &params.with(meta::PROGRESS_TOKEN, token.clone()))
+            }
+            ("notifications/progress", None) => {}
+            ("notifications/message", _) if !is_loud_enough(&params, log_level.as_deref()) => {}
+            ("notifications/message", _) if log_level.is_some() => out.notify(method, &params),
+            _ if is_in_session => out.notify(method, &params),
+            _ => {}
         }
     }
 
-    fn answer<'a>(&'a self, method: &'a str, params: Value) -> Answer<'a> {
+    fn answer_raw<'a>(&'a self, method: &'a str, params: Json) -> RawAnswer<'a> {
         Box::pin(async move {
-            let method = as_understood(&self.capabilities, method);
+            let capabilities = self.capabilities.value();
+            let method = as_understood(&capabilities, method);
             let out = lock(&self.listener).as_ref().map(|listener| listener.out.clone());
             match (&self.questions, out) {
-                _ if !can_answer(&self.capabilities, method, &params) => RpcError::decline(method),
+                _ if !can_answer(&capabilities, method, &params) => {}
                 (Some(questions), _) => {
                     let (reply, answer) = oneshot::channel();
                     let _ =
                         questions.send(Question { method: method.to_owned(), params, reply }).await;
-                    answer.await.map_or_else(|_| RpcError::decline(method), Ok)
+                    if let Ok(answer) = answer.await {
+                        return Ok(answer);
+                    }
                 }
-                (None, Some(out)) => self.session.ask(&out, method, params).await,
-                (None, None) => RpcError::decline(method),
+                (None, Some(out)) => return self.session.ask(&out, method, params).await,
+                (None, None) => {}
             }
+            Unattended.answer_raw(method, Json::EMPTY).await
         })
     }
 
@@ -129,8 +130,8 @@ impl Caller for Relay {
         Some(self.session.id)
     }
 
-    fn capabilities(&self) -> Option<Value> {
-        Some(Value::clone(&self.capabilities))
+    fn capabilities(&self) -> Option<Json> {
+        Some(self.capabilities.clone())
     }
 
     fn relays_input_required(&self) -> bool {
@@ -157,15 +158,15 @@ impl SoleClient {
 }
 
 impl Caller for SoleClient {
-    fn answer<'a>(&'a self, method: &'a str, params: Value) -> Answer<'a> {
+    fn answer_raw<'a>(&'a self, method: &'a str, params: Json) -> RawAnswer<'a> {
         Box::pin(async move {
             match self.session().filter(|session| {
                 session
                     .capabilities()
-                    .is_some_and(|capabilities| can_answer(&capabilities, method, &params))
+                    .is_some_and(|capabilities| can_answer(&capabilities.value(), method, &params))
             }) {
                 Some(session) => session.ask(&session.standing, method, params).await,
-                None => RpcError::decline(method),
+                None => Unattended.answer_raw(method, params).await,
             }
         })
     }
@@ -181,10 +182,12 @@ fn as_understood<'m>(capabilities: &Value, method: &'m str) -> &'m str {
     if method == EXTENDED_FORM && !is_known { "elicitation/create" } else { method }
 }
 
-fn can_answer(capabilities: &Value, method: &str, params: &Value) -> bool {
+fn can_answer(capabilities: &Value, method: &str, params: &Json) -> bool {
     let elicitation = &capabilities["elicitation"];
     match method {
-        "elicitation/create" if params["mode"] == "url" => elicitation["url"].is_object(),
+        "elicitation/create" if params.get("mode") == Some(Json::of("url")) => {
+            elicitation["url"].is_object()
+        }
         // An empty object is the older way to say "forms".
         "elicitation/create" => {
             elicitation["form"].is_object()
@@ -197,11 +200,18 @@ fn can_answer(capabilities: &Value, method: &str, params: &Value) -> bool {
     }
 }
 
-/// A server's own error as it is, or else ours with what the user should run.
-pub(crate) fn failure(server: &str, error: &pool::Error) -> RpcError {
-    if let Some(own) = error.rpc() {
-        return own.clone();
-    }
+/// A server's own error as it is, or else ours.
+pub(crate) fn failure(error: &CallError) -> RpcError {
+    error.rpc().cloned().unwrap_or_else(|| RpcError::new(code::INTERNAL_ERROR, explained(error)))
+}
+
+pub(crate) fn server_failure(server: &str) -> impl FnOnce(Error) -> RpcError {
+    move |error| failure(&CallError::of(server)(error))
+}
+
+/// For a model, with what its user should run.
+pub(crate) fn explained(error: &CallError) -> String {
+    let CallError::Server { server, error } = error else { return error.to_string() };
     let advice = match error.kind() {
         // The cause names its own next step.
         ErrorKind::Unauthorized | ErrorKind::NotFound => String::new(),
@@ -210,5 +220,5 @@ pub(crate) fn failure(server: &str, error: &pool::Error) -> RpcError {
             shell_word(server)
         ),
     };
-    RpcError::new(rpc::INTERNAL_ERROR, format!("The MCP server `{server}` failed: {error}{advice}"))
+    format!("The MCP server `{server}` failed: {error}{advice}")
 }

@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use clawmcp_broker::CallError;
 use clawmcp_config::closest;
+use clawmcp_pool::rpc::{Json, structured_result};
 use serde_json::{Value, json};
 
-use crate::dispatch::Request;
-use crate::rpc::{self, Outcome};
+use crate::Outcome;
+use crate::request::Request;
 use crate::tools::{self, tool_error};
 
 const FIND: &str = "find_tools";
@@ -22,10 +24,10 @@ pub(crate) fn is_own(name: &str) -> bool {
     [FIND, DESCRIBE, CALL].contains(&name)
 }
 
-pub(crate) fn definitions() -> Vec<Value> {
+pub(crate) fn definitions() -> Json {
     let name = json!({"type": "string", "description": "A name that find_tools gave."});
     let schema = |properties: Value, required: &[&str]| json!({"type": "object", "properties": properties, "required": required});
-    vec![
+    Json::of(&[
         json!({
             "name": FIND,
             "description": "Searches the tools of all connected MCP servers by keywords. Without a query it also lists the servers. Start here.",
@@ -43,33 +45,35 @@ pub(crate) fn definitions() -> Vec<Value> {
             "description": "Calls a tool that find_tools gave, with arguments that fit its schema.",
             "inputSchema": schema(json!({"name": name, "arguments": {"type": "object"}}), &["name"]),
         }),
-    ]
+    ])
 }
 
 pub(crate) async fn call(own: &str, mut request: Request) -> Outcome {
-    let mut arguments =
-        rpc::object_or_empty(request.params.shift_remove("arguments").unwrap_or_default());
-    let name = arguments["name"].as_str().unwrap_or_default().to_owned();
-    let hub = request.hub();
+    let (hub, arguments) =
+        (request.hub(), request.params.remove("arguments").unwrap_or(Json::EMPTY));
+    let name = arguments.get("name").and_then(|name| name.text()).unwrap_or_default();
     // Asked first, so that a call waits for no other server. If its own has failed, the call says why.
-    if own == CALL
-        && (tools::is_bridged(&hub, &name) || !matches!(hub.offering.tool(&name).await, Ok(None)))
-    {
-        request
-            .params
-            .insert("arguments".to_owned(), rpc::object_or_empty(arguments["arguments"].take()));
-        return tools::call_named(&name, request).await;
+    if own == CALL {
+        let found = hub.door.tool(&name).await;
+        if !matches!(found, Err(CallError::NotOffered)) {
+            request.params.insert(
+                "arguments",
+                arguments.get("arguments").filter(Json::is_object).unwrap_or(Json::EMPTY),
+            );
+            return tools::call_found(found, request).await;
+        }
     }
-    let all = tools::definitions(&hub).await;
+    let all = hub.door.tools().await.items;
     if own == FIND {
-        return Ok(structured(&find(&all, &arguments)));
+        let all: Vec<_> = all.iter().map(|tool| tool.json(tool.name()).value()).collect();
+        return Ok(structured_result(&Json::of(&find(&all, &arguments.value()))));
     }
-    match all.iter().find(|tool| tool["name"] == name) {
-        Some(tool) if own == DESCRIBE => Ok(structured(tool)),
+    match all.iter().find(|tool| tool.name() == name) {
+        Some(tool) if own == DESCRIBE => Ok(structured_result(&tool.json(&name))),
         _ => {
-            let advice = closest(&name, all.iter().filter_map(|tool| tool["name"].as_str()))
+            let advice = closest(&name, all.iter().map(clawmcp_broker::Tool::name))
                 .map_or_else(|| format!("use {FIND}"), |name| format!("did you mean `{name}`?"));
-            Ok(tool_error(format!("no tool is named `{name}`; {advice}")))
+            Ok(tool_error(&format!("no tool is named `{name}`; {advice}")))
         }
     }
 }
@@ -136,8 +140,4 @@ fn score(tool: &Value, words: &[&str]) -> usize {
 
 fn text<'t>(tool: &'t Value, key: &str) -> &'t str {
     tool[key].as_str().unwrap_or_default()
-}
-
-fn structured(value: &Value) -> Value {
-    json!({"content": [{"type": "text", "text": value.to_string()}], "structuredContent": value})
 }

@@ -4,24 +4,26 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use clawmcp_pool::{RpcError, severity};
-use serde_json::{Value, json};
+use clawmcp_broker::{Change, Listing};
+use clawmcp_pool::rpc::{self, Json, Message, SESSION_VERSIONS, code, meta, severity};
+use clawmcp_pool::{Caller, List, RpcError, Unattended};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::dispatch::Request;
-use crate::hub::Shared;
-use crate::lock;
-use crate::news::News;
-use crate::rpc::{self, Outbox, Outcome};
+use crate::hub::HubState;
+use crate::outbox::Outbox;
+use crate::request::{Request, introduction};
 use crate::subscriptions::Interests;
+use crate::{Outcome, invalid_params, lock};
 
-const MAX_REQUESTS: usize = 1024;
+const MAX_REQUESTS: u32 = 1024;
+/// A large request counts as one more for each this many bytes.
+const BYTES_PER_REQUEST: usize = 128 * 1024;
 
 pub(crate) struct Session {
     pub(crate) id: u64,
-    pub(crate) hub: Arc<Shared>,
+    pub(crate) hub: Arc<HubState>,
     /// For messages that belong to no request.
     pub(crate) standing: Outbox,
     pub(crate) interests: Interests,
@@ -36,16 +38,19 @@ pub(crate) struct Session {
 #[derive(Default)]
 struct State {
     /// From `initialize`.
-    capabilities: Option<Arc<Value>>,
+    capabilities: Option<Json>,
     log_level: Option<String>,
-    /// Cancels a request, by its id as JSON.
-    in_flight: HashMap<String, CancellationToken>,
+    /// Cancels a request, by its id.
+    in_flight: HashMap<Json, CancellationToken>,
+    load: u32,
     questions: HashMap<u64, oneshot::Sender<Outcome>>,
     next_question: u64,
+    /// The digest of each list that it was last given.
+    given: HashMap<List, u64>,
 }
 
 impl Session {
-    pub(crate) fn new(hub: &Arc<Shared>, standing: Outbox) -> Arc<Self> {
+    pub(crate) fn new(hub: &Arc<HubState>, standing: Outbox) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
@@ -60,129 +65,124 @@ impl Session {
     }
 
     /// Takes one message. A request is answered on `out`, from a task of its own.
-    pub(crate) async fn receive(self: &Arc<Self>, mut message: Value, out: &Outbox) {
-        let mut take = |key| message.get_mut(key).map(Value::take).unwrap_or_default();
-        let (id, params) = (take("id"), take("params"));
-        let outcome = match message["method"].as_str() {
-            None => return self.take_answer(&id, &mut message),
-            Some(method) if id.is_null() => return self.take_notification(method, &params),
-            // In line, so that the requests behind it find the session ready.
-            Some("initialize")
-                if params["_meta"][rpc::PROTOCOL_VERSION] != rpc::STATELESS_VERSION =>
-            {
-                Ok(self.initialize(&params))
+    pub(crate) fn receive(self: &Arc<Self>, message: Message, out: &Outbox) {
+        match message {
+            Message::Response { id, outcome } => {
+                let waiting =
+                    Message::number(&id).and_then(|id| lock(&self.state).questions.remove(&id));
+                let _ = waiting.map(|waiting| waiting.send(outcome));
             }
-            Some(method) => match Request::new(self, id.clone(), method, params, out)
-                .and_then(|request| self.begin(request))
+            Message::Notification { method, params } => self.take_notification(&method, &params),
+            // In line, so that the requests behind it find the session ready.
+            Message::Request { id, method, params }
+                if method == "initialize"
+                    && stated_version(&params).as_deref() != Some(rpc::STATELESS_VERSION) =>
             {
-                Ok(()) => return,
-                Err(error) => Err(error),
-            },
-        };
-        // Waiting for room here is what slows a client that sends without reading.
-        let _ = out.send(rpc::response(id, outcome)).await;
+                out.respond(&id, Ok(self.initialize(&params)));
+            }
+            Message::Request { id, method, params } => {
+                let request = Request::new(self, id.clone(), &method, &params, out);
+                if let Err(error) =
+                    request.and_then(|it| self.begin(it, method, params.bytes().len()))
+                {
+                    out.respond(&id, Err(error));
+                }
+            }
+        }
     }
 
-    fn begin(self: &Arc<Self>, request: Request) -> Result<(), RpcError> {
-        let (key, cancelled) = (request.id.to_string(), self.ended.child_token());
+    fn begin(self: &Arc<Self>, request: Request, method: String, bytes: usize) -> Outcome<()> {
+        let (id, cancelled) = (request.id.clone(), self.ended.child_token());
+        let weight = u32::try_from(1 + bytes / BYTES_PER_REQUEST).unwrap_or(u32::MAX);
         let mut state = lock(&self.state);
-        let permit = self
-            .hub
-            .requests
-            .clone()
-            .try_acquire_owned()
-            .ok()
-            .filter(|_| state.in_flight.len() < MAX_REQUESTS);
-        let permit = permit.ok_or_else(|| {
-            RpcError::new(
-                rpc::INTERNAL_ERROR,
-                "the hub has too many requests at once; try again when some have ended",
-            )
+        let permit = self.hub.requests.clone().try_acquire_many_owned(weight).ok();
+        let permit = permit.filter(|_| state.load < MAX_REQUESTS).ok_or_else(|| {
+            let reason = "the hub has too many requests at once; try again when some have ended";
+            RpcError::new(code::INTERNAL_ERROR, reason)
         })?;
-        if state.in_flight.contains_key(&key) {
-            return Err(RpcError::new(
-                rpc::INVALID_REQUEST,
-                format!("a request with the id {key} is still under way"),
-            ));
+        if state.in_flight.contains_key(&id) {
+            let reason = format!("a request with the id {id} is still under way");
+            return Err(RpcError::new(code::INVALID_REQUEST, reason));
         }
-        state.in_flight.insert(key.clone(), cancelled.clone());
+        state.in_flight.insert(id.clone(), cancelled.clone());
+        state.load += weight;
 
-        let this = self.clone();
+        let (this, out) = (self.clone(), request.out.clone());
         self.requests.spawn(async move {
-            let (id, out) = (request.id.clone(), request.out.clone());
-            let outcome = cancelled.run_until_cancelled(Box::pin(request.serve())).await;
-            // The place is kept until the answer is queued, which bounds what an idle reader holds.
-            let room = cancelled.run_until_cancelled(out.reserve()).await;
-            lock(&this.state).in_flight.remove(&key);
-            if let (Some(outcome), Some(Ok(room))) = (outcome, room) {
-                room.send(rpc::response(id, outcome));
+            let outcome = cancelled.run_until_cancelled(Box::pin(request.serve(&method))).await;
+            let mut state = lock(&this.state);
+            state.in_flight.remove(&id);
+            state.load -= weight;
+            drop((state, permit));
+            if let Some(outcome) = outcome {
+                out.respond(&id, outcome);
             }
-            drop(permit);
         });
         Ok(())
     }
 
-    fn initialize(self: &Arc<Self>, params: &Value) -> Value {
-        let capabilities = Arc::new(rpc::object_or_empty(params["capabilities"].clone()));
+    fn initialize(self: &Arc<Self>, params: &Json) -> Json {
+        let [capabilities, version] = params.pick(["capabilities", "protocolVersion"]);
+        let capabilities = capabilities.filter(Json::is_object).unwrap_or(Json::EMPTY);
         if lock(&self.state).capabilities.replace(capabilities).is_none() {
-            let (this, mut reader) = (self.clone(), self.hub.newsroom.reader());
+            let (this, mut changes) = (self.clone(), self.hub.door.changes());
             tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
-                while let Some(news) = reader.next().await {
-                    for notification in this.notifications_for(&news) {
-                        let _ = this.standing.send(notification).await;
-                    }
+                while let Some(change) = changes.next().await {
+                    this.tell(&change);
                 }
             }));
         }
-        let version =
-            rpc::SESSION_VERSIONS.into_iter().find(|version| params["protocolVersion"] == *version);
-        let mut result = crate::dispatch::introduction();
-        result["protocolVersion"] = version.unwrap_or(rpc::SESSION_VERSIONS[0]).into();
-        result["serverInfo"] = crate::dispatch::server_info();
-        result
+        let version = version.and_then(|version| version.text());
+        let version = version.as_deref().filter(|version| SESSION_VERSIONS.contains(version));
+        introduction()
+            .with("protocolVersion", Json::of(version.unwrap_or(SESSION_VERSIONS[0])))
+            .with("serverInfo", rpc::implementation())
     }
 
-    fn notifications_for(&self, news: &News) -> Vec<Value> {
-        match news {
+    fn tell(&self, change: &Change) {
+        match change {
             // It belongs to no call, so with several clients there is no telling whose it is.
-            News::Aside(method, params)
-                if self.hub.newsroom.has_one_reader()
-                    && is_loud_enough(params, self.log_level().as_deref()) =>
+            Change::Notification { method, params, .. }
+                if ["notifications/message", "notifications/elicitation/complete"]
+                    .contains(&&**method) =>
             {
-                vec![rpc::notification(method, Value::clone(params))]
+                if self.hub.door.has_one_listener()
+                    && is_loud_enough(params, self.log_level().as_deref())
+                {
+                    self.standing.notify(method, params);
+                }
             }
-            news => self.interests.notifications_for(news, |_| true),
+            _ if self.has_seen(change) => {}
+            _ => self.interests.tell(change, &self.standing, |_| true, None),
         }
     }
 
-    fn take_notification(&self, method: &str, params: &Value) {
+    fn take_notification(&self, method: &str, params: &Json) {
         match method {
             "notifications/cancelled" => {
-                if let Some(request) =
-                    lock(&self.state).in_flight.get(&params["requestId"].to_string())
-                {
-                    request.cancel();
-                }
+                let id = params.get("requestId").unwrap_or(Json::NULL);
+                lock(&self.state).in_flight.get(&id).inspect(|request| request.cancel());
             }
             "notifications/roots/list_changed" if self.hub.sole_client.is(self) => {
-                self.hub.offering.pool().roots_changed()
+                self.hub.broker.roots_changed()
             }
             _ => {}
         }
     }
 
-    fn take_answer(&self, id: &Value, message: &mut Value) {
-        if let Some(waiting) = id.as_u64().and_then(|id| lock(&self.state).questions.remove(&id)) {
-            let _ = waiting.send(if message["error"].is_null() {
-                Ok(message["result"].take())
-            } else {
-                Err(RpcError::read(&message["error"]))
-            });
-        }
+    /// Notes that the client is about to be given this.
+    pub(crate) fn give<T>(&self, list: List, listing: Listing<T>) -> Vec<T> {
+        lock(&self.state).given.insert(list, listing.digest);
+        listing.items
+    }
+
+    /// Announcing what its own request brought would have a client list for ever.
+    pub(crate) fn has_seen(&self, change: &Change) -> bool {
+        matches!(change, Change::List(list, digest) if lock(&self.state).given.get(list) == Some(digest))
     }
 
     /// Puts a server's request to the client. Dropping the future withdraws it.
-    pub(crate) async fn ask(&self, out: &Outbox, method: &str, params: Value) -> Outcome {
+    pub(crate) async fn ask(&self, out: &Outbox, method: &str, params: Json) -> Outcome {
         let (answered, answer) = oneshot::channel();
         let id = {
             let mut state = lock(&self.state);
@@ -192,22 +192,18 @@ impl Session {
             id
         };
         let _withdraws = Question { session: self, out, id };
-        let asking = async {
-            out.send(rpc::request(id, method, params)).await.ok()?;
-            tokio::select! {
-                answer = answer => answer.ok(),
-                () = out.closed() => None,
-            }
-        };
-        self.ended
-            .run_until_cancelled(asking)
-            .await
-            .flatten()
-            .unwrap_or_else(|| RpcError::decline(method))
+        out.ready_for_request().await;
+        out.0.push(Message::request(id, method, &params));
+        tokio::select! {
+            Ok(answer) = answer => return answer,
+            () = out.0.closed() => {}
+            () = self.ended.cancelled() => {}
+        }
+        Unattended.answer_raw(method, Json::EMPTY).await
     }
 
     /// `None` before `initialize`.
-    pub(crate) fn capabilities(&self) -> Option<Arc<Value>> {
+    pub(crate) fn capabilities(&self) -> Option<Json> {
         lock(&self.state).capabilities.clone()
     }
 
@@ -216,19 +212,21 @@ impl Session {
     }
 
     pub(crate) fn set_log_level(&self, level: String) -> Outcome {
-        severity(&level)
-            .ok_or_else(|| rpc::invalid_params(format!("`{level}` is not a log level")))?;
+        severity(&level).ok_or_else(|| invalid_params(format!("`{level}` is not a log level")))?;
         lock(&self.state).log_level = Some(level);
-        Ok(json!({}))
+        Ok(Json::EMPTY)
     }
 }
 
+/// The protocol version in a request's `_meta`.
+pub(crate) fn stated_version(params: &Json) -> Option<String> {
+    params.get("_meta")?.get(meta::PROTOCOL_VERSION)?.text()
+}
+
 /// Without a level, a session hears whatever servers choose to say.
-pub(crate) fn is_loud_enough(log: &Value, level: Option<&str>) -> bool {
-    level
-        .and_then(severity)
-        .zip(log["level"].as_str().and_then(severity))
-        .is_none_or(|(wanted, actual)| actual >= wanted)
+pub(crate) fn is_loud_enough(log: &Json, level: Option<&str>) -> bool {
+    let actual = || severity(&log.get("level")?.text()?);
+    level.and_then(severity).is_none_or(|wanted| actual().is_none_or(|actual| actual >= wanted))
 }
 
 struct Question<'s> {
@@ -240,10 +238,10 @@ struct Question<'s> {
 impl Drop for Question<'_> {
     fn drop(&mut self) {
         if lock(&self.session.state).questions.remove(&self.id).is_some() {
-            let _ = self.out.try_send(rpc::notification(
+            self.out.notify(
                 "notifications/cancelled",
-                json!({"requestId": self.id}),
-            ));
+                &Json::object([("requestId", &Json::of(&self.id))]),
+            );
         }
     }
 }

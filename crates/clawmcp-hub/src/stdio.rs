@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use clawmcp_pool::{RpcError, read_messages};
-use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::sync::mpsc;
+use clawmcp_pool::rpc::{Line, Lines, MAX_MESSAGE_BYTES, Message, Unreadable, write_lines};
+use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Hub;
-use crate::hub::Shared;
-use crate::rpc::{self, MAX_MESSAGE_BYTES, Outbox};
+use crate::hub::HubState;
+use crate::outbox::{Outbox, refusal};
 use crate::session::Session;
 
 /// How long answers are still awaited after the input ends, for `printf … | clawmcp hub`.
@@ -24,12 +22,12 @@ impl Hub {
 }
 
 pub(crate) async fn serve(
-    hub: &Arc<Shared>,
+    hub: &Arc<HubState>,
     input: impl AsyncRead + Unpin,
-    mut output: impl AsyncWrite + Unpin,
+    output: impl AsyncWrite + Unpin,
     is_sole_client: bool,
 ) {
-    let (out, mut outgoing) = rpc::outbox();
+    let (out, outgoing) = Outbox::new();
     let session = Session::new(hub, out.clone());
     let _ends_session = session.ended.clone().drop_guard();
     if is_sole_client {
@@ -39,60 +37,29 @@ pub(crate) async fn serve(
         read(input, &session, &out).await;
         session.requests.close();
         let _ = tokio::time::timeout(GRACE, session.requests.wait()).await;
-        // Stands behind the last answer, and ends the writing.
-        let _ = tokio::time::timeout(GRACE, out.send(Value::Null)).await;
+        out.0.close();
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
+        biased;
+        _ = write_lines(outgoing, output) => {}
         () = reading => {}
-        _ = write(&mut outgoing, &mut output) => {}
     }
 }
 
 async fn read(input: impl AsyncRead + Unpin, session: &Arc<Session>, out: &Outbox) {
-    let mut input = BufReader::with_capacity(64 * 1024, input);
-    let mut is_skipping = false;
-    loop {
-        let mut line = Vec::new();
-        if !matches!(
-            (&mut input).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line).await,
-            Ok(1..)
-        ) {
-            return;
+    let mut lines = Lines::new(input, MAX_MESSAGE_BYTES);
+    while let Some(line) = lines.next().await {
+        match line {
+            Line::Whole(line) if line.trim_ascii().is_empty() => {}
+            Line::Whole(line) => match Message::read(line) {
+                Ok(messages) => messages.into_iter().for_each(|it| session.receive(it, out)),
+                Err(unreadable) => out.0.push(refusal(&unreadable, false)),
+            },
+            Line::TooLong(head) => {
+                out.0.push(refusal(&Unreadable::new(head, &lines.skip_rest().await), true));
+            }
         }
-        let is_cut = line.len() == MAX_MESSAGE_BYTES && !line.ends_with(b"\n");
-        if std::mem::replace(&mut is_skipping, is_cut) || line.trim_ascii().is_empty() {
-            continue;
-        }
-        let messages = if is_cut { Vec::new() } else { read_messages(&line) };
-        drop(line);
-        if messages.is_empty() {
-            let _ = out.send(unreadable(is_cut)).await;
-        }
-        for message in messages {
-            session.receive(message, out).await;
-        }
+        out.ready_for_request().await;
     }
-}
-
-pub(crate) fn unreadable(is_too_large: bool) -> Value {
-    let reason = if is_too_large {
-        format!("the message is larger than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
-    } else {
-        "that is not a JSON-RPC message, or it is nested more than 128 levels deep".to_owned()
-    };
-    rpc::response(Value::Null, Err(RpcError::new(rpc::PARSE_ERROR, reason)))
-}
-
-async fn write(
-    outgoing: &mut mpsc::Receiver<Value>,
-    output: &mut (impl AsyncWrite + Unpin),
-) -> std::io::Result<()> {
-    while let Some(message) = outgoing.recv().await.filter(|message| !message.is_null()) {
-        let mut line = serde_json::to_vec(&message)?;
-        line.push(b'\n');
-        output.write_all(&line).await?;
-        output.flush().await?;
-    }
-    Ok(())
 }

@@ -1,193 +1,137 @@
-//! Who wants to hear of which resource. A server is subscribed to once, however many clients ask.
+//! What a client wants to hear of: changed lists, and the resources that it has subscribed to.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use std::sync::Mutex;
 
-use clawmcp_pool::{RpcError, Subscription};
-use serde_json::{Value, json};
-use tokio_util::task::AbortOnDropHandle;
+use clawmcp_broker::{Change, Subscribed};
+use clawmcp_pool::List;
+use clawmcp_pool::rpc::{Json, Object, meta};
 
-use crate::dispatch::Request;
-use crate::hub::Shared;
-use crate::news::{News, Newsroom};
-use crate::offering::Offering;
-use crate::relay::failure;
-use crate::rpc::{self, Outcome};
-use crate::{lock, resources};
+use crate::hub::HubState;
+use crate::outbox::Outbox;
+use crate::relay::server_failure;
+use crate::request::Request;
+use crate::{Outcome, invalid_params, lock, resources};
 
-const LISTS: [&str; 3] = ["tools", "prompts", "resources"];
+const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Resources];
+const UPDATED: &str = "notifications/resources/updated";
 const MAX_PER_CLIENT: usize = 1024;
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
-
-/// A server's name, and a URI as that server knows it.
-type Resource = (String, String);
-
-#[derive(Default)]
-pub(crate) struct Subscriptions(Mutex<HashMap<Resource, Weak<Upstream>>>);
-
-/// The subscription at the server, which ends with its last holder.
-type Upstream = tokio::sync::OnceCell<AbortOnDropHandle<()>>;
 
 /// One client's subscriptions, by the URI that it used.
 #[derive(Default)]
-pub(crate) struct Interests(Mutex<HashMap<String, (Resource, Arc<Upstream>)>>);
+pub(crate) struct Interests(Mutex<HashMap<String, Interest>>);
+
+struct Interest {
+    server: String,
+    /// As that server knows it.
+    uri: String,
+    _subscribed: Subscribed,
+}
 
 pub(crate) async fn subscribe(request: &Request) -> Outcome {
-    request.session.interests.add(&request.hub(), rpc::text(&request.params, "uri")?).await?;
-    Ok(json!({}))
+    request.session.interests.add(&request.hub(), request.text("uri")?).await?;
+    Ok(Json::EMPTY)
 }
 
 pub(crate) fn unsubscribe(request: &Request) -> Outcome {
-    lock(&request.session.interests.0).remove(&rpc::text(&request.params, "uri")?);
-    Ok(json!({}))
+    lock(&request.session.interests.0).remove(&request.text("uri")?);
+    Ok(Json::EMPTY)
 }
 
 /// `subscriptions/listen`, which lasts until the client cancels it.
 pub(crate) async fn listen(request: &Request) -> Outcome {
-    let hub = request.hub();
-    let asked = request.params.get("notifications").cloned().unwrap_or_default();
-    let wants = |list: &str| asked[format!("{list}ListChanged")] == true;
-    let mut reader = hub.newsroom.reader();
-
-    let mut granted: Value = LISTS
-        .into_iter()
-        .filter(|list| wants(list))
-        .map(|list| (format!("{list}ListChanged"), true))
-        .collect();
-    let interests = Interests::default();
-    if let Some(uris) = asked["resourceSubscriptions"].as_array() {
+    let (hub, interests) = (request.hub(), Interests::default());
+    let asked = request.params.get("notifications").map(Json::members).unwrap_or_default();
+    let key = |list: List| format!("{}ListChanged", list.capability());
+    let wants = |list| asked.get(&key(list)).is_some_and(Json::is_true);
+    let (mut changes, mut granted) = (hub.door.changes(), Object::default());
+    for list in LISTS.into_iter().filter(|list| wants(*list)) {
+        granted.insert(&key(list), Json::of(&true));
+        // This client may never list.
+        hub.door.announce(list);
+    }
+    if let Some(uris) = asked.get("resourceSubscriptions").and_then(Json::items) {
         let mut taken = Vec::new();
-        for uri in uris.iter().filter_map(Value::as_str).take(MAX_PER_CLIENT) {
-            taken.extend(interests.add(&hub, uri.to_owned()).await.ok().map(|()| uri));
+        for uri in uris.iter().filter_map(Json::text).take(MAX_PER_CLIENT) {
+            taken.extend(interests.add(&hub, uri.clone()).await.ok().map(|()| uri));
         }
-        granted["resourceSubscriptions"] = taken.into();
+        granted.insert("resourceSubscriptions", Json::of(&taken));
     }
-    // Changes are found by comparing with what was listed, and this client may never list.
-    if LISTS.into_iter().any(wants) {
-        hub.offering.tools().await;
-    }
-
-    let mut notifications = vec![rpc::notification(
-        "notifications/subscriptions/acknowledged",
-        json!({"notifications": granted}),
-    )];
-    loop {
-        for mut notification in notifications {
-            rpc::set_meta(&mut notification["params"], rpc::SUBSCRIPTION_ID, request.id.clone());
-            // If the client has gone, this request is about to be cancelled.
-            let _ = request.out.send(notification).await;
+    let id = Some(&request.id);
+    let acknowledgement = tagged(Object::from([("notifications", granted.to_json())]), id);
+    request.out.notify_once("notifications/subscriptions/acknowledged", &acknowledgement);
+    while let Some(change) = changes.next().await {
+        if !request.session.has_seen(&change) {
+            interests.tell(&change, &request.out, wants, id);
         }
-        let Some(news) = reader.next().await else {
-            return Ok(json!({"_meta": {rpc::SUBSCRIPTION_ID: request.id}}));
-        };
-        notifications = interests.notifications_for(&news, wants);
     }
+    Ok(tagged(Object::default(), id))
 }
 
 impl Interests {
-    async fn add(&self, hub: &Shared, uri: String) -> Result<(), RpcError> {
+    async fn add(&self, hub: &HubState, asked: String) -> Outcome<()> {
         if lock(&self.0).len() >= MAX_PER_CLIENT {
-            return Err(rpc::invalid_params(format!(
+            return Err(invalid_params(format!(
                 "a client may subscribe to {MAX_PER_CLIENT} resources at most"
             )));
         }
-        let resource = resources::owner(hub, &uri).await?;
-        let upstream = hub.subscriptions.shared(&resource);
-        let (server, own) = &resource;
-        upstream
-            .get_or_try_init(async || {
-                let first = hub
-                    .offering
-                    .pool()
-                    .subscribe(server, own)
-                    .await
-                    .map_err(|error| failure(server, &error))?;
-                Ok::<_, RpcError>(AbortOnDropHandle::new(tokio::spawn(keep(
-                    first,
-                    resource.clone(),
-                    hub.offering.clone(),
-                    hub.newsroom.clone(),
-                ))))
-            })
-            .await?;
-        lock(&self.0).insert(uri, (resource, upstream));
+        let (server, uri) = resources::owner(hub, &asked).await?;
+        let subscribed =
+            hub.door.subscribe(&server, &uri).await.map_err(server_failure(&server))?;
+        lock(&self.0).insert(asked, Interest { server, uri, _subscribed: subscribed });
         Ok(())
     }
 
-    pub(crate) fn notifications_for(
+    /// `listen` is the id of the `subscriptions/listen` that asked, if one did.
+    pub(crate) fn tell(
         &self,
-        news: &News,
-        wants_list: impl Fn(&str) -> bool,
-    ) -> Vec<Value> {
-        let list_changed = |list: &str| {
-            wants_list(list).then(|| {
-                rpc::notification(&format!("notifications/{list}/list_changed"), Value::Null)
-            })
+        change: &Change,
+        out: &Outbox,
+        wants: impl Fn(List) -> bool,
+        listen: Option<&Json>,
+    ) {
+        let list_changed = |list: List| {
+            let method = format!("notifications/{}/list_changed", list.capability());
+            wants(list).then(|| out.notify_once(&method, &tagged(Object::default(), listen)));
         };
-        let updated = |params| rpc::notification("notifications/resources/updated", params);
-        let interests = lock(&self.0);
-        match news {
-            News::ListChanged(list) => Vec::from_iter(list_changed(list)),
-            News::Missed => LISTS
-                .into_iter()
-                .filter_map(list_changed)
-                .chain(interests.keys().map(|uri| updated(json!({"uri": uri}))))
-                .collect(),
-            News::ResourceUpdated { server, params } => {
-                // A server may name a part of the resource that was subscribed to.
-                let as_subscribed = |(uri, ((owner, own), _)): (&String, &(Resource, _))| {
-                    let rest = params["uri"]
-                        .as_str()?
-                        .strip_prefix(own.as_str())
-                        .filter(|_| *owner == **server)?;
-                    let mut params = Value::clone(params);
-                    params["uri"] = format!("{uri}{rest}").into();
-                    params
-                        .get_mut("_meta")
-                        .and_then(Value::as_object_mut)
-                        .map(|meta| meta.shift_remove(rpc::SUBSCRIPTION_ID));
-                    (rest.is_empty() || own.ends_with('/') || rest.starts_with(['/', '#', '?']))
-                        .then(|| updated(params))
-                };
-                interests.iter().filter_map(as_subscribed).collect()
+        let updated = |uri: &str, mut params: Object| {
+            params.insert("uri", Json::of(uri));
+            out.notify_once(UPDATED, &tagged(params, listen));
+        };
+        match change {
+            Change::List(list, _) => list_changed(*list),
+            Change::Missed => {
+                LISTS.into_iter().for_each(list_changed);
+                lock(&self.0).keys().for_each(|uri| updated(uri, Object::default()));
             }
-            News::Aside(..) => Vec::new(),
+            Change::Notification { server, method, params } if &**method == UPDATED => {
+                let params = params.members();
+                let named = params.text("uri").unwrap_or_default();
+                for (asked, Interest { uri, .. }) in
+                    lock(&self.0).iter().filter(|(_, it)| it.server == **server)
+                {
+                    // A server may name a part of the resource that was subscribed to.
+                    let is_part = |rest: &&str| {
+                        rest.is_empty() || uri.ends_with('/') || rest.starts_with(['/', '#', '?'])
+                    };
+                    match named.strip_prefix(uri.as_str()).filter(is_part) {
+                        Some(rest) if out.has_room() => {
+                            updated(&format!("{asked}{rest}"), params.clone())
+                        }
+                        Some(_) => updated(asked, Object::default()),
+                        None => {}
+                    }
+                }
+            }
+            Change::Notification { .. } => {}
         }
     }
 }
 
-impl Subscriptions {
-    fn shared(&self, resource: &Resource) -> Arc<Upstream> {
-        let mut all = lock(&self.0);
-        all.get(resource).and_then(Weak::upgrade).unwrap_or_else(|| {
-            all.retain(|_, upstream| upstream.strong_count() > 0);
-            let upstream = Arc::default();
-            all.insert(resource.clone(), Arc::downgrade(&upstream));
-            upstream
-        })
-    }
-}
-
-/// Subscribes again whenever the server restarts or its entry changes.
-async fn keep(
-    mut subscription: Subscription,
-    (server, uri): Resource,
-    offering: Arc<Offering>,
-    newsroom: Arc<Newsroom>,
-) {
-    loop {
-        subscription.lost().await;
-        subscription = loop {
-            tokio::time::sleep(RETRY_PAUSE).await;
-            if let Ok(renewed) = offering.pool().subscribe(&server, &uri).await {
-                break renewed;
-            }
-        };
-        // It may have changed while nobody was listening.
-        newsroom.publish(News::ResourceUpdated {
-            server: server.as_str().into(),
-            params: Arc::new(json!({"uri": uri})),
-        });
-    }
+fn tagged(mut params: Object, listen: Option<&Json>) -> Json {
+    params.edit_meta(|meta| match listen {
+        Some(id) => meta.insert(meta::SUBSCRIPTION_ID, id.clone()),
+        None => drop(meta.remove(meta::SUBSCRIPTION_ID)),
+    });
+    params.to_json()
 }

@@ -1,6 +1,7 @@
 //! What one server offers, read generously: an odd tool costs only itself.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use clawmcp_config::schema::Transport;
 use indexmap::IndexMap;
@@ -8,12 +9,9 @@ use serde_json::{Value, json};
 
 use crate::connection::Connection;
 use crate::error::shortened;
+use crate::lists::Fetched;
+use crate::rpc::Json;
 use crate::wire::MirroredParameters;
-use crate::{Error, ErrorKind, RpcError};
-
-const MAX_PAGES: usize = 1000;
-const MAX_ITEMS: usize = 20_000;
-const MAX_LIST_BYTES: usize = 64 * 1024 * 1024;
 
 /// A server's capabilities and tools, before any filter.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,64 +24,52 @@ pub struct Catalog {
 }
 
 /// One tool, as the server described it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Tool(Value);
+#[derive(Debug, Clone)]
+pub struct Tool {
+    name: String,
+    json: Json,
+    /// Who may call it, if it says.
+    visibility: Option<Vec<Value>>,
+    /// Parsed when it is first needed, since it takes ten times the room.
+    definition: OnceLock<Value>,
+}
 
 impl Catalog {
-    pub(crate) async fn fetch(connection: &Connection) -> Result<Self, Error> {
+    pub(crate) fn new(connection: &Connection, listed: Fetched) -> Self {
         let mut catalog = Self {
             transport: connection.transport(),
             greeting: connection.greeting().clone(),
             tools: IndexMap::new(),
-            warnings: Vec::new(),
+            warnings: Vec::from_iter(listed.warning),
             left_out: Vec::new(),
         };
-        // Some servers declare nothing and have tools all the same.
-        let declared = catalog.supports("tools");
-        if !declared && (catalog.supports("resources") || catalog.supports("prompts")) {
-            return Ok(catalog);
-        }
-        let listing = match list_all(connection, "tools/list", "tools").await {
-            Err(error)
-                if error
-                    .rpc()
-                    .is_some_and(|rpc| !declared || rpc.code == RpcError::METHOD_NOT_FOUND) =>
-            {
-                return Ok(catalog);
-            }
-            listing => listing.map_err(|error| {
-                error.reworded(|cause| format!("could not list its tools: {cause}"))
-            })?,
-        };
-        catalog.warnings.extend(listing.warning);
-        catalog.add_pages(listing.pages, connection.mirrors_parameters());
+        catalog.add_pages(listed.pages, connection.mirrors_parameters());
         for note in catalog.warnings.iter_mut().chain(&mut catalog.left_out) {
             *note = shortened(&connection.server().redactor().apply(note), 300);
         }
-        Ok(catalog)
+        catalog
     }
 
-    pub(crate) fn to_json(&self) -> Value {
-        let tools: Vec<&Value> = self.tools().map(Tool::definition).collect();
-        json!({"transport": self.transport, "greeting": self.greeting, "tools": tools, "warnings": self.warnings, "leftOut": self.left_out})
+    pub(crate) fn to_json(&self) -> Json {
+        let rest = json!({"transport": self.transport, "greeting": self.greeting, "tools": [], "warnings": self.warnings, "leftOut": self.left_out});
+        Json::of(&rest).with("tools", Json::array(self.tools().map(|tool| tool.json.clone())))
     }
 
-    pub(crate) fn from_json(mut stored: Value) -> Option<Self> {
-        let mut take = |key: &str| Some(stored.get_mut(key)?.take());
-        let Value::Array(tools) = take("tools")? else { return None };
-        let tools = tools.into_iter().map(|definition| {
-            Tool::read(definition, false).ok().map(|tool| (tool.name().to_owned(), tool))
-        });
+    pub(crate) fn from_json(stored: &Json) -> Option<Self> {
+        let [transport, greeting, tools, warnings, left_out] =
+            stored.pick(["transport", "greeting", "tools", "warnings", "leftOut"]);
+        let tools =
+            tools?.items()?.into_iter().map(|json| Tool::new(json).map(|it| (it.name.clone(), it)));
         Some(Self {
-            transport: serde_json::from_value(take("transport")?).ok()?,
-            greeting: take("greeting")?,
+            transport: transport?.parse().ok()?,
+            greeting: greeting?.value(),
             tools: tools.collect::<Option<_>>()?,
-            warnings: serde_json::from_value(take("warnings")?).ok()?,
-            left_out: serde_json::from_value(take("leftOut")?).ok()?,
+            warnings: warnings?.parse().ok()?,
+            left_out: left_out?.parse().ok()?,
         })
     }
 
-    fn add_pages(&mut self, pages: Vec<Vec<Value>>, mirrors_parameters: bool) {
+    fn add_pages(&mut self, pages: Vec<Vec<Json>>, mirrors_parameters: bool) {
         let mut ambiguous = HashSet::new();
         for page in pages {
             let mut on_this_page = HashSet::new();
@@ -106,9 +92,10 @@ impl Catalog {
             }
         }
         self.tools.retain(|name, tool| {
-            let reason = match &tool.0["execution"]["taskSupport"] {
+            let support = tool.json.get("execution").and_then(|it| it.get("taskSupport")?.text());
+            let reason = match support.as_deref() {
                 _ if ambiguous.contains(name) => "the server lists it twice",
-                support if support == "required" => "it runs only as a task",
+                Some("required") => "it runs only as a task",
                 _ => return true,
             };
             self.left_out.push(format!("`{name}` is left out: {reason}"));
@@ -129,7 +116,7 @@ impl Catalog {
 
     /// Whether it declares a capability such as `resources`.
     pub fn supports(&self, capability: &str) -> bool {
-        !matches!(self.capabilities()[capability], Value::Null | Value::Bool(false))
+        declares(&self.greeting, capability)
     }
 
     /// Its tools, in its own order.
@@ -154,102 +141,77 @@ impl Catalog {
     }
 }
 
+pub(crate) fn declares(greeting: &Value, capability: &str) -> bool {
+    !matches!(greeting["capabilities"][capability], Value::Null | Value::Bool(false))
+}
+
 impl Tool {
-    fn read(mut definition: Value, mirrors_parameters: bool) -> Result<Self, String> {
-        let Some(name) =
-            definition["name"].as_str().filter(|name| !name.trim().is_empty()).map(str::to_owned)
-        else {
-            return Err("a tool without a name is left out".to_owned());
-        };
-        let schema = &mut definition["inputSchema"];
-        // Clients refuse a whole list over one schema that does not say `type: "object"`.
-        let allows_object =
-            schema["type"].as_array().is_some_and(|types| types.contains(&json!("object")));
-        if schema.is_null() || (schema.is_object() && schema["type"].is_null()) || allows_object {
-            schema["type"] = json!("object");
-        }
-        if schema["type"] != "object" {
-            return Err(format!(
-                "`{name}` is left out: its inputSchema does not describe an object"
-            ));
-        }
+    fn new(json: Json) -> Option<Self> {
+        let [name, meta] = json.pick(["name", "_meta"]);
+        let name = name?.text().filter(|name| !name.trim().is_empty())?;
+        let visibility = meta.and_then(|meta| meta.get("ui")?.get("visibility")?.parse().ok());
+        Some(Self { name, json, visibility, definition: OnceLock::new() })
+    }
+
+    fn read(json: Json, mirrors_parameters: bool) -> Result<Self, String> {
+        let mut tool = Self::new(json).ok_or("a tool without a name is left out")?;
+        let left_out = |reason: &str| format!("`{}` is left out: {reason}", tool.name);
+        let definition: Value = tool.json.parse().map_err(|error| left_out(&error.to_string()))?;
+        let (schema, object) = (&definition["inputSchema"], json!("object"));
         if mirrors_parameters {
-            MirroredParameters::of(schema)
-                .map_err(|reason| format!("`{name}` is left out: {reason}"))?;
+            MirroredParameters::of(schema).map_err(left_out)?;
         }
-        Ok(Self(definition))
+        // Clients refuse a whole list over one schema that does not say `type: "object"`.
+        if schema["type"] != object {
+            let allows_object = schema["type"].as_array().is_some_and(|all| all.contains(&object));
+            if !(schema.is_null()
+                || (schema.is_object() && schema["type"].is_null())
+                || allows_object)
+            {
+                return Err(left_out("its inputSchema does not describe an object"));
+            }
+            let schema = tool.json.get("inputSchema").unwrap_or(Json::EMPTY);
+            tool.json = tool.json.with("inputSchema", schema.with("type", Json::of(&object)));
+        }
+        Ok(tool)
     }
 
     /// Its name on its server.
     pub fn name(&self) -> &str {
-        self.0["name"].as_str().unwrap_or_default()
+        &self.name
     }
 
     /// Its whole entry in `tools/list`.
     pub fn definition(&self) -> &Value {
-        &self.0
+        self.definition.get_or_init(|| self.json.value())
+    }
+
+    /// [`Self::definition`] as the server wrote it.
+    #[doc(hidden)]
+    pub fn json(&self) -> &Json {
+        &self.json
     }
 
     /// False for a tool that only the server's App may call.
     pub fn is_for_model(&self) -> bool {
-        self.0["_meta"]["ui"]["visibility"]
-            .as_array()
-            .is_none_or(|audiences| audiences.iter().any(|audience| audience == "model"))
+        is_visible_to(self.visibility.as_ref(), "model")
+    }
+
+    /// False for a tool that the server's App may not call.
+    #[doc(hidden)]
+    pub fn is_for_app(&self) -> bool {
+        is_visible_to(self.visibility.as_ref(), "app")
     }
 }
 
-/// The pages of a list, and why it was cut short if it was.
-pub(crate) struct Listing {
-    pub(crate) pages: Vec<Vec<Value>>,
-    pub(crate) warning: Option<String>,
+impl PartialEq for Tool {
+    fn eq(&self, other: &Self) -> bool {
+        // A server may write the same members in another order.
+        self.json == other.json || self.json.value() == other.json.value()
+    }
 }
 
-/// Follows `nextCursor` through the results of `method`, whose items are under `key`.
-pub(crate) async fn list_all(
-    connection: &Connection,
-    method: &str,
-    key: &str,
-) -> Result<Listing, Error> {
-    let mut listing = Listing { pages: Vec::new(), warning: None };
-    let mut cursors = HashSet::new();
-    let mut params = json!({});
-    let (mut items, mut bytes) = (0, 0);
-    loop {
-        let mut result = match connection.request(method, params.clone(), None).await {
-            // Some servers end a list with an empty cursor, and then refuse it.
-            Err(error) if params["cursor"] == "" && error.kind() == ErrorKind::Rpc => {
-                return Ok(listing);
-            }
-            result => result?,
-        };
-        bytes += result.to_string().len();
-        let page = match result.get_mut(key).map(Value::take) {
-            Some(Value::Array(page)) => page,
-            None | Some(Value::Null) if result.is_object() => Vec::new(),
-            _ => {
-                return Err(Error::new(
-                    ErrorKind::Protocol,
-                    format!("its answer to {method} holds no list"),
-                ));
-            }
-        };
-        items += page.len();
-        listing.pages.push(page);
-        if items > MAX_ITEMS || listing.pages.len() > MAX_PAGES || bytes > MAX_LIST_BYTES {
-            let message = format!(
-                "the list exceeds the limit of {MAX_ITEMS} {key}, {MAX_PAGES} pages or {} MiB",
-                MAX_LIST_BYTES >> 20
-            );
-            return Err(Error::new(ErrorKind::TooLarge, message));
-        }
-        match &result["nextCursor"] {
-            Value::Null => return Ok(listing),
-            cursor if cursors.insert(cursor.to_string()) => params = json!({"cursor": cursor}),
-            _ => {
-                listing.warning =
-                    Some(format!("{method} repeats a page cursor, so the list ends there"));
-                return Ok(listing);
-            }
-        }
-    }
+/// Whether a tool with this `_meta.ui.visibility` is for `model` or for `app`.
+pub fn is_visible_to(visibility: Option<&Vec<Value>>, audience: &str) -> bool {
+    visibility.is_none_or(|audiences| audiences.iter().any(|listed| listed == audience))
 }

@@ -1,15 +1,17 @@
+use std::fmt;
+
 use clawmcp_config::redact::Redactor;
-use serde_json::Value;
 
 use crate::RpcError;
 
 /// Why a server could not be reached or did not answer. The message holds no secret.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     rpc: Option<Box<RpcError>>,
+    is_superseded: bool,
 }
 
 /// What went wrong, as far as a caller would act differently.
@@ -38,7 +40,23 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), rpc: None }
+        Self { kind, message: message.into(), rpc: None, is_superseded: false }
+    }
+
+    pub(crate) fn superseded() -> Self {
+        Self { is_superseded: true, ..Self::new(ErrorKind::Closed, "its entry has changed") }
+    }
+
+    /// Whether nothing was sent, because a later pool has taken the server over.
+    #[doc(hidden)]
+    pub fn is_superseded(&self) -> bool {
+        self.is_superseded
+    }
+
+    /// Whether it is the server's own error of this number.
+    #[doc(hidden)]
+    pub fn has_code(&self, code: i32) -> bool {
+        self.rpc().is_some_and(|rpc| rpc.code == code)
     }
 
     /// What went wrong.
@@ -46,7 +64,7 @@ impl Error {
         self.kind
     }
 
-    /// The server's own error, for [`ErrorKind::Rpc`].
+    /// The server's own error, for [`ErrorKind::Rpc`]. It is unchanged, so it is not for a log.
     pub fn rpc(&self) -> Option<&RpcError> {
         self.rpc.as_deref()
     }
@@ -65,12 +83,17 @@ impl Error {
         self
     }
 
-    pub(crate) fn redacted(mut self, redactor: &Redactor) -> Self {
-        if let Some(rpc) = &mut self.rpc {
-            rpc.message = redactor.apply(&rpc.message);
-            rpc.data.iter_mut().for_each(|data| redact_strings(data, redactor));
-        }
+    pub(crate) fn redacted(self, redactor: &Redactor) -> Self {
         self.reworded(|message| shortened(&redactor.apply(message), 4000))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error")
+            .field("kind", &self.kind)
+            .field("message", &self.message)
+            .finish_non_exhaustive()
     }
 }
 
@@ -89,22 +112,8 @@ impl From<clawmcp_credentials::Error> for Error {
 #[doc(hidden)]
 impl From<RpcError> for Error {
     fn from(rpc: RpcError) -> Self {
-        Self {
-            kind: ErrorKind::Rpc,
-            message: format!("{} (error {})", rpc.message, rpc.code),
-            rpc: Some(Box::new(rpc)),
-        }
-    }
-}
-
-fn redact_strings(value: &mut Value, redactor: &Redactor) {
-    match value {
-        Value::String(text) => *text = redactor.apply(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| redact_strings(item, redactor)),
-        Value::Object(members) => {
-            members.values_mut().for_each(|member| redact_strings(member, redactor))
-        }
-        _ => {}
+        let message = format!("{} (error {})", rpc.message, rpc.code);
+        Self { rpc: Some(Box::new(rpc)), ..Self::new(ErrorKind::Rpc, message) }
     }
 }
 

@@ -1,13 +1,12 @@
 //! How a long-running program hears from its pool, and spares it work.
 
 use clawmcp_config::Server;
-use serde_json::Value;
 
 use crate::Error;
+use crate::rpc::Json;
 
 /// Something that happened to a server outside any one request. Errors and output are redacted.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Event<'e> {
     /// It has been started or connected to.
     Started,
@@ -16,7 +15,11 @@ pub enum Event<'e> {
     /// It printed a line that is not a message.
     Output(&'e str),
     /// It sent a notification, of this method and with these parameters, that no caller took.
-    Notification(&'e str, &'e Value),
+    Notification(&'e str, &'e Json),
+    /// One of its lists differs from what was known.
+    Listed,
+    /// It runs, but did not give one of its lists.
+    NotListed(&'e Error),
 }
 
 /// What a server lists besides its tools.
@@ -29,9 +32,15 @@ pub enum List {
     Resources,
     /// `resources/templates/list`.
     ResourceTemplates,
+    #[doc(hidden)]
+    Tools,
 }
 
 impl List {
+    #[doc(hidden)]
+    pub const ALL: [Self; 4] =
+        [Self::Tools, Self::Prompts, Self::Resources, Self::ResourceTemplates];
+
     /// The MCP method that returns it.
     #[doc(hidden)]
     pub fn method(self) -> &'static str {
@@ -39,6 +48,7 @@ impl List {
             Self::Prompts => "prompts/list",
             Self::Resources => "resources/list",
             Self::ResourceTemplates => "resources/templates/list",
+            Self::Tools => "tools/list",
         }
     }
 
@@ -49,21 +59,40 @@ impl List {
             Self::Prompts => "prompts",
             Self::Resources => "resources",
             Self::ResourceTemplates => "resourceTemplates",
+            Self::Tools => "tools",
         }
     }
 
-    pub(crate) fn capability(self) -> &'static str {
-        if self == Self::Prompts { "prompts" } else { "resources" }
+    /// The member of an item that names it.
+    #[doc(hidden)]
+    pub fn item_key(self) -> &'static str {
+        match self {
+            Self::Tools | Self::Prompts => "name",
+            Self::Resources => "uri",
+            Self::ResourceTemplates => "uriTemplate",
+        }
+    }
+
+    /// The capability that it belongs to, which also names its `list_changed`.
+    #[doc(hidden)]
+    pub fn capability(self) -> &'static str {
+        if self == Self::ResourceTemplates { "resources" } else { self.key() }
     }
 }
 
 /// Remembers what servers listed, so that a pool need not start them to know. Both calls may block.
-///
-/// `kind` is a short word that names the list.
 pub trait ListCache: Send + Sync {
-    /// What was stored for exactly this entry.
-    fn load(&self, server: &Server, kind: &str) -> Option<Value>;
+    /// What was stored for this entry.
+    fn load(&self, server: &Server, list: List) -> Option<Cached>;
 
     /// Stores a list. A failure costs only time later, so there is none to report.
-    fn store(&self, server: &Server, kind: &str, list: &Value);
+    fn store(&self, server: &Server, list: List, content: &Json);
+}
+
+/// A list from a [`ListCache`].
+pub struct Cached {
+    /// What was stored.
+    pub content: Json,
+    /// It was listed under other circumstances, so the server is started to confirm it.
+    pub is_guess: bool,
 }

@@ -11,25 +11,37 @@ mod connection;
 mod error;
 mod filter;
 mod hooks;
-mod listings;
+mod instance;
+mod lists;
+mod member;
 mod names;
 mod options;
+mod pace;
 mod platform;
 mod pool;
-mod slot;
+pub mod rpc;
+mod scope;
+mod supervisor;
 mod toolbox;
 mod wire;
 
-pub use caller::{Answer, Caller, RpcError};
-pub use catalog::{Catalog, Tool};
+pub use caller::{Answer, Caller, RawAnswer, Unattended};
+pub use catalog::{Catalog, Tool, is_visible_to};
 use clawmcp_config::common::lock;
 pub use connection::Subscription;
-pub use connection::severity;
 pub use error::{Error, ErrorKind};
 pub use filter::{ToolPatterns, ToolSelector};
-pub use hooks::{Event, List, ListCache};
+pub use hooks::{Cached, Event, List, ListCache};
+pub use lists::Item;
+pub use member::Member;
 pub use options::PoolOptions;
-pub use pool::Pool;
+pub use pool::{Pool, decoded};
+pub use rpc::RpcError;
 pub use toolbox::{OfferedTool, Toolbox};
-pub use wire::find_program;
-pub use wire::read_messages;
+pub use wire::{Header, MirroredParameters, decode_header, find_program};
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

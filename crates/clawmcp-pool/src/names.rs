@@ -88,7 +88,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::wire::tests::seeded())]
+        #![proptest_config(crate::seeded())]
         #[test]
         fn names_are_distinct_short_and_plain(tools in prop::collection::vec("(x{60})?[aA.é2-]{0,4}", 0..40)) {
             let mut names = Names::default();

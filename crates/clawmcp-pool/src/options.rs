@@ -24,7 +24,7 @@ pub struct PoolOptions {
     pub(crate) cache: Option<Arc<dyn ListCache>>,
     pub(crate) extra_env: Vec<(&'static str, String)>,
     pub(crate) extra_headers: Vec<(&'static str, String)>,
-    observer: Option<Arc<Observer>>,
+    pub(crate) observer: Option<Arc<Observer>>,
     only: Option<Vec<String>>,
     capabilities: Value,
 }
@@ -140,15 +140,9 @@ impl PoolOptions {
         self.capabilities == other.capabilities && self.idle_ttl == other.idle_ttl
     }
 
-    pub(crate) fn report(&self, server: &Server, event: Event<'_>) {
-        if let Some(observe) = &self.observer {
-            observe(server.name(), event);
-        }
-    }
-
     /// What we tell servers that we can do.
     #[doc(hidden)]
-    pub fn capabilities(&self) -> Value {
-        self.capabilities.clone()
+    pub fn capabilities(&self) -> &Value {
+        &self.capabilities
     }
 }

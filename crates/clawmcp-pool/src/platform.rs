@@ -3,7 +3,9 @@
 #[cfg(unix)]
 mod watchdog;
 
-pub(crate) use imp::{INHERITED_VARIABLES, Watch, any_alive, ask_to_end, contain};
+pub(crate) use imp::{
+    INHERITED_VARIABLES, Watch, any_alive, ask_to_end, contain, descriptor_limit,
+};
 
 #[cfg(unix)]
 mod imp {
@@ -20,6 +22,10 @@ mod imp {
     /// Makes the child and its descendants one unit that can be ended together.
     pub(crate) fn contain(command: &mut CommandWrap) {
         command.wrap(ProcessGroup::leader());
+    }
+
+    pub(crate) fn descriptor_limit() -> Option<u64> {
+        rustix::process::getrlimit(rustix::process::Resource::Nofile).current
     }
 
     pub(crate) fn ask_to_end(tree: &dyn ChildWrapper) {
@@ -67,6 +73,10 @@ mod imp {
         pub(crate) fn new(_: u32) -> Self {
             Self
         }
+    }
+
+    pub(crate) fn descriptor_limit() -> Option<u64> {
+        None
     }
 
     pub(crate) fn ask_to_end(_: &dyn ChildWrapper) {}

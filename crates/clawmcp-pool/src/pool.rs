@@ -1,17 +1,20 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use clawmcp_config::Server;
 use futures::future::join_all;
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::sync::DropGuard;
 
+use crate::instance::Instance;
+use crate::lists::Lists;
 use crate::names::Names;
-use crate::slot::Slot;
-use crate::toolbox::Listed;
-use crate::wire::Scope;
+use crate::rpc::Json;
+use crate::scope::Scope;
+use crate::supervisor::{Capacity, Seat, Supervisor};
 use crate::{
-    Caller, Catalog, Error, ErrorKind, List, OfferedTool, PoolOptions, Subscription, Toolbox,
+    Caller, Catalog, Error, ErrorKind, List, Member, PoolOptions, ToolSelector, Toolbox, lock,
+    platform,
 };
 
 /// A set of servers, each started on first use and shared by all callers.
@@ -20,90 +23,127 @@ use crate::{
 pub struct Pool {
     members: IndexMap<String, Member>,
     options: Arc<PoolOptions>,
+    lineage: Arc<Lineage>,
+}
+
+type WeakSeat = Weak<tokio::sync::Mutex<()>>;
+
+/// What a pool shares with its successors.
+struct Lineage {
     scope: Scope,
-    /// Shared with the pool's successors.
-    ends_scope: Arc<DropGuard>,
-}
-
-struct Member {
-    /// The server's part of its tools' names.
-    prefix: String,
-    slot: Arc<Slot>,
-}
-
-impl Member {
-    fn listed(&self, catalog: Result<Arc<Catalog>, Error>) -> Listed {
-        Listed { prefix: self.prefix.clone(), slot: self.slot.clone(), catalog }
-    }
+    capacity: Arc<Capacity>,
+    /// The servers that have lost their place, for as long as their processes may be there.
+    leaving: Mutex<Vec<(Arc<Server>, WeakSeat)>>,
+    _ends_scope: DropGuard,
 }
 
 impl Pool {
     /// Starts nothing. Disabled servers are never used, but keep their claim to a name prefix.
     pub fn new(servers: impl IntoIterator<Item = Arc<Server>>, options: PoolOptions) -> Self {
-        let scope = Scope::default();
-        Self {
+        let (scope, capacity) = (Scope::default(), Capacity::new(platform::descriptor_limit()));
+        let lineage = Lineage {
+            _ends_scope: scope.end_on_drop(),
+            scope,
+            capacity,
+            leaving: Mutex::default(),
+        };
+        let empty = Self {
             members: IndexMap::new(),
             options: Arc::new(options.clone()),
-            ends_scope: Arc::new(scope.end_on_drop()),
-            scope,
-        }
-        .successor(servers, options)
+            lineage: lineage.into(),
+        };
+        empty.successor(servers, options, |_| false).0
     }
 
-    /// A pool that takes over the servers whose entries are unchanged, running or not.
+    /// A pool that takes over the servers that are launched as before and need no `restart`. It may
+    /// read the cache, and so block.
     ///
-    /// The others stop once this pool is dropped and their last calls have ended.
-    #[must_use]
+    /// Call the function once the new pool is in use. It stops the other servers, when their calls
+    /// have ended, and their replacements start only after that.
     #[doc(hidden)]
-    pub fn successor(
+    pub fn successor<S: IntoIterator<Item = Arc<Server>>, R: Fn(&str) -> bool>(
         &self,
-        servers: impl IntoIterator<Item = Arc<Server>>,
+        servers: S,
         options: PoolOptions,
-    ) -> Self {
-        let options = Arc::new(options);
-        let mut names = Names::default();
+        restart: R,
+    ) -> (Self, impl FnOnce() + use<S, R>) {
+        let (options, mut names) = (Arc::new(options), Names::default());
+        let wanted: IndexMap<String, (String, Arc<Server>)> = (servers.into_iter())
+            .map(|server| (server.name().to_owned(), (names.server(server.name()), server)))
+            .filter(|(_, (_, server))| server.is_enabled() && options.includes(server))
+            .collect();
+        let is_kept = |old: &Member| {
+            wanted.get(old.name()).is_some_and(|(_, server)| server.runs_like(&old.server))
+                && old.instance().options.connects_like(&options)
+                && !restart(old.name())
+        };
+        let retiring: Vec<_> = self.members().filter(|old| !is_kept(old)).cloned().collect();
+        let mut leaving = lock(&self.lineage.leaving);
+        leaving.retain(|(_, seat)| seat.strong_count() > 0);
+        leaving.extend(
+            retiring.iter().map(|old| (old.server.clone(), Arc::downgrade(&old.supervisor.seat))),
+        );
+
         let mut members = IndexMap::new();
-        for server in servers {
-            let prefix = names.server(server.name());
-            if !server.is_enabled() || !options.includes(&server) {
-                continue;
-            }
-            let kept = self.members.get(server.name()).map(|member| &member.slot);
-            let kept =
-                kept.filter(|slot| slot.server == server && slot.options.connects_like(&options));
-            let slot = kept.cloned().unwrap_or_else(|| {
-                Arc::new(Slot::new(server.clone(), options.clone(), self.scope.child()))
-            });
-            members.insert(server.name().to_owned(), Member { prefix, slot });
+        for (name, (prefix, server)) in &wanted {
+            let old = self.members.get(name);
+            let supervisor = if let Some(kept) = old.filter(|old| is_kept(old)) {
+                kept.supervisor.retry_sign_in();
+                kept.supervisor.clone()
+            } else {
+                // An entry that was renamed has the same lock or port as well.
+                let is_renamed =
+                    |other: &Server| other.runs_like(server) && !wanted.contains_key(other.name());
+                let place = (leaving.iter().position(|(other, _)| other.name() == name))
+                    .or_else(|| leaving.iter().position(|(other, _)| is_renamed(other)));
+                let seat = place.and_then(|place| leaving.remove(place).1.upgrade());
+                self.supervisor(server, &options, old, seat.unwrap_or_default())
+            };
+            let (server, selector) = (server.clone(), Arc::new(ToolSelector::of(server)));
+            members.insert(
+                name.clone(),
+                Member { server, prefix: prefix.as_str().into(), selector, supervisor },
+            );
         }
-        for (name, old) in &self.members {
-            if !members.get(name).is_some_and(|new| Arc::ptr_eq(&new.slot, &old.slot)) {
-                old.slot.retired.cancel();
-            }
-        }
-        Self { members, options, scope: self.scope.clone(), ends_scope: self.ends_scope.clone() }
+        let retire = move || retiring.iter().for_each(|old| old.supervisor.retired.cancel());
+        (Self { members, options, lineage: self.lineage.clone() }, retire)
     }
 
-    /// The enabled servers, each with its part of `server__tool` names.
-    #[doc(hidden)]
-    pub fn servers(&self) -> impl ExactSizeIterator<Item = (&Server, &str)> {
-        self.members.values().map(|member| (&*member.slot.server, member.prefix.as_str()))
+    fn supervisor(
+        &self,
+        server: &Arc<Server>,
+        options: &Arc<PoolOptions>,
+        old: Option<&Member>,
+        seat: Seat,
+    ) -> Arc<Supervisor<Arc<Instance>>> {
+        let lists = Lists::recall(server, options.cache.as_deref(), old.map(Member::lists));
+        let instance =
+            Arc::new(Instance { server: server.clone(), options: options.clone(), lists });
+        Supervisor::new(instance, seat, self.lineage.capacity.clone(), self.lineage.scope.clone())
     }
 
-    /// Starts a server or connects to it, unless that has been done.
+    /// The enabled servers.
     #[doc(hidden)]
-    pub async fn start(&self, server: &str) -> Result<(), Error> {
-        self.member(server)?.slot.connection().await.map(drop)
+    pub fn members(&self) -> impl ExactSizeIterator<Item = &Member> + Clone {
+        self.members.values()
+    }
+
+    /// The enabled server of this name.
+    #[doc(hidden)]
+    pub fn member(&self, server: &str) -> Result<&Member, Error> {
+        self.members.get(server).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("no enabled server is named `{server}`"))
+        })
     }
 
     /// One server's catalog, fetched again after the server says that it changed.
     pub async fn catalog(&self, server: &str) -> Result<Arc<Catalog>, Error> {
-        self.member(server)?.slot.catalog().await
+        self.member(server)?.catalog().await
     }
 
     /// All pages of one of a server's other lists. It is empty if the server has no such thing.
     pub async fn list(&self, server: &str, list: List) -> Result<Arc<[Value]>, Error> {
-        self.member(server)?.slot.list(list).await
+        self.member(server)?.items(list).await?.iter().map(|item| decoded(&item.json)).collect()
     }
 
     /// The tools of all servers, which are asked concurrently.
@@ -115,32 +155,18 @@ impl Pool {
     #[doc(hidden)]
     pub async fn toolbox_with_progress(&self, finished: impl Fn(&str)) -> Toolbox {
         let finished = &finished;
-        let listings = self.members.iter().map(|(name, member)| async move {
-            let catalog = member.slot.catalog().await;
-            finished(name);
-            member.listed(catalog)
+        let listings = self.members().map(|member| async move {
+            let catalog = member.catalog().await;
+            finished(member.name());
+            (member, catalog)
         });
         Toolbox::new(join_all(listings).await, &self.options)
     }
 
-    /// The tools that each server listed last, without asking any. A server that has died since
-    /// keeps its tools, because the next call starts it again.
+    /// The tools that each server listed last, without asking any.
     #[doc(hidden)]
     pub fn known_toolbox(&self) -> Toolbox {
-        let unknown = || Err(Error::new(ErrorKind::Timeout, "it has not listed its tools yet"));
-        let listed = self
-            .members
-            .values()
-            .map(|member| member.listed(member.slot.known_catalog().unwrap_or_else(unknown)));
-        Toolbox::new(listed.collect(), &self.options)
-    }
-
-    /// A server's own tools that pass its filter and the policy, with those that are only for Apps.
-    #[doc(hidden)]
-    pub async fn app_tools(&self, server: &str) -> Result<Vec<OfferedTool>, Error> {
-        let member = self.member(server)?;
-        let catalog = member.slot.catalog().await?;
-        Ok(member.listed(Ok(catalog.clone())).app_tools(&catalog, &self.options))
+        Toolbox::new(self.members().map(|it| (it, it.known_catalog())).collect(), &self.options)
     }
 
     /// Sends any MCP request and returns its result as the server wrote it.
@@ -155,54 +181,40 @@ impl Pool {
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
         let member = self.member(server)?;
+        if !params.is_object() {
+            let message = format!("the parameters of {method} must be a JSON object");
+            return Err(Error::new(ErrorKind::Protocol, message));
+        }
         if method == "tools/call" && self.options.policy.is_some() {
-            let toolbox =
-                Toolbox::new(vec![member.listed(Ok(member.slot.catalog().await?))], &self.options);
+            let toolbox = Toolbox::new(vec![(member, Ok(member.catalog().await?))], &self.options);
             if !toolbox.tools().any(|tool| params["name"] == tool.original_name()) {
-                return Err(Error::new(
-                    ErrorKind::NotFound,
-                    format!("the tool policy does not offer {} of `{server}`", params["name"]),
-                ));
+                let message =
+                    format!("the tool policy does not offer {} of `{server}`", params["name"]);
+                return Err(Error::new(ErrorKind::NotFound, message));
             }
         }
-        member.slot.request(method, params, caller).await
-    }
-
-    /// Reads a resource on nobody's behalf, so a server's question meanwhile still finds its caller.
-    #[doc(hidden)]
-    pub async fn read_resource(&self, server: &str, uri: &str) -> Result<Value, Error> {
-        let slot = &self.member(server)?.slot;
-        slot.read(|connection| async move {
-            connection.request("resources/read", json!({"uri": uri}), None).await
-        })
-        .await
-    }
-
-    /// Asks a server to tell of changes to a resource. The pool's observer hears of them.
-    #[doc(hidden)]
-    pub async fn subscribe(&self, server: &str, uri: &str) -> Result<Subscription, Error> {
-        let slot = &self.member(server)?.slot;
-        slot.read(|connection| connection.subscribe(uri, slot.retired.clone())).await
+        decoded(&member.request(method, Json::of(&params).members(), caller).await?)
     }
 
     /// Tells the running servers that the answer to `roots/list` has changed.
     pub fn roots_changed(&self) {
-        for connection in self.members.values().filter_map(|member| member.slot.running()) {
+        for connection in self.members().filter_map(|member| member.supervisor.running()) {
             connection.notify("notifications/roots/list_changed");
         }
     }
 
     /// Stops every server and waits until their processes are gone.
     pub async fn shutdown(&self) {
-        self.scope.end_and_wait().await;
+        self.lineage.scope.shut_down().await;
         if let Some(credentials) = &self.options.credentials {
             credentials.settle().await;
         }
     }
+}
 
-    fn member(&self, server: &str) -> Result<&Member, Error> {
-        self.members.get(server).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("no enabled server is named `{server}`"))
-        })
-    }
+/// A result, for callers that take a `Value`.
+pub fn decoded(result: &Json) -> Result<Value, Error> {
+    let unreadable =
+        |error| Error::new(ErrorKind::Protocol, format!("the answer cannot be read: {error}"));
+    result.parse().map_err(unreadable)
 }

@@ -1,14 +1,13 @@
 //! The tools of all servers under one set of names, as a model sees them.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use crate::names::Names;
-use crate::slot::Slot;
-use crate::{Caller, Catalog, Error, List, PoolOptions};
+use crate::rpc::{Json, Object, structured_result};
+use crate::{Caller, Catalog, Error, List, Member, PoolOptions, Tool, decoded};
 
 /// Every tool that passes its server's filter, and why any server is missing.
 pub struct Toolbox {
@@ -21,7 +20,7 @@ pub struct Toolbox {
 pub struct OfferedTool {
     name: String,
     original_name: String,
-    slot: Arc<Slot>,
+    member: Member,
     catalog: Arc<Catalog>,
     generated: Option<Generated>,
 }
@@ -42,22 +41,13 @@ const GENERATED: [(&str, &str, Generated); 4] = [
     ("prompts", "prompts_get", Generated::PromptsGet),
 ];
 
-pub(crate) struct Listed {
-    pub(crate) prefix: String,
-    pub(crate) slot: Arc<Slot>,
-    pub(crate) catalog: Result<Arc<Catalog>, Error>,
-}
-
-impl Listed {
-    /// Tools for the model are named first, so that they have the names that a toolbox gives them.
-    pub(crate) fn app_tools(
-        &self,
-        catalog: &Arc<Catalog>,
-        options: &PoolOptions,
-    ) -> Vec<OfferedTool> {
+impl Member {
+    /// Its own tools that pass its filter, with those that are only for Apps. Tools for the model
+    /// are named first, so that they have the names that a toolbox gives them.
+    pub fn own_tools(&self, catalog: &Arc<Catalog>) -> Vec<OfferedTool> {
         let mut names = Names::default();
         let all = own_tools(catalog, true).into_iter().chain(own_tools(catalog, false));
-        all.filter_map(|name| self.offer(catalog, name, None, &mut names, options)).collect()
+        all.filter_map(|name| self.offer(catalog, name, None, &mut names)).collect()
     }
 
     fn offer(
@@ -66,37 +56,41 @@ impl Listed {
         original: &str,
         generated: Option<Generated>,
         names: &mut Names,
-        options: &PoolOptions,
     ) -> Option<OfferedTool> {
-        let tool = self.slot.selector.allows(original).then(|| OfferedTool {
+        self.selector.allows(original).then(|| OfferedTool {
             name: names.tool(&self.prefix, original),
             original_name: original.to_owned(),
-            slot: self.slot.clone(),
+            member: self.clone(),
             catalog: catalog.clone(),
             generated,
-        });
-        tool.filter(|tool| options.policy.as_ref().is_none_or(|allows| allows(tool)))
+        })
     }
 }
 
 /// In the order that decides who keeps a contested name: ignoring case, then lower case first.
 fn own_tools(catalog: &Catalog, for_model: bool) -> Vec<&str> {
     let own = catalog.tools().filter(|tool| tool.is_for_model() == for_model);
-    let mut names: Vec<&str> = own.map(crate::Tool::name).collect();
+    let mut names: Vec<&str> = own.map(Tool::name).collect();
     names.sort_by_cached_key(|name| (name.to_lowercase(), std::cmp::Reverse(*name)));
     names
 }
 
 impl Toolbox {
-    pub(crate) fn new(servers: Vec<Listed>, options: &PoolOptions) -> Self {
+    pub(crate) fn new(
+        servers: Vec<(&Member, Result<Arc<Catalog>, Error>)>,
+        options: &PoolOptions,
+    ) -> Self {
         let mut names = Names::default();
         let mut tools = IndexMap::new();
-        let mut offer = |server: &Listed, catalog: &Arc<Catalog>, original: &str, generated| {
-            let tool = server.offer(catalog, original, generated, &mut names, options);
+        let mut offer = |server: &Member, catalog: &Arc<Catalog>, original: &str, generated| {
+            let tool = server.offer(catalog, original, generated, &mut names);
+            let tool =
+                tool.filter(|tool| options.policy.as_ref().is_none_or(|allows| allows(tool)));
             tools.extend(tool.map(|tool| (tool.name.clone(), tool)));
         };
-        let reachable =
-            || servers.iter().filter_map(|server| Some((server, server.catalog.as_ref().ok()?)));
+        let reachable = || {
+            servers.iter().filter_map(|(server, catalog)| Some((*server, catalog.as_ref().ok()?)))
+        };
         for (server, catalog) in reachable() {
             for name in own_tools(catalog, true) {
                 offer(server, catalog, name, None);
@@ -111,7 +105,7 @@ impl Toolbox {
         }
         let catalogs = servers
             .into_iter()
-            .map(|server| (server.slot.server.name().to_owned(), server.catalog))
+            .map(|(server, catalog)| (server.name().to_owned(), catalog))
             .collect();
         Self { tools, catalogs }
     }
@@ -146,7 +140,7 @@ impl OfferedTool {
 
     /// The server's name in the config.
     pub fn server(&self) -> &str {
-        self.slot.server.name()
+        self.member.name()
     }
 
     /// Its name on its server.
@@ -156,27 +150,37 @@ impl OfferedTool {
 
     /// Whether agents may call it beside other tools of its server. The pool itself never queues.
     pub fn supports_parallel_calls(&self) -> bool {
-        self.slot.server.supports_parallel_tool_calls()
+        self.member.server.supports_parallel_tool_calls()
     }
 
-    /// The `description` of its [`Self::definition`], without a copy of the rest.
+    /// Its server.
     #[doc(hidden)]
-    pub fn description(&self) -> String {
-        self.own_definition()["description"].as_str().unwrap_or_default().to_owned()
+    pub fn member(&self) -> &Member {
+        &self.member
+    }
+
+    /// The server's own tool. `None` for a generated one.
+    #[doc(hidden)]
+    pub fn own(&self) -> Option<&Tool> {
+        self.catalog.tool(&self.original_name).filter(|_| self.generated.is_none())
     }
 
     /// Its entry for a `tools/list` result: the server's own, under the offered name.
     pub fn definition(&self) -> Value {
-        let mut definition = self.own_definition().into_owned();
-        definition["name"] = self.name.as_str().into();
-        definition
+        self.json(&self.name).value()
     }
 
-    fn own_definition(&self) -> Cow<'_, Value> {
-        match self.generated {
-            Some(generated) => Cow::Owned(generated.definition(self.server())),
-            None => (self.catalog.tool(&self.original_name))
-                .map_or_else(Cow::default, |tool| Cow::Borrowed(tool.definition())),
+    /// [`Self::definition`] as the server wrote it, under any name.
+    #[doc(hidden)]
+    pub fn json(&self, name: &str) -> Json {
+        let own = match self.generated {
+            Some(generated) => Json::of(&generated.definition(self.server())),
+            None => self.own().map_or(Json::EMPTY, |tool| tool.json().clone()),
+        };
+        if self.generated.is_none() && name == self.original_name {
+            own
+        } else {
+            own.with("name", Json::of(name))
         }
     }
 
@@ -192,36 +196,46 @@ impl OfferedTool {
     /// Like [`Self::call`], with all the parameters of `tools/call`, such as `_meta`. Any `name` is replaced.
     pub async fn call_with(
         &self,
-        mut params: Map<String, Value>,
+        params: Map<String, Value>,
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Value, Error> {
+        decoded(&self.send(Json::of(&params).members(), caller).await?)
+    }
+
+    /// [`Self::call_with`], with nothing decoded.
+    #[doc(hidden)]
+    pub async fn send(
+        &self,
+        mut params: Object,
+        caller: Option<Arc<dyn Caller>>,
+    ) -> Result<Json, Error> {
         if let Some(generated) = self.generated {
-            let arguments = params.shift_remove("arguments").unwrap_or_else(|| json!({}));
-            return Box::pin(generated.call(&self.slot, arguments, caller)).await;
+            let arguments = params.get("arguments").map(Json::members).unwrap_or_default();
+            return Box::pin(generated.call(&self.member, arguments, caller)).await;
         }
-        params.insert("name".to_owned(), self.original_name.as_str().into());
-        self.slot.request("tools/call", params.into(), caller).await
+        params.insert("name", Json::of(&self.original_name));
+        self.member.request("tools/call", params, caller).await
     }
 }
 
 impl Generated {
     async fn call(
         self,
-        slot: &Slot,
-        arguments: Value,
+        member: &Member,
+        arguments: Object,
         caller: Option<Arc<dyn Caller>>,
-    ) -> Result<Value, Error> {
-        let found = match self {
-            Self::ResourcesList => {
-                json!({"resources": slot.fetch_list(List::Resources).await?})
-            }
-            Self::PromptsList => json!({"prompts": slot.fetch_list(List::Prompts).await?}),
-            Self::ResourcesRead => slot.request("resources/read", arguments, caller).await?,
-            Self::PromptsGet => slot.request("prompts/get", arguments, caller).await?,
+    ) -> Result<Json, Error> {
+        let listed = async |list: List| {
+            member.start().await?;
+            let items = Json::array(member.items(list).await?.iter().map(|item| item.json.clone()));
+            Ok::<_, Error>(Json::object([(list.key(), &items)]))
         };
-        Ok(
-            json!({"content": [{"type": "text", "text": found.to_string()}], "structuredContent": found}),
-        )
+        Ok(structured_result(&match self {
+            Self::ResourcesList => listed(List::Resources).await?,
+            Self::PromptsList => listed(List::Prompts).await?,
+            Self::ResourcesRead => member.request("resources/read", arguments, caller).await?,
+            Self::PromptsGet => member.request("prompts/get", arguments, caller).await?,
+        }))
     }
 
     fn definition(self, server: &str) -> Value {

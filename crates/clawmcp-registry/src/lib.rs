@@ -36,7 +36,6 @@
 //! What these pages show keeps working in every later release. Items marked `#[doc(hidden)]`, and
 //! the other `clawmcp-*` crates, serve the `clawmcp` program and may change at any time.
 
-mod activity;
 mod agent_policy;
 mod audit;
 mod cache;
@@ -92,14 +91,10 @@ pub mod sign_in {
 pub mod internal {
     pub use crate::audit::{AuditFinding, AuditReport, AuditSummary, Severity};
     pub use crate::doctor::{DoctorReport, Finding, ServerHealth};
-    pub use crate::live::LivePool;
+    pub use crate::live::Snapshot;
     pub use crate::probe::{ListChanged, ProbedServer, ProbedTool};
     pub use crate::registry::{find, select};
     pub use crate::status::Usable;
-
-    pub mod activity {
-        pub use crate::activity::*;
-    }
 
     pub mod clients {
         pub use crate::clients::*;

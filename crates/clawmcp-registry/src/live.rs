@@ -1,8 +1,10 @@
 //! A pool that follows the config file.
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use clawmcp_config::{Config, ConfigError, Paths, Server, files};
 use clawmcp_credentials::Credentials;
@@ -14,31 +16,26 @@ use crate::{Error, Registry};
 
 /// Files are polled, which works alike through symlinks, includes and network file systems.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// A change is taken up once it has held still, or else after this long.
+const LONGEST_CHURN: Duration = Duration::from_secs(1);
+/// Editors, sync tools and Git empty or remove a file before they write it.
+const LONGEST_GAP: Duration = Duration::from_secs(10);
+const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 
 type Adjust = dyn Fn(&Config, PoolOptions) -> Result<PoolOptions, Error> + Send;
 type Complain = dyn Fn(&str, &str) + Send;
 
-/// The pool for the config as it is now. Servers whose entries did not change keep running, and
-/// what servers list is cached on disk. It follows the file until the last clone is dropped.
-#[derive(Clone)]
-pub struct LivePool(watch::Receiver<Arc<Pool>>);
-
-impl LivePool {
-    /// The current pool.
-    pub fn pool(&self) -> Arc<Pool> {
-        self.0.borrow().clone()
-    }
-
-    /// Waits for an edit, a login or a `reload` that this clone has not yet waited for.
-    pub async fn changed(&mut self) {
-        if self.0.changed().await.is_err() {
-            std::future::pending().await
-        }
-    }
+/// The last good config, and its pool.
+pub struct Snapshot {
+    /// The config.
+    pub config: Config,
+    /// The pool.
+    pub pool: Pool,
 }
 
 impl Registry {
-    /// Starts following the config, on the current Tokio runtime.
+    /// Follows the config on the current Tokio runtime, until the last receiver is dropped. Servers
+    /// that are launched as before keep running, and what servers list is cached on disk.
     ///
     /// `adjust` adds to each config's options. An edit that cannot be used leaves the last good
     /// config or entry in force, and `complain` gets the server's name, if any, and the reason.
@@ -47,22 +44,30 @@ impl Registry {
         &self,
         adjust: impl Fn(&Config, PoolOptions) -> Result<PoolOptions, Error> + Send + 'static,
         complain: impl Fn(&str, &str) + Send + 'static,
-    ) -> Result<LivePool, Error> {
+    ) -> Result<watch::Receiver<Arc<Snapshot>>, Error> {
+        // Taken before the config is read, so that no edit falls between the two.
+        let mut applied = Stamps::of(watched_files(self, None));
         let config = self.config()?;
+        // Other inputs are known only now. As changed ones, they are read again at the first poll.
+        for file in Stamps::of(config.inputs()).0.into_keys() {
+            applied.0.entry(file).or_default();
+        }
         let mut follower = Follower {
             registry: self.clone(),
             credentials: crate::credentials(&config),
             servers: Vec::new(),
-            watched: watched_files(&config),
+            seen: applied.clone(),
+            applied,
+            changed_at: None,
+            complaints: HashSet::new(),
             adjust: Box::new(adjust),
             complain: Box::new(complain),
         };
-        let stamps = follower.stamps();
         let options = follower.take_up(&config)?;
-        let (pools, receiver) =
-            watch::channel(Arc::new(Pool::new(follower.servers.clone(), options)));
-        tokio::spawn(follower.run(pools, stamps));
-        Ok(LivePool(receiver))
+        let pool = Pool::new(follower.servers.clone(), options);
+        let (snapshots, receiver) = watch::channel(Arc::new(Snapshot { config, pool }));
+        tokio::spawn(follower.run(snapshots));
+        Ok(receiver)
     }
 
     /// Makes every program that follows this config restart its servers and list them anew.
@@ -78,54 +83,70 @@ impl Registry {
     }
 }
 
-/// When a file was last changed, and its size.
-type Stamp = Option<(SystemTime, u64)>;
-
 struct Follower {
     registry: Registry,
     /// One for all pools, so that a shutdown waits for any pool's renewals.
     credentials: Credentials,
     servers: Vec<Arc<Server>>,
-    /// The `reload` stamp comes first.
-    watched: Vec<PathBuf>,
+    applied: Stamps,
+    seen: Stamps,
+    changed_at: Option<Instant>,
+    complaints: HashSet<(String, String)>,
     adjust: Box<Adjust>,
     complain: Box<Complain>,
 }
 
 impl Follower {
-    async fn run(mut self, pools: watch::Sender<Arc<Pool>>, mut applied: Vec<Stamp>) {
-        let mut previous = applied.clone();
-        let mut complaint = None;
-        while tokio::time::timeout(POLL_INTERVAL, pools.closed()).await.is_err() {
-            let now = self.stamps();
-            // An editor may empty or remove a file before it writes, so a change must hold still.
-            if now == previous && now != applied {
-                let current = pools.borrow().clone();
-                match self.successor(&current, now[0] != applied[0]) {
-                    Ok(pool) => {
-                        pools.send_replace(Arc::new(pool));
-                        applied.clone_from(&now);
-                        complaint = None;
-                    }
-                    // Tried again at each poll: the cure may be in an include that is not watched yet.
-                    Err(error) => {
-                        let text = format!("keeping the last good config: {error}");
-                        if complaint.as_ref() != Some(&text) {
-                            (self.complain)("", complaint.insert(text));
-                        }
-                    }
-                }
-            }
-            previous = now;
+    async fn run(mut self, snapshots: watch::Sender<Arc<Snapshot>>) {
+        while tokio::time::timeout(POLL_INTERVAL, snapshots.closed()).await.is_err() {
+            let snapshots = snapshots.clone();
+            let polling = tokio::task::spawn_blocking(move || {
+                self.poll(&snapshots);
+                self
+            });
+            let Ok(follower) = polling.await else { return };
+            self = follower;
         }
     }
 
-    fn successor(&mut self, current: &Pool, restart_all: bool) -> Result<Pool, Error> {
-        let config = self.registry.config()?;
-        self.watched = watched_files(&config);
-        let options = self.take_up(&config)?;
-        let emptied = restart_all.then(|| current.successor([], options.clone()));
-        Ok(emptied.as_ref().unwrap_or(current).successor(self.servers.clone(), options))
+    fn poll(&mut self, snapshots: &watch::Sender<Arc<Snapshot>>) {
+        let current = snapshots.borrow().clone();
+        let now = Stamps::of(watched_files(&self.registry, Some(&current.config)));
+        let before = std::mem::replace(&mut self.seen, now.clone());
+        if now == self.applied {
+            self.changed_at = None;
+            return;
+        }
+        let waited = self.changed_at.get_or_insert_with(Instant::now).elapsed();
+        let stamp = reload_stamp(self.registry.paths());
+        let is_lost = |file: &PathBuf| self.applied.has(file) && !now.has(file);
+        if (now != before && waited < LONGEST_CHURN)
+            || (current.config.inputs().iter().any(is_lost) && waited < LONGEST_GAP)
+        {
+            return;
+        }
+        let config = self.registry.config();
+        // It may have been read between an emptying and the writing.
+        if config.as_ref().is_ok_and(|config| config.servers().is_empty())
+            && now != Stamps::of(watched_files(&self.registry, Some(&current.config)))
+        {
+            return;
+        }
+        match config.and_then(|config| Ok((self.take_up(&config)?, config))) {
+            Ok((options, config)) => {
+                let is_reloaded =
+                    now.has(&stamp) && now.0.get(&stamp) != self.applied.0.get(&stamp);
+                let (pool, retire) =
+                    current.pool.successor(self.servers.clone(), options, |_| is_reloaded);
+                snapshots.send_replace(Arc::new(Snapshot { config, pool }));
+                retire();
+                (self.applied, self.changed_at) = (now, None);
+            }
+            // Tried again at each poll: the cure may be in an include that is not watched yet.
+            Err(error) => self.complain_of(
+                [(String::new(), format!("keeping the last good config: {error}"))].into(),
+            ),
+        }
     }
 
     fn take_up(&mut self, config: &Config) -> Result<PoolOptions, Error> {
@@ -136,43 +157,59 @@ impl Follower {
         {
             return Err(ConfigError::Invalid(config.settings_issues().to_vec()).into());
         }
-        let options = (self.adjust)(
-            config,
-            PoolOptions::from_config(config).credentials(self.credentials.clone()),
-        )?;
-        let mut servers = Vec::new();
+        let options = PoolOptions::from_config(config).credentials(self.credentials.clone());
+        let options = (self.adjust)(config, options)?;
+        let (mut servers, mut complaints) = (Vec::new(), HashSet::new());
         for saved in config.servers() {
-            let last_good = || {
-                self.servers
-                    .iter()
-                    .find(|server| server.name() == saved.name() && saved.is_enabled())
-            };
+            let last_good =
+                || self.servers.iter().find(|it| it.name() == saved.name() && saved.is_enabled());
             servers.extend(saved.server().or_else(last_good).cloned());
-            for issue in saved.issues() {
-                (self.complain)(saved.name(), &issue.to_string());
-            }
+            complaints
+                .extend(saved.issues().iter().map(|it| (saved.name().to_owned(), it.to_string())));
         }
         self.servers = servers;
-        let cache = DiskCache::new(config.paths(), options.capabilities());
+        self.complain_of(complaints);
+        let cache = DiskCache::new(config.paths(), options.capabilities().clone());
         Ok(options.cache(Arc::new(cache)))
     }
 
-    fn stamps(&self) -> Vec<Stamp> {
-        let stamp = |path: &PathBuf| {
-            std::fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok()
-        };
-        self.watched.iter().map(stamp).collect()
+    /// Says those that are new.
+    fn complain_of(&mut self, complaints: HashSet<(String, String)>) {
+        complaints
+            .difference(&self.complaints)
+            .for_each(|(server, it)| (self.complain)(server, it));
+        self.complaints = complaints;
     }
 }
 
-fn watched_files(config: &Config) -> Vec<PathBuf> {
-    let paths = config.paths();
-    let own = [
-        reload_stamp(paths),
-        paths.own_state_dir().join("credentials"),
-        paths.state_dir().join(".env"),
-    ];
-    own.into_iter().chain(config.files().map(ToOwned::to_owned)).collect()
+/// A hash of each file that is there and not blank. Times and sizes miss edits that keep them.
+#[derive(Clone, PartialEq)]
+struct Stamps(BTreeMap<PathBuf, u64>);
+
+impl Stamps {
+    fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let stamp = |path: PathBuf| {
+            let (metadata, mut hasher) = (std::fs::metadata(&path).ok()?, DefaultHasher::new());
+            match metadata.is_file().then(|| files::read_text(&path, MAX_FILE_BYTES)) {
+                Some(Ok(text)) if text.trim().is_empty() => return None,
+                Some(Ok(text)) => text.hash(&mut hasher),
+                _ => metadata.modified().ok().hash(&mut hasher),
+            }
+            Some((path, hasher.finish()))
+        };
+        Self(paths.into_iter().filter_map(stamp).collect())
+    }
+
+    fn has(&self, path: &Path) -> bool {
+        self.0.contains_key(path)
+    }
+}
+
+fn watched_files(registry: &Registry, config: Option<&Config>) -> Vec<PathBuf> {
+    let paths = registry.paths();
+    let mut files = config.map_or_else(|| vec![paths.config_file().to_owned()], Config::inputs);
+    files.extend([reload_stamp(paths), paths.own_state_dir().join("credentials")]);
+    files
 }
 
 fn reload_stamp(paths: &Paths) -> PathBuf {

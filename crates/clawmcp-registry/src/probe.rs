@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use clawmcp_config::schema::{ApprovalMode, Transport};
 use clawmcp_config::{Config, ConfigError, SavedServer, Server};
-use clawmcp_pool::{Catalog, Pool, PoolOptions, ToolSelector};
+use clawmcp_pool::{Catalog, Member, Pool, PoolOptions, ToolSelector};
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -154,7 +154,7 @@ impl Probe {
 
     /// The names of the servers that [`Self::run`] connects to.
     pub fn servers(&self) -> impl Iterator<Item = &str> {
-        self.pool.servers().map(|(server, _)| server.name())
+        self.pool.members().map(Member::name)
     }
 
     /// Connects to all servers at once. `finished` hears each name as it answers or fails.
@@ -162,7 +162,8 @@ impl Probe {
         let toolbox = self.pool.toolbox_with_progress(finished).await;
         let mut offered: HashMap<&str, Vec<ProbedTool>> = HashMap::new();
         for tool in toolbox.tools() {
-            let description = tool.description();
+            let description = tool.json(tool.original_name()).get("description");
+            let description = description.and_then(|it| it.text()).unwrap_or_default();
             offered
                 .entry(tool.server())
                 .or_default()
@@ -171,7 +172,8 @@ impl Probe {
 
         let mut servers = IndexMap::new();
         let mut diagnostics = self.broken.clone();
-        for ((server, prefix), (name, catalog)) in self.pool.servers().zip(toolbox.servers()) {
+        for (member, (name, catalog)) in self.pool.members().zip(toolbox.servers()) {
+            let (server, prefix) = (member.server(), member.prefix());
             let diagnostic = |level, message: String| Diagnostic {
                 server_name: name.to_owned(),
                 safe_server_name: prefix.to_owned(),
@@ -223,7 +225,8 @@ impl ProbedServer {
         let selector = ToolSelector::of(server);
         let passing: Vec<_> = catalog.tools().filter(|tool| selector.allows(tool.name())).collect();
         let is_annotated = passing.iter().any(|tool| {
-            SAFETY_HINTS.iter().any(|hint| tool.definition()["annotations"][hint].is_boolean())
+            let hints = tool.json().get("annotations").map(|it| it.value()).unwrap_or_default();
+            SAFETY_HINTS.iter().any(|hint| hints[hint].is_boolean())
         });
         let mode =
             server.codex().and_then(|codex| codex.default_tools_approval_mode).unwrap_or_default();

@@ -1,4 +1,5 @@
 //! The `clawmcp` command: arguments in, text or JSON out.
+#![warn(clippy::disallowed_methods)]
 
 mod cli;
 mod commands;

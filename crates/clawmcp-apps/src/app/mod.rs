@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use clawmcp_pool::RpcError;
+use clawmcp_pool::rpc::code;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -155,7 +156,10 @@ impl Mount {
             "ui/download-file" => self.download(&params).await,
             "ui/update-model-context" => self.update_attachments(&params),
             "ui/message" => self.send_message(&params).await,
-            _ => Err(RpcError::new(-32601, format!("this host does not answer {method:.100}"))),
+            _ => Err(RpcError::new(
+                code::METHOD_NOT_FOUND,
+                format!("this host does not answer {method:.100}"),
+            )),
         }
     }
 

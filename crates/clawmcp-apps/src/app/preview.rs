@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clawmcp_pool::rpc::Json;
 use serde_json::{Value, json};
 
 use super::Mount;
@@ -35,7 +36,7 @@ impl Mount {
         view.budget = parent.budget.clone();
         view.conversation.clone_from(&parent.conversation);
         view.keep_arguments(arguments);
-        view.finish(result);
+        view.finish(&Json::of(result));
         // A guest may mount only the view of its link.
         (!self.tab.is_guest()).then(|| self.tab.host.leases.grant(view))
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Mount;
 use crate::document::is_visible_to;
-use crate::questions::{Approval, FormDesk, needs_approval};
+use crate::questions::{Approval, PageCaller};
 use crate::{Outcome, lock, refusal, text};
 
 impl Mount {
@@ -19,7 +19,8 @@ impl Mount {
         self.view.budget.tool_calls.count_soon().await?;
         let arguments = params.get("arguments").cloned().unwrap_or_else(|| json!({}));
         let tool = self.callable_tool(name).await?;
-        if needs_approval(source.approval_mode(), &tool) && !lock(&self.approved).contains(name) {
+        let is_asked = source.needs_approval(&tool).await?;
+        if is_asked && !lock(&self.approved).contains(name) {
             if self.tab.approve(&self.view.summary(), &tool, &arguments, true).await?
                 == Approval::WhileOpen
             {
@@ -32,14 +33,14 @@ impl Mount {
             // The call names the file to the server.
             file.check(&self.tab)?;
         }
-        source.request("tools/call", self.view.call_params(name, arguments), self.desk()).await
+        source.call(self.view.call_params(name, arguments), self.caller(), is_asked).await
     }
 
     /// Only `uri` and `cursor` pass, so an App cannot speak for the host in `_meta`.
     pub(super) async fn forward(&self, method: &str, params: &Value) -> Outcome {
         let passed =
             ["uri", "cursor"].into_iter().filter_map(|key| Some((key, params[key].as_str()?)));
-        self.view.source.request(method, passed.collect(), self.desk()).await
+        self.view.source.request(method, passed.collect(), self.caller()).await
     }
 
     async fn callable_tools(&self) -> Outcome<Vec<Value>> {
@@ -55,7 +56,7 @@ impl Mount {
             .ok_or_else(|| refusal(format!("this App may call no tool named `{name:.100}`")))
     }
 
-    fn desk(&self) -> Arc<FormDesk> {
-        Arc::new(FormDesk { tab: self.tab.clone(), view: self.view.summary() })
+    fn caller(&self) -> Arc<PageCaller> {
+        Arc::new(PageCaller { tab: self.tab.clone(), view: self.view.summary() })
     }
 }

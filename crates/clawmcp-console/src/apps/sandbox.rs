@@ -64,11 +64,7 @@ impl Sandbox {
         hosting.protected.extend(launch.into_iter().flat_map(LaunchPort::urls));
         hosting.guest_ancestors = vec![launch::FRAME_ANCESTORS.to_owned()];
         hosting.workspace.clone_from(&options.workspace);
-        Ok(Some(Self {
-            host: hub.host_apps(registry.clone(), hosting),
-            public_origin: public,
-            listener,
-        }))
+        Ok(Some(Self { host: hub.host_apps(hosting), public_origin: public, listener }))
     }
 
     pub(crate) async fn serve(self) -> std::io::Result<()> {

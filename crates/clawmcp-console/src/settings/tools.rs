@@ -5,7 +5,9 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use clawmcp_pool::{Caller, PoolOptions, ToolSelector};
+use clawmcp_broker::Surface;
+use clawmcp_pool::rpc::{self, Object};
+use clawmcp_pool::{PoolOptions, ToolSelector, Unattended, decoded};
 use clawmcp_registry::config::Server;
 use clawmcp_registry::internal::ProbedServer;
 use clawmcp_registry::{Error, Probe, pool_options};
@@ -87,19 +89,17 @@ pub(super) struct Call {
     arguments: Map<String, Value>,
 }
 
-/// Declines what the server asks, which would otherwise be put to one of the hub's clients.
-struct Unattended;
-
-impl Caller for Unattended {}
-
 /// Hanging up cancels the call.
 pub(super) async fn call(
     _: Operator,
     State(shared): State<Arc<Shared>>,
     Body(call): Body<Call>,
 ) -> Answer {
-    let params = json!({"name": call.tool, "arguments": call.arguments});
-    let pool = shared.hub.pool();
-    let result = pool.request(&call.server, "tools/call", params, Some(Arc::new(Unattended))).await;
-    result.map(Json).map_err(|error| upstream("server", &error))
+    let door = shared.hub.broker().client(Surface::Console.into());
+    let failed = |error: &dyn std::error::Error| upstream("server", error);
+    let tool = door.own_tool(&call.server, &call.tool).await.map_err(|error| failed(&error))?;
+    let params = Object::from([("arguments", rpc::Json::of(&call.arguments))]);
+    // Without a caller of its own, a server's question would be put to one of the hub's clients.
+    let result = door.call(&tool, clawmcp_broker::Call::new(params, Arc::new(Unattended))).await;
+    decoded(&result.map_err(|error| failed(&error))?).map(Json).map_err(|error| failed(&error))
 }

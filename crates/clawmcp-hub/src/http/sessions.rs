@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-use tokio::sync::mpsc;
+use clawmcp_config::Token;
+use clawmcp_pool::rpc::queue;
 use tokio_util::sync::DropGuard;
 
-use crate::hub::Shared;
+use crate::hub::HubState;
+use crate::lock;
+use crate::outbox::Outbox;
 use crate::session::Session;
-use crate::{lock, rpc};
 
 const MAX_SESSIONS: usize = 1024;
 /// Many clients leave without saying so.
@@ -23,7 +24,7 @@ pub(super) struct Sessions(Mutex<HashMap<String, Entry>>);
 pub(super) struct Open {
     pub(super) session: Arc<Session>,
     /// What waits for the client's standing stream. Each open stream holds a clone.
-    pub(super) standing: Arc<tokio::sync::Mutex<mpsc::Receiver<Value>>>,
+    pub(super) standing: Arc<tokio::sync::Mutex<queue::Receiver>>,
 }
 
 struct Entry {
@@ -40,7 +41,7 @@ impl Entry {
 
 impl Sessions {
     /// A new session and its id. `None` if there is no room, even after ending the longest idle one.
-    pub(super) fn create(&self, hub: &Arc<Shared>) -> Option<(String, Arc<Session>)> {
+    pub(super) fn create(&self, hub: &Arc<HubState>) -> Option<(String, Arc<Session>)> {
         let mut all = lock(&self.0);
         all.retain(|_, entry| !entry.is_idle() || entry.last_used.elapsed() < IDLE_LIFETIME);
         if all.len() >= MAX_SESSIONS {
@@ -52,8 +53,8 @@ impl Sessions {
                 .clone();
             all.remove(&oldest);
         }
-        let (out, standing) = rpc::outbox();
-        let (id, session) = (uuid::Uuid::new_v4().to_string(), Session::new(hub, out));
+        let (out, standing) = Outbox::new();
+        let (id, session) = (Token::random_hex().expose().to_owned(), Session::new(hub, out));
         let open = Open { session: session.clone(), standing: Arc::new(standing.into()) };
         all.insert(
             id.clone(),

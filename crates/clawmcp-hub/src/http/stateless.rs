@@ -1,64 +1,63 @@
 //! The rules that protocol 2026-07-28 adds to HTTP.
 
 use axum::http::{HeaderMap, StatusCode};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use clawmcp_registry::pool::RpcError;
-use serde_json::Value;
+use clawmcp_pool::rpc::{self, Json, Message, SESSION_VERSIONS, STATELESS_VERSION, code, meta};
+use clawmcp_pool::{RpcError, decode_header};
 
 use super::VERSION;
 use super::guard::header;
-use crate::rpc;
+use crate::Outcome;
+use crate::session::stated_version;
 
 /// Whether a message without a session is meant to stand alone.
-pub(super) fn applies(headers: &HeaderMap, message: &Value) -> bool {
-    let is_newer = |version: &str| !rpc::SESSION_VERSIONS.contains(&version);
-    match message["params"]["_meta"][rpc::PROTOCOL_VERSION].as_str() {
-        Some(version) => is_newer(version) || message["method"] != "initialize",
+pub(super) fn applies(headers: &HeaderMap, message: &Message) -> bool {
+    let is_newer = |version: &str| !SESSION_VERSIONS.contains(&version);
+    let (is_initialize, version) = match message {
+        Message::Request { method, params, .. } | Message::Notification { method, params } => {
+            (method == "initialize", stated_version(params))
+        }
+        Message::Response { .. } => (false, None),
+    };
+    match version {
+        Some(version) => is_newer(&version) || !is_initialize,
         // Older clients name the version that they wish for when they initialize.
-        None if message["method"] == "initialize" => false,
-        None => header(headers, VERSION).is_some_and(is_newer),
+        None => !is_initialize && header(headers, VERSION).is_some_and(is_newer),
     }
 }
 
 /// Gateways route by these headers, so they must say what the body says.
-pub(super) fn check_headers(headers: &HeaderMap, message: &Value) -> Result<(), RpcError> {
-    let params = &message["params"];
-    let subject = match message["method"].as_str() {
-        Some("tools/call" | "prompts/get") => params["name"].as_str(),
-        Some("resources/read") => params["uri"].as_str(),
-        _ => None,
-    };
-    let version = params["_meta"][rpc::PROTOCOL_VERSION].as_str();
+pub(super) fn check_headers(headers: &HeaderMap, method: &str, params: &Json) -> Outcome<()> {
+    let version = stated_version(params);
+    let mut expected = Vec::from_iter(version.clone().map(|version| (VERSION.to_owned(), version)));
     // Without a known version the request is refused for that, which says more.
-    let is_known = version == Some(rpc::STATELESS_VERSION);
-    for (name, expected) in [
-        (VERSION, version),
-        ("mcp-method", message["method"].as_str().filter(|_| is_known)),
-        ("mcp-name", subject.filter(|_| is_known)),
-    ] {
-        if expected.is_some() && header(headers, name).and_then(decode).as_deref() != expected {
-            return Err(RpcError::new(
-                rpc::HEADER_MISMATCH,
-                format!("the {name} header is missing or differs from the body"),
-            ));
-        }
+    if version.as_deref() == Some(STATELESS_VERSION) {
+        expected.push(("mcp-method".to_owned(), method.to_owned()));
+        expected
+            .extend(rpc::subject(method, &params.members()).map(|it| ("mcp-name".to_owned(), it)));
     }
-    Ok(())
+    let differs = |(name, value): &(String, String)| {
+        header(headers, name).and_then(decode_header).as_ref() != Some(value)
+    };
+    expected.into_iter().find(differs).map_or(Ok(()), |(name, _)| {
+        Err(RpcError::new(
+            code::HEADER_MISMATCH,
+            format!("the {name} header is missing or differs from the body"),
+        ))
+    })
 }
 
-fn decode(value: &str) -> Option<String> {
-    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
-        Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
-        None => Some(value.to_owned()),
-    }
+/// Whether a request with these parameters is refused unread.
+pub(super) fn is_malformed(params: &Json) -> bool {
+    let stated =
+        params.get("_meta").map(|it| it.pick([meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES]));
+    !matches!(stated, Some([Some(_), Some(capabilities)]) if capabilities.is_object())
 }
 
-/// The status for a response. `is_malformed` says that the request was refused unread.
-pub(super) fn status(response: &Value, is_malformed: bool) -> StatusCode {
-    match response["error"]["code"].as_i64().and_then(|code| i32::try_from(code).ok()) {
-        Some(rpc::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
-        Some(rpc::HEADER_MISMATCH | rpc::MISSING_CAPABILITY | rpc::UNSUPPORTED_VERSION) => {
+/// The status for a response.
+pub(super) fn status(response: &Json, is_malformed: bool) -> StatusCode {
+    match response.get("error").map(|error| RpcError::read(&error).code) {
+        Some(code::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+        Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::UNSUPPORTED_VERSION) => {
             StatusCode::BAD_REQUEST
         }
         Some(_) if is_malformed => StatusCode::BAD_REQUEST,

@@ -13,13 +13,13 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
 use super::guard::header;
-use crate::hub::{Shared, ancestors};
+use crate::hub::{HubState, ancestors};
 use crate::{Error, stdio};
 
 const PROTOCOL: &str = "clawmcp-stdio/1";
 
 /// The answer to a request for this upgrade, if it is one.
-pub(super) fn accept(hub: &Arc<Shared>, request: &mut Parts) -> Option<Response> {
+pub(super) fn accept(hub: &Arc<HubState>, request: &mut Parts) -> Option<Response> {
     header(&request.headers, UPGRADE).filter(|protocol| *protocol == PROTOCOL)?;
     let (upgrading, hub) = (request.extensions.remove::<OnUpgrade>()?, hub.clone());
     tokio::spawn(async move {

@@ -1,29 +1,22 @@
 //! Finds a transport and a protocol version that the server speaks.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clawmcp_config::schema::Transport;
 use clawmcp_config::{Launch, Server};
-use rmcp::model::{
-    ClientConfig, ClientResult, CustomResult, Implementation, ProtocolVersion, ServerNotification,
-    ServerRequest,
-};
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, NotificationContext, RequestContext,
-    serve_client_with_lifecycle,
-};
-use rmcp::{ErrorData, RoleClient, Service};
+use rmcp::model::ClientCapabilities;
 use secrecy::ExposeSecret;
-use serde_json::{Map, Value, json};
-use tokio::time::{Instant, timeout, timeout_at};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
 
-use super::Connection;
-use super::lossless::{self, Lossless, Origin};
-use super::outbound::Outbound;
-use super::switchboard::Switchboard;
-use crate::wire::{Scope, Wire};
-use crate::{Error, ErrorKind, PoolOptions, RpcError};
+use super::link::{Link, timeout_awake};
+use super::{Connection, Request};
+use crate::instance::Instance;
+use crate::rpc::{self, Json, Object, SESSION_VERSIONS, STATELESS_VERSION, code, meta};
+use crate::scope::Scope;
+use crate::{Error, ErrorKind, PoolOptions, lock};
 
 /// Commands that may download the server before they run it.
 const DOWNLOADERS: [&str; 12] =
@@ -32,55 +25,34 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(3);
 /// Bounds the wait for a server that refused `initialize` and may ignore `server/discover`.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) async fn connect(
-    server: &Arc<Server>,
-    options: &Arc<PoolOptions>,
-    pool: &Scope,
-) -> Result<Connection, Error> {
-    let launch = server.launch().ok_or_else(|| {
-        Error::new(ErrorKind::Settings, "its entry has neither a `command` nor a `url`")
-    })?;
-    let patience = patience(server, launch, options);
-    let attempt =
-        Attempt { server, launch, options, pool, patience, deadline: Instant::now() + patience };
-    let (first, second) = match launch {
-        Launch::Stdio(_) => return attempt.over(Transport::Stdio).await,
-        Launch::Http(http) => match http.transport {
-            Some(stated) => return attempt.over(stated).await,
-            None if http
-                .url
-                .expose_secret()
-                .split('?')
-                .next()
-                .is_some_and(|url| url.trim_end_matches('/').ends_with("/sse")) =>
-            {
-                (Transport::Sse, Transport::StreamableHttp)
-            }
-            None => (Transport::StreamableHttp, Transport::Sse),
-        },
-    };
-    match attempt.over(first).await {
-        Err(one)
-            if matches!(one.kind(), ErrorKind::Protocol | ErrorKind::Rpc | ErrorKind::Closed) =>
-        {
-            let both = |other: &str| {
-                format!("as {}, {one}\nas {}, {other}", first.as_str(), second.as_str())
-            };
-            attempt.over(second).await.map_err(|other| other.reworded(both))
-        }
-        outcome => outcome,
-    }
+struct Handshake<'h> {
+    instance: &'h Arc<Instance>,
+    launch: &'h Launch,
+    scope: &'h Scope,
+    capabilities: Json,
+    limit: Duration,
+    latest: Mutex<Option<Arc<Link>>>,
 }
 
-fn opening_version(server: &Server) -> ProtocolVersion {
-    let pinned = ProtocolVersion::KNOWN_VERSIONS
-        .iter()
-        .find(|version| Some(version.as_str()) == server.protocol_version());
-    pinned.cloned().unwrap_or(ProtocolVersion::V_2025_11_25)
+pub(super) async fn connect(instance: &Arc<Instance>, scope: &Scope) -> Result<Connection, Error> {
+    let Instance { server, options, .. } = &**instance;
+    let settings = |message: String| Error::new(ErrorKind::Settings, message);
+    let launch = (server.launch())
+        .ok_or_else(|| settings("its entry has neither a `command` nor a `url`".into()))?;
+    ClientCapabilities::deserialize(options.capabilities())
+        .map_err(|error| settings(format!("a declared capability is not valid: {error}")))?;
+    let (capabilities, limit) = (Json::of(options.capabilities()), time_limit(server, options));
+    let handshake = Handshake { instance, launch, scope, capabilities, limit, latest: None.into() };
+    timeout_awake(limit, Box::pin(handshake.run())).await.unwrap_or_else(|| {
+        let output = lock(&handshake.latest).as_ref().map(|link| link.wire.recent_output());
+        let output = output.unwrap_or_default();
+        let message = format!("no answer within {limit:?} (`connectionTimeoutMs`){output}");
+        Err(Error::new(ErrorKind::Timeout, message))
+    })
 }
 
-fn patience(server: &Server, launch: &Launch, options: &PoolOptions) -> Duration {
-    let downloads = matches!(launch, Launch::Stdio(_))
+fn time_limit(server: &Server, options: &PoolOptions) -> Duration {
+    let downloads = matches!(server.launch(), Some(Launch::Stdio(_)))
         && server.summary().split([' ', '/', '\\', '.']).any(|word| DOWNLOADERS.contains(&word));
     match server.stated_connection_timeout() {
         None if downloads && options.await_downloads => DOWNLOAD_TIMEOUT,
@@ -88,33 +60,46 @@ fn patience(server: &Server, launch: &Launch, options: &PoolOptions) -> Duration
     }
 }
 
-struct Attempt<'a> {
-    server: &'a Arc<Server>,
-    launch: &'a Launch,
-    options: &'a Arc<PoolOptions>,
-    pool: &'a Scope,
-    patience: Duration,
-    deadline: Instant,
-}
+impl Handshake<'_> {
+    async fn run(&self) -> Result<Connection, Error> {
+        let Launch::Http(http) = self.launch else { return self.over(Transport::Stdio).await };
+        let path = http.url.expose_secret().split('?').next().unwrap_or_default();
+        let (first, second) = match http.transport {
+            Some(stated) => return self.over(stated).await,
+            None if path.trim_end_matches('/').ends_with("/sse") => {
+                (Transport::Sse, Transport::StreamableHttp)
+            }
+            None => (Transport::StreamableHttp, Transport::Sse),
+        };
+        match self.over(first).await {
+            Err(one)
+                if matches!(
+                    one.kind(),
+                    ErrorKind::Protocol | ErrorKind::Rpc | ErrorKind::Closed
+                ) =>
+            {
+                let both = |other: &str| {
+                    format!("as {}, {one}\nas {}, {other}", first.as_str(), second.as_str())
+                };
+                self.over(second).await.map_err(|other| other.reworded(both))
+            }
+            outcome => outcome,
+        }
+    }
 
-impl Attempt<'_> {
     /// `initialize` goes first. Servers that know only `server/discover` refuse it at once, while
     /// many older servers hang or crash on a request that they do not know.
     async fn over(&self, transport: Transport) -> Result<Connection, Error> {
-        let discover = ClientLifecycleMode::Discover {
-            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        };
-        if !opening_version(self.server).has_initialize() {
-            return self.greet(transport, discover).await;
+        if self.instance.server.protocol_version() == Some(STATELESS_VERSION) {
+            return self.discover(transport).await;
         }
         let began = Instant::now();
-        let refusal = match self.greet(transport, ClientLifecycleMode::Initialize).await {
+        let refusal = match self.initialize(transport).await {
             Err(error) if error.kind() == ErrorKind::Rpc => error,
             outcome => return outcome,
         };
         let refusal = refusal.reworded(|cause| format!("it refused to initialize: {cause}"));
-        // On a new wire, since a program may exit once it has refused.
-        match timeout(began.elapsed() + DISCOVERY_TIMEOUT, self.greet(transport, discover)).await {
+        match timeout(began.elapsed() + DISCOVERY_TIMEOUT, self.discover(transport)).await {
             Ok(Ok(connection)) => Ok(connection),
             Ok(Err(error)) if error.kind() == ErrorKind::Protocol => {
                 Err(refusal.reworded(|cause| format!("{cause}; on server/discover, {error}")))
@@ -123,155 +108,87 @@ impl Attempt<'_> {
         }
     }
 
-    async fn greet(
-        &self,
-        transport: Transport,
-        lifecycle: ClientLifecycleMode,
-    ) -> Result<Connection, Error> {
-        let scope = self.pool.child();
-        let ends_scope = scope.end_on_drop();
-        let timed_out = |output: &str| {
-            Error::new(
-                ErrorKind::Timeout,
-                format!("no answer within {:?} (`connectionTimeoutMs`){output}", self.patience),
-            )
-        };
-        let opening = Wire::open(self.server, self.launch, transport, self.options, &scope);
-        let (wire, received) =
-            timeout_at(self.deadline, scope.within(opening)).await.map_err(|_| timed_out(""))??;
-
-        let (wire, greeting) = (Arc::new(wire), Arc::default());
-        let switchboard = Arc::new(Switchboard::new(self.server.clone(), self.options.clone()));
-        let link = Lossless {
-            wire: wire.clone(),
-            received,
-            switchboard: Arc::clone(&switchboard),
-            greeting: Arc::clone(&greeting),
-            scope: scope.clone(),
-        };
-        let greeted = serve_client_with_lifecycle(
-            Client::new(self.server, self.options, &link)?,
-            link,
-            lifecycle,
-        );
-        let service = timeout_at(self.deadline, Box::pin(greeted))
-            .await
-            .map_err(|_| timed_out(&wire.recent_output()))?
-            .map_err(|error| explain(error, &scope))?;
-        let greeting = greeting.get().cloned().unwrap_or_default();
-        let is_stateless = lossless::is_stateless(&greeting);
-        let wants_introduction =
-            is_stateless || greeting["protocolVersion"] == ProtocolVersion::V_2026_07_28.as_str();
-        let introduction = if wants_introduction { introduction(self.options) } else { Map::new() };
-        let outbound =
-            Outbound { wire, switchboard: switchboard.clone(), scope: scope.clone(), introduction };
-        Ok(Connection {
-            server: self.server.clone(),
-            service,
-            outbound: Arc::new(outbound),
-            switchboard,
-            is_stateless,
-            greeting,
-            scope,
-            log_severity: usize::MAX.into(),
-            _ends_scope: ends_scope,
-        })
-    }
-}
-
-fn implementation() -> Implementation {
-    Implementation::new("clawmcp", env!("CARGO_PKG_VERSION"))
-}
-
-fn introduction(options: &PoolOptions) -> Map<String, Value> {
-    let members = [
-        ("protocolVersion", ProtocolVersion::V_2026_07_28.as_str().into()),
-        ("clientInfo", json!(implementation())),
-        ("clientCapabilities", options.capabilities()),
-    ];
-    members
-        .into_iter()
-        .map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value))
-        .collect()
-}
-
-fn explain(error: ClientInitializeError, scope: &Scope) -> Error {
-    match error {
-        ClientInitializeError::JsonRpcError(error) => RpcError::from_rmcp(error).into(),
-        ClientInitializeError::TransportError { error, .. } => lossless::recover(error),
-        ClientInitializeError::ConnectionClosed(_) => scope.cause(),
-        ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. } => {
-            let theirs =
-                server_supported.iter().map(ProtocolVersion::as_str).collect::<Vec<_>>().join(", ");
-            Error::new(
-                ErrorKind::Protocol,
-                format!("it speaks protocol {theirs}, and we speak 2024-11-05 to 2026-07-28"),
-            )
+    /// Each attempt has a transport of its own, since a program may exit once it has refused.
+    async fn open(&self, transport: Transport) -> Result<Arc<Link>, Error> {
+        let earlier = lock(&self.latest).take();
+        if let Some(earlier) = earlier {
+            earlier.scope.end_and_wait().await;
         }
-        other => Error::new(ErrorKind::Protocol, other.to_string()),
-    }
-}
-
-/// Our side of the session.
-pub(super) struct Client {
-    introduction: ClientConfig,
-    switchboard: Arc<Switchboard>,
-}
-
-impl Client {
-    fn new(server: &Server, options: &PoolOptions, link: &Lossless) -> Result<Self, Error> {
-        let capabilities = serde_json::from_value(options.capabilities()).map_err(|error| {
-            Error::new(ErrorKind::Settings, format!("a declared capability is not valid: {error}"))
-        })?;
-        let introduction = ClientConfig::new(capabilities, implementation());
-        Ok(Self {
-            introduction: introduction.with_protocol_version(opening_version(server)),
-            switchboard: link.switchboard.clone(),
-        })
-    }
-}
-
-impl Service<RoleClient> for Client {
-    fn get_info(&self) -> ClientConfig {
-        self.introduction.clone()
+        let link = Link::open(self.instance, self.launch, transport, &self.scope.child()).await?;
+        Ok(lock(&self.latest).insert(link).clone())
     }
 
-    async fn handle_request(
-        &self,
-        request: ServerRequest,
-        context: RequestContext<RoleClient>,
-    ) -> Result<ClientResult, ErrorData> {
-        let ServerRequest::CustomRequest(request) = request else {
-            return Err(ErrorData::internal_error(
-                "the transport passes on only untyped requests",
-                None,
-            ));
+    async fn initialize(&self, transport: Transport) -> Result<Connection, Error> {
+        let link = self.open(transport).await?;
+        let pinned = self.instance.server.protocol_version();
+        let version =
+            pinned.filter(|it| SESSION_VERSIONS.contains(it)).unwrap_or(SESSION_VERSIONS[0]);
+        let params = [
+            ("protocolVersion", Json::of(version)),
+            ("capabilities", self.capabilities.clone()),
+            ("clientInfo", rpc::implementation()),
+        ];
+        let greeting = self.greet(&link, Request::new("initialize", params)).await?;
+        link.wire.begin_session(greeting["protocolVersion"].as_str().unwrap_or(version));
+        link.notify("notifications/initialized", &Json::EMPTY).await?;
+        link.wire.listen();
+        Ok(self.connection(link, greeting, false))
+    }
+
+    async fn discover(&self, transport: Transport) -> Result<Connection, Error> {
+        let link = self.open(transport).await?;
+        let request = Request::new("server/discover", [("_meta", self.introduction().to_json())]);
+        let greeting = match self.greet(&link, request.clone()).await {
+            // Such a refusal names the versions to try instead.
+            Err(error) if error.has_code(code::UNSUPPORTED_VERSION) => {
+                let data = error.rpc().and_then(|rpc| rpc.data.as_ref()).unwrap_or(&Value::Null);
+                require_ours(&data["supported"])?;
+                self.greet(&link, request).await?
+            }
+            outcome => outcome?,
         };
-        let origin = context.extensions.get::<Origin>().map(|origin| &origin.0);
-        let answering =
-            self.switchboard.request(request.method, request.params.unwrap_or_default(), origin);
-        let answer = context
-            .ct
-            .run_until_cancelled(answering)
-            .await
-            .ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
-        answer
-            .map(|result| ClientResult::CustomResult(CustomResult(result)))
-            .map_err(RpcError::into_rmcp)
+        require_ours(&greeting["supportedVersions"])?;
+        Ok(self.connection(link, greeting, true))
     }
 
-    async fn handle_notification(
-        &self,
-        _: ServerNotification,
-        _: NotificationContext<RoleClient>,
-    ) -> Result<(), ErrorData> {
-        Ok(())
+    /// The handshake's own limit comes first, and explains itself better.
+    async fn greet(&self, link: &Arc<Link>, request: Request<'_>) -> Result<Value, Error> {
+        Ok(link.exchange(request, self.limit * 2).await?.value())
     }
+
+    fn introduction(&self) -> Object {
+        Object::from([
+            (meta::PROTOCOL_VERSION, Json::of(STATELESS_VERSION)),
+            (meta::CLIENT_INFO, rpc::implementation()),
+            (meta::CLIENT_CAPABILITIES, self.capabilities.clone()),
+        ])
+    }
+
+    fn connection(&self, link: Arc<Link>, greeting: Value, is_stateless: bool) -> Connection {
+        let is_newest = is_stateless || greeting["protocolVersion"] == STATELESS_VERSION;
+        let introduction =
+            Arc::new(if is_newest { self.introduction() } else { Object::default() });
+        let log_severity = Arc::new(usize::MAX.into());
+        Connection { link, greeting: Arc::new(greeting), introduction, is_stateless, log_severity }
+    }
+}
+
+fn require_ours(versions: &Value) -> Result<(), Error> {
+    let theirs: Vec<_> =
+        versions.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    if theirs.contains(&STATELESS_VERSION) {
+        return Ok(());
+    }
+    let theirs = if theirs.is_empty() { "of no stated version".into() } else { theirs.join(", ") };
+    let message =
+        format!("it speaks protocol {theirs}, and we speak 2024-11-05 to {STATELESS_VERSION}");
+    Err(Error::new(ErrorKind::Protocol, message))
 }
 
 #[cfg(test)]
 mod tests {
     use clawmcp_config::Environment;
+    use serde_json::json;
 
     use super::*;
 
@@ -286,11 +203,7 @@ mod tests {
             (json!({"command": "server"}), 30),
         ] {
             let server = Server::new("s", &entry, &environment).unwrap();
-            assert_eq!(
-                patience(&server, server.launch().unwrap(), &options).as_secs(),
-                seconds,
-                "{entry}"
-            );
+            assert_eq!(time_limit(&server, &options).as_secs(), seconds, "{entry}");
         }
     }
 }

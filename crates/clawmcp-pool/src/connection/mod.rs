@@ -2,10 +2,10 @@
 
 mod eras;
 mod handshake;
-mod lossless;
-mod outbound;
+mod incoming;
+mod link;
+mod router;
 mod subscriptions;
-mod switchboard;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -13,107 +13,70 @@ use std::time::Duration;
 
 use clawmcp_config::Server;
 use clawmcp_config::schema::Transport;
-use rmcp::RoleClient;
-use rmcp::model::{ClientNotification, CustomNotification};
-use rmcp::service::RunningService;
-use serde_json::{Map, Value};
-use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::DropGuard;
+use futures::FutureExt;
+use serde_json::Value;
 
-pub use self::eras::severity;
-use self::handshake::Client;
-use self::outbound::Outbound;
+use self::link::Link;
+pub(crate) use self::link::Request;
+use self::router::Outcome;
 pub use self::subscriptions::Subscription;
-use self::switchboard::{Heard, Line, Switchboard};
-use crate::wire::Scope;
-use crate::{Caller, Error, ErrorKind, Event, PoolOptions, RpcError, caller};
+use crate::instance::Instance;
+use crate::rpc::{Json, Object};
+use crate::scope::Scope;
+use crate::{Error, ErrorKind, lock};
 
-/// Progress extends a request's timeout, but not beyond this many times its length.
-const MAX_EXTENSION: u32 = 100;
+/// However short its requests' timeout, a server has this long to show that it is alive.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub(crate) struct Connection {
-    server: Arc<Server>,
-    service: RunningService<RoleClient, Client>,
-    outbound: Arc<Outbound>,
-    switchboard: Arc<Switchboard>,
+    link: Arc<Link>,
     /// The result of `initialize` or `server/discover`.
-    greeting: Value,
+    greeting: Arc<Value>,
+    /// What each request's `_meta` tells the server of us. Empty in a session.
+    introduction: Arc<Object>,
     /// From 2026-07-28 on there is no session, and a server asks for input through its results.
     is_stateless: bool,
     /// The lowest log level that the session has been set to.
-    log_severity: AtomicUsize,
-    scope: Scope,
-    _ends_scope: DropGuard,
+    log_severity: Arc<AtomicUsize>,
 }
 
 impl Connection {
-    pub(crate) async fn open(
-        server: &Arc<Server>,
-        options: &Arc<PoolOptions>,
-        pool: &Scope,
-    ) -> Result<Self, Error> {
-        let connection = handshake::connect(server, options, pool)
-            .await
-            .map_err(|error| error.about_connecting().redacted(server.redactor()))?;
-        if let Some(ttl) = options.idle_ttl {
-            let (switchboard, scope) = (connection.switchboard.clone(), connection.scope.clone());
-            connection
-                .scope
-                .spawn_within(async move { switchboard.end_when_idle(ttl, &scope).await });
+    pub(crate) async fn open(instance: &Arc<Instance>, scope: &Scope) -> Result<Self, Error> {
+        let connection =
+            handshake::connect(instance, scope).await.map_err(Error::about_connecting)?;
+        if instance.options.long_lived {
+            connection.link.scope.spawn_within(connection.clone().fail_when_hung());
+            connection.link.scope.spawn_within(connection.clone().watch_lists());
         }
-        if connection.is_stateless && options.long_lived {
-            connection.watch_lists();
-        }
-        let (server, options, scope) = (server.clone(), options.clone(), connection.scope.clone());
-        connection.scope.spawn(async move {
-            if let Some(cause) = scope.failure().await {
-                options.report(&server, Event::Failed(&cause.redacted(server.redactor())));
-            }
-        });
         Ok(connection)
     }
 
     pub(crate) fn server(&self) -> &Server {
-        &self.server
+        &self.link.instance.server
     }
 
     pub(crate) fn transport(&self) -> Transport {
-        self.outbound.wire.transport()
+        self.link.wire.transport()
     }
 
     pub(crate) fn greeting(&self) -> &Value {
         &self.greeting
     }
 
-    /// Whether it is still open. If so, it counts as used now and is not evicted under the caller.
-    pub(crate) fn claim(&self) -> bool {
-        self.switchboard.touch();
-        self.is_open()
-    }
-
-    pub(crate) fn is_open(&self) -> bool {
-        !self.scope.has_ended()
-    }
-
     /// Sends a notification without parameters, if there is a session to send it in.
     pub(crate) fn notify(&self, method: &'static str) {
-        let peer = self.service.peer().clone();
-        let notification =
-            ClientNotification::CustomNotification(CustomNotification::new(method, None));
+        let link = self.link.clone();
         if !self.is_stateless {
-            self.scope
-                .spawn_within(async move { drop(peer.send_notification(notification).await) });
+            self.link
+                .scope
+                .spawn_within(async move { _ = link.notify(method, &Json::EMPTY).await });
         }
     }
 
     /// Whether the server may have lost it through no fault of the next request.
     pub(crate) fn may_be_stale(&self) -> bool {
-        self.switchboard.has_been_used() || self.transport() != Transport::Stdio
-    }
-
-    /// Grows each time that the server says that its tools have changed.
-    pub(crate) fn tools_revision(&self) -> u64 {
-        self.switchboard.tools_revision()
+        lock(&self.link.router).signs_of_life > 1 || self.transport() != Transport::Stdio
     }
 
     /// Whether a tool's `x-mcp-header` parameters apply here.
@@ -121,99 +84,64 @@ impl Connection {
         self.is_stateless && self.transport() == Transport::StreamableHttp
     }
 
-    pub(crate) async fn request(
-        &self,
-        method: &str,
-        params: Value,
-        caller: Option<Arc<dyn Caller>>,
-    ) -> Result<Value, Error> {
-        self.request_with_headers(method, params, Vec::new(), caller).await
-    }
-
-    pub(crate) async fn request_with_headers(
-        &self,
-        method: &str,
-        params: Value,
-        headers: Vec<(String, String)>,
-        caller: Option<Arc<dyn Caller>>,
-    ) -> Result<Value, Error> {
-        let Value::Object(params) = params else {
-            return Err(Error::new(
-                ErrorKind::Protocol,
-                format!("the parameters of {method} must be a JSON object"),
-            ));
-        };
+    pub(crate) async fn request(&self, request: Request<'_>) -> Outcome {
         let outcome = if self.is_stateless {
-            Box::pin(self.request_stateless(method, params, headers, caller.as_ref())).await
+            Box::pin(self.request_stateless(request)).await
         } else {
-            self.request_in_session(method, params, caller.as_ref()).await
+            self.request_in_session(request).await
         };
-        outcome.map_err(|error| error.redacted(self.server.redactor()))
+        outcome.map_err(|error| error.redacted(self.server().redactor()))
     }
 
-    async fn exchange(
-        &self,
-        method: &str,
-        params: Map<String, Value>,
-        headers: Vec<(String, String)>,
-        caller: Option<&Arc<dyn Caller>>,
-    ) -> Result<Value, Error> {
-        let mut line = Line::new(&self.switchboard, caller);
-        let mut pending = self.outbound.request(&line, method, params, headers);
+    async fn exchange(&self, request: Request<'_>) -> Outcome {
+        self.link.exchange(self.introduced(request), self.server().request_timeout()).await
+    }
 
-        let patience = self.server.request_timeout();
-        let mut deadline = Instant::now() + patience;
-        let mut last_chance = deadline + patience * (MAX_EXTENSION - 1);
-        loop {
-            tokio::select! {
-                // What the server said before its answer is passed on before it.
-                biased;
-                Some(heard) = line.next() => match heard {
-                    Heard::Notification { method, params } => {
-                        if method == "notifications/progress" {
-                            deadline = last_chance.min(Instant::now() + patience);
-                        }
-                        caller.inspect(|caller| caller.notify(&method, params));
-                    }
-                    Heard::Request { method, params, mut reply } => {
-                        let asked = Instant::now();
-                        tokio::select! {
-                            answer = ask(caller, &method, params) => drop(reply.send(answer)),
-                            () = reply.closed() => {}
-                            // The server gave up on its question, or died.
-                            answer = pending.answer() => return answer,
-                        }
-                        (deadline, last_chance) = (Instant::now() + patience, last_chance + asked.elapsed());
-                    }
-                },
-                answer = pending.answer() => return answer,
-                () = sleep_until(deadline) => return Err(self.timed_out(method, patience)),
-            }
+    fn introduced<'r>(&self, mut request: Request<'r>) -> Request<'r> {
+        if self.introduction.iter().next().is_some() {
+            request.params.edit_meta(|meta| {
+                let own = std::mem::replace(meta, Object::clone(&self.introduction));
+                own.iter().for_each(|(key, value)| meta.insert(key, value.clone()));
+            });
         }
+        request
     }
 
-    fn timed_out(&self, method: &str, patience: Duration) -> Error {
-        Error::new(
-            ErrorKind::Timeout,
-            format!(
-                "no answer to {method} within {patience:?} (`requestTimeoutMs`){}",
-                self.outbound.wire.recent_output()
-            ),
-        )
+    /// After a request has gone unanswered, finds out whether the server answers any.
+    async fn fail_when_hung(self) {
+        let (link, silence) = (&self.link, self.server().request_timeout().max(SHORTEST_SILENCE));
+        // Some servers ignore a ping, but all of them list their tools.
+        let probes = [if self.is_stateless { "server/discover" } else { "ping" }, "tools/list"];
+        loop {
+            link.abandoned.notified().await;
+            let before = lock(&link.router).signs_of_life;
+            let is_silent = || {
+                let router = lock(&link.router);
+                router.signs_of_life == before && router.questions.is_empty()
+            };
+            let mut is_hung = true;
+            for method in probes {
+                let probe = self.introduced(Request::new(method, []));
+                is_hung = is_hung
+                    && (link.exchange(probe, silence / 2).await)
+                        .is_err_and(|error| error.kind() == ErrorKind::Timeout)
+                    && is_silent();
+            }
+            if is_hung {
+                let message = format!(
+                    "the server answered nothing for {silence:?} (`requestTimeoutMs`), so it was stopped{}",
+                    link.wire.recent_output()
+                );
+                return link.scope.fail(Error::new(ErrorKind::Closed, message));
+            }
+            // An ignored probe is no reason for another.
+            link.abandoned.notified().now_or_never();
+        }
     }
 }
 
-async fn ask(
-    caller: Option<&Arc<dyn Caller>>,
-    method: &str,
-    params: Value,
-) -> Result<Value, RpcError> {
-    match caller {
-        Some(caller) if method == "elicitation/create" => {
-            let schema = params["requestedSchema"].clone();
-            caller.answer(method, params).await.map(|answer| caller::with_defaults(answer, &schema))
-        }
-        Some(caller) => caller.answer(method, params).await,
-        None => caller::decline(method),
+impl AsRef<Scope> for Connection {
+    fn as_ref(&self) -> &Scope {
+        &self.link.scope
     }
 }

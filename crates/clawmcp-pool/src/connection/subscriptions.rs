@@ -1,20 +1,23 @@
 //! Hearing of changes. With a session that is `resources/subscribe`; without one it is a
 //! `subscriptions/listen` request that stays open.
 
-use std::sync::Arc;
+use std::pin::pin;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Connection;
-use super::outbound::{Outbound, Pending};
-use super::switchboard::{Heard, Line};
+use super::router::Outcome;
+use super::{Connection, Request};
+use crate::rpc::{Json, code};
+use crate::wire::Reopening;
 use crate::{Error, ErrorKind};
 
-/// Invalid parameters, no such method, invalid request. Any other error may pass.
-const NOT_UNDERSTOOD: [i32; 3] = [-32602, -32601, -32600];
+/// Any other error may pass.
+const NOT_UNDERSTOOD: [i32; 3] =
+    [code::INVALID_PARAMS, code::METHOD_NOT_FOUND, code::INVALID_REQUEST];
 
 /// A server's promise to tell of changes to one resource. Dropping it unsubscribes.
 ///
@@ -32,92 +35,83 @@ impl Subscription {
 }
 
 impl Connection {
+    /// `lease` is held for as long as the subscription lasts, which is at most until `ended`.
     pub(crate) async fn subscribe(
-        self: Arc<Self>,
+        self,
         uri: &str,
-        retired: CancellationToken,
+        lease: impl Send + 'static,
+        ended: CancellationToken,
     ) -> Result<Subscription, Error> {
-        let ended = retired.child_token();
         let subscription =
             Subscription { _unsubscribes: ended.clone().drop_guard(), ended: ended.clone() };
-        let (report, outcome) = oneshot::channel();
-        let uri = uri.to_owned();
-        self.scope.clone().spawn_within(async move {
-            let _tells_holder = ended.clone().drop_guard();
+        let ((report, outcome), uri) = (oneshot::channel(), Json::of(uri));
+        self.link.scope.clone().spawn_within(async move {
+            let _held = (lease, ended.clone().drop_guard());
             if self.is_stateless {
                 ended.run_until_cancelled(self.listen_to(&uri, report)).await;
-            } else {
-                self.hold(&uri, report, &ended).await;
+                return;
+            }
+            let request = |method| self.request(Request::new(method, [("uri", uri.clone())]));
+            let subscribed = request("resources/subscribe").await;
+            let is_subscribed = subscribed.is_ok();
+            let _ = report.send(subscribed);
+            if is_subscribed {
+                ended.cancelled().await;
+                // Nobody is left to tell if this fails, and a successor may be waiting.
+                let _ =
+                    tokio::time::timeout(Duration::from_secs(1), request("resources/unsubscribe"))
+                        .await;
             }
         });
-        let lost = || {
-            Err(Error::new(ErrorKind::Closed, "the server stopped before it took the subscription"))
-        };
-        outcome.await.unwrap_or_else(|_| lost()).map(|()| subscription)
+        let lost =
+            Error::new(ErrorKind::Closed, "the server stopped before it took the subscription");
+        outcome.await.unwrap_or(Err(lost)).map(|_| subscription)
     }
 
-    async fn hold(
-        &self,
-        uri: &str,
-        report: oneshot::Sender<Result<(), Error>>,
-        ended: &CancellationToken,
-    ) {
-        let _not_idle = Line::new(&self.switchboard, None);
-        let subscribed =
-            self.request("resources/subscribe", json!({"uri": uri}), None).await.map(drop);
-        let is_subscribed = subscribed.is_ok();
-        let _ = report.send(subscribed);
-        if is_subscribed {
-            ended.cancelled().await;
-            // Nobody is left to tell if this fails.
-            let _ = self.request("resources/unsubscribe", json!({"uri": uri}), None).await;
-        }
-    }
-
-    async fn listen_to(&self, uri: &str, report: oneshot::Sender<Result<(), Error>>) {
-        let mut line = Line::new(&self.switchboard, None);
-        let mut pending = listen(&self.outbound, &line, json!({"resourceSubscriptions": [uri]}));
-        let ended = || Error::new(ErrorKind::Protocol, "the server ended the subscription at once");
-        let patience = self.server.request_timeout();
-        let acknowledged = tokio::select! {
-            Some(Heard::Notification { .. }) = line.next() => Ok(()),
-            answer = pending.answer() => Err(answer.err().unwrap_or_else(ended)),
-            () = tokio::time::sleep(patience) => Err(self.timed_out("subscriptions/listen", patience)),
-        };
-        let is_listening = acknowledged.is_ok();
-        let _ = report.send(acknowledged.map_err(|error| error.redacted(self.server.redactor())));
-        if is_listening {
-            let _ = pending.answer().await;
-        }
+    async fn listen_to(&self, uri: &Json, report: oneshot::Sender<Outcome>) {
+        let mut report = Some(report);
+        let mut tell = |outcome| _ = report.take().map(|report| report.send(outcome));
+        let wanted = json!({"resourceSubscriptions": [uri.value()]});
+        let ending = self.listen(&wanted, || tell(Ok(Json::EMPTY))).await;
+        tell(ending.and(Err(Error::new(
+            ErrorKind::Protocol,
+            "the server ended the subscription at once",
+        ))));
     }
 
     /// Without a session, a server tells of changed lists only to those who ask.
-    pub(super) fn watch_lists(&self) {
+    pub(super) async fn watch_lists(self) {
         let announces = |list: &&str| self.greeting["capabilities"][list]["listChanged"] == true;
-        let wanted: Map<String, Value> = ["tools", "prompts", "resources"]
-            .into_iter()
+        let wanted: Map<String, Value> = (["tools", "prompts", "resources"].into_iter())
             .filter(announces)
             .map(|list| (format!("{list}ListChanged"), true.into()))
             .collect();
-        if wanted.is_empty() {
+        if !self.is_stateless || wanted.is_empty() {
             return;
         }
-        let outbound = self.outbound.clone();
-        self.scope.spawn_within(async move {
-            loop {
-                let line = Line::standing(&outbound.switchboard);
-                let ending = listen(&outbound, &line, wanted.clone().into()).answer().await;
-                let code = ending.err().and_then(|error| Some(error.rpc()?.code));
-                if code.is_some_and(|code| NOT_UNDERSTOOD.contains(&code)) {
-                    return;
-                }
-                tokio::time::sleep(Duration::from_secs(5)).await;
+        let (wanted, mut reopening) = (wanted.into(), Reopening::default());
+        loop {
+            let began = Instant::now();
+            // Any change before the subscription began went unheard.
+            let missed = || self.link.instance.lists.missed_changes(reopening.is_steady());
+            let ending = self.listen(&wanted, missed).await;
+            if ending.is_err_and(|error| NOT_UNDERSTOOD.iter().any(|code| error.has_code(*code))) {
+                return;
             }
-        });
+            reopening.pause(began, None).await;
+        }
     }
-}
 
-fn listen<'o>(outbound: &'o Outbound, line: &Line, notifications: Value) -> Pending<'o> {
-    let params = Map::from_iter([("notifications".to_owned(), notifications)]);
-    outbound.request(line, "subscriptions/listen", params, Vec::new())
+    async fn listen(&self, notifications: &Value, on_acknowledged: impl FnOnce()) -> Outcome {
+        let acknowledged = CancellationToken::new();
+        let mut request =
+            Request::new("subscriptions/listen", [("notifications", Json::of(notifications))]);
+        request.acknowledged = Some(acknowledged.clone());
+        let mut listening = pin!(self.request(request));
+        if let Some(ending) = acknowledged.run_until_cancelled(&mut listening).await {
+            return ending;
+        }
+        on_acknowledged();
+        listening.await
+    }
 }

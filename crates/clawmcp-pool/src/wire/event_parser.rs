@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::MAX_MESSAGE_BYTES;
+use crate::rpc::{MAX_MESSAGE_BYTES, reserve};
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Event {
@@ -47,6 +47,7 @@ impl Parser {
             if self.line.len() + self.event.data.len() + piece.len() > MAX_MESSAGE_BYTES {
                 return Err(TooLarge);
             }
+            reserve(&mut self.line, piece.len());
             match piece {
                 _ if completes_crlf => {}
                 [content @ .., b'\n' | b'\r'] => {
@@ -74,7 +75,8 @@ impl Parser {
             if let Some(id) = self.id.take() {
                 self.resumption.last_id = Some(id).filter(|id| !id.is_empty());
             }
-            let event = std::mem::take(&mut self.event);
+            let mut event = std::mem::take(&mut self.event);
+            event.data.shrink_to_fit();
             self.ready.extend(Some(event).filter(|event| !event.data.is_empty()));
         }
         let mut halves = line.splitn(2, |byte| *byte == b':');
@@ -83,6 +85,7 @@ impl Parser {
         let text = || String::from_utf8_lossy(value).into_owned();
         match field {
             b"data" => {
+                reserve(&mut self.event.data, value.len() + 1);
                 if !self.event.data.is_empty() {
                     self.event.data.push(b'\n');
                 }

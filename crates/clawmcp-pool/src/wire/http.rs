@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use clawmcp_config::{HttpLaunch, Server, redact};
 use clawmcp_credentials::{AccessToken, Account, client_builder, describe};
 use reqwest::header::{
@@ -12,6 +13,7 @@ use secrecy::ExposeSecret;
 
 use super::too_large;
 use crate::error::shortened;
+use crate::rpc::{Json, reserve};
 use crate::{Error, ErrorKind, PoolOptions};
 
 pub(super) const EVENT_STREAM: &str = "text/event-stream";
@@ -155,7 +157,7 @@ impl Http {
 /// The parts of an unwanted response that explain it.
 pub(super) struct Failure {
     pub(super) status: StatusCode,
-    pub(super) body: Vec<u8>,
+    pub(super) body: Bytes,
     media_type: String,
     location: Option<String>,
 }
@@ -170,7 +172,7 @@ impl Failure {
             .map(str::to_owned);
         Self {
             status: response.status(),
-            body: Vec::new(),
+            body: Bytes::new(),
             media_type: media_type(response),
             location,
         }
@@ -194,15 +196,20 @@ pub(super) fn media_type(response: &Response) -> String {
     value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-pub(super) async fn body(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, Error> {
+pub(super) async fn body(mut response: Response, max_bytes: usize) -> Result<Bytes, Error> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(broken)? {
         if body.len() + chunk.len() > max_bytes {
             return Err(too_large());
         }
+        reserve(&mut body, chunk.len());
         body.extend_from_slice(&chunk);
     }
-    Ok(body)
+    Ok(body.into_boxed_slice().into())
+}
+
+pub(super) fn with_body(request: RequestBuilder, message: &Json) -> RequestBuilder {
+    request.header(CONTENT_TYPE, "application/json").body(message.bytes().clone())
 }
 
 fn unreachable(error: reqwest::Error) -> Error {

@@ -2,12 +2,13 @@
 
 use reqwest::header::ACCEPT;
 use reqwest::{Method, StatusCode, Url};
-use serde_json::Value;
 
+use super::Inbox;
 use super::event_parser::Resumption;
 use super::event_stream::EventStream;
 use super::http::{self, EVENT_STREAM, Failure, Http};
-use super::{Inbound, Inbox, Scope, message};
+use crate::rpc::Json;
+use crate::scope::Scope;
 use crate::{Error, ErrorKind};
 
 pub(crate) struct LegacySse {
@@ -63,9 +64,11 @@ impl LegacySse {
         Ok(Self { http, endpoint, scope: scope.clone() })
     }
 
-    pub(super) async fn send(&self, message: &Value) -> Result<(), Error> {
-        let response =
-            self.http.send(self.http.request(Method::POST, &self.endpoint).json(message)).await?;
+    pub(super) async fn send(&self, message: &Json) -> Result<(), Error> {
+        let response = self
+            .http
+            .send(http::with_body(self.http.request(Method::POST, &self.endpoint), message))
+            .await?;
         match response.status() {
             status if status.is_success() => Ok(()),
             StatusCode::NOT_FOUND => {
@@ -80,10 +83,7 @@ impl LegacySse {
 
 async fn relay(mut events: EventStream, inbox: &Inbox) -> Result<(), Error> {
     while let Some(event) = events.next().await? {
-        for message in message::read(&event.data) {
-            // Without a receiver, the connection is closing.
-            let _ = inbox.send(Inbound { message, origin: None }).await;
-        }
+        inbox.deliver(event.data.into(), None).await;
     }
     Ok(())
 }

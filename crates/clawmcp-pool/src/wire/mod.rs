@@ -1,45 +1,60 @@
-//! Transports that carry JSON-RPC messages as plain JSON.
-//!
-//! rmcp's own transports decode into its typed model, which drops unknown fields and fails a whole
-//! list over one odd item.
+//! The transports, which carry messages as the text that they are.
 
 mod event_parser;
 mod event_stream;
 mod http;
 mod legacy_sse;
-mod message;
+mod output;
 mod process;
 mod routing_headers;
-mod scope;
 mod stdio;
 mod streamable;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+use clawmcp_config::Launch;
 use clawmcp_config::schema::Transport;
-use clawmcp_config::{Launch, Server};
-use serde_json::Value;
 use tokio::sync::mpsc;
 
-pub use message::read as read_messages;
-pub use process::find_program;
-pub(crate) use routing_headers::MirroredParameters;
-pub(crate) use scope::Scope;
-
-use crate::{Error, ErrorKind, PoolOptions};
-
-const MAX_MESSAGE_BYTES: usize = 64 * 1024 * 1024;
+pub(crate) use self::event_stream::Reopening;
+pub use self::process::find_program;
+pub(crate) use self::routing_headers::routing_headers;
+pub use self::routing_headers::{Header, MirroredParameters, decode_header};
+use crate::instance::Instance;
+use crate::rpc::{Json, MAX_MESSAGE_BYTES, Message};
+use crate::scope::Scope;
+use crate::{Error, ErrorKind};
 
 /// A message from the server.
-pub(crate) struct Inbound {
-    pub(crate) message: Value,
-    /// The id of our request on whose response stream it came.
-    pub(crate) origin: Option<Value>,
+pub(crate) struct Incoming {
+    /// `None` for a response that cannot be read.
+    pub(crate) message: Option<Message>,
+    /// The id of our request that it belongs to, where that is known.
+    pub(crate) origin: Option<u64>,
 }
 
-type Inbox = mpsc::Sender<Inbound>;
+/// A message for the server.
+pub(crate) struct Outgoing {
+    pub(crate) text: Json,
+    /// Present for a request.
+    pub(crate) id: Option<u64>,
+    pub(crate) headers: Vec<Header>,
+}
+
+/// It holds one message, so a transport reads no faster than its messages are dealt with.
+struct Inbox(mpsc::Sender<Incoming>);
+
+/// What a line, an event or a body held.
+#[derive(PartialEq)]
+enum Delivery {
+    /// A response, to the request on whose stream it came if there is one.
+    Response,
+    Other,
+    Noise,
+}
 
 /// The sending half of a transport. It lives until its [`Scope`] ends.
 pub(crate) enum Wire {
@@ -50,49 +65,59 @@ pub(crate) enum Wire {
 
 impl Wire {
     pub(crate) async fn open(
-        server: &Arc<Server>,
+        instance: &Arc<Instance>,
         launch: &Launch,
         transport: Transport,
-        options: &Arc<PoolOptions>,
         scope: &Scope,
-    ) -> Result<(Self, mpsc::Receiver<Inbound>), Error> {
-        let (inbox, received) = mpsc::channel(256);
+    ) -> Result<(Self, mpsc::Receiver<Incoming>), Error> {
+        let (inbox, received) = mpsc::channel(1);
+        let inbox = Inbox(inbox);
         let wire = match launch {
             Launch::Stdio(launch) => {
-                Self::Stdio(stdio::Stdio::start(server, launch, options, inbox, scope)?)
+                Self::Stdio(stdio::Stdio::start(instance, launch, inbox, scope)?)
             }
             Launch::Http(launch) => {
-                let http = http::Http::new(server, launch, options)?;
-                match transport {
-                    Transport::Sse => Self::LegacySse(Box::new(
+                let http = http::Http::new(&instance.server, launch, &instance.options)?;
+                if transport == Transport::Sse {
+                    Self::LegacySse(Box::new(
                         legacy_sse::LegacySse::connect(http, inbox, scope).await?,
-                    )),
-                    _ => Self::Streamable(streamable::Streamable::new(
-                        http,
-                        inbox,
-                        scope,
-                        options.long_lived,
-                    )),
+                    ))
+                } else {
+                    Self::Streamable(streamable::Streamable::new(instance, http, inbox, scope))
                 }
             }
         };
         Ok((wire, received))
     }
 
-    /// Sends one message. Over streamable HTTP this lasts until a request has its answer.
-    pub(crate) async fn send(
-        &self,
-        message: Value,
-        headers: Vec<(String, String)>,
-    ) -> Result<(), Error> {
+    /// Sends one message, whole or not at all. Over streamable HTTP this lasts until a request has
+    /// its answer.
+    pub(crate) async fn send(&self, message: Outgoing) -> Result<(), Error> {
         match self {
-            Self::Stdio(stdio) => {
-                stdio.send(&message);
-                Ok(())
-            }
-            Self::Streamable(streamable) => Box::pin(streamable.send(message, headers)).await,
-            Self::LegacySse(sse) => Box::pin(sse.send(&message)).await,
+            Self::Stdio(stdio) => stdio.send(message.text).await,
+            Self::Streamable(streamable) => Box::pin(streamable.send(message)).await?,
+            Self::LegacySse(sse) => Box::pin(sse.send(&message.text)).await?,
         }
+        Ok(())
+    }
+
+    /// `initialize` has settled on this version.
+    pub(crate) fn begin_session(&self, version: &str) {
+        if let Self::Streamable(streamable) = self {
+            let _ = streamable.version.set(version.to_owned());
+        }
+    }
+
+    /// Lets the server speak unasked, where that takes a stream of its own.
+    pub(crate) fn listen(&self) {
+        if let Self::Streamable(streamable) = self {
+            streamable.listen();
+        }
+    }
+
+    /// Without sessions, closing the response stream is the whole cancellation.
+    pub(crate) fn cancels_by_hanging_up(&self) -> bool {
+        matches!(self, Self::Streamable(streamable) if streamable.version.get().is_none())
     }
 
     pub(crate) fn transport(&self) -> Transport {
@@ -106,18 +131,48 @@ impl Wire {
     /// What the server has printed lately, to explain a silence.
     pub(crate) fn recent_output(&self) -> String {
         match self {
-            Self::Stdio(stdio) => stdio.recent_output(),
+            Self::Stdio(stdio) => stdio.output.quoted(),
             Self::Streamable(_) | Self::LegacySse(_) => String::new(),
         }
     }
 }
 
+impl Outgoing {
+    /// A notification or a response.
+    pub(crate) fn plain(text: Json) -> Self {
+        Self { text, id: None, headers: Vec::new() }
+    }
+}
+
+impl Inbox {
+    /// `origin` is the request on whose response stream `text` came.
+    async fn deliver(&self, text: Bytes, origin: Option<u64>) -> Delivery {
+        // Without a receiver, the connection is closing.
+        let send = async |message, origin| _ = self.0.send(Incoming { message, origin }).await;
+        let mut delivery = Delivery::Other;
+        match Message::read(text) {
+            Ok(messages) => {
+                for mut message in messages {
+                    if let Message::Response { id, .. } = &mut message {
+                        // A stream holds one response, so its id need not be right.
+                        *id = origin.map_or_else(|| id.clone(), |origin| Json::of(&origin));
+                        delivery = Delivery::Response;
+                    }
+                    send(Some(message), origin).await;
+                }
+            }
+            Err(unreadable) if unreadable.is_response => {
+                send(None, origin.or(Message::number(&unreadable.id))).await;
+                delivery = Delivery::Response;
+            }
+            Err(_) => delivery = Delivery::Noise,
+        }
+        delivery
+    }
+}
+
 fn too_large() -> Error {
-    Error::new(
-        ErrorKind::TooLarge,
-        format!(
-            "the server sent a message larger than the limit of {} MiB",
-            MAX_MESSAGE_BYTES >> 20
-        ),
-    )
+    let limit = MAX_MESSAGE_BYTES >> 20;
+    let message = format!("the server sent a message larger than the limit of {limit} MiB");
+    Error::new(ErrorKind::TooLarge, message)
 }

@@ -7,26 +7,28 @@ use base64::prelude::BASE64_STANDARD;
 use reqwest::header::HeaderName;
 use serde_json::Value;
 
+use crate::rpc::{self, Json, Object, meta};
+
 const ANNOTATION: &str = "x-mcp-header";
 
-/// `Mcp-Method`, and `Mcp-Name` for a request that has a subject.
-pub(super) fn standard(message: &Value) -> Vec<(String, String)> {
-    let Some(method) = message["method"].as_str() else { return Vec::new() };
-    let subject = match method {
-        "tools/call" | "prompts/get" => message["params"]["name"].as_str(),
-        "resources/read" => message["params"]["uri"].as_str(),
-        _ => None,
-    };
-    let name = subject.map(|subject| ("Mcp-Name".to_owned(), encode(subject)));
-    [("Mcp-Method".to_owned(), method.to_owned())].into_iter().chain(name).collect()
+/// A name and a value.
+pub type Header = (String, String);
+
+/// The version, the method and the subject of a request that stands alone. Any other has none.
+pub(crate) fn routing_headers(method: &str, params: &Object) -> Vec<Header> {
+    let version = params.get("_meta").and_then(|meta| meta.get(meta::PROTOCOL_VERSION)?.text());
+    let Some(version) = version else { return Vec::new() };
+    let subject = rpc::subject(method, params).map(|subject| ("Mcp-Name", encode(&subject)));
+    let headers = [("MCP-Protocol-Version", version), ("Mcp-Method", method.to_owned())];
+    headers.into_iter().chain(subject).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 /// The arguments of a tool that its schema wants repeated as headers.
-pub(crate) struct MirroredParameters(Vec<(Vec<String>, String)>);
+pub struct MirroredParameters(Vec<(Vec<String>, String)>);
 
 impl MirroredParameters {
     /// Fails with the reason why the specification forbids offering the tool.
-    pub(crate) fn of(input_schema: &Value) -> Result<Self, &'static str> {
+    pub fn of(input_schema: &Value) -> Result<Self, &'static str> {
         let mut found = Vec::new();
         collect(input_schema, Some(&[]), &mut found)?;
         let distinct: HashSet<String> =
@@ -38,13 +40,12 @@ impl MirroredParameters {
         }
     }
 
-    pub(crate) fn headers(&self, arguments: &Value) -> Vec<(String, String)> {
+    /// The headers for a call with these arguments.
+    pub fn headers(&self, arguments: &Json) -> Vec<Header> {
         let header = |(path, name): &(Vec<String>, String)| {
-            let text = match path.iter().try_fold(arguments, |value, key| value.get(key))? {
-                Value::String(text) => text.clone(),
-                plain @ (Value::Number(_) | Value::Bool(_)) => plain.to_string(),
-                _ => return None,
-            };
+            let value = path.iter().try_fold(arguments.clone(), |value, key| value.get(key))?;
+            let is_plain = !matches!(value.bytes().first(), Some(b'{' | b'['));
+            let text = value.text().or_else(|| is_plain.then(|| value.to_string()))?;
             Some((format!("Mcp-Param-{name}"), encode(&text)))
         };
         self.0.iter().filter_map(header).collect()
@@ -88,6 +89,14 @@ fn collect(
         }
     }
     Ok(())
+}
+
+/// The text that one of these headers stands for.
+pub fn decode_header(value: &str) -> Option<String> {
+    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
+        None => Some(value.to_owned()),
+    }
 }
 
 fn encode(text: &str) -> String {

@@ -1,87 +1,71 @@
 //! One message a line, on a child's standard streams.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use clawmcp_config::{Server, StdioLaunch};
-use serde::Serialize;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
-use tokio::sync::mpsc;
+use clawmcp_config::StdioLaunch;
+use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::output::{LINE_COST, MAX_LINE_BYTES, Output};
 use super::process::ProcessTree;
-use super::{Inbound, Inbox, MAX_MESSAGE_BYTES, Scope, message, too_large};
-use crate::error::shortened;
-use crate::{Error, ErrorKind, Event, PoolOptions, lock};
+use super::{Delivery, Inbox, too_large};
+use crate::instance::Instance;
+use crate::pace::Pace;
+use crate::rpc::{Json, Line, Lines, MAX_MESSAGE_BYTES, queue, write_lines};
+use crate::scope::Scope;
+use crate::{Error, ErrorKind};
 
-const TAIL_LINES: usize = 12;
-const MAX_SHOWN_LINE_BYTES: usize = 300;
-const MAX_READ_LINE_BYTES: usize = 16 * 1024;
 /// How long the last words of a dead server are awaited. A descendant may keep its pipes open.
 const LAST_WORDS: Duration = Duration::from_millis(250);
+/// Past this, a message stays with its request, and goes when that does.
+const MAX_UNREAD_BYTES: usize = 1024 * 1024;
 
 pub(crate) struct Stdio {
-    lines: mpsc::UnboundedSender<Vec<u8>>,
-    tail: Arc<Tail>,
+    input: queue::Sender,
+    pub(super) output: Arc<Output>,
 }
 
 impl Stdio {
     pub(super) fn start(
-        server: &Arc<Server>,
+        instance: &Arc<Instance>,
         launch: &StdioLaunch,
-        options: &Arc<PoolOptions>,
         inbox: Inbox,
         scope: &Scope,
     ) -> Result<Self, Error> {
-        let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, options)?;
-        let tail = Arc::new(Tail {
-            server: server.clone(),
-            options: options.clone(),
-            lines: Mutex::default(),
-        });
-        let (lines, queued) = mpsc::unbounded_channel();
-        scope.spawn_within(write_lines(stdin, queued));
-        scope.spawn(supervise(tree, stdout, stderr, tail.clone(), inbox, scope.clone()));
-        Ok(Self { lines, tail })
+        let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, &instance.options)?;
+        let (output, (input, queued)) = (Arc::new(Output::new(instance)), queue::new());
+        // If the server is gone, `watch` is about to say why, which a broken pipe would not.
+        scope.spawn_within(async move { _ = write_lines(queued, stdin).await });
+        scope.spawn_within(output.clone().keep_logging());
+        scope.spawn(watch(tree, stdout, stderr, output.clone(), inbox, scope.clone()));
+        Ok(Self { input, output })
     }
 
-    /// Queues the whole line, so a cancelled request never leaves half of one in the pipe.
-    pub(crate) fn send(&self, message: &impl Serialize) {
-        let mut line = serde_json::to_vec(message).unwrap_or_default();
-        line.push(b'\n');
-        // If the server is gone, the supervisor is about to say why, which a broken pipe would not.
-        let _ = self.lines.send(line);
-    }
-
-    pub(super) fn recent_output(&self) -> String {
-        self.tail.quoted()
+    pub(super) async fn send(&self, message: Json) {
+        self.input.drained_to(MAX_UNREAD_BYTES).await;
+        self.input.push(message);
     }
 }
 
-async fn write_lines(mut stdin: ChildStdin, mut queued: mpsc::UnboundedReceiver<Vec<u8>>) {
-    while let Some(line) = queued.recv().await {
-        if stdin.write_all(&line).await.is_err() {
-            return;
-        }
-    }
-}
-
-async fn supervise(
+async fn watch(
     mut tree: ProcessTree,
     stdout: ChildStdout,
     stderr: ChildStderr,
-    tail: Arc<Tail>,
+    output: Arc<Output>,
     inbox: Inbox,
     scope: Scope,
 ) {
-    let mut draining = tokio::spawn(drain(stderr, tail.clone()));
-    let mut reading = std::pin::pin!(read_messages(stdout, &inbox, &tail));
+    let mut draining = AbortOnDropHandle::new(tokio::spawn(drain(stderr, output.clone())));
+    let reading = tokio::spawn(read_messages(stdout, inbox, output.clone()));
+    let mut reading = AbortOnDropHandle::new(reading);
     let ending = async {
         let status = tokio::select! {
             outcome = &mut reading => {
-                outcome?;
+                if let Ok(Err(error)) = outcome {
+                    return error;
+                }
                 timeout(LAST_WORDS * 4, tree.exited()).await.ok().flatten()
             }
             status = tree.exited() => {
@@ -90,94 +74,48 @@ async fn supervise(
             }
         };
         let _ = timeout(LAST_WORDS, &mut draining).await;
-        Ok(status.map_or_else(
+        let how = status.map_or_else(
             || "closed its output".to_owned(),
             |status| format!("ended with {}", status.to_string().replacen(':', "", 1)),
-        ))
+        );
+        Error::new(ErrorKind::Closed, format!("the server {how}{}", output.quoted()))
     };
     tokio::select! {
         () = scope.ended() => {}
-        how = ending => scope.fail(how.map_or_else(|error| error, |how| Error::new(ErrorKind::Closed, format!("the server {how}{}", tail.quoted())))),
+        cause = ending => scope.fail(cause),
     }
     tree.stop().await;
-    draining.abort();
+    drop((draining, reading));
+    output.log_rest().await;
 }
 
-async fn read_messages(stdout: ChildStdout, inbox: &Inbox, tail: &Tail) -> Result<(), Error> {
-    let mut reader = BufReader::with_capacity(64 * 1024, stdout);
-    while let Some(line) = read_line(&mut reader, MAX_MESSAGE_BYTES + 1).await {
-        if line.len() > MAX_MESSAGE_BYTES {
-            return Err(too_large());
-        }
-        let messages = message::read(&line);
-        if messages.is_empty() {
-            tail.push(&line[..line.len().min(MAX_READ_LINE_BYTES)]);
-        }
-        drop(line);
-        for message in messages {
-            // Without a receiver, the connection is closing.
-            let _ = inbox.send(Inbound { message, origin: None }).await;
+async fn read_messages(
+    stdout: ChildStdout,
+    inbox: Inbox,
+    output: Arc<Output>,
+) -> Result<(), Error> {
+    let (mut lines, mut pace) = (Lines::new(stdout, MAX_MESSAGE_BYTES), Pace::default());
+    while let Some(line) = lines.next().await {
+        let Line::Whole(line) = line else { return Err(too_large()) };
+        if inbox.deliver(line.clone(), None).await == Delivery::Noise {
+            output.push(&line);
+            // It has been tried as a message, which costs more than a line of stderr.
+            pace.spend(4 * (LINE_COST + line.len())).await;
         }
     }
     Ok(())
 }
 
-/// Reads stderr from the start, so that the server never blocks on it.
-async fn drain(stderr: ChildStderr, tail: Arc<Tail>) {
-    let mut reader = BufReader::new(stderr);
-    let mut starts_line = true;
-    while let Some(piece) = read_line(&mut reader, MAX_READ_LINE_BYTES).await {
+/// Reads stderr from the start, so that the server never blocks on it for long.
+async fn drain(stderr: ChildStderr, output: Arc<Output>) {
+    let (mut lines, mut pace) = (Lines::new(stderr, MAX_LINE_BYTES), Pace::default());
+    while let Some(line) = lines.next().await {
+        let (Line::Whole(text) | Line::TooLong(text)) = &line;
+        output.push(text);
+        pace.spend(LINE_COST + text.len()).await;
         // The rest of a long line could begin in the middle of a secret.
-        if std::mem::replace(&mut starts_line, piece.ends_with(b"\n")) {
-            tail.push(&piece);
-        }
-    }
-}
-
-async fn read_line(
-    reader: &mut BufReader<impl AsyncRead + Unpin>,
-    max_bytes: usize,
-) -> Option<Vec<u8>> {
-    let mut line = Vec::new();
-    reader
-        .take(max_bytes as u64)
-        .read_until(b'\n', &mut line)
-        .await
-        .ok()
-        .filter(|read| *read > 0)?;
-    Some(line)
-}
-
-/// The last lines that a server printed and that were not messages.
-struct Tail {
-    server: Arc<Server>,
-    options: Arc<PoolOptions>,
-    lines: Mutex<VecDeque<String>>,
-}
-
-impl Tail {
-    fn push(&self, bytes: &[u8]) {
-        let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(bytes)).to_string();
-        let line = shortened(self.server.redactor().apply(&plain).trim_end(), MAX_SHOWN_LINE_BYTES);
-        if line.is_empty() {
-            return;
-        }
-        tracing::debug!(server = ?self.server.name(), "{line:?}");
-        self.options.report(&self.server, Event::Output(&line));
-        let mut lines = lock(&self.lines);
-        if lines.len() == TAIL_LINES {
-            lines.pop_front();
-        }
-        lines.push_back(line);
-    }
-
-    /// Text to append to an error.
-    fn quoted(&self) -> String {
-        let lines = Vec::from_iter(lock(&self.lines).clone());
-        if lines.is_empty() {
-            String::new()
-        } else {
-            format!("; it last printed:\n{}", lines.join("\n"))
+        if matches!(line, Line::TooLong(_)) {
+            lines.skip_rest().await;
         }
     }
 }

@@ -232,7 +232,7 @@ async fn credentials_are_not_redirected_to_another_https_origin() {
 }
 
 #[tokio::test]
-async fn a_secret_that_the_server_repeats_is_masked() {
+async fn an_error_reaches_its_caller_unchanged_and_is_shown_masked() {
     let mock = server();
     mock.intercept(|sent| {
         let error = json!({"code": 1, "message": "bad key sesame", "data": {"keys": ["sesame"]}});
@@ -244,6 +244,8 @@ async fn a_secret_that_the_server_repeats_is_masked() {
         .unwrap_err();
     assert_eq!(
         json!(error.rpc()),
-        json!({"code": 1, "message": "bad key ***", "data": {"keys": ["***"]}})
+        json!({"code": 1, "message": "bad key sesame", "data": {"keys": ["sesame"]}})
     );
+    assert_eq!(error.to_string(), "bad key *** (error 1)");
+    assert!(!format!("{error:?}").contains("sesame"));
 }

@@ -115,6 +115,6 @@ async fn a_stateless_servers_lists_are_watched_again_after_a_passing_error() {
         })
     });
     let pool = pool(&mock.entry_with(json!({"clawmcp": {"protocolVersion": "2026-07-28"}})));
-    pool.start("s").await.unwrap();
+    pool.member("s").unwrap().start().await.unwrap();
     until("a second attempt", async || mock.messages("subscriptions/listen").len() == 2).await;
 }

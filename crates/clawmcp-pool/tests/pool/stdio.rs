@@ -49,7 +49,7 @@ async fn noise_before_an_answer_is_skipped() {
 
 #[tokio::test]
 async fn an_id_that_comes_back_as_a_string_still_answers() {
-    let answer = r#"{"jsonrpc":"2.0","id":"10","result":{"content":[]}}"#;
+    let answer = r#"{"jsonrpc":"2.0","id":"2","result":{"content":[]}}"#;
     let mock = StdioMock::new(
         &Script::default().tool("a", [Step::Raw(format!("{answer}\n"), 1), Step::Hang]),
     );

@@ -5,9 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use clawmcp_bridge::Bridge;
+use clawmcp_config::Token;
 use clawmcp_console::RunningConsole;
 use clawmcp_gateway::{Client, Endpoint, Overrides, read_secret_file};
 use clawmcp_hub::{Guard, Hub, Options, SharedHub};
+use clawmcp_listener::Listener;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::context::Context;
@@ -70,8 +72,12 @@ pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode>
     }
     let guard = match &args.token_file {
         Some(file) => {
-            let guard =
-                Guard::new(&read_secret_file("--token-file", &context.paths.expand_home(file))?);
+            let token =
+                Token::from(&read_secret_file("--token-file", &context.paths.expand_home(file))?);
+            if let Err(short) = token.check_length() {
+                output::warn(&format!("--token-file: {short}"));
+            }
+            let guard = Guard::new(token);
             Some(args.allow_host.iter().fold(guard, |guard, name| guard.allow_host(name)))
         }
         None => None,
@@ -103,7 +109,7 @@ async fn serve(hub: &Hub, http: Option<(SocketAddr, Guard)>) -> anyhow::Result<(
         let serving = tokio::spawn(async move { hub.serve(input, output).await });
         return Ok(AbortOnDropHandle::new(serving).await?);
     };
-    let listener = tokio::net::TcpListener::bind(address)
+    let listener = Listener::bind(address, None)
         .await
         .with_context(|| format!("could not listen on {address}"))?;
     if !address.ip().is_loopback() {
@@ -111,8 +117,9 @@ async fn serve(hub: &Hub, http: Option<(SocketAddr, Guard)>) -> anyhow::Result<(
             "the token and all calls cross the network as plain HTTP; put a TLS proxy in front",
         );
     }
-    output::line(format!("http://{}/hub", listener.local_addr()?));
-    Ok(hub.serve_http(listener, guard).await?)
+    output::line(format!("http://{}/hub", listener.address()));
+    listener.serve(hub.router(guard)).await;
+    Ok(())
 }
 
 impl OfferFlags {

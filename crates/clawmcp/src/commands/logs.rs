@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use clawmcp_registry::internal::activity::{Entry, Event, Outcome, Reader};
+use clawmcp_broker::activity::{Entry, Event, Outcome, Reader};
 
 use crate::context::Context;
 use crate::output::{self, BAD, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG, counted};

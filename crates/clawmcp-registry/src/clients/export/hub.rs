@@ -84,7 +84,7 @@ pub(crate) fn is_hub(entry: &Value) -> bool {
 pub(super) fn prefix(config: &Config, name: &str) -> Option<String> {
     let servers = config.servers().iter().filter_map(SavedServer::server).cloned();
     let pool = Pool::new(servers, PoolOptions::new(Environment::default()));
-    pool.servers().find(|(server, _)| server.name() == name).map(|(_, prefix)| prefix.to_owned())
+    Some(pool.member(name).ok()?.prefix().to_owned())
 }
 
 fn flag<'v>(name: &str, values: impl IntoIterator<Item = &'v str>) -> Vec<String> {

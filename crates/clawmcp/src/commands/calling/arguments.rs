@@ -4,9 +4,9 @@
 
 use std::io::Read;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use clawmcp_config::{closest, document};
-use serde_json::{Map, Value};
+use clawmcp_pool::rpc::{Json, Object};
 use unicode_width::UnicodeWidthStr;
 
 use super::schema::{Schema, plain};
@@ -17,10 +17,10 @@ use crate::output;
 const MAX_INPUT_BYTES: u64 = 64 * 1024 * 1024;
 
 /// The object of `--args`, where `-` is standard input.
-pub(super) fn given(json: Option<&str>) -> anyhow::Result<Map<String, Value>> {
+pub(super) fn given(json: Option<&str>) -> anyhow::Result<Object> {
     let mut input = String::new();
     let json = match json {
-        None => return Ok(Map::new()),
+        None => return Ok(Object::default()),
         Some("-") => {
             let mut stdin = std::io::stdin().take(MAX_INPUT_BYTES + 1);
             let read = stdin.read_to_string(&mut input);
@@ -30,35 +30,40 @@ pub(super) fn given(json: Option<&str>) -> anyhow::Result<Map<String, Value>> {
         }
         Some(json) => json,
     };
-    match document::parse(json).context("--args is not JSON")? {
-        Value::Object(arguments) => Ok(arguments),
-        _ => bail!("--args must be a JSON object, such as {{\"key\": \"value\"}}"),
-    }
+    // JSON5 is read too, but only plain JSON can keep every digit.
+    let written = match Json::read(json.trim_start_matches('\u{feff}').to_owned()) {
+        Some(written) => written,
+        None => Json::of(&document::parse(json).context("--args is not JSON")?),
+    };
+    ensure!(written.is_object(), "--args must be a JSON object, such as {{\"key\": \"value\"}}");
+    Ok(written.members())
 }
 
 /// `given`, with `words` over it. A mistake is answered with the parameters of `owner`.
 pub(super) fn build(
     owner: &str,
     schema: &Schema,
-    mut given: Map<String, Value>,
+    mut given: Object,
     words: &[String],
-) -> Result<Value, Advised> {
+) -> Result<Json, Advised> {
     let refuse = |message| Advised { message, hint: describe(owner, schema) };
-    given.extend(typed(schema, words).map_err(refuse)?);
+    for (key, value) in typed(schema, words).map_err(refuse)?.iter() {
+        given.insert(key, value.clone());
+    }
     let is_missing = |name: &&str| {
         let has_default = schema.property(name).is_some_and(|it| it.get("default").is_some());
-        schema.requires(name) && !given.contains_key(*name) && !has_default
+        schema.requires(name) && !given.iter().any(|(key, _)| key == *name) && !has_default
     };
     let missing: Vec<_> = schema.property_names().into_iter().filter(is_missing).collect();
     if missing.is_empty() {
-        Ok(given.into())
+        Ok(given.to_json())
     } else {
         Err(refuse(format!("`{owner}` needs `{}`", missing.join("`, `"))))
     }
 }
 
-fn typed(schema: &Schema, words: &[String]) -> Result<Map<String, Value>, String> {
-    let mut arguments = Map::new();
+fn typed(schema: &Schema, words: &[String]) -> Result<Object, String> {
+    let mut arguments = Object::default();
     for (index, word) in words.iter().enumerate() {
         let (key, typed) = (word.split_once('=').filter(|(key, _)| !key.is_empty()))
             .ok_or_else(|| format!("argument {} is not KEY=VALUE", index + 1))?;
@@ -67,16 +72,29 @@ fn typed(schema: &Schema, words: &[String]) -> Result<Map<String, Value>, String
             let guess = meant.map(|meant| format!("; did you mean `{meant}`?"));
             format!("there is no parameter `{key}`{}", guess.unwrap_or_default())
         })?;
-        let one_item = || Some(Value::Array(vec![property.item()?.parse(typed)?]));
-        let value = (property.parse(typed).or_else(one_item))
+        let one_item = || Some(Json::array([as_typed(&property.item()?, typed)?]));
+        let value = (as_typed(&property, typed).or_else(one_item))
             .ok_or_else(|| format!("`{key}` takes {}", property.summary()))?;
-        match (arguments.get_mut(key), value) {
-            (None, value) => drop(arguments.insert(key.to_owned(), value)),
-            (Some(Value::Array(list)), Value::Array(more)) => list.extend(more),
-            _ => return Err(format!("`{key}` is given twice")),
-        }
+        let value = match arguments.remove(key).map(|earlier| earlier.items().zip(value.items())) {
+            None => value,
+            Some(Some((list, more))) => Json::array(list.into_iter().chain(more)),
+            Some(None) => return Err(format!("`{key}` is given twice")),
+        };
+        arguments.insert(key, value);
     }
     Ok(arguments)
+}
+
+/// A word that is JSON goes as it was typed, with all its digits.
+fn as_typed(schema: &Schema, typed: &str) -> Option<Json> {
+    let written = Json::read(typed.to_owned());
+    let is_long_integer =
+        typed.len() > 18 && typed.bytes().all(|b| b.is_ascii_digit() || b == b'-');
+    if is_long_integer && written.is_some() && schema.allows("integer") {
+        return written;
+    }
+    let value = schema.parse(typed)?;
+    Some(written.filter(|written| written.value() == value).unwrap_or_else(|| Json::of(&value)))
 }
 
 /// The parameters' names on one line, with the optional ones in brackets.

@@ -1,19 +1,19 @@
 //! `call`: list a server's tools, or call one.
 
+use std::collections::HashMap;
 use std::process::ExitCode;
 
 use clawmcp_config::closest;
 use clawmcp_config::redact::shell_word;
-use clawmcp_pool::{Catalog, Tool, ToolSelector};
-use serde_json::json;
+use clawmcp_pool::rpc::Json;
+use clawmcp_pool::rpc::code::INVALID_PARAMS;
+use clawmcp_pool::{Catalog, Tool};
 
 use super::schema::Schema;
-use super::{OutputFlags, Session, arguments, text};
+use super::{OutputFlags, Session, arguments, indent, text};
 use crate::context::Context;
 use crate::failure::Advised;
 use crate::output::{self, FAINT, PLAIN, STRONG};
-
-const INVALID_PARAMS: i32 = -32602;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -40,10 +40,11 @@ pub(crate) fn run(args: &CallArgs, context: &Context) -> anyhow::Result<ExitCode
     let given = arguments::given(args.args.as_deref())?;
     Session::run(&args.server, &args.output, context, async |session, printer| {
         let catalog = session.catalog().await?;
-        let selector = ToolSelector::of(&session.server);
-        let offered: Vec<_> = (catalog.tools())
-            .filter(|tool| tool.is_for_model() && selector.allows(tool.name()))
-            .collect();
+        let callable = session.door.own_tools(session.name()).await?;
+        let callable: HashMap<_, _> =
+            callable.iter().map(|tool| (tool.original_name(), tool)).collect();
+        let offered: Vec<_> =
+            catalog.tools().filter(|tool| callable.contains_key(tool.name())).collect();
         let Some(name) = &args.tool else {
             list(session, &catalog, &offered, args.output.json);
             return Ok(ExitCode::SUCCESS);
@@ -53,7 +54,7 @@ pub(crate) fn run(args: &CallArgs, context: &Context) -> anyhow::Result<ExitCode
         let schema = Schema::new(&tool.definition()["inputSchema"]);
         let arguments = arguments::build(name, &schema, given, &args.words)?;
 
-        let called = session.request("tools/call", json!({"name": name, "arguments": arguments}));
+        let called = session.call(callable[tool.name()], arguments);
         let result = called.await.map_err(|error| {
             match error.downcast_ref().and_then(clawmcp_pool::Error::rpc) {
                 Some(rpc) if rpc.code == INVALID_PARAMS => {
@@ -63,7 +64,7 @@ pub(crate) fn run(args: &CallArgs, context: &Context) -> anyhow::Result<ExitCode
                 _ => error,
             }
         })?;
-        if result["isError"] != true {
+        if !result.get("isError").is_some_and(|it| it.is_true()) {
             printer.tool_result(&result)?;
             return Ok(ExitCode::SUCCESS);
         }
@@ -81,8 +82,8 @@ fn list(session: &Session, catalog: &Catalog, offered: &[&Tool], as_json: bool) 
         output::warn(&format!("{}: {warning}", session.name()));
     }
     if as_json {
-        let tools: Vec<_> = offered.iter().map(|tool| tool.definition()).collect();
-        return output::json(&json!({"tools": tools}));
+        let tools = Json::array(offered.iter().map(|tool| tool.json().clone()));
+        return indent::print(&Json::object([("tools", &tools)]));
     }
     if offered.is_empty() {
         output::line(format!("{} offers no tools.", session.name()));

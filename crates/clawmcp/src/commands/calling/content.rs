@@ -8,10 +8,11 @@ use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use clawmcp_config::redact::Redactor;
+use clawmcp_pool::rpc::Json;
 use indicatif::HumanBytes;
 use serde_json::Value;
 
-use super::{OutputFlags, items, text};
+use super::{OutputFlags, indent, items, text};
 use crate::output::{self, FAINT};
 
 const MAX_FILES: usize = 1000;
@@ -60,26 +61,28 @@ impl Printer {
         Ok(Self { as_json: flags.json, directory, saved: 0, number: 0, failure: None })
     }
 
-    pub(super) fn tool_result(mut self, result: &Value) -> anyhow::Result<()> {
-        let content = items(&result["content"]);
+    pub(super) fn tool_result(mut self, written: &Json) -> anyhow::Result<()> {
+        let result = written.get("content").map(|content| content.value()).unwrap_or_default();
+        let content = items(&result);
         for part in content {
             self.part(part);
         }
-        if let Some(structured) = result.get("structuredContent")
+        if let Some(structured) = written.get("structuredContent")
             && !self.as_json
             && !content.iter().any(|part| part["text"].is_string())
         {
-            output::json(structured);
+            indent::print(&structured);
         }
-        self.finish(result)
+        self.finish(written)
     }
 
     /// Returns what it printed as the error, which under `--json` is nothing.
     pub(super) fn tool_error(
         mut self,
-        result: &Value,
+        written: &Json,
         redactor: &Redactor,
     ) -> anyhow::Result<String> {
+        let result = written.value();
         let (texts, others): (Vec<_>, Vec<_>) =
             items(&result["content"]).iter().partition(|part| part["text"].is_string());
         for part in others {
@@ -94,10 +97,11 @@ impl Printer {
             });
             output::error(said.trim_end());
         }
-        self.finish(result).map(|()| said)
+        self.finish(written).map(|()| said)
     }
 
-    pub(super) fn resource(mut self, result: &Value) -> anyhow::Result<()> {
+    pub(super) fn resource(mut self, written: &Json) -> anyhow::Result<()> {
+        let result = written.value();
         let is_piped = !self.as_json && self.directory.is_none() && !output::is_terminal();
         match items(&result["contents"]) {
             [only] if is_piped => match only["blob"].as_str() {
@@ -106,11 +110,12 @@ impl Printer {
             },
             contents => contents.iter().for_each(|part| self.part(part)),
         }
-        self.finish(result)
+        self.finish(written)
     }
 
     /// A lone message from the user has no label, so that it can be piped to a model.
-    pub(super) fn prompt(mut self, result: &Value) -> anyhow::Result<()> {
+    pub(super) fn prompt(mut self, written: &Json) -> anyhow::Result<()> {
+        let result = written.value();
         let messages = items(&result["messages"]);
         for message in messages {
             if !self.as_json && (messages.len() > 1 || message["role"] != "user") {
@@ -118,12 +123,12 @@ impl Printer {
             }
             self.part(&message["content"]);
         }
-        self.finish(result)
+        self.finish(written)
     }
 
-    fn finish(self, result: &Value) -> anyhow::Result<()> {
+    fn finish(self, result: &Json) -> anyhow::Result<()> {
         if self.as_json {
-            output::json(result);
+            indent::print(result);
         }
         // A second document on standard output would spoil the first.
         self.failure.map_or(Ok(()), |error| Err(crate::failure::AfterResult(error).into()))

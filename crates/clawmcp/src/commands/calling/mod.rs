@@ -4,6 +4,7 @@ mod arguments;
 pub(crate) mod call;
 mod content;
 mod form;
+mod indent;
 pub(crate) mod prompt;
 pub(crate) mod read;
 mod schema;
@@ -14,8 +15,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context as _;
+use clawmcp_broker::{Broker, Call, CallError, Client, Surface, Tool};
 use clawmcp_config::Server;
-use clawmcp_pool::{Catalog, List, Pool};
+use clawmcp_pool::rpc::{Json, Object};
+use clawmcp_pool::{Catalog, List};
 use serde_json::{Value, json};
 
 use self::content::Printer;
@@ -40,7 +43,7 @@ struct OutputFlags {
 /// The one server of a command. Each request clears the spinner when it ends.
 struct Session {
     server: Arc<Server>,
-    pool: Pool,
+    door: Client,
     terminal: Arc<Terminal>,
 }
 
@@ -61,18 +64,18 @@ impl Session {
         let server = saved.require_valid()?;
         probing::warn_of_variables(server);
         let printer = Printer::new(flags)?;
-        let options = clawmcp_registry::pool_options(&config)
-            .short_lived()
-            .declare("elicitation", json!({"form": {}}));
+        let options =
+            clawmcp_registry::pool_options(&config).declare("elicitation", json!({"form": {}}));
         runtime::block_on(async {
+            let broker = Broker::for_one(config.clone(), server.clone(), options);
             let session = Self {
                 server: server.clone(),
-                pool: Pool::new([server.clone()], options),
+                door: broker.client(Surface::Shell.into()),
                 terminal: Arc::new(Terminal::new(server.clone(), flags.verbose)),
             };
             let outcome = runtime::interruptible(work(&session, printer)).await;
             session.terminal.clear();
-            session.pool.shutdown().await;
+            broker.shutdown().await;
             outcome.ok_or(Interrupted)?
         })
     }
@@ -82,26 +85,39 @@ impl Session {
     }
 
     async fn catalog(&self) -> anyhow::Result<Arc<Catalog>> {
-        self.wait_for(self.pool.catalog(self.name())).await
+        self.wait_for(self.door.member(self.name())?.catalog()).await
     }
 
-    async fn list(&self, list: List) -> anyhow::Result<Arc<[Value]>> {
-        self.wait_for(self.pool.list(self.name(), list)).await
+    async fn list(&self, list: List) -> anyhow::Result<Vec<Value>> {
+        let items = self.wait_for(self.door.member(self.name())?.items(list)).await?;
+        Ok(items.iter().map(|item| item.json.value()).collect())
     }
 
-    async fn request(&self, method: &str, params: Value) -> anyhow::Result<Value> {
-        let caller = self.terminal.clone();
-        self.wait_for(self.pool.request(self.name(), method, params, Some(caller))).await
+    async fn request(&self, method: &str, params: impl Into<Object>) -> anyhow::Result<Json> {
+        self.wait_for(self.door.request(self.name(), method, params.into(), self.terminal.clone()))
+            .await
     }
 
-    async fn wait_for<T>(
+    async fn call(&self, tool: &Tool, arguments: Json) -> anyhow::Result<Json> {
+        let call = Call::new([("arguments", arguments)].into(), self.terminal.clone());
+        self.wait_for(self.door.call(tool, call)).await
+    }
+
+    async fn wait_for<T, E: Into<anyhow::Error>>(
         &self,
-        answer: impl Future<Output = Result<T, clawmcp_pool::Error>>,
+        answer: impl Future<Output = Result<T, E>>,
     ) -> anyhow::Result<T> {
         self.terminal.spin();
         let answer = answer.await;
         self.terminal.clear();
-        answer.with_context(|| self.name().to_owned())
+        answer
+            .map_err(|error| match error.into().downcast() {
+                // As itself, so that it gets its code and its hint.
+                Ok(CallError::Server { error, .. }) => error.into(),
+                Ok(other) => other.into(),
+                Err(error) => error,
+            })
+            .with_context(|| self.name().to_owned())
     }
 }
 

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clawmcp_config::closest;
 use clawmcp_config::redact::shell_word;
 use clawmcp_pool::List;
+use clawmcp_pool::rpc::{Json, Object};
 use serde_json::{Map, Value, json};
 
 use super::schema::Schema;
@@ -35,8 +36,9 @@ pub(crate) fn run(args: &PromptArgs, context: &Context) -> anyhow::Result<ExitCo
         match &args.name {
             Some(name) => {
                 let schema = parameters(find(session.name(), name, &prompts)?);
-                let given = arguments::build(name, &Schema::new(&schema), Map::new(), &args.words)?;
-                let params = json!({"name": name, "arguments": given});
+                let given =
+                    arguments::build(name, &Schema::new(&schema), Object::default(), &args.words)?;
+                let params = [("name", Json::of(name)), ("arguments", given)];
                 printer.prompt(&session.request("prompts/get", params).await?)?;
             }
             None if args.output.json => output::json(&json!({"prompts": prompts})),
@@ -44,7 +46,7 @@ pub(crate) fn run(args: &PromptArgs, context: &Context) -> anyhow::Result<ExitCo
                 output::line(format!("{} lists no prompts.", session.name()))
             }
             None => {
-                for prompt in &*prompts {
+                for prompt in &prompts {
                     let (name, description) = (text(&prompt["name"]), text(&prompt["description"]));
                     call::print_usage(name, &Schema::new(&parameters(prompt)), description);
                 }

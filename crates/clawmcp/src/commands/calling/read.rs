@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use clawmcp_pool::List;
+use clawmcp_pool::rpc::Json;
 use serde_json::json;
 
 use super::{OutputFlags, Session, text};
@@ -25,9 +26,8 @@ pub(crate) struct ReadArgs {
 pub(crate) fn run(args: &ReadArgs, context: &Context) -> anyhow::Result<ExitCode> {
     Session::run(&args.server, &args.output, context, async |session, printer| {
         match &args.uri {
-            Some(uri) => {
-                printer.resource(&session.request("resources/read", json!({"uri": uri})).await?)?
-            }
+            Some(uri) => printer
+                .resource(&session.request("resources/read", [("uri", Json::of(uri))]).await?)?,
             None => list(session, args.output.json).await?,
         }
         Ok(ExitCode::SUCCESS)
@@ -43,7 +43,7 @@ async fn list(session: &Session, as_json: bool) -> anyhow::Result<()> {
         output::line(format!("{} lists no resources.", session.name()));
     } else {
         let mut table = Table::new(&["URI", "TYPE", "DESCRIPTION"]);
-        for item in resources.iter().chain(&*templates) {
+        for item in resources.iter().chain(&templates) {
             let description = text(item.get("description").unwrap_or(&item["name"]));
             table.row([
                 text(item.get("uri").unwrap_or(&item["uriTemplate"])).into(),

@@ -68,7 +68,7 @@ impl<'s> Schema<'s> {
         self.all("type").flat_map(|kind| items(kind).iter().chain([kind])).filter_map(Value::as_str)
     }
 
-    fn allows(&self, kind: &str) -> bool {
+    pub(super) fn allows(&self, kind: &str) -> bool {
         self.types().any(|allowed| allowed == kind)
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clawmcp_config::Server;
 use clawmcp_config::redact::printable;
+use clawmcp_pool::rpc::code::METHOD_NOT_FOUND;
 use clawmcp_pool::{Answer, Caller, RpcError};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
@@ -15,8 +16,6 @@ use super::form::{self, Dialogue};
 use super::schema::plain;
 use super::text;
 use crate::output;
-
-const METHOD_NOT_FOUND: i32 = -32601;
 
 pub(super) struct Terminal {
     server: Arc<Server>,

@@ -16,7 +16,7 @@ pub(super) const CASES: &[Case] = &[
         let console = Console::start(home, &json!({}), &[]);
         let session = session(&console);
         assert_eq!(session.send("POST", &" ".repeat(65 * MIB)).status, 413);
-        assert_says(&session.send("POST", &nested(1_000_000)).text(), "128 levels");
+        assert_says(&session.send("POST", &nested(1_000_000)).text(), "not a JSON-RPC message");
         let batch: Value = (0..513).map(|id| request(id, "ping")).collect();
         assert_says(&session.send("POST", &batch.to_string()).text(), "512 requests");
     }),

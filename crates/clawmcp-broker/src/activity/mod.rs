@@ -1,4 +1,4 @@
-//! What hubs saw: each server's stderr, and each call's tool, duration and outcome.
+//! The record: each server's stderr, and each call's tool, duration and outcome.
 //!
 //! A [`Recorder`] writes it and a [`Reader`] reads it, in any number of processes at once.
 

@@ -1,4 +1,5 @@
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -10,7 +11,7 @@ use crate::{Error, ErrorKind};
 pub(crate) struct Scope {
     ended: CancellationToken,
     cause: Arc<OnceLock<Error>>,
-    /// Shared with the parent, so that the pool can wait for every connection's clean-up.
+    /// Shared with its children.
     tasks: TaskTracker,
     /// Messages that should still reach their servers when the pool shuts down.
     farewells: TaskTracker,
@@ -20,6 +21,11 @@ impl Scope {
     /// A scope that ends with this one at the latest.
     pub(crate) fn child(&self) -> Self {
         Self { ended: self.ended.child_token(), cause: Arc::default(), ..self.clone() }
+    }
+
+    /// A child whose tasks can be awaited apart from this scope's.
+    pub(crate) fn branch(&self) -> Self {
+        Self { tasks: TaskTracker::new(), ..self.child() }
     }
 
     /// Runs a task that watches [`Self::ended`] itself, to clean up.
@@ -53,10 +59,13 @@ impl Scope {
         self.ended.clone().drop_guard()
     }
 
-    pub(crate) async fn end_and_wait(&self) {
+    pub(crate) async fn shut_down(&self) {
         self.farewells.close();
-        let _ = tokio::time::timeout(std::time::Duration::from_millis(500), self.farewells.wait())
-            .await;
+        let _ = tokio::time::timeout(Duration::from_millis(500), self.farewells.wait()).await;
+        self.end_and_wait().await;
+    }
+
+    pub(crate) async fn end_and_wait(&self) {
         self.end();
         self.tasks.close();
         self.tasks.wait().await;
@@ -74,12 +83,6 @@ impl Scope {
 
     pub(crate) async fn ended(&self) {
         self.ended.cancelled().await;
-    }
-
-    /// Waits for the end. `None` if we ended it ourselves.
-    pub(crate) async fn failure(&self) -> Option<Error> {
-        self.ended().await;
-        self.cause.get().cloned()
     }
 
     pub(crate) fn cause(&self) -> Error {

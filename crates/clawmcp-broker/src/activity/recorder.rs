@@ -21,13 +21,13 @@ const LINE_OVERHEAD: usize = 128;
 /// fail a call.
 #[derive(Debug)]
 pub struct Recorder {
-    shared: Arc<Shared>,
+    batches: Arc<Batches>,
     /// Wakes the writing thread, which ends when this is dropped.
     wake: OnceLock<SyncSender<()>>,
 }
 
 #[derive(Debug)]
-struct Shared {
+struct Batches {
     directory: PathBuf,
     pid: u32,
     /// By stream.
@@ -47,13 +47,13 @@ struct Batch {
 impl Recorder {
     /// Touches no file and starts no thread until there is something to write.
     pub fn open(paths: &Paths) -> Self {
-        let shared = Arc::new(Shared {
+        let batches = Arc::new(Batches {
             directory: store::directory(paths),
             pid: std::process::id(),
             waiting: Mutex::default(),
             writing: Mutex::default(),
         });
-        Self { shared, wake: OnceLock::new() }
+        Self { batches, wake: OnceLock::new() }
     }
 
     /// Records a line of a server's stderr.
@@ -68,32 +68,36 @@ impl Recorder {
 
     /// Records the end of a tool call.
     pub fn call(&self, server: &str, tool: &str, duration: Duration, outcome: Outcome) {
-        let duration_ms = crate::milliseconds(duration);
+        let duration_ms = u64::try_from((duration.as_micros() + 500) / 1000).unwrap_or(u64::MAX);
         self.record(server, Event::Call { tool: bounded(tool), duration_ms, outcome });
     }
 
     /// Writes what is waiting, on this thread. It never waits for another process.
     pub fn flush(&self) {
-        self.shared.write();
+        self.batches.write();
     }
 
     fn record(&self, server: &str, event: Event) {
-        let entry =
-            Entry { time: SystemTime::now(), pid: self.shared.pid, server: bounded(server), event };
+        let entry = Entry {
+            time: SystemTime::now(),
+            pid: self.batches.pid,
+            server: bounded(server),
+            event,
+        };
         let stream = store::stream_name(&entry);
-        lock(&self.shared.waiting).entry(stream).or_default().push(entry);
+        lock(&self.batches.waiting).entry(stream).or_default().push(entry);
         // A full channel means that the writer has been woken already.
         let _ = self.wake.get_or_init(|| self.start_writer()).try_send(());
     }
 
     fn start_writer(&self) -> SyncSender<()> {
         let (wake, woken) = sync_channel(1);
-        let shared = self.shared.clone();
+        let batches = self.batches.clone();
         // Without a thread, the entries wait for the next flush.
         let _ = std::thread::Builder::new().spawn(move || {
             while woken.recv().is_ok() {
                 std::thread::sleep(BATCH_TIME);
-                shared.write();
+                batches.write();
             }
         });
         wake
@@ -106,7 +110,7 @@ impl Drop for Recorder {
     }
 }
 
-impl Shared {
+impl Batches {
     fn write(&self) {
         let _writing = lock(&self.writing);
         let batches = std::mem::take(&mut *lock(&self.waiting));

@@ -1,0 +1,240 @@
+//! What one principal is offered. Lists are served from what is known, so no server holds one up.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use clawmcp_pool::rpc::{Json, Object};
+use clawmcp_pool::{Caller, Error, Item, List, Member};
+use futures::future::join_all;
+
+use crate::broker::{Core, State};
+use crate::decide::decide;
+use crate::{CallError, Principal, Tool, Verdict};
+
+/// The broker as one principal sees it.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) core: Arc<Core>,
+    pub(crate) principal: Principal,
+}
+
+/// One list of all servers.
+pub struct Listing<T> {
+    /// In the config's order.
+    pub items: Vec<T>,
+    /// What a [`crate::Change::List`] carries while the list is as it is here.
+    pub digest: u64,
+}
+
+/// One server's part of a list.
+pub struct Share {
+    /// The server.
+    pub member: Member,
+    /// `None` while its list is not known.
+    pub items: Option<Arc<[Item]>>,
+}
+
+impl Share {
+    /// Its items that have a name.
+    pub fn iter(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().flat_map(|items| items.iter()).filter(|item| !item.key.is_empty())
+    }
+}
+
+impl Client {
+    /// The enabled servers.
+    pub fn members(&self) -> Vec<Member> {
+        self.core.snapshot().pool.members().cloned().collect()
+    }
+
+    /// The enabled server of this name.
+    pub fn member(&self, server: &str) -> Result<Member, Error> {
+        self.core.snapshot().pool.member(server).cloned()
+    }
+
+    /// What would become of a call of this tool now.
+    pub fn verdict(&self, tool: &Tool) -> Verdict {
+        decide(&self.principal, tool, self.core.state().policy.as_ref())
+    }
+
+    pub(crate) fn offers(&self, state: &State, tool: &Tool) -> bool {
+        decide(&self.principal, tool, state.policy.as_ref()) != Verdict::Deny
+    }
+
+    /// The tools of every server that answers in time. Those that answer later are announced.
+    pub async fn tools(&self) -> Listing<Tool> {
+        self.gather(List::Tools).await;
+        let listing = self.known_tools();
+        self.core.events.announcer.shown(List::Tools, listing.digest);
+        listing
+    }
+
+    /// One of the other lists, as [`Self::tools`] gives that one.
+    pub async fn list(&self, list: List) -> Listing<Share> {
+        self.gather(list).await;
+        let listing = self.known_list(list);
+        self.core.events.announcer.shown(list, listing.digest);
+        listing
+    }
+
+    /// Has changes to a list announced, without waiting for it.
+    pub fn announce(&self, list: List) {
+        self.members().iter().for_each(|member| drop(self.watch(member, list)));
+        self.core.events.announcer.shown(list, self.digest(list));
+    }
+
+    pub(crate) fn digest(&self, list: List) -> u64 {
+        if list == List::Tools { self.known_tools().digest } else { self.known_list(list).digest }
+    }
+
+    /// The tools that are known now.
+    pub fn known_tools(&self) -> Listing<Tool> {
+        let (state, mut hasher) = (self.core.state(), DefaultHasher::new());
+        let served = state.toolbox.tools().cloned().map(Tool::Served);
+        let all = served.chain(self.core.bridged.iter().cloned());
+        let items: Vec<_> = all.filter(|tool| self.offers(&state, tool)).collect();
+        for tool in &items {
+            (tool.name(), tool.served().and_then(|it| Some(it.own()?.json()))).hash(&mut hasher);
+        }
+        Listing { items, digest: hasher.finish() }
+    }
+
+    /// What is known now of one of the other lists.
+    pub fn known_list(&self, list: List) -> Listing<Share> {
+        let (state, mut hasher) = (self.core.state(), DefaultHasher::new());
+        let visible = self.visible_servers(&state);
+        let mut items = Vec::new();
+        for member in state.snapshot.pool.members() {
+            let is_visible = visible.contains(member.name());
+            if is_visible || state.toolbox.catalog(member.name()).is_none() {
+                let listed = member.known_items(list).filter(|_| is_visible);
+                for item in listed.iter().flat_map(|listed| listed.iter()) {
+                    (member.prefix(), &item.json).hash(&mut hasher);
+                }
+                items.push(Share { member: member.clone(), items: listed });
+            }
+        }
+        Listing { items, digest: hasher.finish() }
+    }
+
+    /// Whether any tool of this server is offered. If none is, nothing else of it is either.
+    pub async fn is_visible(&self, member: &Member) -> Result<bool, Error> {
+        if member.known_catalog().is_err() {
+            member.catalog().await?;
+        }
+        Ok(self.visible_servers(&self.core.state()).contains(member.name()))
+    }
+
+    fn visible_servers<'s>(&self, state: &'s State) -> HashSet<&'s str> {
+        let mut visible = HashSet::new();
+        for tool in state.toolbox.tools() {
+            if !visible.contains(tool.server()) && self.offers(state, &Tool::Served(tool.clone())) {
+                visible.insert(tool.server());
+            }
+        }
+        visible
+    }
+
+    /// Waits as briefly for one server's list as [`Self::list`] does for all.
+    pub fn watch(&self, member: &Member, list: List) -> impl Future<Output = ()> + use<> {
+        let wait = self.core.options.list_wait;
+        // Its tools decide whether it is visible.
+        let watching = [member.watch(List::Tools, wait), member.watch(list, wait)];
+        async move { _ = join_all(watching).await }
+    }
+
+    async fn gather(&self, list: List) {
+        let mut snapshots = self.core.snapshots.clone();
+        loop {
+            snapshots.mark_unchanged();
+            join_all(self.members().iter().map(|member| self.watch(member, list))).await;
+            if !snapshots.has_changed().unwrap_or(false) {
+                return;
+            }
+        }
+    }
+
+    /// The tool of this `server__tool` name. It waits for no server but the one that may have it.
+    pub async fn tool(&self, name: &str) -> Result<Tool, CallError> {
+        let known = || {
+            let state = self.core.state();
+            let served = state.toolbox.tool(name).cloned().map(Tool::Served);
+            let tool = served
+                .or_else(|| self.core.bridged.iter().find(|it| it.name() == name).cloned())?;
+            Some(self.offers(&state, &tool).then_some(tool).ok_or(CallError::NotOffered))
+        };
+        if let Some(known) = known() {
+            return known;
+        }
+        let mut failure = CallError::NotOffered;
+        for member in self.members().iter().filter(|member| member.own_name(name).is_some()) {
+            failure = Box::pin(self.confirm_tools(member.name())).await.err().unwrap_or(failure);
+        }
+        known().unwrap_or(Err(failure))
+    }
+
+    /// One server's own tool of this original name.
+    pub async fn own_tool(&self, server: &str, name: &str) -> Result<Tool, CallError> {
+        let find = async || {
+            let tools = self.own_tools(server).await.map_err(CallError::of(server))?;
+            Ok(tools.into_iter().find(|tool| tool.original_name() == name))
+        };
+        if let Some(tool) = find().await? {
+            return Ok(tool);
+        }
+        self.confirm_tools(server).await?;
+        find().await?.ok_or(CallError::NotOffered)
+    }
+
+    /// The cache may be older than a tool, and so is no reason to refuse it.
+    async fn confirm_tools(&self, server: &str) -> Result<(), CallError> {
+        let listing = self.with_member(server, |member| async move {
+            member.start().await?;
+            member.refresh(List::Tools).await
+        });
+        listing.await.map_err(CallError::of(server))
+    }
+
+    /// One server's own tools, which are awaited if need be.
+    pub async fn own_tools(&self, server: &str) -> Result<Vec<Tool>, Error> {
+        let listing = |member: Member| async move {
+            let catalog = member.catalog().await?;
+            Ok(member.own_tools(&catalog))
+        };
+        let (tools, state) = (self.with_member(server, listing).await?, self.core.state());
+        Ok(tools.into_iter().map(Tool::Served).filter(|tool| self.offers(&state, tool)).collect())
+    }
+
+    /// Sends any request but `tools/call`, which is refused here.
+    pub async fn request(
+        &self,
+        server: &str,
+        method: &str,
+        params: Object,
+        caller: Arc<dyn Caller>,
+    ) -> Result<Json, CallError> {
+        if method == "tools/call" {
+            return Err(CallError::NotOffered);
+        }
+        let sending = self.with_member(server, |member| {
+            let (params, caller) = (params.clone(), caller.clone());
+            async move { member.request(method, params, Some(caller)).await }
+        });
+        sending.await.map_err(CallError::of(server))
+    }
+
+    /// Goes on to the successor of an entry that is edited before anything was sent to it.
+    async fn with_member<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        server: &str,
+        work: impl Fn(Member) -> F,
+    ) -> Result<T, Error> {
+        loop {
+            match work(self.member(server)?).await {
+                Err(error) if error.is_superseded() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Our requests on one transport: their ids, timeouts and cancellation.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use clawmcp_config::Launch;
+use clawmcp_config::schema::Transport;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::router::{Outcome, Router};
+use crate::instance::Instance;
+use crate::rpc::{Json, Message, Object, meta};
+use crate::scope::Scope;
+use crate::wire::{Header, Outgoing, Wire, routing_headers};
+use crate::{Caller, Error, ErrorKind, lock};
+
+/// A timeout is counted in this many ticks. However long this process is suspended, that is one.
+const TICKS: u32 = 8;
+/// Progress extends a request's timeout, but not beyond this many times its length.
+const MAX_EXTENSION: u32 = 100;
+
+pub(super) struct Link {
+    pub(super) instance: Arc<Instance>,
+    pub(super) wire: Wire,
+    pub(super) router: Mutex<Router>,
+    pub(super) scope: Scope,
+    /// Told when a request has timed out or was cancelled.
+    pub(super) abandoned: Notify,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Request<'r> {
+    pub(crate) method: &'r str,
+    pub(crate) params: Object,
+    pub(crate) caller: Option<Arc<dyn Caller>>,
+    pub(crate) headers: Vec<Header>,
+    /// For `subscriptions/listen`: cancelled when the server has taken it.
+    pub(crate) acknowledged: Option<CancellationToken>,
+}
+
+/// Dropping it before its answer tells the server.
+struct Pending<'l> {
+    link: &'l Arc<Link>,
+    id: u64,
+    is_cancellable: bool,
+}
+
+impl<'r> Request<'r> {
+    pub(crate) fn new(method: &'r str, params: impl Into<Object>) -> Self {
+        Self { method, params: params.into(), ..Self::default() }
+    }
+}
+
+impl Link {
+    pub(super) async fn open(
+        instance: &Arc<Instance>,
+        launch: &Launch,
+        transport: Transport,
+        scope: &Scope,
+    ) -> Result<Arc<Self>, Error> {
+        let (wire, inbox) = scope.within(Wire::open(instance, launch, transport, scope)).await?;
+        let (instance, router, abandoned) = (instance.clone(), Mutex::default(), Notify::new());
+        let link = Arc::new(Self { instance, wire, router, scope: scope.clone(), abandoned });
+        scope.spawn(link.clone().receive(inbox));
+        Ok(link)
+    }
+
+    /// Sends one request, and waits for its answer while the server is never silent for `limit`.
+    pub(super) async fn exchange(
+        self: &Arc<Self>,
+        request: Request<'_>,
+        limit: Duration,
+    ) -> Outcome {
+        let Request { method, mut params, caller, mut headers, acknowledged } = request;
+        let (id, mut answer) = lock(&self.router).add(caller, acknowledged);
+        let _pending = Pending { link: self, id, is_cancellable: method != "initialize" };
+        if self.scope.has_ended() {
+            return Err(self.scope.cause());
+        }
+        if !matches!(self.wire, Wire::Stdio(_)) {
+            headers.extend(routing_headers(method, &params));
+        }
+        if method != "initialize" {
+            params.edit_meta(|meta| meta.insert(meta::PROGRESS_TOKEN, Json::of(&id)));
+        }
+        let text = Message::request(id, method, &params.to_json());
+        drop(params);
+        let mut answered = pin!(async {
+            tokio::select! {
+                biased;
+                answer = &mut answer => answer.unwrap_or_else(|_| Err(self.scope.cause())),
+                Err(error) = self.wire.send(Outgoing { text, id: Some(id), headers }) => {
+                    lock(&self.router).abandon(id);
+                    Err(error)
+                }
+            }
+        });
+        let (mut silent, mut total) = (0, 0);
+        while silent < TICKS && total < TICKS * MAX_EXTENSION {
+            if let Ok(outcome) = timeout(limit / TICKS, &mut answered).await {
+                return outcome;
+            }
+            if let Some(route) = lock(&self.router).requests.get_mut(&id) {
+                let is_listening =
+                    route.acknowledged.as_ref().is_some_and(CancellationToken::is_cancelled);
+                let is_held = is_listening || route.is_asking();
+                silent = if std::mem::take(&mut route.has_progressed) || is_held {
+                    0
+                } else {
+                    silent + 1
+                };
+                total += u32::from(!is_held);
+            }
+        }
+        let output = self.wire.recent_output();
+        let message =
+            format!("no answer to {method} within {limit:?} (`requestTimeoutMs`){output}");
+        Err(Error::new(ErrorKind::Timeout, message))
+    }
+
+    pub(super) async fn notify(&self, method: &str, params: &Json) -> Result<(), Error> {
+        lock(&self.router).notified();
+        self.wire.send(Outgoing::plain(Message::notification(method, params))).await
+    }
+}
+
+/// Like [`timeout`], but time in which this process is suspended hardly counts.
+pub(super) async fn timeout_awake<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let mut work = pin!(work);
+    for _ in 0..TICKS {
+        if let Ok(outcome) = timeout(limit / TICKS, &mut work).await {
+            return Some(outcome);
+        }
+    }
+    None
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        let is_unanswered = lock(&self.link.router).abandon(self.id);
+        if is_unanswered && self.is_cancellable && tokio::runtime::Handle::try_current().is_ok() {
+            let (link, params) =
+                (self.link.clone(), Json::object([("requestId", &Json::of(&self.id))]));
+            link.abandoned.notify_one();
+            self.link.scope.spawn_before_end(async move {
+                if !link.wire.cancels_by_hanging_up() {
+                    let _ = link.notify("notifications/cancelled", &params).await;
+                }
+            });
+        }
+    }
+}

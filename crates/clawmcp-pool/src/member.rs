@@ -1,0 +1,178 @@
+//! One entry of a pool, and the requests that can be made of its server.
+
+use std::sync::Arc;
+
+use clawmcp_config::Server;
+
+use crate::connection::Request;
+use crate::instance::Instance;
+use crate::lists::Lists;
+use crate::rpc::{Json, Object, code};
+use crate::supervisor::{Lease, Supervisor};
+use crate::wire::MirroredParameters;
+use crate::{Caller, Catalog, Error, ErrorKind, Item, List, Subscription, ToolSelector};
+
+/// An enabled entry. Later pools may give its server another filter or prefix without restarting it.
+#[derive(Clone)]
+pub struct Member {
+    pub(crate) server: Arc<Server>,
+    pub(crate) prefix: Arc<str>,
+    pub(crate) selector: Arc<ToolSelector>,
+    pub(crate) supervisor: Arc<Supervisor<Arc<Instance>>>,
+}
+
+impl Member {
+    /// Its entry.
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// Its name in the config.
+    pub fn name(&self) -> &str {
+        self.server.name()
+    }
+
+    /// Its part of `server__tool` names.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
+    /// What follows its `prefix__` in the name of a tool or a prompt.
+    pub fn own_name<'n>(&self, offered: &'n str) -> Option<&'n str> {
+        offered.strip_prefix(&*self.prefix)?.strip_prefix("__")
+    }
+
+    pub(crate) fn instance(&self) -> &Arc<Instance> {
+        &self.supervisor.launcher
+    }
+
+    pub(crate) fn lists(&self) -> &Lists {
+        &self.instance().lists
+    }
+
+    /// Starts it or connects to it, unless that has been done.
+    pub async fn start(&self) -> Result<(), Error> {
+        self.supervisor.connection().await.map(drop)
+    }
+
+    /// Its current catalog.
+    pub async fn catalog(&self) -> Result<Arc<Catalog>, Error> {
+        self.refresh(List::Tools).await?;
+        self.known_catalog()
+    }
+
+    /// What it listed last, without asking it. A server that has died since keeps its tools,
+    /// because the next call starts it again.
+    pub fn known_catalog(&self) -> Result<Arc<Catalog>, Error> {
+        let unknown = || Error::new(ErrorKind::Timeout, "it has not listed its tools yet");
+        self.lists().catalog().ok_or_else(|| self.list_error(List::Tools).unwrap_or_else(unknown))
+    }
+
+    /// One of its other lists, fetched anew if it is running.
+    pub async fn items(&self, list: List) -> Result<Arc<[Item]>, Error> {
+        self.lists().expire(list);
+        self.refresh(list).await?;
+        Ok(self.known_items(list).unwrap_or_default())
+    }
+
+    /// What it gave last for one of its other lists.
+    pub fn known_items(&self, list: List) -> Option<Arc<[Item]>> {
+        self.lists().items(list)
+    }
+
+    /// Why the last attempt at a list failed.
+    pub fn list_error(&self, list: List) -> Option<Error> {
+        self.lists().error(list)
+    }
+
+    /// Sends a request. A `tools/call` must pass the filter, and is never sent twice.
+    pub async fn request(
+        &self,
+        method: &str,
+        params: Object,
+        caller: Option<Arc<dyn Caller>>,
+    ) -> Result<Json, Error> {
+        let caller = caller.or_else(|| self.instance().options.client.clone());
+        let request = Request { caller, ..Request::new(method, params) };
+        if method == "tools/call" {
+            return self.call(request).await;
+        }
+        // The rarer paths are boxed, or every call would copy their large futures.
+        Box::pin(self.repeatable(async |lease| lease.request(request.clone()).await)).await
+    }
+
+    /// Reads a resource on nobody's behalf, so a server's question meanwhile still finds its caller.
+    pub async fn read_resource(&self, uri: &str) -> Result<Json, Error> {
+        let request = Request::new("resources/read", [("uri", Json::of(uri))]);
+        self.repeatable(async |lease| lease.request(request.clone()).await).await
+    }
+
+    /// Asks it to tell of changes to a resource. The pool's observer hears of them.
+    pub async fn subscribe(&self, uri: &str) -> Result<Subscription, Error> {
+        let ended = || self.supervisor.retired.child_token();
+        self.repeatable(async |lease| (*lease).clone().subscribe(uri, lease, ended()).await).await
+    }
+
+    async fn call(&self, request: Request<'_>) -> Result<Json, Error> {
+        let name = request.params.text("name").unwrap_or_default();
+        if !self.selector.allows(&name) {
+            let message = format!("the toolFilter of `{}` hides `{name}`", self.name());
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
+        let lease = self.supervisor.connection().await?;
+        let outcome = if lease.mirrors_parameters() {
+            Box::pin(self.call_with_headers(&lease, &name, request)).await
+        } else {
+            lease.request(request).await
+        };
+        if !outcome.as_ref().is_err_and(|error| error.rpc().is_none()) {
+            lease.mark_served();
+        }
+        self.lists().tool_was_called();
+        outcome
+    }
+
+    async fn call_with_headers(
+        &self,
+        lease: &Lease<Arc<Instance>>,
+        name: &str,
+        request: Request<'_>,
+    ) -> Result<Json, Error> {
+        let headers = |catalog: Arc<Catalog>| {
+            let mirrored = MirroredParameters::of(&catalog.tool(name)?.definition()["inputSchema"]);
+            Some(mirrored.ok()?.headers(request.params.get("arguments")?))
+        };
+        let catalog = match self.known_catalog() {
+            Ok(known) => known,
+            Err(_) => self.catalog().await?,
+        };
+        let first = headers(catalog).unwrap_or_default();
+        let outcome = lease.request(Request { headers: first.clone(), ..request.clone() }).await;
+        if !outcome.as_ref().is_err_and(|error| error.has_code(code::HEADER_MISMATCH)) {
+            return outcome;
+        }
+        // The call was refused unread, and the tool's schema may have changed.
+        self.lists().expire(List::Tools);
+        match self.catalog().await.ok().and_then(headers) {
+            Some(headers) if headers != first => {
+                lease.request(Request { headers, ..request }).await
+            }
+            _ => outcome,
+        }
+    }
+
+    /// Runs something that has no effect, and so may run again if an old connection was dead.
+    pub(crate) async fn repeatable<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        work: impl Fn(Lease<Arc<Instance>>) -> F,
+    ) -> Result<T, Error> {
+        let lease = self.supervisor.connection().await?;
+        let may_be_stale = lease.may_be_stale();
+        match work(lease).await {
+            Err(error) if error.kind() == ErrorKind::Closed && may_be_stale => {
+                work(self.supervisor.connection().await?).await
+            }
+            outcome => outcome,
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What a program prints that is not a message. Redacting is slow, so it is done at a bounded rate
+//! and only for the lines that are kept.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use crate::error::shortened;
+use crate::instance::Instance;
+use crate::{Event, lock};
+
+pub(super) const MAX_LINE_BYTES: usize = 16 * 1024;
+/// What a line weighs beside its text.
+pub(super) const LINE_COST: usize = 128;
+const MAX_SHOWN_LINE_BYTES: usize = 300;
+const QUOTED_LINES: usize = 12;
+const MAX_UNLOGGED_BYTES: usize = 256 * 1024;
+const LOGGED_PER_PAUSE: usize = 4 * 1024;
+const PAUSE: Duration = Duration::from_millis(10);
+
+pub(crate) struct Output {
+    instance: Arc<Instance>,
+    lines: Mutex<Recent>,
+    printed: Notify,
+}
+
+#[derive(Default)]
+struct Recent {
+    /// The newest last. The first `logged` are kept only to be quoted.
+    lines: VecDeque<Box<[u8]>>,
+    logged: usize,
+    unlogged_bytes: usize,
+    dropped: u64,
+}
+
+impl Output {
+    pub(super) fn new(instance: &Arc<Instance>) -> Self {
+        Self { instance: instance.clone(), lines: Mutex::default(), printed: Notify::new() }
+    }
+
+    pub(super) fn push(&self, line: &[u8]) {
+        let line = line[..line.len().min(MAX_LINE_BYTES)].trim_ascii_end();
+        if line.is_empty() {
+            return;
+        }
+        let mut recent = lock(&self.lines);
+        recent.lines.push_back(line.into());
+        recent.unlogged_bytes += LINE_COST + line.len();
+        while recent.unlogged_bytes > MAX_UNLOGGED_BYTES {
+            recent.advance();
+            recent.dropped += 1;
+        }
+        self.printed.notify_one();
+    }
+
+    pub(super) async fn keep_logging(self: Arc<Self>) {
+        loop {
+            self.printed.notified().await;
+            while self.log_some() {
+                tokio::time::sleep(PAUSE).await;
+            }
+        }
+    }
+
+    pub(super) async fn log_rest(&self) {
+        while self.log_some() {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Whether more may be waiting.
+    fn log_some(&self) -> bool {
+        let (mut recent, mut bytes) = (lock(&self.lines), 0);
+        if let dropped @ 1.. = std::mem::take(&mut recent.dropped) {
+            self.log(&format!("({dropped} lines came too fast to be kept)"));
+        }
+        while bytes < LOGGED_PER_PAUSE {
+            let Some(line) = recent.lines.get(recent.logged) else { return bytes > 0 };
+            bytes += LINE_COST + line.len();
+            self.log(&self.shown(line));
+            recent.advance();
+        }
+        true
+    }
+
+    fn log(&self, line: &str) {
+        tracing::debug!(server = ?self.instance.server.name(), "{line:?}");
+        self.instance.report(Event::Output(line));
+    }
+
+    fn shown(&self, line: &[u8]) -> String {
+        let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string();
+        shortened(self.instance.server.redactor().apply(&plain).trim_end(), MAX_SHOWN_LINE_BYTES)
+    }
+
+    /// Text to append to an error.
+    pub(super) fn quoted(&self) -> String {
+        let recent = lock(&self.lines);
+        let last = recent.lines.range(recent.lines.len().saturating_sub(QUOTED_LINES)..);
+        let last: Vec<_> = last.map(|line| self.shown(line)).collect();
+        if last.is_empty() {
+            String::new()
+        } else {
+            format!("; it last printed:\n{}", last.join("\n"))
+        }
+    }
+}
+
+impl Recent {
+    /// Counts the oldest unlogged line as dealt with.
+    fn advance(&mut self) {
+        self.unlogged_bytes -= LINE_COST + self.lines[self.logged].len();
+        if self.logged < QUOTED_LINES {
+            self.logged += 1;
+        } else {
+            self.lines.pop_front();
+        }
+    }
+}
