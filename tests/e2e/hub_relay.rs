@@ -35,7 +35,8 @@ fn every_client_version_meets_every_server_version() {
     servers["s4"] = modern::stdio();
     let home = home_with(&servers);
     let hub = HttpHub::start(&home, &[]);
-    let mut clients = vec![hub.endpoint.client().stateless(json!({}))];
+    let mut clients =
+        vec![hub.endpoint.with("mcp-param-region", "eu").client().stateless(json!({}))];
     for version in old {
         let client = hub.endpoint.client().initialize(version, json!({}));
         assert_eq!(client.hello["protocolVersion"], version);

@@ -5,6 +5,7 @@ mod apps_rules;
 mod apps_sandbox;
 mod calling;
 mod config_file;
+mod connect;
 mod console;
 #[cfg(target_os = "linux")]
 mod console_descriptors;
@@ -12,6 +13,7 @@ mod console_settings;
 mod embedding;
 mod export;
 mod export_hub;
+mod hub_agents;
 mod hub_bytes;
 mod hub_changes;
 mod hub_client;

@@ -28,6 +28,10 @@ pub struct Options {
     pub bridge: Option<Bridge>,
     /// How long a list waits for a server of which nothing is known.
     pub list_wait: Duration,
+    /// The same, if nothing was known of any server at the start.
+    pub cold_list_wait: Duration,
+    /// For `connect`: its one server is visible even if it has no tools.
+    pub is_single: bool,
 }
 
 /// The servers of one config, for any number of clients.
@@ -64,7 +68,7 @@ impl Broker {
     /// Follows the config, and starts no server. `adjust` adds to each config's pool options.
     pub fn start(
         registry: &Registry,
-        options: Options,
+        mut options: Options,
         adjust: impl Fn(&Config, PoolOptions) -> PoolOptions + Send + 'static,
     ) -> Result<Self, Error> {
         let events = Events::new(registry.paths(), true);
@@ -81,6 +85,9 @@ impl Broker {
             if !clawmcp_registry::internal::find(&snapshots.borrow().config, name)?.is_enabled() {
                 return Err(Error::Disabled(name.clone()));
             }
+        }
+        if snapshots.borrow().pool.members().all(|member| member.known_catalog().is_err()) {
+            options.list_wait = options.cold_list_wait;
         }
         let stopping = CancellationToken::new();
         let broker = Self::new(options, snapshots, events, &stopping);

@@ -5,12 +5,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use clawmcp_pool::rpc::{Json, Object};
-use clawmcp_pool::{Caller, Error, Item, List, Member};
+use clawmcp_pool::{Caller, Error, Item, List, Member, OfferedTool};
 use futures::future::join_all;
 
 use crate::broker::{Core, State};
 use crate::decide::decide;
-use crate::{CallError, Principal, Tool, Verdict};
+use crate::{CallError, Principal, Surface, Tool, Verdict};
 
 /// The broker as one principal sees it.
 #[derive(Clone)]
@@ -64,7 +64,17 @@ impl Client {
 
     /// The tools of every server that answers in time. Those that answer later are announced.
     pub async fn tools(&self) -> Listing<Tool> {
-        self.gather(List::Tools).await;
+        // The others decide which generated tools are listed, and whose an App's URI is.
+        let members = if self.core.options.is_single { Vec::new() } else { self.members() };
+        let others = members
+            .iter()
+            .flat_map(|member| List::ALL.into_iter().skip(1).map(move |list| (member, list)));
+        let unknown: Vec<_> = others
+            .filter_map(|(member, list)| {
+                Some(self.watch(member, list)).filter(|_| member.known_items(list).is_none())
+            })
+            .collect();
+        tokio::join!(self.gather(List::Tools), join_all(unknown));
         let listing = self.known_tools();
         self.core.events.announcer.shown(List::Tools, listing.digest);
         listing
@@ -91,11 +101,17 @@ impl Client {
     /// The tools that are known now.
     pub fn known_tools(&self) -> Listing<Tool> {
         let (state, mut hasher) = (self.core.state(), DefaultHasher::new());
-        let served = state.toolbox.tools().cloned().map(Tool::Served);
-        let all = served.chain(self.core.bridged.iter().cloned());
-        let items: Vec<_> = all.filter(|tool| self.offers(&state, tool)).collect();
+        let listed = state.toolbox.tools().filter(|tool| tool.is_worth_listing());
+        let mut items: Vec<_> =
+            listed.cloned().map(Tool::Served).chain(self.core.bridged.iter().cloned()).collect();
+        // The same for every principal, so that one announcement serves them all.
+        items.retain(|tool| state.policy.as_ref().is_none_or(|policy| policy.allows(tool.name())));
         for tool in &items {
             (tool.name(), tool.served().and_then(|it| Some(it.own()?.json()))).hash(&mut hasher);
+        }
+        items.retain(|tool| self.offers(&state, tool));
+        if self.principal.surface == Surface::Connect {
+            items.sort_by_cached_key(|tool| tool.served().map(OfferedTool::position));
         }
         Listing { items, digest: hasher.finish() }
     }
@@ -103,7 +119,7 @@ impl Client {
     /// What is known now of one of the other lists.
     pub fn known_list(&self, list: List) -> Listing<Share> {
         let (state, mut hasher) = (self.core.state(), DefaultHasher::new());
-        let visible = self.visible_servers(&state);
+        let visible = self.visible_servers();
         let mut items = Vec::new();
         for member in state.snapshot.pool.members() {
             let is_visible = visible.contains(member.name());
@@ -123,17 +139,48 @@ impl Client {
         if member.known_catalog().is_err() {
             member.catalog().await?;
         }
-        Ok(self.visible_servers(&self.core.state()).contains(member.name()))
+        Ok(self.visible_servers().contains(member.name()))
     }
 
-    fn visible_servers<'s>(&self, state: &'s State) -> HashSet<&'s str> {
-        let mut visible = HashSet::new();
+    /// The servers of which a tool is known and offered.
+    pub fn visible_servers(&self) -> HashSet<String> {
+        let (state, mut visible) = (self.core.state(), HashSet::new());
+        if self.core.options.is_single && self.core.options.agent.is_none() {
+            return self.members().iter().map(|member| member.name().to_owned()).collect();
+        }
+        let as_in_a_hub = Client {
+            principal: Principal { surface: Surface::Hub, ..self.principal.clone() },
+            ..self.clone()
+        };
         for tool in state.toolbox.tools() {
-            if !visible.contains(tool.server()) && self.offers(state, &Tool::Served(tool.clone())) {
-                visible.insert(tool.server());
+            if !visible.contains(tool.server())
+                && as_in_a_hub.offers(&state, &Tool::Served(tool.clone()))
+            {
+                visible.insert(tool.server().to_owned());
             }
         }
         visible
+    }
+
+    /// The tools of this original name that an App may call, if this principal shows Apps.
+    pub fn tools_of_apps(&self, name: &str) -> Vec<Tool> {
+        let state = self.core.state();
+        let has_app = |tool: &clawmcp_pool::Tool| {
+            let stated = tool
+                .json()
+                .get("_meta")
+                .map(|meta| meta.pick(["ui", "ui/resourceUri", "openai/outputTemplate"]));
+            stated.iter().flatten().any(Option::is_some)
+        };
+        let candidates = state.toolbox.tools().filter(|tool| {
+            self.principal.surface == Surface::HubWithApps
+                && tool.own().is_some_and(|own| own.name() == name && own.is_for_app())
+                && state
+                    .toolbox
+                    .catalog(tool.server())
+                    .is_some_and(|catalog| catalog.tools().any(has_app))
+        });
+        candidates.cloned().map(Tool::Served).filter(|tool| self.offers(&state, tool)).collect()
     }
 
     /// Waits as briefly for one server's list as [`Self::list`] does for all.
@@ -176,6 +223,14 @@ impl Client {
 
     /// One server's own tool of this original name.
     pub async fn own_tool(&self, server: &str, name: &str) -> Result<Tool, CallError> {
+        let state = self.core.state();
+        let mut known = state
+            .toolbox
+            .tools()
+            .filter(|it| it.server() == server && it.own().is_some_and(|own| own.name() == name));
+        if let Some(tool) = known.next().cloned().map(Tool::Served) {
+            return self.offers(&state, &tool).then_some(tool).ok_or(CallError::NotOffered);
+        }
         let find = async || {
             let tools = self.own_tools(server).await.map_err(CallError::of(server))?;
             Ok(tools.into_iter().find(|tool| tool.original_name() == name))

@@ -23,6 +23,10 @@ pub struct Principal {
 pub enum Surface {
     /// A client of the hub.
     Hub,
+    /// A client of the hub that shows Apps itself, and so makes their calls too.
+    HubWithApps,
+    /// The client of `connect`, which gets a server's own tools as they are.
+    Connect,
     /// `clawmcp call`.
     Shell,
     /// An App, or the page that opens one.
@@ -54,13 +58,16 @@ pub(crate) fn decide(who: &Principal, tool: &Tool, policy: Option<&AgentPolicy>)
         return Verdict::Deny;
     }
     let Some(served) = tool.served() else {
-        let is_offered = who.surface == Surface::Hub && tool.name() != WITHHELD;
+        let is_offered =
+            matches!(who.surface, Surface::Hub | Surface::HubWithApps) && tool.name() != WITHHELD;
         return if is_offered { Verdict::Allow } else { Verdict::Deny };
     };
     let mode =
         || served.member().server().codex().and_then(|codex| codex.default_tools_approval_mode);
     match (who.surface, served.own()) {
-        (Surface::Hub | Surface::Shell, Some(own)) if !own.is_for_model() => Verdict::Deny,
+        (Surface::Hub, Some(own)) if !own.is_visible_to_model() => Verdict::Deny,
+        (Surface::Shell, Some(own)) if !own.is_for_model() => Verdict::Deny,
+        (Surface::Connect, None) => Verdict::Deny,
         (Surface::Apps, Some(own))
             if needs_approval(mode().unwrap_or_default(), own.definition()) =>
         {

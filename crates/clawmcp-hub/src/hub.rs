@@ -5,23 +5,28 @@ use std::time::Duration;
 use clawmcp_apps::Host;
 use clawmcp_bridge::Bridge;
 use clawmcp_broker::{Broker, Client, Surface};
-use clawmcp_config::{Config, Token};
-use clawmcp_pool::PoolOptions;
+use clawmcp_config::{Config, SavedServer, Token};
+use clawmcp_pool::{List, Pool, PoolOptions};
 use clawmcp_registry::Registry;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::Habits;
 use crate::parking::Parking;
 use crate::relay::SoleClient;
 use crate::resources::Directory;
+use crate::tasks::Tasks;
 
 /// Lists the configs of the hubs that a process runs under.
 const ANCESTORS: &str = "CLAWMCP_HUBS";
 /// Names the hub process that an HTTP request comes from.
 pub(crate) const SENDER_HEADER: &str = "clawmcp-hub";
 const MAX_REQUESTS: usize = 4096;
-const LIST_WAIT: Duration = Duration::from_secs(5);
+const LIST_WAIT_VARIABLE: &str = "CLAWMCP_LIST_WAIT_MS";
+const FILL_WAIT: Duration = Duration::from_secs(10);
+pub(crate) const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 
 /// What a [`Hub`] offers.
 #[derive(Default)]
@@ -35,6 +40,10 @@ pub struct Options {
     pub search: bool,
     /// Also this bridge's tools, except the one that answers approvals.
     pub bridge: Option<Bridge>,
+    /// Only this server, as itself.
+    pub single: Option<String>,
+    /// Those of the one client on stdio.
+    pub habits: Habits,
 }
 
 /// Why a hub could not start.
@@ -47,6 +56,9 @@ pub enum Error {
     /// A hub of this config started this process as one of its servers.
     #[error("this entry is the hub itself, so it is not started again; disable or remove it")]
     Recursive,
+    /// The variable holds something else than a number.
+    #[error("{LIST_WAIT_VARIABLE} must be a number of milliseconds")]
+    ListWait,
     /// Nothing answers at this URL as the console's hub would.
     #[error("the console does not answer at {0}; start it with `clawmcp console`")]
     Unreachable(String),
@@ -66,7 +78,13 @@ pub(crate) struct HubState {
     pub(crate) sole_client: Arc<SoleClient>,
     pub(crate) directory: Directory,
     pub(crate) parking: Arc<Parking>,
+    pub(crate) tasks: Tasks,
     pub(crate) search: bool,
+    pub(crate) instructions_bytes: usize,
+    /// The server of `connect`.
+    pub(crate) single: Option<String>,
+    /// Until then, that server is awaited even though it is known from before.
+    pub(crate) started_by: Instant,
     /// Set in a console.
     pub(crate) apps: OnceLock<Host>,
     pub(crate) launcher: OnceLock<Arc<dyn crate::Launcher>>,
@@ -78,24 +96,52 @@ pub(crate) struct HubState {
 impl Hub {
     /// Reads the config and starts no server. Needs a Tokio runtime.
     pub fn start(registry: &Registry, options: Options) -> Result<Self, Error> {
-        let Options { servers, agent, search, bridge } = options;
-        let (ancestors, instance) = (ancestors(registry)?, Token::random_hex().expose().to_owned());
+        let Options { mut servers, agent, search, bridge, single, mut habits } = options;
+        servers.extend(single.clone());
+        let (ancestors, instance) =
+            (ancestors(registry, single.as_deref())?, Token::random_hex().expose().to_owned());
+        if let Some(text) = registry.environment().var(LIST_WAIT_VARIABLE) {
+            let milliseconds: u32 = text.trim().parse().map_err(|_| Error::ListWait)?;
+            habits = habits.waiting(Duration::from_millis(milliseconds.into()));
+        }
+        let Habits {
+            capabilities: client_capabilities,
+            list_wait,
+            cold_list_wait,
+            instructions_bytes,
+        } = habits;
+        let is_single = single.is_some();
         let sole_client = Arc::new(SoleClient::default());
         let (client, sender) = (sole_client.clone(), instance.clone());
         let adjust = move |config: &Config, options: PoolOptions| {
-            declare_all(config, options)
+            let options = match &client_capabilities {
+                Some(own) if is_single => options.declare_only(own.clone()),
+                own => declare_all(config, options, own.as_ref().unwrap_or(&Value::Null)),
+            };
+            options
                 .client(client.clone())
                 .mark((ANCESTORS, ancestors.clone()), (SENDER_HEADER, sender.clone()))
         };
-        let offer = clawmcp_broker::Options { servers, agent, bridge, list_wait: LIST_WAIT };
+        let offer = clawmcp_broker::Options {
+            servers,
+            agent,
+            bridge,
+            list_wait,
+            cold_list_wait,
+            is_single,
+        };
         let broker = Broker::start(registry, offer, adjust)?;
         Ok(Self(Arc::new(HubState {
-            door: broker.client(Surface::Hub.into()),
+            door: broker.client(if is_single { Surface::Connect } else { Surface::Hub }.into()),
             broker,
             sole_client,
             directory: Directory::default(),
             parking: Arc::default(),
+            tasks: Tasks::default(),
             search,
+            instructions_bytes,
+            single,
+            started_by: Instant::now() + list_wait,
             apps: OnceLock::new(),
             launcher: OnceLock::new(),
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
@@ -124,25 +170,41 @@ impl Hub {
     }
 }
 
-/// Servers are shared, so each is told of everything that any client might answer.
-fn declare_all(config: &Config, options: PoolOptions) -> PoolOptions {
+/// Has the servers' lists ready for a hub's first client. Returns those that gave no tools.
+pub async fn fill_cache(config: &Config) -> Vec<String> {
+    let options =
+        declare_all(config, clawmcp_registry::pool_options(config), &Value::Null).short_lived();
+    let servers = config.servers().iter().filter_map(SavedServer::server).cloned();
+    let pool = Pool::new(servers, clawmcp_registry::internal::filling(config, options));
+    let lists =
+        pool.members().flat_map(|member| List::ALL.map(|list| member.watch(list, FILL_WAIT)));
+    futures::future::join_all(lists).await;
+    pool.shutdown().await;
+    pool.members().filter(|it| it.known_catalog().is_err()).map(|it| it.name().to_owned()).collect()
+}
+
+/// Servers are shared, so each is told of everything that any client might answer. Some offer their
+/// Apps only to a client that says that it shows them.
+fn declare_all(config: &Config, options: PoolOptions, sole_client: &Value) -> PoolOptions {
     let options = options
         .declare("elicitation", json!({"form": {}, "url": {}}))
         .declare("sampling", json!({}))
         .declare("roots", json!({"listChanged": true}));
-    if !config.apps_enabled() {
-        return options;
-    }
     let mut extensions = options.capabilities()["extensions"].clone();
-    extensions["openai/elicitation"] = json!({"form": {}});
-    options.declare("extensions", extensions)
+    if config.apps_enabled() {
+        extensions["openai/elicitation"] = json!({"form": {}});
+    } else if let apps @ Value::Object(_) = &sole_client["extensions"][APPS_EXTENSION] {
+        extensions[APPS_EXTENSION] = apps.clone();
+    }
+    if extensions.is_null() { options } else { options.declare("extensions", extensions) }
 }
 
-/// The value of [`ANCESTORS`] for this hub's servers.
-pub(crate) fn ancestors(registry: &Registry) -> Result<String, Error> {
+/// The value of [`ANCESTORS`] for the servers of this hub, or of this `connect`.
+pub(crate) fn ancestors(registry: &Registry, single: Option<&str>) -> Result<String, Error> {
     let file = registry.paths().config_file();
     let mut hasher = DefaultHasher::new();
     file.canonicalize().as_deref().unwrap_or(file).hash(&mut hasher);
+    single.inspect(|name| name.hash(&mut hasher));
     let own = format!("{:016x}", hasher.finish());
     let inherited = registry.environment().var(ANCESTORS).unwrap_or_default();
     if inherited.contains(&own) { Err(Error::Recursive) } else { Ok(format!("{inherited}{own},")) }

@@ -6,6 +6,9 @@
 //! can return only typed results, which drop what they do not know.
 #![warn(clippy::disallowed_methods)]
 
+mod connect;
+mod greeting;
+mod habits;
 mod http;
 mod hub;
 mod launch;
@@ -17,15 +20,18 @@ mod request;
 mod resources;
 mod search;
 mod session;
+mod shapes;
 mod stdio;
 mod subscriptions;
+mod tasks;
 mod tools;
 
 use clawmcp_config::common::lock;
 use clawmcp_pool::RpcError;
 use clawmcp_pool::rpc::{Json, code};
+pub use habits::Habits;
 pub use http::{Guard, SharedHub};
-pub use hub::{Error, Hub, Options};
+pub use hub::{Error, Hub, Options, fill_cache};
 pub use launch::Launcher;
 
 type Outcome<T = Json> = Result<T, RpcError>;

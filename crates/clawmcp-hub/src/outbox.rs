@@ -12,6 +12,7 @@ const MAX_BEFORE_REQUEST: usize = 16 * 1024 * 1024;
 /// Past this much, large results of the requests under way are dropped too.
 const MAX_BEFORE_RESULT: usize = 64 * 1024 * 1024;
 const SMALL_RESULT_BYTES: usize = 4096;
+pub(crate) const MAX_BATCH: usize = 512;
 
 #[derive(Clone)]
 pub(crate) struct Outbox(pub(crate) queue::Sender);
@@ -53,6 +54,11 @@ impl Outbox {
     pub(crate) async fn ready_for_request(&self) {
         self.0.drained_to(MAX_BEFORE_REQUEST).await;
     }
+}
+
+pub(crate) fn long_batch() -> Json {
+    let reason = format!("a batch may hold {MAX_BATCH} requests at most");
+    Message::response(&Json::NULL, Err(RpcError::new(code::INVALID_REQUEST, reason)))
 }
 
 /// The response to text that is no message.

@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::relay::Relay;
 use crate::request::Request;
-use crate::{Outcome, invalid_params, lock};
+use crate::{Outcome, invalid_params, lock, shapes};
 
 /// Tells our `requestState` from a server's own, which passes through.
 const STATE_PREFIX: &str = "clawmcp-parked:";
@@ -84,13 +84,8 @@ impl Parking {
         }
         // Unguessable, since whoever holds it gets the call's result.
         let state = format!("{STATE_PREFIX}{}", Token::random_hex().expose());
-        let asked =
-            Json::object([("method", &Json::of(&question.method)), ("params", &question.params)]);
-        let result = Json::object([
-            ("resultType", &Json::of("input_required")),
-            ("inputRequests", &Json::object([(INPUT_KEY, &asked)])),
-            ("requestState", &Json::of(&state)),
-        ]);
+        let asked = (INPUT_KEY.to_owned(), question.method.as_str(), question.params.clone());
+        let result = shapes::input_required([asked], &state);
 
         let (this, key) = (self.clone(), state.clone());
         let expiry = tokio::spawn(async move {

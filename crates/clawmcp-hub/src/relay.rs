@@ -1,5 +1,6 @@
 //! Carries what a server says and asks during a request to the client that made it.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use clawmcp_broker::CallError;
@@ -110,7 +111,7 @@ impl Caller for Relay {
             let method = as_understood(&capabilities, method);
             let out = lock(&self.listener).as_ref().map(|listener| listener.out.clone());
             match (&self.questions, out) {
-                _ if !can_answer(&capabilities, method, &params) => {}
+                _ if !self.session.can_answer(&capabilities, method, &params) => {}
                 (Some(questions), _) => {
                     let (reply, answer) = oneshot::channel();
                     let _ =
@@ -134,7 +135,7 @@ impl Caller for Relay {
         Some(self.capabilities.clone())
     }
 
-    fn relays_input_required(&self) -> bool {
+    fn is_stateless(&self) -> bool {
         self.questions.is_some()
     }
 }
@@ -160,14 +161,20 @@ impl SoleClient {
 impl Caller for SoleClient {
     fn answer_raw<'a>(&'a self, method: &'a str, params: Json) -> RawAnswer<'a> {
         Box::pin(async move {
-            match self.session().filter(|session| {
-                session
-                    .capabilities()
-                    .is_some_and(|capabilities| can_answer(&capabilities.value(), method, &params))
-            }) {
-                Some(session) => session.ask(&session.standing, method, params).await,
-                None => Unattended.answer_raw(method, params).await,
+            if let Some(session) = self.session()
+                && let Some(capabilities) = session.capabilities()
+                && session.can_answer(&capabilities.value(), method, &params)
+            {
+                session.greeted.cancelled().await;
+                return session.ask(&session.standing, method, params).await;
             }
+            Unattended.answer_raw(method, params).await
+        })
+    }
+
+    fn is_stateless(&self) -> bool {
+        self.session().is_some_and(|it| {
+            it.capabilities().is_none() && it.was_stateless.load(Ordering::Relaxed)
         })
     }
 
@@ -182,21 +189,23 @@ fn as_understood<'m>(capabilities: &Value, method: &'m str) -> &'m str {
     if method == EXTENDED_FORM && !is_known { "elicitation/create" } else { method }
 }
 
-fn can_answer(capabilities: &Value, method: &str, params: &Json) -> bool {
-    let elicitation = &capabilities["elicitation"];
-    match method {
-        "elicitation/create" if params.get("mode") == Some(Json::of("url")) => {
-            elicitation["url"].is_object()
+impl Session {
+    fn can_answer(&self, capabilities: &Value, method: &str, params: &Json) -> bool {
+        let elicitation = &capabilities["elicitation"];
+        match method {
+            "elicitation/create" if params.get("mode") == Some(Json::of("url")) => {
+                elicitation["url"].is_object()
+            }
+            // An empty object is the older way to say "forms".
+            "elicitation/create" => {
+                elicitation["form"].is_object()
+                    || (elicitation.is_object() && elicitation["url"].is_null())
+            }
+            EXTENDED_FORM => capabilities["extensions"]["openai/elicitation"].is_object(),
+            "sampling/createMessage" => capabilities["sampling"].is_object(),
+            "roots/list" => capabilities["roots"].is_object(),
+            _ => self.hub.single.is_some() && self.capabilities().is_some(),
         }
-        // An empty object is the older way to say "forms".
-        "elicitation/create" => {
-            elicitation["form"].is_object()
-                || (elicitation.is_object() && elicitation["url"].is_null())
-        }
-        EXTENDED_FORM => capabilities["extensions"]["openai/elicitation"].is_object(),
-        "sampling/createMessage" => capabilities["sampling"].is_object(),
-        "roots/list" => capabilities["roots"].is_object(),
-        _ => false,
     }
 }
 

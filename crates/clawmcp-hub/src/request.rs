@@ -1,15 +1,21 @@
 //! One request, from a client of either protocol era, and which part of the hub serves it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use clawmcp_pool::rpc::{self, Json, Object, SESSION_VERSIONS, STATELESS_VERSION, code, meta};
+use clawmcp_broker::{Client, Surface};
+use clawmcp_pool::rpc::{Json, Object, STATELESS_VERSION, code, meta};
 use clawmcp_pool::{List, RpcError};
 use serde_json::json;
 
-use crate::hub::HubState;
+use crate::greeting::{self, supported_versions};
+use crate::hub::{APPS_EXTENSION, HubState};
 use crate::outbox::Outbox;
 use crate::session::Session;
-use crate::{Outcome, invalid_params, parking, prompts, resources, subscriptions, tools};
+use crate::{
+    Outcome, connect, invalid_params, parking, prompts, resources, shapes, subscriptions, tasks,
+    tools,
+};
 
 pub(crate) struct Request {
     pub(crate) session: Arc<Session>,
@@ -80,89 +86,90 @@ impl Request {
         self.session.hub.clone()
     }
 
+    /// The broker as this client sees it.
+    pub(crate) fn door(&self) -> Client {
+        let hub = &self.session.hub;
+        let shows_apps =
+            self.capabilities.get("extensions").and_then(|it| it.get(APPS_EXTENSION)).is_some();
+        if shows_apps && hub.single.is_none() {
+            hub.broker.client(Surface::HubWithApps.into())
+        } else {
+            hub.door.clone()
+        }
+    }
+
+    /// The session that it is part of.
+    pub(crate) fn owner(&self) -> Option<u64> {
+        (!self.is_stateless).then_some(self.session.id)
+    }
+
     /// A string parameter that must be there.
     pub(crate) fn text(&self, key: &str) -> Outcome<String> {
         self.params.text(key).ok_or_else(|| invalid_params(format!("`{key}` must be a string")))
     }
 
-    pub(crate) async fn serve(self, method: &str) -> Outcome {
-        let is_stateless = self.is_stateless;
-        let outcome = match method {
-            _ if is_stateless && parking::is_resumption(&self.params) => {
-                Box::pin(self.hub().parking.resume(self)).await
-            }
-            "tools/call" => tools::call(self).await,
-            // Boxed, or every call would carry the largest of these futures.
-            _ => Box::pin(self.serve_other(method)).await,
+    pub(crate) async fn serve(mut self, method: &str) -> Outcome {
+        let hub = self.hub();
+        if !self.is_stateless {
+            return self.route(method).await;
+        }
+        self.session.was_stateless.store(true, Ordering::Relaxed);
+        shapes::take_opened_links(&mut self.params)?;
+        let capabilities = self.capabilities.clone();
+        let outcome = if parking::is_resumption(&self.params) {
+            Box::pin(hub.parking.resume(self)).await
+        } else {
+            self.route(method).await
         };
-        if is_stateless { for_stateless_client(method, outcome) } else { outcome }
+        let outcome = outcome.or_else(|error| {
+            let opens_links =
+                capabilities.get("elicitation").and_then(|it| it.get("url")).is_some();
+            shapes::links_to_open(&error).filter(|_| opens_links).ok_or(error)
+        });
+        shapes::stateless_result(method, outcome, greeting::server_info(&hub))
     }
 
-    async fn serve_other(self, method: &str) -> Outcome {
-        match (method, self.is_stateless) {
-            ("tools/list", _) => Ok(tools::list(&self.session).await),
-            ("prompts/list", _) => Ok(prompts::list(&self.session).await),
-            ("prompts/get", _) => prompts::get(self).await,
-            ("completion/complete", _) => prompts::complete(self).await,
-            ("resources/list", _) => Ok(resources::list(&self.session, List::Resources).await),
-            ("resources/templates/list", _) => {
+    async fn route(self, method: &str) -> Outcome {
+        // Boxed, or every call would carry the largest of the other futures.
+        if method == "tools/call" {
+            tools::call(self).await
+        } else {
+            Box::pin(self.route_other(method)).await
+        }
+    }
+
+    async fn route_other(self, method: &str) -> Outcome {
+        let hub = self.hub();
+        match (method, self.is_stateless, &hub.single) {
+            ("initialize", false, _) => {
+                self.session.greet(self.params.text("protocolVersion")).await
+            }
+            ("server/discover", true, _) => greeting::discover(&hub).await,
+            ("ping", false, _) => Ok(Json::EMPTY),
+            ("logging/setLevel", false, _) => self.session.set_log_level(self.text("level")?),
+            ("resources/subscribe", false, _) => subscriptions::subscribe(&self).await,
+            ("resources/unsubscribe", false, _) => subscriptions::unsubscribe(&self),
+            ("subscriptions/listen", true, _) => subscriptions::listen(&self).await,
+            (_, _, Some(server)) if !["initialize", "server/discover"].contains(&method) => {
+                connect::serve(self, server, method).await
+            }
+            ("tools/list", ..) => Ok(tools::list(&self).await),
+            ("prompts/list", ..) => Ok(prompts::list(&self.session).await),
+            ("prompts/get", ..) => prompts::get(self).await,
+            ("completion/complete", ..) => prompts::complete(self).await,
+            ("resources/list", ..) => Ok(resources::list(&self.session, List::Resources).await),
+            ("resources/templates/list", ..) => {
                 Ok(resources::list(&self.session, List::ResourceTemplates).await)
             }
-            ("resources/read", _) => resources::read(self).await,
-            ("ping", false) => Ok(Json::EMPTY),
-            ("logging/setLevel", false) => self.session.set_log_level(self.text("level")?),
-            ("resources/subscribe", false) => subscriptions::subscribe(&self).await,
-            ("resources/unsubscribe", false) => subscriptions::unsubscribe(&self),
-            ("server/discover", true) => {
-                Ok(introduction().with("supportedVersions", Json::of(&supported_versions())))
-            }
-            ("subscriptions/listen", true) => subscriptions::listen(&self).await,
+            ("resources/read", ..) => resources::read(self).await,
+            ("tasks/list", false, _) => Ok(tasks::list(&self).await),
+            ("tasks/get" | "tasks/cancel", ..)
+            | ("tasks/result", false, _)
+            | ("tasks/update", true, _) => tasks::forward(self, method).await,
             _ => Err(RpcError::new(
                 code::METHOD_NOT_FOUND,
                 format!("the hub has no method {method}"),
             )),
         }
     }
-}
-
-/// Adds what the stateless protocol requires, which an older server's answer lacks.
-fn for_stateless_client(method: &str, outcome: Outcome) -> Outcome {
-    let result = outcome.map_err(|mut error| {
-        if error.code == code::RESOURCE_NOT_FOUND {
-            error.code = code::INVALID_PARAMS;
-        }
-        error
-    })?;
-    if !result.is_object() {
-        return Ok(result);
-    }
-    let mut result = result.members();
-    let is_cacheable =
-        ["server/discover", "resources/read"].contains(&method) || method.ends_with("/list");
-    if result.get_or_insert("resultType", "complete").text().as_deref() == Some("complete")
-        && is_cacheable
-    {
-        result.get_or_insert("ttlMs", &0);
-        result.get_or_insert("cacheScope", "private");
-    }
-    result.edit_meta(|meta| meta.insert(meta::SERVER_INFO, rpc::implementation()));
-    Ok(result.to_json())
-}
-
-/// Servers come and go with the config, so the hub declares everything that one might have.
-pub(crate) fn introduction() -> Json {
-    Json::of(&json!({
-        "capabilities": {
-            "tools": {"listChanged": true},
-            "prompts": {"listChanged": true},
-            "resources": {"listChanged": true, "subscribe": true},
-            "completions": {},
-            "logging": {},
-        },
-        "instructions": "Several MCP servers stand behind this one. Their tools and prompts are named SERVER__NAME.",
-    }))
-}
-
-pub(crate) fn supported_versions() -> Vec<&'static str> {
-    [STATELESS_VERSION].into_iter().chain(SESSION_VERSIONS).collect()
 }

@@ -1,11 +1,11 @@
 //! One client: its requests in flight, our questions to it, and what it wants to hear of.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use clawmcp_broker::{Change, Listing};
-use clawmcp_pool::rpc::{self, Json, Message, SESSION_VERSIONS, code, meta, severity};
+use clawmcp_pool::rpc::{self, Json, Message, code, meta, severity};
 use clawmcp_pool::{Caller, List, RpcError, Unattended};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -13,9 +13,9 @@ use tokio_util::task::TaskTracker;
 
 use crate::hub::HubState;
 use crate::outbox::Outbox;
-use crate::request::{Request, introduction};
-use crate::subscriptions::Interests;
-use crate::{Outcome, invalid_params, lock};
+use crate::request::Request;
+use crate::subscriptions::{Interests, UPDATED};
+use crate::{Outcome, greeting, invalid_params, lock, shapes};
 
 const MAX_REQUESTS: u32 = 1024;
 /// A large request counts as one more for each this many bytes.
@@ -32,6 +32,12 @@ pub(crate) struct Session {
     pub(crate) requests: TaskTracker,
     /// The last view that its calls opened with success, until a message takes a link to it.
     pub(crate) last_view: Mutex<Option<String>>,
+    /// The servers whose Apps it has read.
+    pub(crate) app_servers: Mutex<HashSet<String>>,
+    /// Cancelled when it has been answered `initialize`, and so may be told and asked things.
+    pub(crate) greeted: CancellationToken,
+    /// It has made a request that stood alone.
+    pub(crate) was_stateless: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -60,6 +66,9 @@ impl Session {
             ended: hub.stopping.child_token(),
             requests: TaskTracker::new(),
             last_view: Mutex::default(),
+            app_servers: Mutex::default(),
+            greeted: CancellationToken::new(),
+            was_stateless: AtomicBool::new(false),
             state: Mutex::default(),
         })
     }
@@ -73,14 +82,14 @@ impl Session {
                 let _ = waiting.map(|waiting| waiting.send(outcome));
             }
             Message::Notification { method, params } => self.take_notification(&method, &params),
-            // In line, so that the requests behind it find the session ready.
-            Message::Request { id, method, params }
-                if method == "initialize"
-                    && stated_version(&params).as_deref() != Some(rpc::STATELESS_VERSION) =>
-            {
-                out.respond(&id, Ok(self.initialize(&params)));
-            }
             Message::Request { id, method, params } => {
+                // In line, so that the requests behind it find the session ready.
+                if method == "initialize"
+                    && stated_version(&params).as_deref() != Some(rpc::STATELESS_VERSION)
+                {
+                    let capabilities = params.get("capabilities").filter(Json::is_object);
+                    lock(&self.state).capabilities = Some(capabilities.unwrap_or(Json::EMPTY));
+                }
                 let request = Request::new(self, id.clone(), &method, &params, out);
                 if let Err(error) =
                     request.and_then(|it| self.begin(it, method, params.bytes().len()))
@@ -121,22 +130,19 @@ impl Session {
         Ok(())
     }
 
-    fn initialize(self: &Arc<Self>, params: &Json) -> Json {
-        let [capabilities, version] = params.pick(["capabilities", "protocolVersion"]);
-        let capabilities = capabilities.filter(Json::is_object).unwrap_or(Json::EMPTY);
-        if lock(&self.state).capabilities.replace(capabilities).is_none() {
-            let (this, mut changes) = (self.clone(), self.hub.door.changes());
+    pub(crate) async fn greet(self: &Arc<Self>, version: Option<String>) -> Outcome {
+        let mut changes = self.hub.door.changes();
+        let greeting = greeting::initialize(&self.hub, version).await?;
+        if !self.greeted.is_cancelled() {
+            self.greeted.cancel();
+            let this = self.clone();
             tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
                 while let Some(change) = changes.next().await {
                     this.tell(&change);
                 }
             }));
         }
-        let version = version.and_then(|version| version.text());
-        let version = version.as_deref().filter(|version| SESSION_VERSIONS.contains(version));
-        introduction()
-            .with("protocolVersion", Json::of(version.unwrap_or(SESSION_VERSIONS[0])))
-            .with("serverInfo", rpc::implementation())
+        Ok(greeting)
     }
 
     fn tell(&self, change: &Change) {
@@ -152,6 +158,19 @@ impl Session {
                     self.standing.notify(method, params);
                 }
             }
+            Change::Notification { method, params, .. }
+                if self.hub.single.is_some() && &**method != UPDATED =>
+            {
+                self.standing.notify(method, params);
+            }
+            Change::Notification { server, method, params }
+                if &**method == "notifications/tasks/status" =>
+            {
+                self.hub
+                    .tasks
+                    .status_for(self, server, params)
+                    .inspect(|it| self.standing.notify(method, it));
+            }
             _ if self.has_seen(change) => {}
             _ => self.interests.tell(change, &self.standing, |_| true, None),
         }
@@ -166,7 +185,12 @@ impl Session {
             "notifications/roots/list_changed" if self.hub.sole_client.is(self) => {
                 self.hub.broker.roots_changed()
             }
-            _ => {}
+            "notifications/initialized" => {}
+            _ => {
+                let member =
+                    self.hub.single.as_ref().and_then(|server| self.hub.door.member(server).ok());
+                member.inspect(|member| member.notify(method, params.clone()));
+            }
         }
     }
 
@@ -193,7 +217,7 @@ impl Session {
         };
         let _withdraws = Question { session: self, out, id };
         out.ready_for_request().await;
-        out.0.push(Message::request(id, method, &params));
+        out.0.push(Message::request(id, method, &shapes::question(params, false)));
         tokio::select! {
             Ok(answer) = answer => return answer,
             () = out.0.closed() => {}

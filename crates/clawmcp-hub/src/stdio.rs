@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use clawmcp_pool::rpc::{Line, Lines, MAX_MESSAGE_BYTES, Message, Unreadable, write_lines};
+use clawmcp_pool::rpc::{Json, Line, Lines, MAX_MESSAGE_BYTES, Message, Unreadable, write_lines};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Hub;
 use crate::hub::HubState;
-use crate::outbox::{Outbox, refusal};
+use crate::outbox::{MAX_BATCH, Outbox, long_batch, refusal};
 use crate::session::Session;
 
 /// How long answers are still awaited after the input ends, for `printf … | clawmcp hub`.
@@ -52,7 +52,10 @@ async fn read(input: impl AsyncRead + Unpin, session: &Arc<Session>, out: &Outbo
     while let Some(line) = lines.next().await {
         match line {
             Line::Whole(line) if line.trim_ascii().is_empty() => {}
-            Line::Whole(line) => match Message::read(line) {
+            Line::Whole(line) => match Message::read(line.clone()) {
+                Ok(messages) if line.trim_ascii_end().ends_with(b"]") => {
+                    receive_batch(session, messages, out);
+                }
                 Ok(messages) => messages.into_iter().for_each(|it| session.receive(it, out)),
                 Err(unreadable) => out.0.push(refusal(&unreadable, false)),
             },
@@ -62,4 +65,28 @@ async fn read(input: impl AsyncRead + Unpin, session: &Arc<Session>, out: &Outbo
         }
         out.ready_for_request().await;
     }
+}
+
+/// Its responses go back as one array. Anything else passes at once.
+fn receive_batch(session: &Arc<Session>, messages: Vec<Message>, out: &Outbox) {
+    if messages.len() > MAX_BATCH {
+        return out.0.push(long_batch());
+    }
+    let ((batch, mut outgoing), out) = (Outbox::new(), out.clone());
+    for message in messages {
+        session.receive(message, &batch);
+    }
+    session.requests.spawn(async move {
+        let mut responses = Vec::new();
+        while let Some(message) = outgoing.next().await {
+            if Message::is_response(&message) {
+                responses.push(message)
+            } else {
+                out.0.push(message)
+            }
+        }
+        if !responses.is_empty() {
+            out.0.push(Json::array(responses));
+        }
+    });
 }

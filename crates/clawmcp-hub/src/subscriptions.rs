@@ -14,7 +14,7 @@ use crate::request::Request;
 use crate::{Outcome, invalid_params, lock, resources};
 
 const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Resources];
-const UPDATED: &str = "notifications/resources/updated";
+pub(crate) const UPDATED: &str = "notifications/resources/updated";
 const MAX_PER_CLIENT: usize = 1024;
 
 /// One client's subscriptions, by the URI that it used.

@@ -2,72 +2,128 @@
 
 use std::sync::Arc;
 
-use clawmcp_broker::{Call, CallError, Tool};
+use clawmcp_broker::{Call, CallError, Client, Tool};
 use clawmcp_pool::rpc::{Json, Object};
 use clawmcp_pool::{Caller, List};
 use serde_json::json;
 
 use crate::relay::{explained, failure};
 use crate::request::Request;
+use crate::resources::Owners;
 use crate::session::Session;
-use crate::{Outcome, invalid_params, launch, lock, search};
+use crate::{Outcome, invalid_params, launch, lock, search, shapes};
 
-pub(crate) async fn list(session: &Session) -> Json {
-    let tools = if session.hub.search {
-        search::definitions()
-    } else {
-        let tools = session.give(List::Tools, session.hub.door.tools().await);
-        Json::array(tools.iter().map(|tool| tool.json(tool.name())))
+pub(crate) async fn list(request: &Request) -> Json {
+    let hub = request.hub();
+    if hub.search {
+        return Json::object([("tools", &search::definitions())]);
+    }
+    let (tools, owners) =
+        (request.session.give(List::Tools, request.door().tools().await), Owners::new(&hub));
+    let definition = |tool: &Tool| {
+        let definition = if hub.single.is_some() {
+            tool.json(tool.original_name())
+        } else {
+            owners.with_own_app(tool, tool.json(tool.name()))
+        };
+        if request.is_stateless { definition } else { shapes::session_tool(definition) }
     };
-    Json::object([("tools", &tools)])
+    Json::object([("tools", &Json::array(tools.iter().map(definition)))])
 }
 
 pub(crate) async fn call(request: Request) -> Outcome {
-    let (hub, name) = (request.hub(), request.text("name")?);
+    let (hub, name, door) = (request.hub(), request.text("name")?, request.door());
     if hub.search && search::is_own(&name) {
         return Box::pin(search::call(&name, request)).await;
     }
-    match hub.door.tool(&name).await {
+    let found = match &hub.single {
+        Some(server) => Box::pin(door.own_tool(server, &name)).await,
+        None => door.tool(&name).await,
+    };
+    match found {
         Err(CallError::NotOffered) => {
-            Err(invalid_params(format!("no tool named `{name}` is offered")))
+            Box::pin(call_found(Ok(of_an_app(&request, &name)?), request)).await
         }
         found => call_found(found, request).await,
     }
 }
 
+/// An App calls its server's tools by their own names, and its host does not say which App it is.
+fn of_an_app(request: &Request, name: &str) -> Outcome<Tool> {
+    let mut tools = request.door().tools_of_apps(name);
+    if tools.len() > 1 {
+        let shown = lock(&request.session.app_servers);
+        tools.retain(|tool| shown.is_empty() || shown.contains(tool.server()));
+    }
+    match &tools[..] {
+        [] => Err(invalid_params(format!("no tool named `{name}` is offered"))),
+        [only] => Ok(only.clone()),
+        [first, second, ..] => Err(invalid_params(format!(
+            "`{}` and `{}` both have an App with a tool `{name}`; give this client one of them through `clawmcp connect`",
+            first.server(),
+            second.server()
+        ))),
+    }
+}
+
 pub(crate) async fn call_found(found: Result<Tool, CallError>, request: Request) -> Outcome {
-    let (tool, session) = match found {
-        Ok(tool) => (tool, request.session.clone()),
+    let tool = match found {
+        Ok(tool) => tool,
         Err(error) => return Ok(tool_error(&explained(&error))),
     };
+    let (session, door, owner) = (request.session.clone(), request.door(), request.owner());
     let calling = |params, caller| async move {
-        match send(&session, &tool, params, caller).await {
-            Ok(result) => Ok(session.hub.directory.follow_links(&tool, result)),
-            Err(error) if error.rpc().is_some() => Err(failure(&error)),
+        let result = match send(&session, &door, &tool, params, caller).await {
+            Ok(result) => result,
+            Err(error) if error.rpc().is_some() => return Err(failure(&error)),
             // A model gets to read a tool's error, and often not a protocol error.
-            Err(error) => Ok(tool_error(&explained(&error))),
+            Err(error) => return Ok(tool_error(&explained(&error))),
+        };
+        let own = tool.served().and_then(|tool| Some(tool.own()?.json()));
+        let result = if owner.is_some() { shapes::session_result(own, result) } else { result };
+        let hub = &session.hub;
+        if hub.single.is_some() {
+            return Ok(result);
         }
+        Ok(hub.tasks.note(tool.server(), owner, Owners::new(hub).with_own_links(&tool, result)))
     };
     request.forward(calling).await
 }
 
 async fn send(
     session: &Session,
+    door: &Client,
     tool: &Tool,
     params: Object,
     caller: Arc<dyn Caller>,
 ) -> Result<Json, CallError> {
-    let (hub, call) = (&session.hub, Call::new(params, caller));
-    match (tool, hub.apps.get()) {
-        (Tool::Bridged { .. }, _) => Box::pin(launch::call(session, tool, call)).await,
-        (Tool::Served(_), None) => hub.door.call(tool, call).await,
-        (Tool::Served(_), Some(apps)) => {
-            let (result, view) = Box::pin(apps.call(&hub.door, tool, call)).await?;
+    let call = Call::new(params, caller);
+    match (tool.served().map(|tool| tool.own()), session.hub.apps.get()) {
+        (None, _) => Box::pin(launch::call(session, tool, call)).await,
+        (Some(Some(own)), _) if own.runs_only_as_task() && call.params.get("task").is_none() => {
+            Box::pin(run_as_task(door, tool, call)).await
+        }
+        (_, None) => door.call(tool, call).await,
+        (_, Some(apps)) => {
+            let (result, view) = Box::pin(apps.call(door, tool, call)).await?;
             if view.is_some() {
                 *lock(&session.last_view) = view;
             }
             Ok(result)
         }
+    }
+}
+
+/// For a client that knows nothing of the tasks of protocol 2025-11-25.
+async fn run_as_task(door: &Client, tool: &Tool, mut call: Call<'_>) -> Result<Json, CallError> {
+    let caller = call.caller.clone();
+    call.params.insert("task", Json::EMPTY);
+    let created = door.call(tool, call).await?;
+    match created.get("task").and_then(|task| task.get("taskId")) {
+        Some(id) => {
+            door.request(tool.server(), "tasks/result", [("taskId", id)].into(), caller).await
+        }
+        None => Ok(created),
     }
 }
 

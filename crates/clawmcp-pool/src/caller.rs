@@ -50,9 +50,10 @@ pub trait Caller: Send + Sync {
         None
     }
 
-    /// Whether an `input_required` result is returned as it is, rather than put to [`Self::answer`].
+    /// Whether its client speaks protocol 2026-07-28. It can then be asked only during a call, and
+    /// gets an `input_required` result as it is.
     #[doc(hidden)]
-    fn relays_input_required(&self) -> bool {
+    fn is_stateless(&self) -> bool {
         false
     }
 }

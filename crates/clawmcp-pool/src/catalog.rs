@@ -1,7 +1,7 @@
 //! What one server offers, read generously: an odd tool costs only itself.
 
 use std::collections::HashSet;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use clawmcp_config::schema::Transport;
 use indexmap::IndexMap;
@@ -17,8 +17,8 @@ use crate::wire::MirroredParameters;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Catalog {
     transport: Transport,
-    greeting: Value,
-    tools: IndexMap<String, Tool>,
+    pub(crate) greeting: Arc<Value>,
+    pub(crate) tools: IndexMap<String, Tool>,
     warnings: Vec<String>,
     left_out: Vec<String>,
 }
@@ -62,7 +62,7 @@ impl Catalog {
             tools?.items()?.into_iter().map(|json| Tool::new(json).map(|it| (it.name.clone(), it)));
         Some(Self {
             transport: transport?.parse().ok()?,
-            greeting: greeting?.value(),
+            greeting: greeting?.value().into(),
             tools: tools.collect::<Option<_>>()?,
             warnings: warnings?.parse().ok()?,
             left_out: left_out?.parse().ok()?,

@@ -91,7 +91,7 @@ pub trait ListCache: Send + Sync {
 
 /// A list from a [`ListCache`].
 pub struct Cached {
-    /// What was stored.
+    /// What was stored. Null stands for a server that did not answer.
     pub content: Json,
     /// It was listed under other circumstances, so the server is started to confirm it.
     pub is_guess: bool,

@@ -1,6 +1,7 @@
 //! One server as it is launched, with what outlasts its connections.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clawmcp_config::Server;
@@ -16,6 +17,8 @@ pub(crate) struct Instance {
     pub(crate) server: Arc<Server>,
     pub(crate) options: Arc<PoolOptions>,
     pub(crate) lists: Lists,
+    /// A program that did not take `server/discover` is not sent it again.
+    pub(crate) was_probed: AtomicBool,
 }
 
 impl Instance {

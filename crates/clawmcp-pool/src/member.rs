@@ -1,8 +1,10 @@
 //! One entry of a pool, and the requests that can be made of its server.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use clawmcp_config::Server;
+use serde_json::Value;
 
 use crate::connection::Request;
 use crate::instance::Instance;
@@ -11,6 +13,8 @@ use crate::rpc::{Json, Object, code};
 use crate::supervisor::{Lease, Supervisor};
 use crate::wire::MirroredParameters;
 use crate::{Caller, Catalog, Error, ErrorKind, Item, List, Subscription, ToolSelector};
+
+const FIRST_ANSWER_WAIT: Duration = Duration::from_millis(500);
 
 /// An enabled entry. Later pools may give its server another filter or prefix without restarting it.
 #[derive(Clone)]
@@ -53,6 +57,19 @@ impl Member {
     /// Starts it or connects to it, unless that has been done.
     pub async fn start(&self) -> Result<(), Error> {
         self.supervisor.connection().await.map(drop)
+    }
+
+    /// Its answer to the handshake, now or when it last listed its tools.
+    pub fn greeting(&self) -> Option<Arc<Value>> {
+        let running = self.supervisor.running().map(|connection| connection.greeting().clone());
+        running.or_else(|| Some(self.lists().catalog()?.greeting.clone()))
+    }
+
+    /// Sends it a notification, if it is running in a session.
+    pub fn notify(&self, method: &str, params: Json) {
+        if let Some(connection) = self.supervisor.running() {
+            connection.notify(method, params);
+        }
     }
 
     /// Its current catalog.
@@ -120,6 +137,14 @@ impl Member {
             return Err(Error::new(ErrorKind::NotFound, message));
         }
         let lease = self.supervisor.connection().await?;
+        if lease.may_ask_for_roots() {
+            // Its question comes before its answer to the first request.
+            let _ =
+                Box::pin(tokio::time::timeout(FIRST_ANSWER_WAIT, self.refresh(List::Tools))).await;
+        }
+        if lease.has_unsettled_roots() {
+            Box::pin(lease.settle_roots(request.caller.as_ref())).await;
+        }
         let outcome = if lease.mirrors_parameters() {
             Box::pin(self.call_with_headers(&lease, &name, request)).await
         } else {

@@ -69,6 +69,12 @@ impl PoolOptions {
         self
     }
 
+    /// Tells servers of exactly these capabilities, which are a client's own.
+    #[doc(hidden)]
+    pub fn declare_only(self, capabilities: Value) -> Self {
+        Self { capabilities, ..self }
+    }
+
     /// Where servers with `auth: "oauth"` get their tokens.
     pub fn credentials(self, credentials: Credentials) -> Self {
         Self { credentials: Some(credentials), ..self }

@@ -1,4 +1,5 @@
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use clawmcp_config::Server;
 use futures::future::join_all;
@@ -16,6 +17,9 @@ use crate::{
     Caller, Catalog, Error, ErrorKind, List, Member, PoolOptions, ToolSelector, Toolbox, lock,
     platform,
 };
+
+/// For the lists that a toolbox fetches only to fill the cache.
+const OTHER_LISTS_WAIT: Duration = Duration::from_secs(3);
 
 /// A set of servers, each started on first use and shared by all callers.
 ///
@@ -117,8 +121,12 @@ impl Pool {
         seat: Seat,
     ) -> Arc<Supervisor<Arc<Instance>>> {
         let lists = Lists::recall(server, options.cache.as_deref(), old.map(Member::lists));
-        let instance =
-            Arc::new(Instance { server: server.clone(), options: options.clone(), lists });
+        let instance = Arc::new(Instance {
+            server: server.clone(),
+            options: options.clone(),
+            lists,
+            was_probed: false.into(),
+        });
         Supervisor::new(instance, seat, self.lineage.capacity.clone(), self.lineage.scope.clone())
     }
 
@@ -157,16 +165,25 @@ impl Pool {
         let finished = &finished;
         let listings = self.members().map(|member| async move {
             let catalog = member.catalog().await;
+            if catalog.is_ok() && self.options.cache.is_some() {
+                let others = List::ALL.into_iter().skip(1).map(|list| member.refresh(list));
+                let _ = tokio::time::timeout(OTHER_LISTS_WAIT, join_all(others)).await;
+            }
             finished(member.name());
             (member, catalog)
         });
-        Toolbox::new(join_all(listings).await, &self.options)
+        Toolbox::new(join_all(listings).await, &self.options, false)
     }
 
-    /// The tools that each server listed last, without asking any.
+    /// The tools that each server listed last, without asking any, and with those that are not for
+    /// a model.
     #[doc(hidden)]
     pub fn known_toolbox(&self) -> Toolbox {
-        Toolbox::new(self.members().map(|it| (it, it.known_catalog())).collect(), &self.options)
+        Toolbox::new(
+            self.members().map(|it| (it, it.known_catalog())).collect(),
+            &self.options,
+            true,
+        )
     }
 
     /// Sends any MCP request and returns its result as the server wrote it.
@@ -186,7 +203,8 @@ impl Pool {
             return Err(Error::new(ErrorKind::Protocol, message));
         }
         if method == "tools/call" && self.options.policy.is_some() {
-            let toolbox = Toolbox::new(vec![(member, Ok(member.catalog().await?))], &self.options);
+            let toolbox =
+                Toolbox::new(vec![(member, Ok(member.catalog().await?))], &self.options, false);
             if !toolbox.tools().any(|tool| params["name"] == tool.original_name()) {
                 let message =
                     format!("the tool policy does not offer {} of `{server}`", params["name"]);
@@ -198,8 +216,8 @@ impl Pool {
 
     /// Tells the running servers that the answer to `roots/list` has changed.
     pub fn roots_changed(&self) {
-        for connection in self.members().filter_map(|member| member.supervisor.running()) {
-            connection.notify("notifications/roots/list_changed");
+        for member in self.members() {
+            member.notify("notifications/roots/list_changed", Json::EMPTY);
         }
     }
 

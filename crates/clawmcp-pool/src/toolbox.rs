@@ -79,6 +79,7 @@ impl Toolbox {
     pub(crate) fn new(
         servers: Vec<(&Member, Result<Arc<Catalog>, Error>)>,
         options: &PoolOptions,
+        has_all: bool,
     ) -> Self {
         let mut names = Names::default();
         let mut tools = IndexMap::new();
@@ -101,6 +102,12 @@ impl Toolbox {
                 GENERATED.iter().filter(|(capability, ..)| catalog.supports(capability))
             {
                 offer(server, catalog, name, Some(*generated));
+            }
+        }
+        // Last, so that they change no other tool's name.
+        for (server, catalog) in reachable().filter(|_| has_all) {
+            for name in own_tools(catalog, false) {
+                offer(server, catalog, name, None);
             }
         }
         let catalogs = servers
@@ -163,6 +170,24 @@ impl OfferedTool {
     #[doc(hidden)]
     pub fn own(&self) -> Option<&Tool> {
         self.catalog.tool(&self.original_name).filter(|_| self.generated.is_none())
+    }
+
+    /// Its place in its server's own list.
+    #[doc(hidden)]
+    pub fn position(&self) -> Option<usize> {
+        self.catalog.tools.get_index_of(&self.original_name)
+    }
+
+    /// False for a generated tool that is not known to have anything to give.
+    #[doc(hidden)]
+    pub fn is_worth_listing(&self) -> bool {
+        let has = |list| self.member.known_items(list).is_some_and(|items| !items.is_empty());
+        match self.generated {
+            None => true,
+            Some(Generated::ResourcesList) => has(List::Resources),
+            Some(Generated::ResourcesRead) => has(List::Resources) || has(List::ResourceTemplates),
+            Some(Generated::PromptsList | Generated::PromptsGet) => has(List::Prompts),
+        }
     }
 
     /// Its entry for a `tools/list` result: the server's own, under the offered name.
@@ -256,5 +281,16 @@ impl Generated {
             "inputSchema": {"type": "object", "properties": properties, "required": required},
             "annotations": {"readOnlyHint": true},
         })
+    }
+}
+
+#[doc(hidden)]
+impl Tool {
+    pub fn runs_only_as_task(&self) -> bool {
+        self.definition()["execution"]["taskSupport"] == "required"
+    }
+
+    pub fn is_visible_to_model(&self) -> bool {
+        self.is_for_model()
     }
 }

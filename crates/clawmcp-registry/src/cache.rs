@@ -2,14 +2,15 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use clawmcp_config::{Launch, Paths, Server, StateFile, files};
+use clawmcp_config::{Config, Launch, Paths, Server, StateFile, files};
 use clawmcp_pool::rpc::Json;
-use clawmcp_pool::{Cached, List, ListCache};
+use clawmcp_pool::{Cached, List, ListCache, PoolOptions};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -20,37 +21,58 @@ const MAX_FILE_BYTES: u64 = 80 * 1024 * 1024;
 const DIRECTORY_LIFETIME: Duration = Duration::from_hours(30 * 24);
 
 /// One file for each server name and list, and one more for each further directory that a program
-/// has run in. A file that does not fit is simply not used.
+/// has run in, or set of capabilities that it was told of. A file that does not fit is simply not used.
 pub(crate) struct DiskCache {
     directory: PathBuf,
     working_directory: PathBuf,
     /// Servers list other tools to clients that can do more.
     capabilities: Value,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Anything that is known will do until the server has started.
+    Serve,
+    /// Only what was listed under the same circumstances spares a start.
+    Fill,
+    /// Nothing is read, and what is written replaces all that was known.
+    Probe,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Record {
-    /// A hash of the entry, which holds secrets.
+    /// A hash of the entry, which holds secrets, with the capabilities.
     fingerprint: String,
+    /// And of the entry alone.
+    launch: Option<String>,
     scope: Option<String>,
     list: Box<RawValue>,
 }
 
 impl DiskCache {
-    pub(crate) fn new(paths: &Paths, capabilities: Value) -> Self {
+    pub(crate) fn new(paths: &Paths, capabilities: Value, purpose: Purpose) -> Self {
         let working_directory = std::env::current_dir().unwrap_or_default();
-        Self { directory: paths.own_state_dir().join("cache"), working_directory, capabilities }
+        Self {
+            directory: paths.own_state_dir().join("cache"),
+            working_directory,
+            capabilities,
+            purpose,
+        }
     }
 
     pub(crate) fn clear(paths: &Paths) -> io::Result<()> {
-        files::if_present(std::fs::remove_dir_all(Self::new(paths, Value::Null).directory))
-            .map(drop)
+        files::if_present(std::fs::remove_dir_all(
+            Self::new(paths, Value::Null, Purpose::Serve).directory,
+        ))
+        .map(drop)
     }
 
-    /// The file of the first directory, and that of this one.
+    /// The first file, and the one for these circumstances.
     fn files(&self, server: &Server, list: List) -> [StateFile<Record>; 2] {
         let name = format!("{}.{}.json", &hash(server.name())[..22], list.key());
-        let scoped = format!("{}.{name}", self.scope(server).unwrap_or_default());
+        let circumstances = hash(&json!([self.scope(server), self.capabilities]).to_string());
+        let scoped = format!("{}.{name}", &circumstances[..22]);
         [self.directory.join(name), self.directory.join("scoped").join(scoped)]
             .map(|path| StateFile::new(path, MAX_FILE_BYTES))
     }
@@ -67,46 +89,70 @@ impl DiskCache {
     }
 
     fn read(&self, file: &StateFile<Record>, server: &Server) -> Option<Record> {
-        file.current().filter(|record| record.fingerprint == self.fingerprint(server))
+        file.current().filter(|it| {
+            it.fingerprint == self.fingerprint(server) || it.launch == Some(launch(server))
+        })
     }
 }
 
 impl ListCache for DiskCache {
     fn load(&self, server: &Server, list: List) -> Option<Cached> {
-        let [first, scoped] = self.files(server, list);
+        let [first, scoped] =
+            Some(self.files(server, list)).filter(|_| self.purpose != Purpose::Probe)?;
         let record = self.read(&scoped, server).or_else(|| self.read(&first, server))?;
-        let is_guess = record.scope != self.scope(server);
+        let is_elsewhere = record.scope != self.scope(server);
+        let is_guess = is_elsewhere
+            || (self.purpose == Purpose::Fill && record.fingerprint != self.fingerprint(server));
         let content = Json::read(String::from(Box::<str>::from(record.list)))?;
-        (!is_guess || !names_local_file(server)).then_some(Cached { content, is_guess })
+        (!is_elsewhere || !(names_local_file(server) || content == Json::NULL))
+            .then_some(Cached { content, is_guess })
     }
 
     fn store(&self, server: &Server, list: List, content: &Json) {
-        let ([first, scoped], scope) = (self.files(server, list), self.scope(server));
-        let taken_by = self.read(&first, server).and_then(|record| record.scope);
-        let file = if taken_by.is_some() && taken_by != scope {
-            remove_old_files(&self.directory.join("scoped"));
-            scoped
-        } else {
-            let _ = std::fs::remove_file(scoped.path());
-            first
-        };
+        let ([first, scoped], scope, fingerprint) =
+            (self.files(server, list), self.scope(server), self.fingerprint(server));
+        let is_taken = self.purpose != Purpose::Probe
+            && self.read(&first, server).is_some_and(|it| {
+                it.launch.is_some() && (&it.scope, &it.fingerprint) != (&scope, &fingerprint)
+            });
+        let name = first.path().file_name().unwrap_or_default().to_string_lossy();
+        for file in std::fs::read_dir(self.directory.join("scoped")).into_iter().flatten().flatten()
+        {
+            let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if file.file_name().to_string_lossy().ends_with(&*name)
+                && (!is_taken || age() > Some(DIRECTORY_LIFETIME))
+            {
+                let _ = std::fs::remove_file(file.path());
+            }
+        }
+        let file = if is_taken { scoped } else { first };
         // A server may repeat its credentials in a description, and this file is not encrypted.
         if let Ok(list) = RawValue::from_string(content.to_string())
             && !server.redactor().finds_secret_in(list.get())
             && !file.is_newer()
         {
-            let _ = file.write(&Record { fingerprint: self.fingerprint(server), scope, list });
+            let _ = file.write(&Record { fingerprint, launch: Some(launch(server)), scope, list });
         }
     }
 }
 
-fn remove_old_files(directory: &Path) {
-    for file in std::fs::read_dir(directory).into_iter().flatten().flatten() {
-        let age = file.metadata().ok().and_then(|it| it.modified().ok()?.elapsed().ok());
-        if age > Some(DIRECTORY_LIFETIME) {
-            let _ = std::fs::remove_file(file.path());
-        }
-    }
+/// `options` for a probe, which also leaves all that it lists in the cache.
+pub fn probing(config: &Config, options: PoolOptions) -> PoolOptions {
+    caching(config, options, Purpose::Probe)
+}
+
+/// `options` for a pool that starts only the servers of which the cache knows too little.
+pub fn filling(config: &Config, options: PoolOptions) -> PoolOptions {
+    caching(config, options, Purpose::Fill)
+}
+
+pub(crate) fn caching(config: &Config, options: PoolOptions, purpose: Purpose) -> PoolOptions {
+    let cache = DiskCache::new(config.paths(), options.capabilities().clone(), purpose);
+    options.cache(Arc::new(cache))
+}
+
+fn launch(server: &Server) -> String {
+    hash(&server.expose_launch().to_string())
 }
 
 /// Whether the entry plainly runs something else in another directory.

@@ -78,7 +78,7 @@ impl DoctorReport {
         let healthy = self.servers.iter().filter(|health| health.ok);
         Probe::new(
             healthy.filter_map(|health| config.server(&health.name)?.server().cloned()),
-            crate::pool_options(config),
+            crate::cache::probing(config, crate::pool_options(config)),
         )
     }
 

@@ -90,6 +90,7 @@ pub mod sign_in {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::audit::{AuditFinding, AuditReport, AuditSummary, Severity};
+    pub use crate::cache::{filling, probing};
     pub use crate::doctor::{DoctorReport, Finding, ServerHealth};
     pub use crate::live::Snapshot;
     pub use crate::probe::{ListChanged, ProbedServer, ProbedTool};

@@ -11,7 +11,7 @@ use clawmcp_credentials::Credentials;
 use clawmcp_pool::{Pool, PoolOptions};
 use tokio::sync::watch;
 
-use crate::cache::DiskCache;
+use crate::cache::{DiskCache, Purpose, caching};
 use crate::{Error, Registry};
 
 /// Files are polled, which works alike through symlinks, includes and network file systems.
@@ -169,8 +169,7 @@ impl Follower {
         }
         self.servers = servers;
         self.complain_of(complaints);
-        let cache = DiskCache::new(config.paths(), options.capabilities().clone());
-        Ok(options.cache(Arc::new(cache)))
+        Ok(caching(config, options, Purpose::Serve))
     }
 
     /// Says those that are new.

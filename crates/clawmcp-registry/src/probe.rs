@@ -144,7 +144,10 @@ impl Probe {
                 message: ConfigError::Invalid(saved.issues().to_vec()).to_string(),
             });
         let servers = selected.iter().filter_map(SavedServer::server).cloned();
-        Ok(Self { broken: broken.collect(), ..Self::new(servers, crate::pool_options(config)) })
+        Ok(Self {
+            broken: broken.collect(),
+            ..Self::new(servers, crate::cache::probing(config, crate::pool_options(config)))
+        })
     }
 
     /// Of servers that need not be saved.

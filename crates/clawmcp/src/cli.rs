@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::calling::{call, prompt, read};
 use crate::commands::{
-    add, audit, config, configure, console, doctor, export, hub, import, inspect, logs, probe,
-    reload, replace, serve, sign_in,
+    add, audit, config, configure, connect, console, doctor, export, hub, import, inspect, logs,
+    probe, reload, replace, serve, sign_in,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -82,12 +82,14 @@ enum Command {
     Read(read::ReadArgs),
     /// Get a server's prompt, or list its prompts
     Prompt(prompt::PromptArgs),
-    /// Show what hubs saw: servers' stderr, and how each call ended
+    /// Show servers' stderr, and how each call ended
     Logs(logs::LogsArgs),
     /// Take servers from other MCP clients
     Import(import::ImportArgs),
     /// Hand the enabled servers to another MCP client
     Export(export::ExportArgs),
+    /// Serve one saved server on stdio, as itself, with its filter, secrets and sign-in
+    Connect(connect::ConnectArgs),
     /// Serve every enabled server as one MCP server, on stdio or HTTP
     Hub(hub::HubArgs),
     /// Open the web console: settings, Apps, and the hub over HTTP
@@ -161,6 +163,7 @@ impl Cli {
             Command::Logs(args) => logs::run(&args, context),
             Command::Import(args) => import::run(&args, context),
             Command::Export(args) => export::run(&args, context),
+            Command::Connect(args) => connect::run(&args, context),
             Command::Hub(args) => hub::run(&args, context),
             Command::Console(args) => console::run(&args, context),
             Command::Serve(args) => serve::run(args, context),

@@ -22,14 +22,13 @@ use self::responses::{answer, events, plain, refuse};
 use self::sessions::{Open, Sessions};
 pub use self::upgrade::SharedHub;
 use crate::Hub;
+use crate::greeting::supported_versions;
 use crate::hub::{HubState, SENDER_HEADER};
-use crate::outbox::{Outbox, refusal};
-use crate::request::supported_versions;
+use crate::outbox::{MAX_BATCH, Outbox, long_batch, refusal};
 use crate::session::Session;
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
-const MAX_BATCH: usize = 512;
 const SESSION_ENDED: &str = "that session has ended; send `initialize` again";
 
 struct Endpoint {
@@ -131,7 +130,7 @@ impl Endpoint {
         let Message::Request { id, method, params } = &message else {
             return StatusCode::ACCEPTED.into_response();
         };
-        if let Err(error) = stateless::check_headers(headers, method, params) {
+        if let Err(error) = stateless::check_headers(&self.hub, headers, method, params).await {
             return plain(StatusCode::BAD_REQUEST, &Message::response(id, Err(error)));
         }
         let (is_malformed, (out, outgoing)) = (stateless::is_malformed(params), Outbox::new());
@@ -147,8 +146,7 @@ impl Endpoint {
 async fn in_session(session: &Arc<Session>, messages: Vec<Message>) -> Response {
     let expected = messages.iter().filter(|it| matches!(it, Message::Request { .. })).count();
     if expected > MAX_BATCH {
-        let reason = format!("a batch may hold {MAX_BATCH} requests at most");
-        return refuse(StatusCode::PAYLOAD_TOO_LARGE, &Json::NULL, &reason);
+        return plain(StatusCode::PAYLOAD_TOO_LARGE, &long_batch());
     }
     let (out, outgoing) = Outbox::new();
     for message in messages {

@@ -2,11 +2,12 @@
 
 use axum::http::{HeaderMap, StatusCode};
 use clawmcp_pool::rpc::{self, Json, Message, SESSION_VERSIONS, STATELESS_VERSION, code, meta};
-use clawmcp_pool::{RpcError, decode_header};
+use clawmcp_pool::{MirroredParameters, RpcError, decode_header};
 
 use super::VERSION;
 use super::guard::header;
 use crate::Outcome;
+use crate::hub::HubState;
 use crate::session::stated_version;
 
 /// Whether a message without a session is meant to stand alone.
@@ -26,7 +27,12 @@ pub(super) fn applies(headers: &HeaderMap, message: &Message) -> bool {
 }
 
 /// Gateways route by these headers, so they must say what the body says.
-pub(super) fn check_headers(headers: &HeaderMap, method: &str, params: &Json) -> Outcome<()> {
+pub(super) async fn check_headers(
+    hub: &HubState,
+    headers: &HeaderMap,
+    method: &str,
+    params: &Json,
+) -> Outcome<()> {
     let version = stated_version(params);
     let mut expected = Vec::from_iter(version.clone().map(|version| (VERSION.to_owned(), version)));
     // Without a known version the request is refused for that, which says more.
@@ -34,6 +40,16 @@ pub(super) fn check_headers(headers: &HeaderMap, method: &str, params: &Json) ->
         expected.push(("mcp-method".to_owned(), method.to_owned()));
         expected
             .extend(rpc::subject(method, &params.members()).map(|it| ("mcp-name".to_owned(), it)));
+        if let ("tools/call", [Some(name), Some(arguments)]) =
+            (method, params.pick(["name", "arguments"]))
+            && let Ok(tool) = hub.door.tool(&name.text().unwrap_or_default()).await
+            && let Some(own) = tool.served().and_then(|tool| tool.own())
+            && let Ok(mirrored) = MirroredParameters::of(&own.definition()["inputSchema"])
+        {
+            let mirrored = mirrored.headers(&arguments).into_iter();
+            expected
+                .extend(mirrored.filter_map(|(name, value)| Some((name, decode_header(&value)?))));
+        }
     }
     let differs = |(name, value): &(String, String)| {
         header(headers, name).and_then(decode_header).as_ref() != Some(value)

@@ -45,7 +45,7 @@ impl SharedHub {
         token: &SecretString,
         tls: Option<rustls::ClientConfig>,
     ) -> Result<Self, Error> {
-        ancestors(registry)?;
+        ancestors(registry, None)?;
         let builder = reqwest::Client::builder().no_proxy().http1_only();
         let builder = match tls {
             Some(tls) => builder.tls_backend_preconfigured(tls),

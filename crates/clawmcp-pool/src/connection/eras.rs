@@ -31,7 +31,7 @@ impl Connection {
         if let Some(capabilities) = caller.capabilities() {
             request.params.edit_meta(|meta| meta.insert(meta::CLIENT_CAPABILITIES, capabilities));
         }
-        if caller.relays_input_required() {
+        if caller.is_stateless() {
             return self.exchange(request).await;
         }
         let mut round = request.clone();

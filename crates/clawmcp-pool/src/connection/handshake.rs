@@ -1,5 +1,6 @@
 //! Finds a transport and a protocol version that the server speaks.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -24,6 +25,12 @@ const DOWNLOADERS: [&str; 12] =
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(3);
 /// Bounds the wait for a server that refused `initialize` and may ignore `server/discover`.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How long a server that may be older has to answer `server/discover`.
+const PROGRAM_PROBE: Duration = Duration::from_secs(1);
+const HTTP_PROBE: Duration = Duration::from_secs(3);
+/// A program that has answered neither request by then may have choked on the first.
+const CHOKED_AFTER: Duration = Duration::from_secs(10);
 
 struct Handshake<'h> {
     instance: &'h Arc<Instance>,
@@ -87,14 +94,30 @@ impl Handshake<'_> {
         }
     }
 
-    /// `initialize` goes first. Servers that know only `server/discover` refuse it at once, while
-    /// many older servers hang or crash on a request that they do not know.
+    /// Opens with the newest version where that is harmless. Many older programs hang or crash on a
+    /// request that they do not know, so a program gets it only if our client would have sent it too.
     async fn over(&self, transport: Transport) -> Result<Connection, Error> {
-        if self.instance.server.protocol_version() == Some(STATELESS_VERSION) {
-            return self.discover(transport).await;
-        }
+        let Instance { server, options, was_probed, .. } = &**self.instance;
         let began = Instant::now();
-        let refusal = match self.initialize(transport).await {
+        let probed = match (server.protocol_version(), transport) {
+            (Some(STATELESS_VERSION), _) => return self.discover(transport).await,
+            (None, Transport::StreamableHttp) => self.probe_http().await,
+            (None, Transport::Stdio)
+                if options.client.as_ref().is_some_and(|client| client.is_stateless())
+                    && !was_probed.swap(true, Ordering::Relaxed) =>
+            {
+                let probed = self.probe_program().await;
+                was_probed
+                    .store(!matches!(&probed, Some(Ok(it)) if it.is_stateless), Ordering::Relaxed);
+                probed
+            }
+            _ => None,
+        };
+        let opened = match probed {
+            Some(opened) => opened,
+            None => self.initialize(self.open(transport).await?).await,
+        };
+        let refusal = match opened {
             Err(error) if error.kind() == ErrorKind::Rpc => error,
             outcome => return outcome,
         };
@@ -108,6 +131,50 @@ impl Handshake<'_> {
         }
     }
 
+    /// `None` if it is older.
+    async fn probe_http(&self) -> Option<Result<Connection, Error>> {
+        let probed = timeout(HTTP_PROBE, self.discover(Transport::StreamableHttp)).await.ok()?;
+        let is_about_any_request = |error: &Error| {
+            matches!(
+                error.kind(),
+                ErrorKind::Settings | ErrorKind::Unreachable | ErrorKind::Unauthorized
+            )
+        };
+        probed.as_ref().err().is_none_or(is_about_any_request).then_some(probed)
+    }
+
+    /// `None` if it has to be started anew. A slow start cannot be told from silence, so the process
+    /// is kept and sent `initialize` as well.
+    async fn probe_program(&self) -> Option<Result<Connection, Error>> {
+        let link = match self.open(Transport::Stdio).await {
+            Ok(link) => link,
+            Err(error) => return Some(Err(error)),
+        };
+        let mut discovering = std::pin::pin!(self.discover_on(link.clone()));
+        let was_stateless = self
+            .instance
+            .lists
+            .catalog()
+            .is_some_and(|it| it.greeting["supportedVersions"].is_array());
+        let opened = match timeout(
+            if was_stateless { CHOKED_AFTER } else { PROGRAM_PROBE },
+            &mut discovering,
+        )
+        .await
+        {
+            Ok(Ok(connection)) => Ok(connection),
+            Ok(Err(_)) => timeout(CHOKED_AFTER, self.initialize(link)).await.ok()?,
+            Err(_) => tokio::select! {
+                biased;
+                // It was only slow, and may now settle on the older version.
+                Ok(_) = discovering => self.discover(Transport::Stdio).await,
+                opened = timeout(CHOKED_AFTER.max(self.limit / 2), self.initialize(link)) => opened.ok()?,
+            },
+        };
+        Some(opened)
+            .filter(|opened| !opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::Closed))
+    }
+
     /// Each attempt has a transport of its own, since a program may exit once it has refused.
     async fn open(&self, transport: Transport) -> Result<Arc<Link>, Error> {
         let earlier = lock(&self.latest).take();
@@ -118,8 +185,7 @@ impl Handshake<'_> {
         Ok(lock(&self.latest).insert(link).clone())
     }
 
-    async fn initialize(&self, transport: Transport) -> Result<Connection, Error> {
-        let link = self.open(transport).await?;
+    async fn initialize(&self, link: Arc<Link>) -> Result<Connection, Error> {
         let pinned = self.instance.server.protocol_version();
         let version =
             pinned.filter(|it| SESSION_VERSIONS.contains(it)).unwrap_or(SESSION_VERSIONS[0]);
@@ -136,7 +202,10 @@ impl Handshake<'_> {
     }
 
     async fn discover(&self, transport: Transport) -> Result<Connection, Error> {
-        let link = self.open(transport).await?;
+        self.discover_on(self.open(transport).await?).await
+    }
+
+    async fn discover_on(&self, link: Arc<Link>) -> Result<Connection, Error> {
         let request = Request::new("server/discover", [("_meta", self.introduction().to_json())]);
         let greeting = match self.greet(&link, request.clone()).await {
             // Such a refusal names the versions to try instead.
@@ -169,7 +238,14 @@ impl Handshake<'_> {
         let introduction =
             Arc::new(if is_newest { self.introduction() } else { Object::default() });
         let log_severity = Arc::new(usize::MAX.into());
-        Connection { link, greeting: Arc::new(greeting), introduction, is_stateless, log_severity }
+        Connection {
+            link,
+            greeting: Arc::new(greeting),
+            introduction,
+            is_stateless,
+            log_severity,
+            opened: Instant::now(),
+        }
     }
 }
 

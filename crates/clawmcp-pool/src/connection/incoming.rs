@@ -7,6 +7,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::link::Link;
+use super::roots;
 use super::router::{Addressee, Route};
 use crate::error::shortened;
 use crate::pace::Pace;
@@ -128,7 +129,9 @@ impl Link {
         }
         let withdrawn = CancellationToken::new();
         router.questions.insert(id.clone(), withdrawn.clone().drop_guard());
-        let (caller, calls) = match router.addressee(origin) {
+        let addressee = router.addressee(origin);
+        let is_about_roots = method == roots::LIST && matches!(addressee, Addressee::Nobody);
+        let (caller, calls) = match addressee {
             _ if method == "ping" => (None, Vec::new()),
             Addressee::Request(caller) => (caller, router.begin_question(origin)),
             Addressee::Nobody => (self.instance.options.client.clone(), Vec::new()),
@@ -137,8 +140,13 @@ impl Link {
         let (link, caller) = (self.clone(), caller.unwrap_or_else(|| Arc::new(Unattended)));
         let answering = async move {
             let calls_ended = join_all(calls.iter().map(|call| call.cancelled()));
+            let asking = if is_about_roots {
+                Box::pin(link.answer_roots(caller.clone(), params))
+            } else {
+                caller.answer_raw(&method, params)
+            };
             let answer = tokio::select! {
-                answer = caller.answer_raw(&method, params) => answer,
+                answer = asking => answer,
                 _ = calls_ended, if !calls.is_empty() => Unattended.answer_raw(&method, Json::EMPTY).await,
             };
             drop(calls);

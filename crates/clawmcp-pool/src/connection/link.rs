@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use clawmcp_config::Launch;
 use clawmcp_config::schema::Transport;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::roots::Roots;
 use super::router::{Outcome, Router};
 use crate::instance::Instance;
 use crate::rpc::{Json, Message, Object, meta};
@@ -29,6 +30,7 @@ pub(super) struct Link {
     pub(super) scope: Scope,
     /// Told when a request has timed out or was cancelled.
     pub(super) abandoned: Notify,
+    pub(super) roots: watch::Sender<Roots>,
 }
 
 #[derive(Clone, Default)]
@@ -63,7 +65,14 @@ impl Link {
     ) -> Result<Arc<Self>, Error> {
         let (wire, inbox) = scope.within(Wire::open(instance, launch, transport, scope)).await?;
         let (instance, router, abandoned) = (instance.clone(), Mutex::default(), Notify::new());
-        let link = Arc::new(Self { instance, wire, router, scope: scope.clone(), abandoned });
+        let link = Arc::new(Self {
+            instance,
+            wire,
+            router,
+            scope: scope.clone(),
+            abandoned,
+            roots: watch::Sender::default(),
+        });
         scope.spawn(link.clone().receive(inbox));
         Ok(link)
     }
@@ -75,8 +84,10 @@ impl Link {
         limit: Duration,
     ) -> Outcome {
         let Request { method, mut params, caller, mut headers, acknowledged } = request;
+        let is_greeting = method == "initialize"
+            || (method == "server/discover" && lock(&self.router).last_id == 0);
         let (id, mut answer) = lock(&self.router).add(caller, acknowledged);
-        let _pending = Pending { link: self, id, is_cancellable: method != "initialize" };
+        let _pending = Pending { link: self, id, is_cancellable: !is_greeting };
         if self.scope.has_ended() {
             return Err(self.scope.cause());
         }

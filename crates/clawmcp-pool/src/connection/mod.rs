@@ -4,6 +4,7 @@ mod eras;
 mod handshake;
 mod incoming;
 mod link;
+mod roots;
 mod router;
 mod subscriptions;
 
@@ -15,6 +16,7 @@ use clawmcp_config::Server;
 use clawmcp_config::schema::Transport;
 use futures::FutureExt;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use self::link::Link;
 pub(crate) use self::link::Request;
@@ -39,6 +41,7 @@ pub(crate) struct Connection {
     is_stateless: bool,
     /// The lowest log level that the session has been set to.
     log_severity: Arc<AtomicUsize>,
+    opened: Instant,
 }
 
 impl Connection {
@@ -60,17 +63,15 @@ impl Connection {
         self.link.wire.transport()
     }
 
-    pub(crate) fn greeting(&self) -> &Value {
+    pub(crate) fn greeting(&self) -> &Arc<Value> {
         &self.greeting
     }
 
-    /// Sends a notification without parameters, if there is a session to send it in.
-    pub(crate) fn notify(&self, method: &'static str) {
-        let link = self.link.clone();
+    /// Sends a notification, if there is a session to send it in.
+    pub(crate) fn notify(&self, method: &str, params: Json) {
+        let (link, method) = (self.link.clone(), method.to_owned());
         if !self.is_stateless {
-            self.link
-                .scope
-                .spawn_within(async move { _ = link.notify(method, &Json::EMPTY).await });
+            self.link.scope.spawn_within(async move { _ = link.notify(&method, &params).await });
         }
     }
 
@@ -117,7 +118,9 @@ impl Connection {
             let before = lock(&link.router).signs_of_life;
             let is_silent = || {
                 let router = lock(&link.router);
-                router.signs_of_life == before && router.questions.is_empty()
+                // It may be waiting for a user, but a question about roots is held by us.
+                router.signs_of_life == before
+                    && router.questions.len() <= link.roots.borrow().open_questions
             };
             let mut is_hung = true;
             for method in probes {

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::fetch::Fetched;
 use crate::rpc::Json;
-use crate::{Catalog, Error, List, ListCache, lock};
+use crate::{Catalog, Error, ErrorKind, List, ListCache, lock};
 
 /// A prompt, a resource or a template.
 #[derive(Debug, Clone, PartialEq)]
@@ -37,6 +37,7 @@ pub(crate) struct Lists {
     known: [Mutex<Known>; 4],
     /// Wakes the task that keeps a watched list current.
     outdated: [Notify; 4],
+    storing: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -67,6 +68,10 @@ impl Lists {
                 continue;
             }
             let cached = cache.and_then(|cache| cache.load(server, list));
+            if cached.as_ref().is_some_and(|cached| cached.content == Json::NULL) {
+                lists.known(list).error =
+                    Some(Error::new(ErrorKind::Timeout, "it did not answer last time"));
+            }
             let cached =
                 cached.and_then(|it| Some((Content::from_json(list, &it.content)?, it.is_guess)));
             if let Some((content, is_guess)) =

@@ -10,7 +10,8 @@ use super::Fetching;
 use super::fetch::fetch;
 use crate::catalog::declares;
 use crate::connection::Connection;
-use crate::{Error, ErrorKind, Event, List, Member};
+use crate::rpc::Json;
+use crate::{Error, ErrorKind, Event, List, Member, lock};
 
 /// A list that differs each time must not be fetched as fast as a client can ask.
 const SHORTEST_TTL: Duration = Duration::from_secs(1);
@@ -35,8 +36,9 @@ impl Member {
     /// Keeps a list current from now on. The future waits for it only briefly, and for the first
     /// attempt at most `first_wait`, both counted from when the server was asked.
     pub fn watch(&self, list: List, first_wait: Duration) -> impl Future<Output = ()> + use<> {
+        let has_failed = self.list_error(List::Tools).is_some();
         let mut known = self.lists().known(list);
-        let is_first = known.content.is_none() && known.error.is_none();
+        let is_first = known.content.is_none() && known.error.is_none() && !has_failed;
         if !std::mem::replace(&mut known.is_watched, true) {
             let keeping = self.clone().keep_current(list);
             let keeping = self.supervisor.retired.clone().run_until_cancelled_owned(keeping);
@@ -44,11 +46,18 @@ impl Member {
         }
         drop(known);
         let fetching = self.fetching(list);
+        let this = self.clone();
         async move {
-            if let Some((began, fetching)) = fetching {
-                let _ =
-                    timeout_at(began + if is_first { first_wait } else { REFRESH_WAIT }, fetching)
-                        .await;
+            let Some((began, fetching)) = fetching else { return };
+            let wait = if is_first { first_wait } else { REFRESH_WAIT.min(first_wait) };
+            let outcome = timeout_at(began + wait, fetching).await;
+            // The next process then does not wait for it again.
+            if is_first
+                && list == List::Tools
+                && !matches!(outcome, Ok(Ok(())))
+                && this.known_catalog().is_err()
+            {
+                this.store(list);
             }
         }
     }
@@ -113,18 +122,27 @@ impl Member {
             known.expires = known.expires.or(expires);
             known.is_guess
         };
-        let is_news = lists.set(list, content.clone(), false);
+        let is_news = lists.set(list, content, false);
         if is_news {
             instance.report(Event::Listed);
         }
-        if let Some(cache) =
-            instance.options.cache.clone().filter(|_| is_declared && (is_news || was_guess))
-        {
-            let server = instance.server.clone();
-            let storing = move || cache.store(&server, list, &content.to_json());
-            self.supervisor.scope.spawn(tokio::task::spawn_blocking(storing).map(drop));
+        if is_declared && (is_news || was_guess) {
+            self.store(list);
         }
         Ok(())
+    }
+
+    /// Caches what is known when its turn comes, so that a later answer is never written over.
+    fn store(&self, list: List) {
+        let instance = self.instance().clone();
+        if let Some(cache) = instance.options.cache.clone() {
+            let storing = move || {
+                let _in_turn = lock(&instance.lists.storing);
+                let content = instance.lists.known(list).content.clone();
+                cache.store(&instance.server, list, &content.map_or(Json::NULL, |it| it.to_json()));
+            };
+            self.supervisor.scope.spawn(tokio::task::spawn_blocking(storing).map(drop));
+        }
     }
 
     async fn keep_current(self, list: List) {

@@ -150,9 +150,10 @@ async fn every_request_carries_the_headers_and_the_negotiated_version() {
     for sent in mock.received() {
         assert_eq!(sent.header("x-team"), Some("blue"));
         assert!(sent.verb == "DELETE" || sent.header("accept").unwrap().contains("event-stream"));
+        let version = if sent.is("server/discover") { "2026-07-28" } else { "2025-03-26" };
         assert_eq!(
             sent.header("mcp-protocol-version"),
-            (!sent.is("initialize")).then_some("2025-03-26")
+            (!sent.is("initialize")).then_some(version)
         );
     }
 }

@@ -40,7 +40,7 @@ async fn reconnection_backs_off() {
     let pool = pool(&mock.entry());
     let began = std::time::Instant::now();
     until("a third attempt", async || {
-        call(&pool, "a").await.is_err() && mock.received().len() == 3
+        call(&pool, "a").await.is_err() && mock.messages("initialize").len() == 3
     })
     .await;
     assert!(began.elapsed() >= Duration::from_millis(500 + 1000));

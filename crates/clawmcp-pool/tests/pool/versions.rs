@@ -19,7 +19,9 @@ async fn every_version_with_a_handshake_works() {
             let pool = pool(&mock.entry());
             assert_eq!(tools(&pool).await, ["a"]);
             call(&pool, "a").await.unwrap();
-            assert!(mock.messages("server/discover").is_empty());
+            let is_streamable =
+                pool.catalog("s").await.unwrap().transport().as_str() == "streamable-http";
+            assert_eq!(mock.messages("server/discover").len(), usize::from(is_streamable));
         }
     }
 }

@@ -99,6 +99,9 @@ pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCo
             output::warn(&format!("other users can read {}; run chmod 600 on it", path.display()));
         }
     }
+    if args.hub {
+        super::hub::fill_cache(&config)?;
+    }
     if !variables.is_empty() {
         output::hint(&format!("start {client} with these variables set: {}", variables.join(", ")));
     }

@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use clawmcp_bridge::Bridge;
-use clawmcp_config::Token;
+use clawmcp_config::redact::shell_word;
+use clawmcp_config::{Config, Token};
 use clawmcp_console::RunningConsole;
 use clawmcp_gateway::{Client, Endpoint, Overrides, read_secret_file};
-use clawmcp_hub::{Guard, Hub, Options, SharedHub};
+use clawmcp_hub::{Guard, Habits, Hub, Options, SharedHub};
 use clawmcp_listener::Listener;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -83,11 +84,28 @@ pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode>
         None => None,
     };
     runtime::block_on(async {
+        let Some((address, guard)) = args.http.zip(guard) else {
+            return serve_stdio(args.offer.options(context)?, context).await;
+        };
         let hub = args.offer.start(context)?;
-        let served = runtime::interruptible(serve(&hub, args.http.zip(guard))).await;
+        let served = runtime::interruptible(serve_http(&hub, address, guard)).await;
         hub.shutdown().await;
         served.transpose().map(|_| ExitCode::SUCCESS)
     })
+}
+
+/// So that a hub's first client has the tools in its first turn.
+pub(crate) fn fill_cache(config: &Config) -> anyhow::Result<()> {
+    let filled = runtime::block_on(async {
+        Ok(runtime::interruptible(clawmcp_hub::fill_cache(config)).await)
+    })?;
+    for name in filled.ok_or(crate::failure::Interrupted)? {
+        output::warn(&format!(
+            "{name} listed no tools; `clawmcp doctor {} --probe` says why",
+            shell_word(&name)
+        ));
+    }
+    Ok(())
 }
 
 fn relay(context: &Context) -> anyhow::Result<ExitCode> {
@@ -101,14 +119,33 @@ fn relay(context: &Context) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn serve(hub: &Hub, http: Option<(SocketAddr, Guard)>) -> anyhow::Result<()> {
-    let Some((address, guard)) = http else {
-        let (input, output) = platform::standard_streams();
-        // A task is woken without the poll of the system that the main future costs.
+pub(crate) async fn serve_stdio(
+    mut options: Options,
+    context: &Context,
+) -> anyhow::Result<ExitCode> {
+    let (input, output) = platform::standard_streams();
+    let mut input = tokio::io::BufReader::new(input);
+    options.habits = Habits::peek(&mut input).await;
+    let hub = start(options, context)?;
+    // A task is woken without the poll of the system that the main future costs.
+    let serving = tokio::spawn({
         let hub = hub.clone();
-        let serving = tokio::spawn(async move { hub.serve(input, output).await });
-        return Ok(AbortOnDropHandle::new(serving).await?);
-    };
+        async move { hub.serve(input, output).await }
+    });
+    let served = runtime::interruptible(AbortOnDropHandle::new(serving)).await;
+    hub.shutdown().await;
+    Ok(served.transpose().map(|_| ExitCode::SUCCESS)?)
+}
+
+fn start(options: Options, context: &Context) -> anyhow::Result<Hub> {
+    Hub::start(&context.registry(), options).map_err(|error| match error {
+        // As itself, so that it gets its hint.
+        clawmcp_hub::Error::Registry(error) => error.into(),
+        other => other.into(),
+    })
+}
+
+async fn serve_http(hub: &Hub, address: SocketAddr, guard: Guard) -> anyhow::Result<()> {
     let listener = Listener::bind(address, None)
         .await
         .with_context(|| format!("could not listen on {address}"))?;
@@ -124,6 +161,10 @@ async fn serve(hub: &Hub, http: Option<(SocketAddr, Guard)>) -> anyhow::Result<(
 
 impl OfferFlags {
     pub(crate) fn start(&self, context: &Context) -> anyhow::Result<Hub> {
+        start(self.options(context)?, context)
+    }
+
+    fn options(&self, context: &Context) -> anyhow::Result<Options> {
         output::init_logging(self.verbose);
         let mut options = Options::default();
         options.servers.clone_from(&self.servers);
@@ -138,11 +179,7 @@ impl OfferFlags {
                 &bridging,
             ));
         }
-        Hub::start(&context.registry(), options).map_err(|error| match error {
-            // As itself, so that it gets its hint.
-            clawmcp_hub::Error::Registry(error) => error.into(),
-            other => other.into(),
-        })
+        Ok(options)
     }
 
     pub(crate) fn gateway(&self, context: &Context) -> anyhow::Result<Overrides> {

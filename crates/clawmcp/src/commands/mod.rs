@@ -6,6 +6,7 @@ pub(crate) mod calling;
 mod clients;
 pub(crate) mod config;
 pub(crate) mod configure;
+pub(crate) mod connect;
 pub(crate) mod console;
 pub(crate) mod doctor;
 mod entry_flags;

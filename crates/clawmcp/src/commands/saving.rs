@@ -22,7 +22,10 @@ pub(crate) fn probe_first(
     probing::warn_of_variables(server);
     let report = probing::run(Probe::new(
         [server.clone()],
-        clawmcp_registry::pool_options(config).await_downloads(),
+        clawmcp_registry::internal::probing(
+            config,
+            clawmcp_registry::pool_options(config).await_downloads(),
+        ),
     ))?;
     if let Some(failure) = report.failures().next() {
         anyhow::bail!("`{}` was not saved ({way_around}): {}", server.name(), failure.message);

@@ -1,0 +1,65 @@
+//! What a client can do and how long it waits, as far as its first request tells.
+
+use std::time::Duration;
+
+use clawmcp_pool::rpc::{Json, meta};
+use serde_json::Value;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt};
+
+/// Someone who types at the hub should see soon if it cannot start.
+const PEEK_WAIT: Duration = Duration::from_secs(2);
+
+/// The habits of the one client on stdio. The default suits any client.
+#[derive(Clone)]
+pub struct Habits {
+    pub(crate) capabilities: Option<Value>,
+    /// How long a list waits for a server of which nothing is known, when others are.
+    pub(crate) list_wait: Duration,
+    /// And when none is.
+    pub(crate) cold_list_wait: Duration,
+    /// How much of the instructions it passes to its model.
+    pub(crate) instructions_bytes: usize,
+}
+
+impl Default for Habits {
+    fn default() -> Self {
+        let (list_wait, cold_list_wait) = (Duration::from_millis(750), Duration::from_secs(2));
+        Self { capabilities: None, list_wait, cold_list_wait, instructions_bytes: 64 * 1024 }
+    }
+}
+
+impl Habits {
+    /// Looks at a client's first request, and leaves it unread.
+    pub async fn peek(input: &mut (impl AsyncBufRead + Unpin)) -> Self {
+        let text =
+            tokio::time::timeout(PEEK_WAIT, input.fill_buf()).await.ok().and_then(Result::ok);
+        let line =
+            text.and_then(|text| Json::read(text.split(|byte| *byte == b'\n').next()?.to_vec()));
+        Self::of(
+            &line
+                .and_then(|line| line.get("params"))
+                .map(|params| params.value())
+                .unwrap_or_default(),
+        )
+    }
+
+    fn of(params: &Value) -> Self {
+        let stated =
+            |key: &str, meta_key: &str| params.get(key).unwrap_or(&params["_meta"][meta_key]);
+        let capabilities = Some(stated("capabilities", meta::CLIENT_CAPABILITIES).clone())
+            .filter(Value::is_object);
+        let any = Self { capabilities, ..Self::default() };
+        match stated("clientInfo", meta::CLIENT_INFO)["name"].as_str().unwrap_or_default() {
+            // Each takes its first turn without a server that has not listed within 2 s, or 1 s.
+            "claude-code" => {
+                Self { instructions_bytes: 4096, ..any.waiting(Duration::from_millis(1500)) }
+            }
+            name if name.starts_with("codex") => any.waiting(Duration::from_millis(700)),
+            _ => any,
+        }
+    }
+
+    pub(crate) fn waiting(self, wait: Duration) -> Self {
+        Self { list_wait: wait, cold_list_wait: wait, ..self }
+    }
+}
