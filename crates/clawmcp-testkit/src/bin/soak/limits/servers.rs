@@ -45,7 +45,7 @@ pub(super) const CASES: &[Case] = &[
         let entry = mock.entry_with(json!({"clawmcp": {"protocolVersion": "2026-07-28"}}));
         run(home, &entry, &CALL).failure("more than 32 times");
     }),
-    ("Unread progress", |home| {
+    ("Notifications and stray lines", |home| {
         let log = json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "debug", "data": "x"}});
         let mock = StdioMock::new(&tool([Step::Raw(format!("{log}\n"), 200_000)]));
         run(home, &mock.entry(), &CALL).success();
