@@ -49,13 +49,10 @@ pub(crate) fn session_tool(tool: Json) -> Json {
     tool.with("outputSchema", Json::of(&wrapper))
 }
 
-/// The result that goes with [`session_tool`].
-pub(crate) fn session_result(tool: Option<&Json>, result: Json) -> Json {
-    let Some(output) = result.get("structuredContent") else { return result };
-    if output.is_object() && tool.and_then(wrapped_schema).is_none() {
-        return result;
-    }
-    result.with("structuredContent", Json::object([("result", &output)]))
+/// The `structuredContent` that goes with [`session_tool`], if it differs.
+pub(crate) fn session_output(tool: Option<&Json>, output: &Json) -> Option<Json> {
+    (!output.is_object() || tool.and_then(wrapped_schema).is_some())
+        .then(|| Json::object([("result", output)]))
 }
 
 fn wrapped_schema(tool: &Json) -> Option<Json> {
@@ -167,8 +164,10 @@ mod tests {
             (None, json!([1]), json!({"result": [1]})),
             (None, json!({"a": 1}), json!({"a": 1})),
         ] {
-            let result = session_result(tool, Json::of(&json!({"structuredContent": output})));
-            assert_eq!(result.value()["structuredContent"], expected);
+            assert_eq!(
+                session_output(tool, &Json::of(&output)).map_or(output, |it| it.value()),
+                expected
+            );
         }
     }
 }

@@ -28,13 +28,9 @@ struct Task {
 }
 
 impl Tasks {
-    /// Remembers the task that a call's result announces, if it does.
-    pub(crate) fn note(&self, server: &str, session: Option<u64>, result: Json) -> Json {
-        // Outside a session its members stand in the result itself.
-        let nested = session.and_then(|_| result.get("task"));
-        let described = if session.is_some() { nested.as_ref() } else { Some(&result) };
-        let id = described.and_then(|task| task.get("taskId")?.text());
-        let Some(own_id) = id.filter(|id| id.len() <= MAX_ID_BYTES) else { return result };
+    /// Remembers a task that a call has made. Returns its id for the client, if that differs.
+    pub(crate) fn note(&self, server: &str, session: Option<u64>, id: &Json) -> Option<Json> {
+        let own_id = id.text().filter(|id| id.len() <= MAX_ID_BYTES)?;
         let (task, mut all) =
             (Task { server: server.to_owned(), own_id: own_id.clone(), session }, lock(&self.0));
         let is_taken = all.get(&own_id).is_some_and(|other| *other != task);
@@ -43,11 +39,7 @@ impl Tasks {
             all.drain(..MAX_TASKS / 2);
         }
         all.insert(id.clone(), task);
-        match nested {
-            _ if !is_taken => result,
-            Some(nested) => result.with("task", renamed(nested, &id)),
-            None => renamed(result, &id),
-        }
+        is_taken.then(|| Json::of(&id))
     }
 
     /// A server's notice about a task, as this session knows the task. `None` if it is another's.

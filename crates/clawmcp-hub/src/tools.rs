@@ -80,14 +80,37 @@ pub(crate) async fn call_found(found: Result<Tool, CallError>, request: Request)
             Err(error) => return Ok(tool_error(&explained(&error))),
         };
         let own = tool.served().and_then(|tool| Some(tool.own()?.json()));
-        let result = if owner.is_some() { shapes::session_result(own, result) } else { result };
+        // One pass over what may be megabytes.
+        let [output, content, task, id] =
+            result.pick(["structuredContent", "content", "task", "taskId"]);
+        let output =
+            output.filter(|_| owner.is_some()).and_then(|it| shapes::session_output(own, &it));
+        let mut result = with(result, "structuredContent", output);
         let hub = &session.hub;
-        if hub.single.is_some() {
-            return Ok(result);
+        if hub.single.is_none() {
+            result = with(
+                result,
+                "content",
+                content.and_then(|it| Owners::new(hub).with_own_links(&tool, &it)),
+            );
+            // Outside a session, a task's members stand in the result itself.
+            let alias = |id: Json| hub.tasks.note(tool.server(), owner, &id);
+            result = match task.filter(|_| owner.is_some()) {
+                Some(task) => with(
+                    result,
+                    "task",
+                    task.get("taskId").and_then(alias).map(|id| task.with("taskId", id)),
+                ),
+                None => with(result, "taskId", id.and_then(alias)),
+            };
         }
-        Ok(hub.tasks.note(tool.server(), owner, Owners::new(hub).with_own_links(&tool, result)))
+        Ok(result)
     };
     request.forward(calling).await
+}
+
+fn with(result: Json, key: &str, changed: Option<Json>) -> Json {
+    changed.map(|member| result.with(key, member)).unwrap_or(result)
 }
 
 async fn send(

@@ -27,6 +27,8 @@ pub struct PoolOptions {
     pub(crate) observer: Option<Arc<Observer>>,
     only: Option<Vec<String>>,
     capabilities: Value,
+    /// They are a client's own, and so for the server to judge.
+    pub(crate) relays_capabilities: bool,
 }
 
 impl PoolOptions {
@@ -46,6 +48,7 @@ impl PoolOptions {
             observer: None,
             only: None,
             capabilities: json!({}),
+            relays_capabilities: false,
         }
     }
 
@@ -72,7 +75,7 @@ impl PoolOptions {
     /// Tells servers of exactly these capabilities, which are a client's own.
     #[doc(hidden)]
     pub fn declare_only(self, capabilities: Value) -> Self {
-        Self { capabilities, ..self }
+        Self { capabilities, relays_capabilities: true, ..self }
     }
 
     /// Where servers with `auth: "oauth"` get their tokens.

@@ -42,9 +42,9 @@ impl<'h> Owners<'h> {
         if renamed == meta { definition } else { definition.with("_meta", renamed) }
     }
 
-    pub(crate) fn with_own_links(&self, tool: &Tool, result: Json) -> Json {
-        let (mut blocks, mut is_renamed) =
-            (result.get("content").and_then(|it| it.items()).unwrap_or_default(), false);
+    /// A result's `content`, if it has to change.
+    pub(crate) fn with_own_links(&self, tool: &Tool, content: &Json) -> Option<Json> {
+        let (mut blocks, mut is_renamed) = (content.items()?, false);
         for block in &mut blocks {
             let path: &[&str] = match block.pick(["uri", "resource"]) {
                 [Some(_), _] => &["uri"],
@@ -55,7 +55,7 @@ impl<'h> Owners<'h> {
                 (*block, is_renamed) = (renamed, true);
             }
         }
-        if is_renamed { result.with("content", Json::array(blocks)) } else { result }
+        is_renamed.then(|| Json::array(blocks))
     }
 
     /// `None` if the URI at `path` can stay.

@@ -46,8 +46,11 @@ pub(super) async fn connect(instance: &Arc<Instance>, scope: &Scope) -> Result<C
     let settings = |message: String| Error::new(ErrorKind::Settings, message);
     let launch = (server.launch())
         .ok_or_else(|| settings("its entry has neither a `command` nor a `url`".into()))?;
-    ClientCapabilities::deserialize(options.capabilities())
-        .map_err(|error| settings(format!("a declared capability is not valid: {error}")))?;
+    if let (false, Err(error)) =
+        (options.relays_capabilities, ClientCapabilities::deserialize(options.capabilities()))
+    {
+        return Err(settings(format!("a declared capability is not valid: {error}")));
+    }
     let (capabilities, limit) = (Json::of(options.capabilities()), time_limit(server, options));
     let handshake = Handshake { instance, launch, scope, capabilities, limit, latest: None.into() };
     timeout_awake(limit, Box::pin(handshake.run())).await.unwrap_or_else(|| {
