@@ -72,7 +72,8 @@ impl fmt::Display for Digest {
 
 fn random_bytes() -> [u8; 32] {
     let mut bytes = [0; 32];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a random number generator");
+    // Not aws-lc's generator, which takes tens of milliseconds to seed itself.
+    getrandom::fill(&mut bytes).expect("the system has a random number generator");
     bytes
 }
 

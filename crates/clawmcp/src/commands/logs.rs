@@ -1,4 +1,4 @@
-//! `logs`: what hubs saw.
+//! `logs`: the record.
 
 use std::process::ExitCode;
 use std::time::Duration;
