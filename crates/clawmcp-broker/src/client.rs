@@ -186,6 +186,10 @@ impl Client {
     /// Waits as briefly for one server's list as [`Self::list`] does for all.
     pub fn watch(&self, member: &Member, list: List) -> impl Future<Output = ()> + use<> {
         let wait = self.core.options.list_wait;
+        // Asked together, its lists share one deadline however a client spreads its requests.
+        for other in List::ALL.into_iter().filter(|_| member.known_catalog().is_err()) {
+            drop(member.watch(other, wait));
+        }
         // Its tools decide whether it is visible.
         let watching = [member.watch(List::Tools, wait), member.watch(list, wait)];
         async move { _ = join_all(watching).await }

@@ -14,6 +14,7 @@ use crate::{Outcome, tools};
 /// for it only if it is slow.
 pub(crate) async fn greeting(hub: &HubState, server: &str, is_discovery: bool) -> Outcome<Object> {
     let member = hub.door.member(server).map_err(server_failure(server))?;
+    drop(hub.door.watch(&member, List::Tools));
     let started = match timeout_at(hub.started_by, member.start()).await {
         Ok(started) => started,
         Err(_) if member.greeting().is_some() => Ok(()),

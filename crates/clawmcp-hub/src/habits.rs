@@ -51,10 +51,12 @@ impl Habits {
         let any = Self { capabilities, ..Self::default() };
         match stated("clientInfo", meta::CLIENT_INFO)["name"].as_str().unwrap_or_default() {
             // Each takes its first turn without a server that has not listed within 2 s, or 1 s.
-            "claude-code" => {
-                Self { instructions_bytes: 4096, ..any.waiting(Duration::from_millis(1500)) }
-            }
-            name if name.starts_with("codex") => any.waiting(Duration::from_millis(700)),
+            "claude-code" => Self {
+                instructions_bytes: 4096,
+                cold_list_wait: Duration::from_millis(1500),
+                ..any
+            },
+            name if name.starts_with("codex") => any.waiting(Duration::from_millis(600)),
             _ => any,
         }
     }

@@ -141,7 +141,7 @@ impl Hub {
             search,
             instructions_bytes,
             single,
-            started_by: Instant::now() + list_wait,
+            started_by: Instant::now() + list_wait / 2,
             apps: OnceLock::new(),
             launcher: OnceLock::new(),
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
