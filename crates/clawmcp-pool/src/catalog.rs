@@ -1,6 +1,6 @@
 //! What one server offers, read generously: an odd tool costs only itself.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use clawmcp_config::schema::Transport;
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::connection::Connection;
 use crate::error::shortened;
 use crate::lists::Fetched;
+use crate::mend::{Mended, ToolMender};
 use crate::rpc::Json;
 use crate::wire::MirroredParameters;
 
@@ -21,6 +22,7 @@ pub struct Catalog {
     pub(crate) tools: IndexMap<String, Tool>,
     warnings: Vec<String>,
     left_out: Vec<String>,
+    mended: Vec<String>,
 }
 
 /// One tool, as the server described it.
@@ -30,6 +32,7 @@ pub struct Tool {
     json: Json,
     /// Who may call it, if it says.
     visibility: Option<Vec<Value>>,
+    runs_only_as_task: bool,
     /// Parsed when it is first needed, since it takes ten times the room.
     definition: OnceLock<Value>,
 }
@@ -42,40 +45,70 @@ impl Catalog {
             tools: IndexMap::new(),
             warnings: Vec::from_iter(listed.warning),
             left_out: Vec::new(),
+            mended: Vec::new(),
         };
         catalog.add_pages(listed.pages, connection.mirrors_parameters());
-        for note in catalog.warnings.iter_mut().chain(&mut catalog.left_out) {
-            *note = shortened(&connection.server().redactor().apply(note), 300);
+        for notes in [&mut catalog.warnings, &mut catalog.left_out, &mut catalog.mended] {
+            for note in notes {
+                *note = shortened(&connection.server().redactor().apply(note), 300);
+            }
         }
         catalog
     }
 
     pub(crate) fn to_json(&self) -> Json {
-        let rest = json!({"transport": self.transport, "greeting": self.greeting, "tools": [], "warnings": self.warnings, "leftOut": self.left_out});
-        Json::of(&rest).with("tools", Json::array(self.tools().map(|tool| tool.json.clone())))
+        let rest = json!({"transport": self.transport, "greeting": self.greeting, "warnings": self.warnings, "leftOut": self.left_out, "mended": self.mended});
+        let tools = |as_task| {
+            let tools = self.tools().filter(|tool| tool.runs_only_as_task == as_task);
+            Json::array(tools.map(|tool| tool.json.clone()))
+        };
+        // Apart, because version 0.1.0 offers whatever is in `tools`.
+        Json::of(&rest).with("taskTools", tools(true)).with("tools", tools(false))
     }
 
     pub(crate) fn from_json(stored: &Json) -> Option<Self> {
-        let [transport, greeting, tools, warnings, left_out] =
-            stored.pick(["transport", "greeting", "tools", "warnings", "leftOut"]);
-        let tools =
-            tools?.items()?.into_iter().map(|json| Tool::new(json).map(|it| (it.name.clone(), it)));
-        Some(Self {
+        let [transport, greeting, tools, task_tools, warnings, left_out, mended] = stored.pick([
+            "transport",
+            "greeting",
+            "tools",
+            "taskTools",
+            "warnings",
+            "leftOut",
+            "mended",
+        ]);
+        let mut catalog = Self {
             transport: transport?.parse().ok()?,
             greeting: greeting?.value().into(),
-            tools: tools.collect::<Option<_>>()?,
+            tools: IndexMap::new(),
             warnings: warnings?.parse().ok()?,
             left_out: left_out?.parse().ok()?,
-        })
+            mended: Vec::new(),
+        };
+        let tools = tools?.items()?;
+        if let Some(mended) = mended {
+            catalog.mended = mended.parse().ok()?;
+            for json in tools.into_iter().chain(task_tools?.items()?) {
+                let tool = Tool::new(json)?;
+                catalog.tools.insert(tool.name.clone(), tool);
+            }
+        } else {
+            // Version 0.1.0 stored tools unmended.
+            catalog.add_pages(vec![tools], false);
+            // No redactor is at hand, and these may quote the server.
+            catalog.mended.clear();
+        }
+        Some(catalog)
     }
 
     fn add_pages(&mut self, pages: Vec<Vec<Json>>, mirrors_parameters: bool) {
-        let mut ambiguous = HashSet::new();
+        let (mut ambiguous, mut mender) = (HashSet::new(), ToolMender::default());
+        let mut changes_by_tool = HashMap::new();
         for page in pages {
             let mut on_this_page = HashSet::new();
             for definition in page {
-                let tool = match Tool::read(definition, mirrors_parameters) {
-                    Ok(tool) => tool,
+                let (tool, changes) = match Tool::read(definition, mirrors_parameters, &mut mender)
+                {
+                    Ok(read) => read,
                     Err(reason) => {
                         self.warnings.push(reason);
                         continue;
@@ -88,18 +121,23 @@ impl Catalog {
                 {
                     ambiguous.insert(name.clone());
                 }
+                if !changes.is_empty() {
+                    changes_by_tool.insert(name.clone(), changes.join("; "));
+                }
                 self.tools.insert(name, tool);
             }
         }
         self.tools.retain(|name, tool| {
-            let support = tool.json.get("execution").and_then(|it| it.get("taskSupport")?.text());
-            let reason = match support.as_deref() {
-                _ if ambiguous.contains(name) => "the server lists it twice",
-                Some("required") => "it runs only as a task",
-                _ => return true,
-            };
-            self.left_out.push(format!("`{name}` is left out: {reason}"));
-            false
+            if ambiguous.contains(name) {
+                self.left_out.push(format!("`{name}` is left out: the server lists it twice"));
+                return false;
+            }
+            if tool.runs_only_as_task {
+                self.left_out.push(format!("`{name}` is left out: it runs only as a task"));
+            }
+            let changes = changes_by_tool.get(name);
+            self.mended.extend(changes.map(|changes| format!("`{name}` is mended: {changes}")));
+            true
         });
     }
 
@@ -139,6 +177,12 @@ impl Catalog {
     pub fn left_out(&self) -> &[String] {
         &self.left_out
     }
+
+    /// Tools that were changed so that clients accept them, each with what was done.
+    #[doc(hidden)]
+    pub fn mended(&self) -> &[String] {
+        &self.mended
+    }
 }
 
 pub(crate) fn declares(greeting: &Value, capability: &str) -> bool {
@@ -147,33 +191,28 @@ pub(crate) fn declares(greeting: &Value, capability: &str) -> bool {
 
 impl Tool {
     fn new(json: Json) -> Option<Self> {
-        let [name, meta] = json.pick(["name", "_meta"]);
+        let [name, meta, execution] = json.pick(["name", "_meta", "execution"]);
         let name = name?.text().filter(|name| !name.trim().is_empty())?;
         let visibility = meta.and_then(|meta| meta.get("ui")?.get("visibility")?.parse().ok());
-        Some(Self { name, json, visibility, definition: OnceLock::new() })
+        let task_support = execution.and_then(|execution| execution.get("taskSupport")?.text());
+        let runs_only_as_task = task_support.as_deref() == Some("required");
+        Some(Self { name, json, visibility, runs_only_as_task, definition: OnceLock::new() })
     }
 
-    fn read(json: Json, mirrors_parameters: bool) -> Result<Self, String> {
-        let mut tool = Self::new(json).ok_or("a tool without a name is left out")?;
+    /// The tool as clients accept it, and what that took.
+    fn read(
+        json: Json,
+        mirrors_parameters: bool,
+        mender: &mut ToolMender,
+    ) -> Result<(Self, Vec<String>), String> {
+        let tool = Self::new(json).ok_or("a tool without a name is left out")?;
         let left_out = |reason: &str| format!("`{}` is left out: {reason}", tool.name);
-        let definition: Value = tool.json.parse().map_err(|error| left_out(&error.to_string()))?;
-        let (schema, object) = (&definition["inputSchema"], json!("object"));
+        let Mended { json, changes } = mender.mend(&tool.json).map_err(left_out)?;
+        let definition: Value = json.parse().map_err(|error| left_out(&error.to_string()))?;
         if mirrors_parameters {
-            MirroredParameters::of(schema).map_err(left_out)?;
+            MirroredParameters::of(&definition["inputSchema"]).map_err(left_out)?;
         }
-        // Clients refuse a whole list over one schema that does not say `type: "object"`.
-        if schema["type"] != object {
-            let allows_object = schema["type"].as_array().is_some_and(|all| all.contains(&object));
-            if !(schema.is_null()
-                || (schema.is_object() && schema["type"].is_null())
-                || allows_object)
-            {
-                return Err(left_out("its inputSchema does not describe an object"));
-            }
-            let schema = tool.json.get("inputSchema").unwrap_or(Json::EMPTY);
-            tool.json = tool.json.with("inputSchema", schema.with("type", Json::of(&object)));
-        }
-        Ok(tool)
+        Ok((Self { json, ..tool }, changes))
     }
 
     /// Its name on its server.
@@ -192,8 +231,20 @@ impl Tool {
         &self.json
     }
 
-    /// False for a tool that only the server's App may call.
+    /// False for a tool that only the server's App may call, or that runs only as a task.
     pub fn is_for_model(&self) -> bool {
+        self.is_visible_to_model() && !self.runs_only_as_task
+    }
+
+    /// Whether the server refuses a call of it that does not ask for a task.
+    #[doc(hidden)]
+    pub fn runs_only_as_task(&self) -> bool {
+        self.runs_only_as_task
+    }
+
+    /// False for a tool that only the server's App may call.
+    #[doc(hidden)]
+    pub fn is_visible_to_model(&self) -> bool {
         is_visible_to(self.visibility.as_ref(), "model")
     }
 
@@ -214,4 +265,23 @@ impl PartialEq for Tool {
 /// Whether a tool with this `_meta.ui.visibility` is for `model` or for `app`.
 pub fn is_visible_to(visibility: Option<&Vec<Value>>, audience: &str) -> bool {
     visibility.is_none_or(|audiences| audiences.iter().any(|listed| listed == audience))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_cache_is_mended_and_a_newer_one_keeps_task_tools_from_older_versions() {
+        let odd = json!({"name": "odd", "inputSchema": {"type": "object", "required": null}});
+        let task = json!({"name": "task", "execution": {"taskSupport": "required"}});
+        let stored = json!({"transport": "stdio", "greeting": {}, "tools": [odd, task], "warnings": [], "leftOut": []});
+        let catalog = Catalog::from_json(&Json::of(&stored)).unwrap();
+        let stored = catalog.to_json();
+        assert_eq!(
+            stored.value()["tools"],
+            json!([{"name": "odd", "inputSchema": {"type": "object"}}])
+        );
+        assert_eq!(Catalog::from_json(&stored), Some(catalog));
+    }
 }

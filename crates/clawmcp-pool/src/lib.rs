@@ -14,6 +14,7 @@ mod hooks;
 mod instance;
 mod lists;
 mod member;
+mod mend;
 mod names;
 mod options;
 mod pace;

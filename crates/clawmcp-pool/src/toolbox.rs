@@ -283,14 +283,3 @@ impl Generated {
         })
     }
 }
-
-#[doc(hidden)]
-impl Tool {
-    pub fn runs_only_as_task(&self) -> bool {
-        self.definition()["execution"]["taskSupport"] == "required"
-    }
-
-    pub fn is_visible_to_model(&self) -> bool {
-        self.is_for_model()
-    }
-}

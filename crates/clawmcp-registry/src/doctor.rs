@@ -286,7 +286,8 @@ impl ServerHealth {
             );
             self.add(Level::Warning, format!("it speaks streamable HTTP, and OpenClaw takes a bare `url` for SSE; run `{fix}`"));
         }
-        for note in probed.left_out.iter().map(String::as_str).chain(probed.approval_hint) {
+        let notes = probed.left_out.iter().chain(probed.catalog.mended());
+        for note in notes.map(String::as_str).chain(probed.approval_hint) {
             self.add(Level::Info, note);
         }
     }

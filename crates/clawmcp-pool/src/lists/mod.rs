@@ -156,8 +156,10 @@ impl Lists {
 
 impl Content {
     fn items(list: List, items: impl IntoIterator<Item = Json>) -> Self {
-        let key = |json: &Json| json.get(list.item_key()).and_then(|key| key.text());
-        let item = |json| Item { key: key(&json).unwrap_or_default(), json };
+        let item = |json: Json| {
+            let key = json.get(list.item_key()).and_then(|key| key.text()).unwrap_or_default();
+            Item { json: crate::mend::item(list, &key, json), key }
+        };
         Self::Items(items.into_iter().filter(Json::is_object).map(item).collect())
     }
 

@@ -52,6 +52,60 @@ async fn an_odd_tool_costs_only_itself() {
             "`task` is left out: it runs only as a task"
         ]
     );
+    let task = catalog.tool("task").unwrap();
+    assert!(task.runs_only_as_task() && task.is_visible_to_model() && !task.is_for_model());
+}
+
+#[tokio::test]
+async fn a_tool_is_mended_where_its_meaning_is_clear() {
+    let object = json!({"type": "object"});
+    let list = json!({"type": "array", "items": {"$ref": "#"}});
+    let cases = [
+        (json!({"inputSchema": {"type": "object", "required": null}}), json!({})),
+        (json!({"title": null, "icons": 1, "_meta": [], "outputSchema": null}), json!({})),
+        (json!({"outputSchema": {"type": "object", "$ref": "#/$defs/Page"}}), json!({})),
+        (
+            json!({"outputSchema": {"$id": "Page", "type": "object"}}),
+            json!({"outputSchema": object}),
+        ),
+        (json!({"outputSchema": list}), json!({"outputSchema": list})),
+        (
+            json!({"annotations": {"destructiveHint": "true", "readOnlyHint": "maybe"}}),
+            json!({"annotations": {"destructiveHint": true}}),
+        ),
+        (
+            json!({"inputSchema": {"properties": {"a": true, "b": "string"}, "required": "a"}}),
+            json!({"inputSchema": {"type": "object", "properties": {"a": {}, "b": {"type": "string"}}, "required": ["a"]}}),
+        ),
+    ];
+    let whole = |number: usize, part: &Value| {
+        let mut tool = json!({"name": number.to_string(), "inputSchema": object});
+        tool.as_object_mut().unwrap().extend(part.as_object().unwrap().clone());
+        tool
+    };
+    let tools = cases.iter().enumerate().map(|(number, (odd, _))| whole(number, odd)).collect();
+    let mock = StdioMock::new(&Script { tools, ..Script::default() });
+    let catalog = pool(&mock.entry()).catalog("s").await.unwrap();
+    for (number, (_, expected)) in cases.iter().enumerate() {
+        assert_eq!(
+            *catalog.tool(&number.to_string()).unwrap().definition(),
+            whole(number, expected)
+        );
+    }
+    assert_eq!(catalog.mended().len(), cases.len() - 1);
+}
+
+#[tokio::test]
+async fn what_is_sound_keeps_its_bytes() {
+    let schema =
+        r#"{"type": "object", "properties": {"n": {"maximum": 1.0E2, "title": "\u00e9"}}}"#;
+    let sound = format!(r#"{{ "name": "a", "inputSchema": {schema}, "outputSchema": {schema} }}"#);
+    let odd = format!(r#"{{"name": "b", "title": null, "inputSchema": {schema}}}"#);
+    let line = format!(r#"{{"jsonrpc":"2.0","id":$ID,"result":{{"tools":[{sound},{odd}]}}}}"#);
+    let mock = StdioMock::new(&Script::default().on("tools/list", [Step::Line(line)]));
+    let catalog = pool(&mock.entry()).catalog("s").await.unwrap();
+    let listed: Vec<_> = catalog.tools().map(|tool| tool.json().to_string()).collect();
+    assert_eq!(listed, [sound, format!(r#"{{"name":"b","inputSchema":{schema}}}"#)]);
 }
 
 #[tokio::test]
