@@ -1,8 +1,8 @@
 //! Which tools a hub offers.
 
+use clawmcp_testkit::Client;
 use clawmcp_testkit::gateway::TOKEN;
 use clawmcp_testkit::mcp::{self, HttpMock, Mock, Script, StdioMock, Step};
-use clawmcp_testkit::{Client, pluck};
 use serde_json::json;
 
 use crate::hub_client::{
@@ -167,40 +167,6 @@ fn a_policy_edit_about_conversations_is_announced() {
     let policy = json!({"allow": ["events_poll", "permissions_respond"]});
     home.write_config(json!({"gateway": {"port": gateway.port()}, "tools": policy}).to_string());
     await_tools(&mut client, &["events_poll"]);
-}
-
-#[test]
-fn search_offers_three_tools_that_reach_the_rest() {
-    let files = StdioMock::new(&Script::with_tools(["list_files", "read_file"]));
-    let home = home_with(&json!({
-        "disk": files.entry(), "mail": mcp::entry(&["send"]), "dead": {"command": "no-such-program"},
-    }));
-    let mut client = connect(&home, &["--search"]);
-    assert_eq!(tools(&mut client), ["find_tools", "describe_tool", "call_tool"]);
-    let sent =
-        client.try_call("call_tool", json!({"name": "mail__send", "arguments": {"to": "x"}}));
-    assert_eq!(sent["structuredContent"], json!({"tool": "send", "arguments": {"to": "x"}}));
-    assert!(files.starts().is_empty(), "a call needs no other server");
-
-    let mut ask = |tool, arguments| client.try_call(tool, arguments)["structuredContent"].take();
-    let found = ask("find_tools", json!({"query": "Read a file"}));
-    assert_eq!(pluck(&found["tools"], "/name"), json!(["disk__read_file", "disk__list_files"]));
-    let all = ask("find_tools", json!({"limit": 1}));
-    assert_eq!(
-        all,
-        json!({"tools": [{"name": "disk__list_files", "description": "The list_files tool."}], "total": 3, "servers": {"disk": 2, "mail": 1}})
-    );
-    assert_eq!(
-        ask("describe_tool", json!({"name": "mail__send"}))["inputSchema"],
-        json!({"type": "object"})
-    );
-    client.assert_fails(
-        "describe_tool",
-        json!({"name": "mail__sent"}),
-        "did you mean `mail__send`?",
-    );
-    client.assert_fails("call_tool", json!({"name": "dead__x"}), "clawmcp doctor dead --probe");
-    client.assert_fails("call_tool", json!(7), "find_tools");
 }
 
 #[test]

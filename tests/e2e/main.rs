@@ -22,6 +22,7 @@ mod hub_lists;
 mod hub_pressure;
 mod hub_relay;
 mod hub_resources;
+mod hub_search;
 mod hub_servers;
 mod hub_shared;
 mod hub_supervision;

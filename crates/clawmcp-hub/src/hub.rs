@@ -17,6 +17,7 @@ use crate::Habits;
 use crate::parking::Parking;
 use crate::relay::SoleClient;
 use crate::resources::Directory;
+use crate::search::Finder;
 use crate::tasks::Tasks;
 
 /// Lists the configs of the hubs that a process runs under.
@@ -85,6 +86,7 @@ pub(crate) struct HubState {
     pub(crate) single: Option<String>,
     /// Until then, that server is awaited even though it is known from before.
     pub(crate) started_by: Instant,
+    pub(crate) finder: Finder,
     /// Set in a console.
     pub(crate) apps: OnceLock<Host>,
     pub(crate) launcher: OnceLock<Arc<dyn crate::Launcher>>,
@@ -142,6 +144,7 @@ impl Hub {
             instructions_bytes,
             single,
             started_by: Instant::now() + list_wait / 2,
+            finder: Finder::default(),
             apps: OnceLock::new(),
             launcher: OnceLock::new(),
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),

@@ -5,6 +5,7 @@ mod growth;
 mod large;
 mod listing;
 mod probing;
+mod searching;
 mod starting;
 
 use anyhow::Result;
@@ -14,7 +15,7 @@ use crate::row::Row;
 
 type Part = fn(&Programs) -> Result<Vec<Row>>;
 
-pub(crate) const PARTS: [(&str, Part); 10] = [
+pub(crate) const PARTS: [(&str, Part); 11] = [
     ("list", listing::measure),
     ("probe", probing::one_server),
     ("slow", probing::slow_servers),
@@ -23,6 +24,7 @@ pub(crate) const PARTS: [(&str, Part); 10] = [
     ("call", calls::round_trips),
     ("flood", calls::beside_floods),
     ("large", large::measure),
+    ("search", searching::measure),
     ("servers", growth::servers),
     ("conversations", growth::conversations),
 ];
