@@ -6,9 +6,11 @@ use std::time::SystemTime;
 
 use clawmcp_config::schema::{ApprovalMode, Transport};
 use clawmcp_config::{Config, ConfigError, SavedServer, Server};
-use clawmcp_pool::{Catalog, Member, Pool, PoolOptions, ToolSelector};
+use clawmcp_pool::rpc::Json;
+use clawmcp_pool::{Catalog, Member, Pool, PoolOptions, Tool, ToolSelector};
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::registry::find;
 use crate::{Error, Level, by_name};
@@ -74,6 +76,13 @@ pub struct ProbedServer {
     /// Tools that cannot be offered, each with the reason.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
+    /// What all of [`Self::offered`] costs.
+    pub context_cost: ContextCost,
+    /// What each costs, by its `server__tool` name.
+    tool_costs: IndexMap<String, ContextCost>,
+    /// Its part of `server__tool` names.
+    #[serde(skip)]
+    prefix: String,
     /// What a model would be offered of it.
     #[serde(skip)]
     pub offered: Vec<ProbedTool>,
@@ -90,6 +99,20 @@ pub struct ProbedTool {
     pub name: String,
     /// The server's description of it.
     pub description: String,
+    /// What it costs.
+    pub context_cost: ContextCost,
+    /// Its `server__tool` name.
+    offered_name: String,
+}
+
+/// How much of a model's context tools take up, on every turn.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[non_exhaustive]
+pub struct ContextCost {
+    /// Of their names, descriptions and input schemas, as compact JSON.
+    pub bytes: usize,
+    /// An estimate: one for four ASCII characters, and one for each other character.
+    pub tokens: usize,
 }
 
 /// The lists whose changes a server announces.
@@ -165,12 +188,13 @@ impl Probe {
         let toolbox = self.pool.toolbox_with_progress(finished).await;
         let mut offered: HashMap<&str, Vec<ProbedTool>> = HashMap::new();
         for tool in toolbox.tools() {
-            let description = tool.json(tool.original_name()).get("description");
-            let description = description.and_then(|it| it.text()).unwrap_or_default();
-            offered
-                .entry(tool.server())
-                .or_default()
-                .push(ProbedTool { name: tool.original_name().to_owned(), description });
+            let json = tool.json(tool.original_name());
+            offered.entry(tool.server()).or_default().push(ProbedTool {
+                name: tool.original_name().to_owned(),
+                description: json.get("description").and_then(|it| it.text()).unwrap_or_default(),
+                context_cost: ContextCost::of(tool.name(), &json),
+                offered_name: tool.name().to_owned(),
+            });
         }
 
         let mut servers = IndexMap::new();
@@ -195,7 +219,7 @@ impl Probe {
                 );
                 servers.insert(
                     name.to_owned(),
-                    ProbedServer::new(server, catalog, offered.remove(name).unwrap_or_default()),
+                    ProbedServer::new(member, catalog, offered.remove(name).unwrap_or_default()),
                 );
             }
         }
@@ -223,10 +247,31 @@ impl ProbeReport {
     }
 }
 
+impl ContextCost {
+    /// Clients keep the rest of a definition, such as icons and annotations, from the model.
+    fn of(name: &str, definition: &Json) -> Self {
+        let [description, schema] =
+            definition.pick(["description", "inputSchema"]).map(|it| it.map(|it| it.value()));
+        let description = description.unwrap_or_else(|| json!(""));
+        let text =
+            json!({"name": name, "description": description, "inputSchema": schema}).to_string();
+        let ascii = text.bytes().filter(u8::is_ascii).count();
+        Self { bytes: text.len(), tokens: ascii.div_ceil(4) + text.chars().count() - ascii }
+    }
+}
+
 impl ProbedServer {
-    fn new(server: &Server, catalog: &Arc<Catalog>, offered: Vec<ProbedTool>) -> Self {
-        let selector = ToolSelector::of(server);
-        let passing: Vec<_> = catalog.tools().filter(|tool| selector.allows(tool.name())).collect();
+    /// What one tool of its catalog costs, or would if it were offered.
+    pub fn cost_of(&self, tool: &Tool) -> ContextCost {
+        ContextCost::of(&format!("{}__{}", self.prefix, tool.name()), tool.json())
+    }
+
+    fn new(member: &Member, catalog: &Arc<Catalog>, offered: Vec<ProbedTool>) -> Self {
+        let (server, selector) = (member.server(), ToolSelector::of(member.server()));
+        let (passing, filtered): (Vec<_>, Vec<_>) = catalog
+            .tools()
+            .filter(|tool| !tool.runs_only_as_task())
+            .partition(|tool| selector.allows(tool.name()));
         let is_annotated = passing.iter().any(|tool| {
             let hints = tool.json().get("annotations").map(|it| it.value()).unwrap_or_default();
             SAFETY_HINTS.iter().any(|hint| hints[hint].is_boolean())
@@ -244,8 +289,7 @@ impl ProbedServer {
                 .then_some("no tool says whether it is safe, so Codex will ask before each call"),
             request_timeout_ms: crate::milliseconds(server.request_timeout()),
             supports_parallel_tool_calls: server.supports_parallel_tool_calls(),
-            filtered_tools: Some(catalog.tools().len() - passing.len())
-                .filter(|hidden| *hidden > 0),
+            filtered_tools: Some(filtered.len()).filter(|hidden| *hidden > 0),
             resources: catalog.supports("resources"),
             prompts: catalog.supports("prompts"),
             list_changed: (tools || resources || prompts).then_some(ListChanged {
@@ -254,6 +298,15 @@ impl ProbedServer {
                 prompts,
             }),
             left_out: catalog.left_out().to_vec(),
+            context_cost: ContextCost {
+                bytes: offered.iter().map(|tool| tool.context_cost.bytes).sum(),
+                tokens: offered.iter().map(|tool| tool.context_cost.tokens).sum(),
+            },
+            tool_costs: offered
+                .iter()
+                .map(|it| (it.offered_name.clone(), it.context_cost))
+                .collect(),
+            prefix: member.prefix().to_owned(),
             offered,
             catalog: catalog.clone(),
         }

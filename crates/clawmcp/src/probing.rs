@@ -61,14 +61,22 @@ pub(crate) fn print_summary(name: &str, server: &ProbedServer) {
     facts.extend(server.filtered_tools.map(|hidden| format!("{hidden} filtered out")));
     facts.extend(server.resources.then(|| "resources".to_owned()));
     facts.extend(server.prompts.then(|| "prompts".to_owned()));
-    output::styled(&[(GOOD, "- "), (STRONG, name), (PLAIN, ": "), (PLAIN, &facts.join(", "))]);
+    let cost = server.context_cost;
+    let cost = format!(" ({} bytes, about {} tokens)", cost.bytes, cost.tokens);
+    let facts = facts.join(", ");
+    output::styled(&[(GOOD, "- "), (STRONG, name), (PLAIN, ": "), (PLAIN, &facts), (FAINT, &cost)]);
 }
 
 pub(crate) fn print_tools(server: &ProbedServer) {
     let mut table = Table::indented();
     for tool in &server.offered {
         let description = output::first_sentence(&tool.description);
-        table.row([(&tool.name).into(), Cell::new(FAINT, description)]);
+        let cost = format!(
+            "{:>5} B {:>5} tokens",
+            tool.context_cost.bytes,
+            format!("~{}", tool.context_cost.tokens)
+        );
+        table.row([(&tool.name).into(), cost.into(), Cell::new(FAINT, description)]);
     }
     table.print();
     for note in &server.left_out {

@@ -2,7 +2,7 @@
 import { api } from "../api.js";
 import { busy, confirmed, counted, dialog, fill, h, messageOf, notice, toast } from "../dom.js";
 import { openLogin } from "./login.js";
-import { openTools } from "./tools.js";
+import { costText, openTools } from "./tools.js";
 
 /** @import { Tone } from "../dom.js" */
 /** @typedef {{path: string, message: string}} Issue */
@@ -26,6 +26,11 @@ import { openTools } from "./tools.js";
  */
 
 const PATTERNS_SHOWN = 2;
+/**
+ * What each server's last probe found its tools to cost. The badge moves to the row that replaces its own.
+ * @type {Map<string, HTMLElement>}
+ */
+const costBadges = new Map();
 
 /**
  * @param {Server} server
@@ -76,6 +81,13 @@ export function serverRow(server, refresh) {
     if (await confirmed(`Remove ${name}?`, text, "Remove") && await change("remove")) toast(`Removed ${name}`);
   }
 
+  const cost = costBadges.get(name) ?? h("span", { class: "badge", hidden: true, title: "What its tools take of a model's context, as of the last probe" });
+  costBadges.set(name, cost);
+  const probe = () => openTools(name, refresh, (total) => {
+    cost.textContent = costText(total);
+    cost.hidden = false;
+  });
+
   const toggle = h("input", { type: "checkbox", role: "switch", id: idOf("switch"), checked: enabled, "aria-label": `Enable ${name}` });
   toggle.addEventListener("change", async () => {
     if (!await change("switch", { on: toggle.checked })) toggle.checked = enabled;
@@ -90,10 +102,10 @@ export function serverRow(server, refresh) {
     h("div", { class: "about" },
       h("h2", {}, name),
       launch && h("code", { class: "muted clamp", title: launch }, launch),
-      h("div", { class: "hints" }, hints(server))),
+      h("div", { class: "hints" }, hints(server), enabled && cost)),
     h("div", { class: "actions" },
       hasOwnSignIn && !isSignedIn && button("account", "Sign in", "", () => openLogin(name, refresh)),
-      enabled && server.launch !== undefined && button("probe", "Probe", "", () => openTools(name, refresh)),
+      enabled && server.launch !== undefined && button("probe", "Probe", "", probe),
       hasOwnSignIn && isSignedIn && button("account", "Sign out", "quiet", () => change("logout")),
       button("commands", "Commands", "quiet", () => openCommands(server)),
       button("remove", "Remove", "quiet", remove)),

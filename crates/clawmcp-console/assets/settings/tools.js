@@ -6,14 +6,16 @@ import { schemaForm } from "../schema-form.js";
 
 /** @import { Schema } from "../schema-form.js" */
 /** @typedef {{name: string, description?: unknown, inputSchema?: Schema, annotations?: Record<string, unknown>}} Tool */
-/** @typedef {{transport: string, resources: boolean, prompts: boolean, warnings: string[], tools: Probed[]}} Probe */
-/** @typedef {{on: boolean, forModel: boolean, definition: Tool}} Probed */
+/** @typedef {{transport: string, resources: boolean, prompts: boolean, contextCost: Cost, warnings: string[], tools: Probed[]}} Probe */
+/** @typedef {{bytes: number, tokens: number}} Cost */
+/** @typedef {{on: boolean, forModel: boolean, contextCost: Cost, definition: Tool}} Probed */
 
 /**
  * @param {string} server
  * @param {() => Promise<void>} refresh
+ * @param {(cost: Cost) => void} onCost Hears what the offered tools cost, and again when a tick changes it.
  */
-export function openTools(server, refresh) {
+export function openTools(server, refresh, onCost) {
   const body = h("div", { class: "stack" });
   const element = dialog(server, body);
   const signal = closing(element);
@@ -22,13 +24,26 @@ export function openTools(server, refresh) {
     fill(body, h("p", { class: "loading", role: "status" }, "Connecting…"));
     try {
       /** @type {Probe} */
-      const { transport, resources, prompts, warnings, tools } = await api("POST", "/api/servers/probe", { server }, signal);
+      const { transport, resources, prompts, contextCost, warnings, tools } = await api("POST", "/api/servers/probe", { server }, signal);
       const offers = [counted(tools.length, "tool"), resources && "resources", prompts && "prompts"].filter(Boolean);
+      const total = h("p", { "aria-live": "polite" });
+      const addCost = (/** @type {Cost} */ { bytes, tokens }, /** @type {number} */ sign) => {
+        contextCost.bytes += sign * bytes;
+        contextCost.tokens += sign * tokens;
+        fill(total, `In a model's context, the offered tools take ${costText(contextCost)}.`);
+        onCost(contextCost);
+      };
+      const switched = (/** @type {Probed} */ probed) => {
+        if (probed.forModel) addCost(probed.contextCost, probed.on ? 1 : -1);
+        refresh();
+      };
+      addCost(contextCost, 0);
       fill(body,
         notice("good", `Connected over ${transport}: ${offers.join(", ")}.`),
         warnings.map((warning) => notice("warn", warning)),
+        total,
         tools.length > 0 && h("small", {}, "Agents are offered the ticked tools. A change is saved at once."),
-        h("ul", { class: "tools" }, tools.map((probed) => toolRow(server, probed, refresh))));
+        h("ul", { class: "tools" }, tools.map((probed) => toolRow(server, probed, switched))));
     } catch (error) {
       fill(body, notice("bad", messageOf(error)), h("div", { class: "actions end" }, h("button", { type: "button", onclick: probe }, "Try again")));
     }
@@ -38,19 +53,26 @@ export function openTools(server, refresh) {
   return element;
 }
 
+/** @param {Cost} cost */
+export function costText({ bytes, tokens }) {
+  return `${bytes.toLocaleString("en")} bytes, about ${tokens.toLocaleString("en")} tokens`;
+}
+
 /**
  * @param {string} server
  * @param {Probed} probed
- * @param {() => Promise<void>} refresh
+ * @param {(probed: Probed) => void} switched
  */
-function toolRow(server, { on, forModel, definition: tool }, refresh) {
+function toolRow(server, probed, switched) {
+  const { on, forModel, contextCost, definition: tool } = probed;
   const box = h("input", { type: "checkbox", checked: on, "aria-label": `Offer ${tool.name}` });
   const attempt = h("button", { type: "button", disabled: !on, "aria-label": `Try ${tool.name}`, onclick: () => openCall(server, tool) }, "Try");
   const row = h("li", {},
     h("label", { class: "check" }, box, h("span", {},
       h("code", {}, tool.name),
       safetyBadge(tool),
-      !forModel && h("span", { class: "badge" }, "only for its App"),
+      " ",
+      h("span", { class: "badge" }, forModel ? costText(contextCost) : "only for its App"),
       h("small", { class: "clamp" }, descriptionOf(tool)))),
     attempt);
   const failure = h("li");
@@ -59,7 +81,7 @@ function toolRow(server, { on, forModel, definition: tool }, refresh) {
     failure.remove();
     try {
       await api("POST", "/api/tools/switch", { server, tool: tool.name, on: wanted });
-      refresh();
+      if (probed.on !== wanted) switched(Object.assign(probed, { on: wanted }));
     } catch (error) {
       box.checked = !wanted;
       row.after(fill(failure, notice("bad", messageOf(error))));

@@ -34,12 +34,14 @@ pub(super) async fn probe(
     let tools = probed
         .catalog
         .tools()
-        .map(|tool| json!({"on": selector.allows(tool.name()), "forModel": tool.is_for_model(), "definition": tool.definition()}));
+        .filter(|tool| !tool.runs_only_as_task())
+        .map(|tool| json!({"on": selector.allows(tool.name()), "forModel": tool.is_for_model(), "contextCost": probed.cost_of(tool), "definition": tool.definition()}));
     Ok(Json(json!({
         "transport": probed.transport,
         "resources": probed.resources,
         "prompts": probed.prompts,
-        "warnings": ([probed.catalog.warnings(), probed.catalog.left_out()].concat()),
+        "contextCost": probed.context_cost,
+        "warnings": ([probed.catalog.warnings(), probed.catalog.left_out(), probed.catalog.mended()].concat()),
         "tools": tools.collect::<Vec<_>>(),
     })))
 }
