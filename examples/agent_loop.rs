@@ -9,6 +9,7 @@
 
 use std::error::Error;
 use std::io;
+use std::time::Duration;
 
 use clawmcp_registry::Registry;
 use clawmcp_registry::pool::{OfferedTool, Toolbox};
@@ -23,14 +24,17 @@ struct ToolCall {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    // Any rule can be a policy. This one withholds the tools that say that they destroy things.
-    let is_safe = |tool: &OfferedTool| tool.definition()["annotations"]["destructiveHint"] != true;
-    let pool = Registry::open()?.pool_with(|options| options.policy(is_safe))?;
+    // Any rule can be a policy. A tool that does not say otherwise may destroy things.
+    let is_safe = |tool: &OfferedTool| {
+        let hints = &tool.definition()["annotations"];
+        hints["readOnlyHint"] == true || hints["destructiveHint"] == false
+    };
+    let live = Registry::open()?.live_pool(move |options| options.policy(is_safe))?;
 
     let mut results = Vec::new();
     loop {
-        // Ask at each turn: it is free unless a server's tools have changed.
-        let toolbox = pool.toolbox().await;
+        // Ask at each turn: it is free unless the config or a server's tools have changed.
+        let toolbox = live.pool().toolbox_within(Duration::from_secs(10)).await;
         for (server, catalog) in toolbox.servers() {
             if let Err(error) = catalog {
                 println!("{server} is unavailable: {error}");
@@ -40,7 +44,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let Some(call) = ask_model(&tools, &results).await? else { break };
         results.push(run(&toolbox, call).await);
     }
-    pool.shutdown().await;
+    live.pool().shutdown().await;
     Ok(())
 }
 

@@ -122,3 +122,36 @@ async fn the_saved_servers_start_on_use_and_stop_with_the_pool() {
     drop(pools);
     eventually("the servers to go", || (mock.running() == 0).then_some(()));
 }
+
+#[tokio::test]
+async fn a_live_pool_follows_edits_and_a_deadline_leaves_a_hung_server_out() {
+    let greeting = json!({"instructions": "Be brief.", "serverInfo": {"name": "notes"}});
+    let well =
+        StdioMock::new(&Script::with_tools(["a"]).on("initialize", [Step::Result(greeting)]));
+    let hung = StdioMock::new(&Script::default().on("initialize", [Step::Hang]));
+    let home = crate::home();
+    home.write_servers(&json!({"well": well.entry()}));
+    let environment = Environment::from_vars([("HOME", home.path().to_str().unwrap())]);
+    let registry = Registry::at(Paths::resolve(&environment, None).unwrap(), environment);
+    let mut live = registry.live_pool(|options| options).unwrap();
+    let catalog = live.pool().catalog("well").await.unwrap();
+    assert_eq!(
+        (catalog.instructions(), &catalog.server_info()["name"]),
+        (Some("Be brief."), &json!("notes"))
+    );
+
+    registry.add("hung", hung.entry_with(json!({"connectionTimeoutMs": 3_600_000}))).unwrap();
+    while !format!("{:?}", live.pool()).contains("hung") {
+        live.changed().await;
+    }
+    let toolbox = live.pool().toolbox_within(std::time::Duration::from_millis(10)).await;
+    let kinds: Vec<_> = toolbox
+        .servers()
+        .map(|(_, catalog)| catalog.err().map(clawmcp_registry::pool::Error::kind))
+        .collect();
+    assert_eq!(
+        (kinds, toolbox.tools().len(), well.starts().len()),
+        (vec![None, Some(ErrorKind::Timeout)], 1, 1)
+    );
+    live.pool().shutdown().await;
+}

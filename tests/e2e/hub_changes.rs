@@ -154,3 +154,16 @@ fn a_reload_stamp_of_version_1_is_heeded_and_written() {
     written["at"] = expected["at"].clone();
     assert_eq!(written, expected);
 }
+
+#[test]
+fn reload_with_names_leaves_the_others_running() {
+    let [named, other] = [(); 2].map(|()| StdioMock::new(&Script::with_tools(["old"])));
+    let home = home_with(&json!({"named": named.entry(), "other": other.entry()}));
+    let mut client = connect(&home, &[]);
+    assert_eq!(tools(&mut client), ["named__old", "other__old"]);
+    named.rewrite(&Script::with_tools(["new"]));
+    home.run(&["reload", "nmed"]).failure("named");
+    assert!(home.run(&["reload", "named"]).success().mentions("anew: named."));
+    await_tools(&mut client, &["named__new", "other__old"]);
+    assert_eq!([&named, &other].map(|mock| mock.starts().len()), [2, 1]);
+}

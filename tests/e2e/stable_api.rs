@@ -214,3 +214,26 @@ fn hooks(caller: &dyn Caller, source: &dyn ProfileSource, token: AccessToken) {
     is::<Result<Option<AccessToken>, sign_in::Error>>(source.sign_in("", &token.secret));
     is::<(SecretString, Option<SystemTime>)>((token.secret, token.expires_at));
 }
+
+fn following(registry: &Registry, mut live: clawmcp_registry::LivePool, catalog: &Catalog) {
+    is::<Result<clawmcp_registry::LivePool, Error>>(registry.live_pool(|it: PoolOptions| it));
+    cloned::<clawmcp_registry::LivePool>();
+    let pool: Arc<Pool> = live.pool();
+    resolves::<()>(live.changed());
+    resolves::<Toolbox>(pool.toolbox_within(Duration::ZERO));
+    is::<(Option<&str>, &Value)>((catalog.instructions(), catalog.server_info()));
+}
+
+fn debugged() {
+    fn debug<T: std::fmt::Debug>() {}
+    debug::<(
+        Pool,
+        PoolOptions,
+        Toolbox,
+        OfferedTool,
+        Probe,
+        OpenClawTokens,
+        clawmcp_registry::LivePool,
+    )>();
+    debug::<(Credentials, Account, PendingLogin, Callback, AccessToken, GivenClient)>();
+}

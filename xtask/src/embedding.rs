@@ -26,7 +26,9 @@ pub(crate) fn run(shell: &Shell, alone: bool) -> anyhow::Result<()> {
     .run()?;
 
     let built = |name: &str| target.join("debug").join(format!("{name}{EXE_SUFFIX}"));
-    let memory = json!({"command": built("mock-server"), "args": ["read_graph"]});
+    let tool = json!({"name": "read_graph", "annotations": {"readOnlyHint": true}});
+    shell.write_file(scratch.path().join("script.json"), json!({"tools": [tool]}).to_string())?;
+    let memory = json!({"command": built("mock-server"), "args": ["--script", scratch.path()]});
     let config = scratch.path().join("state/openclaw.json");
     shell.write_file(&config, json!({"mcp": {"servers": {"memory": memory}}}).to_string())?;
     for program in [NAME, "examples/agent_loop"] {

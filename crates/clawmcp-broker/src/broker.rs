@@ -101,7 +101,7 @@ impl Broker {
     pub fn for_one(config: Config, server: Arc<Server>, pool: PoolOptions) -> Self {
         let events = Events::new(config.paths(), false);
         let pool = Pool::new([server], events.observing(pool.short_lived()));
-        let (_, snapshots) = watch::channel(Arc::new(Snapshot { config, pool }));
+        let (_, snapshots) = watch::channel(Arc::new(Snapshot { config, pool: pool.into() }));
         Self::new(Options::default(), snapshots, events, &CancellationToken::new())
     }
 

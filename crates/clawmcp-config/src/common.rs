@@ -1,4 +1,4 @@
-//! Two small things that crates above this one share.
+//! Small things that crates above this one share.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -17,4 +17,16 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
         None => false,
     }
+}
+
+/// Implements `Debug` with nothing but the name, for types that hold secrets or closures.
+#[macro_export]
+macro_rules! opaque_debug {
+    ($($name:ident $(<$lifetime:lifetime>)?),+) => {$(
+        impl ::std::fmt::Debug for $name $(<$lifetime>)? {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )+};
 }

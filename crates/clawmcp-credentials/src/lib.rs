@@ -7,6 +7,7 @@
 
 mod account;
 mod callback;
+mod debug;
 mod error;
 mod http;
 mod login;

@@ -152,6 +152,18 @@ impl Catalog {
         &self.greeting["capabilities"]
     }
 
+    /// What the server wants a model to know about using it.
+    pub fn instructions(&self) -> Option<&str> {
+        self.greeting["instructions"].as_str()
+    }
+
+    /// The server's `serverInfo`, with its `name` and `version`. Null if it gave none.
+    pub fn server_info(&self) -> &Value {
+        self.greeting
+            .get("serverInfo")
+            .unwrap_or(&self.greeting["_meta"][crate::rpc::meta::SERVER_INFO])
+    }
+
     /// Whether it declares a capability such as `resources`.
     pub fn supports(&self, capability: &str) -> bool {
         declares(&self.greeting, capability)

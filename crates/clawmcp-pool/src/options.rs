@@ -31,6 +31,8 @@ pub struct PoolOptions {
     pub(crate) relays_capabilities: bool,
 }
 
+clawmcp_config::opaque_debug!(PoolOptions);
+
 impl PoolOptions {
     /// Programs get `PATH`, `HOME` and a few more from `environment`, and nothing else of it.
     pub fn new(environment: Environment) -> Self {

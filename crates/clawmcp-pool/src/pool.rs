@@ -1,3 +1,4 @@
+use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -159,6 +160,16 @@ impl Pool {
         self.toolbox_with_progress(|_| ()).await
     }
 
+    /// Like [`Self::toolbox`], but waits at most `limit`. A server that is later has what it listed
+    /// before, or else an [`ErrorKind::Timeout`]. It goes on starting, and is there the next time.
+    pub async fn toolbox_within(&self, limit: Duration) -> Toolbox {
+        let listings = self.members().map(|member| async move {
+            let listed = tokio::time::timeout(limit, member.catalog()).await;
+            (member, listed.unwrap_or_else(|_| member.known_catalog()))
+        });
+        Toolbox::new(join_all(listings).await, &self.options, false)
+    }
+
     /// Like [`Self::toolbox`]. `finished` hears each server's name as it answers or fails.
     #[doc(hidden)]
     pub async fn toolbox_with_progress(&self, finished: impl Fn(&str)) -> Toolbox {
@@ -227,6 +238,12 @@ impl Pool {
         if let Some(credentials) = &self.options.credentials {
             credentials.settle().await;
         }
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool").field("servers", &self.members.keys()).finish_non_exhaustive()
     }
 }
 

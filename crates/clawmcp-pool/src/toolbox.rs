@@ -1,5 +1,6 @@
 //! The tools of all servers under one set of names, as a model sees them.
 
+use std::fmt;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -10,6 +11,7 @@ use crate::rpc::{Json, Object, structured_result};
 use crate::{Caller, Catalog, Error, List, Member, PoolOptions, Tool, decoded};
 
 /// Every tool that passes its server's filter, and why any server is missing.
+#[derive(Debug)]
 pub struct Toolbox {
     tools: IndexMap<String, OfferedTool>,
     catalogs: IndexMap<String, Result<Arc<Catalog>, Error>>,
@@ -240,6 +242,12 @@ impl OfferedTool {
         }
         params.insert("name", Json::of(&self.original_name));
         self.member.request("tools/call", params, caller).await
+    }
+}
+
+impl fmt::Debug for OfferedTool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OfferedTool").field("name", &self.name).finish_non_exhaustive()
     }
 }
 

@@ -61,11 +61,22 @@ impl DiskCache {
         }
     }
 
-    pub(crate) fn clear(paths: &Paths) -> io::Result<()> {
-        files::if_present(std::fs::remove_dir_all(
-            Self::new(paths, Value::Null, Purpose::Serve).directory,
-        ))
-        .map(drop)
+    /// Forgets all servers, or `only` these.
+    pub(crate) fn clear(paths: &Paths, only: Option<&[&str]>) -> io::Result<()> {
+        let directory = Self::new(paths, Value::Null, Purpose::Serve).directory;
+        let Some(names) = only else {
+            return files::if_present(std::fs::remove_dir_all(directory)).map(drop);
+        };
+        let listings = [directory.join("scoped"), directory].map(std::fs::read_dir);
+        for file in listings.into_iter().flatten().flatten().flatten() {
+            if names
+                .iter()
+                .any(|name| file.file_name().to_string_lossy().contains(&hash(name)[..22]))
+            {
+                files::if_present(std::fs::remove_file(file.path()))?;
+            }
+        }
+        Ok(())
     }
 
     /// The first file, and the one for these circumstances.

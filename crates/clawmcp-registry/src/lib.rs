@@ -20,6 +20,7 @@
 //! | To | Use |
 //! |---|---|
 //! | List and call tools | [`Registry::pool`], [`pool::Toolbox`], [`pool::Pool::request`] |
+//! | Follow edits of the config | [`Registry::live_pool`] |
 //! | Define servers in memory | [`config::Server::new`], [`pool::Pool::new`] |
 //! | Choose the tools that are offered | [`pool::PoolOptions::policy`], [`AgentPolicy`] |
 //! | Answer servers' forms and hear progress | [`pool::PoolOptions::client`], [`pool::Caller`] |
@@ -48,12 +49,14 @@ mod openclaw_tokens;
 mod platform;
 mod probe;
 mod registry;
+mod reload;
 mod sign_ins;
 mod status;
 mod switches;
 
 pub use agent_policy::AgentPolicy;
 pub use error::Error;
+pub use live::LivePool;
 #[cfg(feature = "openclaw-tokens")]
 pub use openclaw_tokens::OpenClawTokens;
 pub use probe::{Diagnostic, Probe, ProbeReport};

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use clawmcp_config::{Config, ConfigError, Paths, Server, files};
+use clawmcp_config::{Config, ConfigError, Server, files};
 use clawmcp_credentials::Credentials;
 use clawmcp_pool::{Pool, PoolOptions};
 use tokio::sync::watch;
 
-use crate::cache::{DiskCache, Purpose, caching};
+use crate::cache::{Purpose, caching};
+use crate::reload::Reloads;
 use crate::{Error, Registry};
 
 /// Files are polled, which works alike through symlinks, includes and network file systems.
@@ -30,10 +31,42 @@ pub struct Snapshot {
     /// The config.
     pub config: Config,
     /// The pool.
-    pub pool: Pool,
+    pub pool: Arc<Pool>,
+}
+
+/// A pool that follows the config, as the hub's does, until the last clone is dropped.
+#[derive(Clone)]
+pub struct LivePool(watch::Receiver<Arc<Snapshot>>);
+
+clawmcp_config::opaque_debug!(LivePool);
+
+impl LivePool {
+    /// The pool for the last good config. Ask again at each turn: an older one refuses to start
+    /// servers whose entries have changed.
+    pub fn pool(&self) -> Arc<Pool> {
+        self.0.borrow().pool.clone()
+    }
+
+    /// Waits for an edit, a login or a `reload` that this clone has not yet waited for.
+    pub async fn changed(&mut self) {
+        if self.0.changed().await.is_err() {
+            std::future::pending().await
+        }
+    }
 }
 
 impl Registry {
+    /// Like [`Self::pool_with`], for a program that runs for long. Servers whose entries are edited
+    /// restart, and a broken edit changes nothing. Lists come from the hub's cache until a server
+    /// has started. It must be called inside a Tokio runtime.
+    pub fn live_pool(
+        &self,
+        adjust: impl Fn(PoolOptions) -> PoolOptions + Send + 'static,
+    ) -> Result<LivePool, Error> {
+        let complain = |server: &str, problem: &str| tracing::warn!(server, "{problem}");
+        self.follow(move |_, options| Ok(adjust(options)), complain).map(LivePool)
+    }
+
     /// Follows the config on the current Tokio runtime, until the last receiver is dropped. Servers
     /// that are launched as before keep running, and what servers list is cached on disk.
     ///
@@ -58,28 +91,17 @@ impl Registry {
             servers: Vec::new(),
             seen: applied.clone(),
             applied,
+            reloads: Reloads::read(self.paths()),
             changed_at: None,
             complaints: HashSet::new(),
             adjust: Box::new(adjust),
             complain: Box::new(complain),
         };
         let options = follower.take_up(&config)?;
-        let pool = Pool::new(follower.servers.clone(), options);
+        let pool = Arc::new(Pool::new(follower.servers.clone(), options));
         let (snapshots, receiver) = watch::channel(Arc::new(Snapshot { config, pool }));
         tokio::spawn(follower.run(snapshots));
         Ok(receiver)
-    }
-
-    /// Makes every program that follows this config restart its servers and list them anew.
-    pub fn reload(&self) -> Result<(), Error> {
-        let paths = self.paths();
-        if !paths.state_dir().exists() && !paths.config_file().exists() {
-            return Ok(());
-        }
-        let stamp = serde_json::json!({"version": 1, "at": humantime::format_rfc3339_nanos(SystemTime::now()).to_string()});
-        let written = DiskCache::clear(paths)
-            .and_then(|()| files::write_private(&reload_stamp(paths), stamp.to_string()));
-        Ok(written.map_err(|source| ConfigError::write(paths.own_state_dir(), source))?)
     }
 }
 
@@ -90,6 +112,7 @@ struct Follower {
     servers: Vec<Arc<Server>>,
     applied: Stamps,
     seen: Stamps,
+    reloads: Reloads,
     changed_at: Option<Instant>,
     complaints: HashSet<(String, String)>,
     adjust: Box<Adjust>,
@@ -118,7 +141,6 @@ impl Follower {
             return;
         }
         let waited = self.changed_at.get_or_insert_with(Instant::now).elapsed();
-        let stamp = reload_stamp(self.registry.paths());
         let is_lost = |file: &PathBuf| self.applied.has(file) && !now.has(file);
         if (now != before && waited < LONGEST_CHURN)
             || (current.config.inputs().iter().any(is_lost) && waited < LONGEST_GAP)
@@ -134,11 +156,12 @@ impl Follower {
         }
         match config.and_then(|config| Ok((self.take_up(&config)?, config))) {
             Ok((options, config)) => {
-                let is_reloaded =
-                    now.has(&stamp) && now.0.get(&stamp) != self.applied.0.get(&stamp);
+                let reloads = Reloads::read(self.registry.paths());
+                let earlier = std::mem::replace(&mut self.reloads, reloads);
+                let is_reloaded = |server: &str| self.reloads.asks_since(&earlier, server);
                 let (pool, retire) =
-                    current.pool.successor(self.servers.clone(), options, |_| is_reloaded);
-                snapshots.send_replace(Arc::new(Snapshot { config, pool }));
+                    current.pool.successor(self.servers.clone(), options, is_reloaded);
+                snapshots.send_replace(Arc::new(Snapshot { config, pool: pool.into() }));
                 retire();
                 (self.applied, self.changed_at) = (now, None);
             }
@@ -207,10 +230,9 @@ impl Stamps {
 fn watched_files(registry: &Registry, config: Option<&Config>) -> Vec<PathBuf> {
     let paths = registry.paths();
     let mut files = config.map_or_else(|| vec![paths.config_file().to_owned()], Config::inputs);
-    files.extend([reload_stamp(paths), paths.own_state_dir().join("credentials")]);
+    files.extend([
+        Reloads::file(paths).path().to_owned(),
+        paths.own_state_dir().join("credentials"),
+    ]);
     files
-}
-
-fn reload_stamp(paths: &Paths) -> PathBuf {
-    paths.own_state_dir().join("reload.json")
 }

@@ -24,6 +24,8 @@ pub struct Probe {
     broken: Vec<Diagnostic>,
 }
 
+clawmcp_config::opaque_debug!(Probe);
+
 /// What a probe found. As JSON it is the output of `probe --json`.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -75,7 +75,7 @@ enum Command {
     /// Remove a server
     Unset(replace::UnsetArgs),
     /// Make running hubs restart their servers and list them anew
-    Reload,
+    Reload(reload::ReloadArgs),
     /// Call a server's tool, or list its tools
     Call(call::CallArgs),
     /// Read a server's resource, or list its resources
@@ -156,7 +156,7 @@ impl Cli {
             Command::Login(args) => sign_in::login(&args, context),
             Command::Logout(args) => sign_in::logout(&args, context),
             Command::Unset(args) => replace::unset(&args, context),
-            Command::Reload => reload::run(context),
+            Command::Reload(args) => reload::run(&args, context),
             Command::Call(args) => call::run(&args, context),
             Command::Read(args) => read::run(&args, context),
             Command::Prompt(args) => prompt::run(&args, context),

@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use clawmcp_config::schema::Transport;
 use clawmcp_config::{Launch, Server};
-use rmcp::model::ClientCapabilities;
 use secrecy::ExposeSecret;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
@@ -22,6 +20,7 @@ use crate::{Error, ErrorKind, PoolOptions, lock};
 /// Commands that may download the server before they run it.
 const DOWNLOADERS: [&str; 12] =
     ["npx", "npm", "pnpm", "pnpx", "yarn", "bunx", "deno", "uvx", "uv", "pipx", "docker", "podman"];
+const CAPABILITIES: [&str; 5] = ["elicitation", "experimental", "extensions", "roots", "sampling"];
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(3);
 /// Bounds the wait for a server that refused `initialize` and may ignore `server/discover`.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -46,10 +45,13 @@ pub(super) async fn connect(instance: &Arc<Instance>, scope: &Scope) -> Result<C
     let settings = |message: String| Error::new(ErrorKind::Settings, message);
     let launch = (server.launch())
         .ok_or_else(|| settings("its entry has neither a `command` nor a `url`".into()))?;
-    if let (false, Err(error)) =
-        (options.relays_capabilities, ClientCapabilities::deserialize(options.capabilities()))
+    let is_malformed = |name: &&str| {
+        options.capabilities().get(name).is_some_and(|it| !it.is_object() && !it.is_null())
+    };
+    if let Some(name) =
+        CAPABILITIES.into_iter().find(is_malformed).filter(|_| !options.relays_capabilities)
     {
-        return Err(settings(format!("a declared capability is not valid: {error}")));
+        return Err(settings(format!("the declared capability `{name}` must be an object")));
     }
     let (capabilities, limit) = (Json::of(options.capabilities()), time_limit(server, options));
     let handshake = Handshake { instance, launch, scope, capabilities, limit, latest: None.into() };

@@ -6,17 +6,15 @@ use super::Json;
 /// The numbers of errors.
 #[expect(missing_docs, reason = "each has its name in the specification")]
 pub mod code {
-    use rmcp::model::ErrorCode;
-
-    pub const PARSE_ERROR: i32 = ErrorCode::PARSE_ERROR.0;
-    pub const INVALID_REQUEST: i32 = ErrorCode::INVALID_REQUEST.0;
-    pub const METHOD_NOT_FOUND: i32 = ErrorCode::METHOD_NOT_FOUND.0;
-    pub const INVALID_PARAMS: i32 = ErrorCode::INVALID_PARAMS.0;
-    pub const INTERNAL_ERROR: i32 = ErrorCode::INTERNAL_ERROR.0;
-    pub const RESOURCE_NOT_FOUND: i32 = ErrorCode::RESOURCE_NOT_FOUND.0;
-    pub const HEADER_MISMATCH: i32 = ErrorCode::HEADER_MISMATCH.0;
-    pub const MISSING_CAPABILITY: i32 = ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY.0;
-    pub const UNSUPPORTED_VERSION: i32 = ErrorCode::UNSUPPORTED_PROTOCOL_VERSION.0;
+    pub const PARSE_ERROR: i32 = -32700;
+    pub const INVALID_REQUEST: i32 = -32600;
+    pub const METHOD_NOT_FOUND: i32 = -32601;
+    pub const INVALID_PARAMS: i32 = -32602;
+    pub const INTERNAL_ERROR: i32 = -32603;
+    pub const RESOURCE_NOT_FOUND: i32 = -32002;
+    pub const HEADER_MISMATCH: i32 = -32020;
+    pub const MISSING_CAPABILITY: i32 = -32021;
+    pub const UNSUPPORTED_VERSION: i32 = -32022;
 }
 
 /// A JSON-RPC error object.

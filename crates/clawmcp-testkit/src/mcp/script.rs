@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 /// Left alone, a tool echoes: its `structuredContent` is `{"tool": …, "arguments": …}`, and its
 /// text is the same as JSON.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[must_use]
 pub struct Script {
     /// The entries of `tools/list`.
