@@ -15,7 +15,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::activity::Recorder;
 use crate::changes::{Announcer, Change};
 use crate::subscriptions::Subscriptions;
-use crate::{Client, Principal, Tool, lock};
+use crate::{Client, Listing, Principal, Surface, Tool, lock};
 
 /// What a [`Broker`] offers to anyone at all.
 #[derive(Default)]
@@ -62,6 +62,7 @@ pub(crate) struct State {
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) toolbox: Toolbox,
     pub(crate) policy: Option<AgentPolicy>,
+    pub(crate) listings: Mutex<HashMap<Surface, Listing<Arc<[Tool]>>>>,
 }
 
 impl Broker {
@@ -160,7 +161,12 @@ impl Core {
                 AgentPolicy::new(&snapshot.config, agent)
                     .expect("a config is taken up only if it has one")
             });
-            Arc::new(State { toolbox: snapshot.pool.known_toolbox(), snapshot, policy })
+            Arc::new(State {
+                toolbox: snapshot.pool.known_toolbox(),
+                snapshot,
+                policy,
+                listings: Mutex::default(),
+            })
         };
         state.get_or_insert_with(build).clone()
     }

@@ -10,7 +10,7 @@ use futures::future::join_all;
 
 use crate::broker::{Core, State};
 use crate::decide::decide;
-use crate::{CallError, Principal, Surface, Tool, Verdict};
+use crate::{CallError, Principal, Surface, Tool, Verdict, lock};
 
 /// The broker as one principal sees it.
 #[derive(Clone)]
@@ -20,9 +20,10 @@ pub struct Client {
 }
 
 /// One list of all servers.
+#[derive(Clone)]
 pub struct Listing<T> {
     /// In the config's order.
-    pub items: Vec<T>,
+    pub items: T,
     /// What a [`crate::Change::List`] carries while the list is as it is here.
     pub digest: u64,
 }
@@ -63,7 +64,7 @@ impl Client {
     }
 
     /// The tools of every server that answers in time. Those that answer later are announced.
-    pub async fn tools(&self) -> Listing<Tool> {
+    pub async fn tools(&self) -> Listing<Arc<[Tool]>> {
         // The others decide which generated tools are listed, and whose an App's URI is.
         let members = if self.core.options.is_single { Vec::new() } else { self.members() };
         let others = members
@@ -81,7 +82,7 @@ impl Client {
     }
 
     /// One of the other lists, as [`Self::tools`] gives that one.
-    pub async fn list(&self, list: List) -> Listing<Share> {
+    pub async fn list(&self, list: List) -> Listing<Vec<Share>> {
         self.gather(list).await;
         let listing = self.known_list(list);
         self.core.events.announcer.shown(list, listing.digest);
@@ -99,8 +100,19 @@ impl Client {
     }
 
     /// The tools that are known now.
-    pub fn known_tools(&self) -> Listing<Tool> {
-        let (state, mut hasher) = (self.core.state(), DefaultHasher::new());
+    pub fn known_tools(&self) -> Listing<Arc<[Tool]>> {
+        let state = self.core.state();
+        if self.principal.policy.is_some() {
+            return self.tools_in(&state);
+        }
+        lock(&state.listings)
+            .entry(self.principal.surface)
+            .or_insert_with(|| self.tools_in(&state))
+            .clone()
+    }
+
+    fn tools_in(&self, state: &State) -> Listing<Arc<[Tool]>> {
+        let mut hasher = DefaultHasher::new();
         let listed = state.toolbox.tools().filter(|tool| tool.is_worth_listing());
         let mut items: Vec<_> =
             listed.cloned().map(Tool::Served).chain(self.core.bridged.iter().cloned()).collect();
@@ -109,15 +121,15 @@ impl Client {
         for tool in &items {
             (tool.name(), tool.served().and_then(|it| Some(it.own()?.json()))).hash(&mut hasher);
         }
-        items.retain(|tool| self.offers(&state, tool));
+        items.retain(|tool| self.offers(state, tool));
         if self.principal.surface == Surface::Connect {
             items.sort_by_cached_key(|tool| tool.served().map(OfferedTool::position));
         }
-        Listing { items, digest: hasher.finish() }
+        Listing { items: items.into(), digest: hasher.finish() }
     }
 
     /// What is known now of one of the other lists.
-    pub fn known_list(&self, list: List) -> Listing<Share> {
+    pub fn known_list(&self, list: List) -> Listing<Vec<Share>> {
         let (state, mut hasher) = (self.core.state(), DefaultHasher::new());
         let visible = self.visible_servers();
         let mut items = Vec::new();

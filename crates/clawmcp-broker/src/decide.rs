@@ -19,7 +19,7 @@ pub struct Principal {
 }
 
 /// Where a call comes from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Surface {
     /// A client of the hub.
     Hub,
@@ -67,6 +67,7 @@ pub(crate) fn decide(who: &Principal, tool: &Tool, policy: Option<&AgentPolicy>)
     match (who.surface, served.own()) {
         (Surface::Hub, Some(own)) if !own.is_visible_to_model() => Verdict::Deny,
         (Surface::Shell, Some(own)) if !own.is_for_model() => Verdict::Deny,
+        (Surface::Apps | Surface::Console, Some(own)) if own.runs_only_as_task() => Verdict::Deny,
         (Surface::Connect, None) => Verdict::Deny,
         (Surface::Apps, Some(own))
             if needs_approval(mode().unwrap_or_default(), own.definition()) =>

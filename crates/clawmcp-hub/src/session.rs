@@ -195,7 +195,7 @@ impl Session {
     }
 
     /// Notes that the client is about to be given this.
-    pub(crate) fn give<T>(&self, list: List, listing: Listing<T>) -> Vec<T> {
+    pub(crate) fn give<T>(&self, list: List, listing: Listing<T>) -> T {
         lock(&self.state).given.insert(list, listing.digest);
         listing.items
     }

@@ -57,7 +57,7 @@ impl Finder {
         Ok(found)
     }
 
-    async fn index(&self, listing: &Listing<Tool>) -> Result<Arc<Index>, JoinError> {
+    async fn index(&self, listing: &Listing<Arc<[Tool]>>) -> Result<Arc<Index>, JoinError> {
         let mut kept = self.0.clone().lock_owned().await;
         if let Some(kept) = kept.as_ref().filter(|kept| kept.digest == listing.digest) {
             return Ok(kept.index.clone());

@@ -109,9 +109,9 @@ fn not_offered(server: &str, name: &str, catalog: &Catalog, offered: &[&Tool]) -
     let left_out = catalog.left_out().iter().find(|note| note.starts_with(&format!("`{name}`")));
     let meant = closest(name, offered.iter().map(|tool| tool.name()));
     let hint = match (catalog.tool(name), left_out, meant) {
+        (_, Some(reason), _) => reason.clone(),
         (Some(tool), ..) if !tool.is_for_model() => "it is only for the server's App".to_owned(),
         (Some(_), ..) => format!("its toolFilter hides it; `clawmcp tools {word}` changes that"),
-        (_, Some(reason), _) => reason.clone(),
         (_, _, Some(meant)) => format!("did you mean `{meant}`?"),
         _ => format!("`clawmcp call {word}` lists its tools"),
     };
