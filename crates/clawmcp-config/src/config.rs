@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::sources::Sources;
 use crate::{
-    ConfigError, Environment, Issue, KeyPath, Paths, Server, closest, legacy, server, validate,
+    ConfigError, Environment, Issue, KeyPath, Paths, Server, Wrapper, closest, legacy, server,
+    validate, wrapper,
 };
 
 /// The config as it was when it was read.
@@ -27,6 +28,7 @@ pub struct Config {
 pub struct SavedServer {
     name: String,
     written: Value,
+    wrapper: Option<Wrapper>,
     resolved: Result<Arc<Server>, Vec<Issue>>,
     outdated: Vec<Issue>,
 }
@@ -108,6 +110,15 @@ impl Config {
         self.root.get("mcp")
     }
 
+    /// [`Self::written_section`] with the real server in the place of each wrapped entry.
+    pub(crate) fn unwrapped_section(&self) -> Option<Value> {
+        let mut section = self.written_section()?.clone();
+        for saved in self.servers.iter().filter(|saved| saved.wrapper.is_some()) {
+            section["servers"][&saved.name] = saved.written.clone();
+        }
+        Some(section)
+    }
+
     /// Whether `mcp.apps.enabled` is on.
     #[doc(hidden)]
     pub fn apps_enabled(&self) -> bool {
@@ -133,13 +144,21 @@ impl Config {
 }
 
 impl SavedServer {
-    fn new(name: &str, written: &Value, environment: &Environment) -> Self {
+    fn new(name: &str, stored: &Value, environment: &Environment) -> Self {
+        let written = wrapper::unwrapped(stored);
         Self {
             name: name.to_owned(),
-            written: written.clone(),
-            resolved: Server::resolve(name, written, environment).map(Arc::new),
+            wrapper: Wrapper::of(stored),
+            resolved: Server::resolve(name, stored, environment).map(Arc::new),
             outdated: legacy::modernize(name, &mut written.clone()),
+            written,
         }
+    }
+
+    /// How OpenClaw starts `clawmcp connect` for it, if it does.
+    #[doc(hidden)]
+    pub fn wrapper(&self) -> Option<&Wrapper> {
+        self.wrapper.as_ref()
     }
 
     /// Its key under `mcp.servers`.
@@ -147,7 +166,8 @@ impl SavedServer {
         &self.name
     }
 
-    /// The entry as it is written, **secrets included**.
+    /// The entry as it is written, **secrets included**. For an entry that `clawmcp export
+    /// openclaw` has rewritten, this is the real server's.
     pub fn written(&self) -> &Value {
         &self.written
     }

@@ -1,13 +1,13 @@
 //! Changes the `mcp` section: under the lock, validated, and atomically.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::document::Locator;
 use crate::lock::ConfigLock;
 use crate::sources::{Source, Sources};
 use crate::{
-    Config, ConfigError, Environment, KeyPath, Paths, Server, backups, config, files, legacy,
-    redact,
+    Config, ConfigError, Environment, KeyPath, Paths, Server, Wrapper, backups, config, files,
+    legacy, redact, validate, wrapper,
 };
 
 /// The config during an edit. Entries are as written, so `${VAR}` references stay references.
@@ -56,9 +56,56 @@ impl<'c> Draft<'c> {
         self.before
     }
 
-    /// Adds or replaces a server entry.
-    pub fn set_server(&mut self, name: &str, entry: Value) -> Result<(), ConfigError> {
-        self.set(&KeyPath::server(name), entry)
+    /// Adds or replaces a server entry. One that is wrapped stays so.
+    pub fn set_server(&mut self, name: &str, mut entry: Value) -> Result<(), ConfigError> {
+        let path = KeyPath::server(name);
+        let saved = self.before.server(name).filter(|saved| saved.wrapper().is_some());
+        let Some(saved) = saved.filter(|_| Wrapper::of(&entry).is_none()) else {
+            return self.set(&path, entry);
+        };
+        redact::restore(&path, &mut entry, &json!({"mcp": {"servers": {name: saved.written()}}}))?;
+        let entry = self.stored_form(name, entry);
+        Ok(path.set(&mut self.root, entry)?)
+    }
+
+    /// Replaces the section with one in which wrapped entries are given as their real servers.
+    pub(crate) fn set_unwrapped_section(&mut self, mut section: Value) -> Result<(), ConfigError> {
+        let path = KeyPath::mcp();
+        redact::restore(&path, &mut section, &json!({"mcp": self.before.unwrapped_section()}))?;
+        let servers = section.get_mut("servers").and_then(Value::as_object_mut);
+        for (name, entry) in servers.into_iter().flatten() {
+            *entry = self.stored_form(name, entry.take());
+        }
+        Ok(path.set(&mut self.root, section)?)
+    }
+
+    /// Has OpenClaw reach a saved server through `wrapper`, or by itself. True if that is a change.
+    pub fn set_wrapper(&mut self, name: &str, wrapper: Option<&Wrapper>) -> bool {
+        let (Some(saved), Some(stored)) =
+            (self.before.server(name), entry_mut(&mut self.root, name))
+        else {
+            return false;
+        };
+        let entry = match wrapper {
+            Some(wrapper) => wrapper.wrap(name, &saved.modernized()),
+            None => saved.written().clone(),
+        };
+        std::mem::replace(stored, entry) != *stored
+    }
+
+    /// `entry` in the wrapper that the server of this name has, if it has one.
+    fn stored_form(&self, name: &str, mut entry: Value) -> Value {
+        let Some(saved) = self.before.server(name) else { return entry };
+        match saved.wrapper().filter(|_| Wrapper::of(&entry).is_none()) {
+            None => entry,
+            Some(_) if entry == *saved.written() => {
+                self.before.root["mcp"]["servers"][name].clone()
+            }
+            Some(wrapper) => {
+                legacy::modernize(name, &mut entry);
+                wrapper.wrap(name, &entry)
+            }
+        }
     }
 
     /// Removes a server entry. False if there was none.
@@ -81,17 +128,16 @@ impl<'c> Draft<'c> {
 
     /// Rewrites an entry's older spellings, if it is valid afterwards. True if that changed it.
     pub fn repair(&mut self, name: &str) -> bool {
-        let Some(entry) =
-            self.root.pointer_mut("/mcp/servers").and_then(|servers| servers.get_mut(name))
-        else {
-            return false;
-        };
-        let mut mended = entry.clone();
+        let Some(entry) = entry_mut(&mut self.root, name) else { return false };
+        let real = wrapper::unwrapped(entry);
+        let mut mended = real.clone();
         legacy::repair(name, &mut mended);
-        let helps =
-            mended != *entry && Server::new(name, &mended, self.before.environment()).is_ok();
+        let helps = mended != real && Server::new(name, &mended, self.before.environment()).is_ok();
         if helps {
-            *entry = mended;
+            *entry = match Wrapper::of(entry) {
+                Some(wrapper) => wrapper.wrap(name, &mended),
+                None => mended,
+            };
         }
         helps
     }
@@ -106,8 +152,19 @@ impl<'c> Draft<'c> {
         });
         for (name, entry) in servers_mut(&mut self.root) {
             if self.before.root["mcp"]["servers"].get(name) != Some(entry) {
-                legacy::modernize(name, entry);
-                issues.extend(Server::resolve(name, entry, environment).err().unwrap_or_default());
+                let (wrapper, mut real) = (Wrapper::of(entry), wrapper::unwrapped(entry));
+                legacy::modernize(name, &mut real);
+                let mut found = Server::resolve(name, &real, environment).err();
+                *entry = match wrapper {
+                    Some(wrapper) => wrapper.wrap(name, &real),
+                    None => real,
+                };
+                // OpenClaw judges the wrapper.
+                if found.is_none() && Wrapper::of(entry).is_some() {
+                    found =
+                        Some(validate::server(name, &environment.expand(entry, &mut |_, _| ())));
+                }
+                issues.extend(found.unwrap_or_default());
             }
         }
         if issues.is_empty() { Ok(()) } else { Err(ConfigError::Invalid(issues)) }
@@ -155,6 +212,10 @@ impl<'c> Draft<'c> {
         }
         Ok(())
     }
+}
+
+fn entry_mut<'r>(root: &'r mut Value, name: &str) -> Option<&'r mut Value> {
+    root.pointer_mut("/mcp/servers")?.get_mut(name)
 }
 
 fn servers_mut(root: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {

@@ -121,6 +121,9 @@ pub(crate) struct OwnSettings {
     pub(crate) protocol_version: Option<String>,
     /// What this server's Apps may do beyond the defaults.
     pub(crate) apps: Option<AppTrust>,
+    /// How the real server is reached, in an entry that `clawmcp export openclaw` has rewritten.
+    #[expect(dead_code, reason = "it is taken out before an entry is read")]
+    server: Option<serde_json::Map<String, Value>>,
 }
 
 /// What the Apps of a server that you trust may do beyond the defaults.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::redact::{self, Redactor};
 use crate::schema::{Codex, OAuth, Scalar, ServerEntry, ToolFilter, Transport};
-use crate::{ConfigError, Environment, Issue, KeyPath, legacy, validate};
+use crate::{ConfigError, Environment, Issue, KeyPath, legacy, narrowing, validate, wrapper};
 
 /// Longer timeouts are cut to this, which a clock can still add.
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(24 * 365);
@@ -88,7 +88,7 @@ impl Server {
         written: &Value,
         environment: &Environment,
     ) -> Result<Self, Vec<Issue>> {
-        let mut written = written.clone();
+        let mut written = wrapper::unwrapped(written);
         legacy::modernize(name, &mut written);
         let mut redactor = Redactor::default();
         let mut unset_variables = BTreeSet::new();
@@ -100,8 +100,16 @@ impl Server {
         if !issues.is_empty() {
             return Err(issues);
         }
-        let entry = ServerEntry::deserialize(&expanded)
+        let mut entry = ServerEntry::deserialize(&expanded)
             .map_err(|_| vec![Issue::new(KeyPath::server(name), "not a server entry")])?;
+        if let Some(filters) = environment.var(narrowing::VARIABLE).filter(|it| !it.is_empty()) {
+            let mut filters = narrowing::parse(filters)
+                .map_err(|reason| vec![Issue::new(KeyPath::server(name), reason)])?;
+            if let Some(filter) = filters.remove(name) {
+                let own = entry.tool_filter.take().unwrap_or_default();
+                entry.tool_filter = Some(narrowing::both(own, filter));
+            }
+        }
         redactor.add_entry(&expanded);
         let launch = launch(&entry);
         let summary = launch.as_ref().map(|launch| summarize(launch, &written)).unwrap_or_default();
@@ -166,7 +174,7 @@ impl Server {
         self.entry.auth.is_some()
     }
 
-    /// The `toolFilter` block.
+    /// The `toolFilter` block, narrowed by [`narrowing::VARIABLE`].
     #[doc(hidden)]
     pub fn tool_filter(&self) -> Option<&ToolFilter> {
         self.entry.tool_filter.as_ref()

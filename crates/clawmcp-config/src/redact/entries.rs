@@ -31,21 +31,27 @@ pub fn section(written: &Value) -> Value {
         .flat_map(|servers| servers.values_mut())
     {
         *server = entry(server);
-        for (key, value) in server.as_object_mut().into_iter().flatten() {
-            match (key.as_str(), value) {
-                ("url", Value::String(url)) if url.contains(SENTINEL) => SENTINEL.clone_into(url),
-                ("env" | "headers", Value::Object(values)) => {
-                    for value in values.values_mut().filter(|value| {
-                        value.as_str().is_some_and(|text| !rules::is_reference(text))
-                    }) {
-                        *value = SENTINEL.into();
-                    }
-                }
-                _ => {}
-            }
+        mask_strictly(server);
+        if let Some(real) = server.pointer_mut("/clawmcp/server") {
+            mask_strictly(real);
         }
     }
     shown
+}
+
+fn mask_strictly(entry: &mut Value) {
+    for (key, value) in entry.as_object_mut().into_iter().flatten() {
+        match (key.as_str(), value) {
+            ("url", Value::String(url)) if url.contains(SENTINEL) => SENTINEL.clone_into(url),
+            ("env" | "headers", Value::Object(values)) => {
+                let is_literal = |text: &str| !rules::is_reference(text);
+                for value in values.values_mut().filter(|it| it.as_str().is_some_and(is_literal)) {
+                    *value = SENTINEL.into();
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Entries under a misspelt key, or in a list, hold secrets too.
@@ -95,6 +101,15 @@ pub(super) fn mask_entry(entry: &mut Value, mask: &mut Mask) {
             ("command" | "args", value)
             | ("env" | "headers", value @ (Value::Array(_) | Value::String(_))) => {
                 mask_words(value, mask)
+            }
+            ("clawmcp", Value::Object(own)) => {
+                for (key, value) in own {
+                    if key == "server" {
+                        mask_entry(value, mask);
+                    } else {
+                        rules::mask_json(key, value, mask);
+                    }
+                }
             }
             // Their names or values resemble credentials, but they are settings.
             ("auth" | "clientKey" | "client_key" | "toolFilter", _) => {}

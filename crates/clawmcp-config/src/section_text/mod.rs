@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::document::{self, Excerpt, Locator, SyntaxError};
 use crate::redact::{self, Redactor, SENTINEL};
-use crate::{Config, ConfigError, Draft, Issue, KeyPath};
+use crate::{Config, ConfigError, Draft, Issue};
 
 /// Keyed, so that a revision cannot be used to test guesses at a secret.
 static REVISIONS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
@@ -83,13 +83,14 @@ impl Draft<'_> {
         let mut value = parse(&text).map_err(ConfigError::SectionSyntax)?;
         let unmasked = stored.unmask_comments(&text).map_err(ConfigError::SectionSyntax)?;
         keep_unchanged(&mut value, &stored.shown, &stored.value);
-        self.set(&KeyPath::mcp(), value)?;
+        self.set_unwrapped_section(value)?;
         self.section_text = stored.text.is_some().then_some(unmasked);
         Ok(())
     }
 }
 
 struct Stored {
+    /// With the real server in the place of each wrapped entry.
     value: Value,
     shown: Value,
     /// `None` if no one piece of text holds the value and nothing else.
@@ -109,6 +110,7 @@ impl Stored {
         let text = text.filter(|text| {
             !includes_beside && document::parse(text).is_ok_and(|read| read == value)
         });
+        let value = config.unwrapped_section().unwrap_or(value);
         let mut redactor = Redactor::default();
         config.servers().iter().for_each(|server| redactor.add_entry(server.written()));
         Self { shown: redact::section(&value), value, text, redactor }

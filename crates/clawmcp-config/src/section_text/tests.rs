@@ -152,3 +152,21 @@ proptest! {
         prop_assert!(!root.to_string().contains(SENTINEL));
     }
 }
+
+#[test]
+fn a_wrapped_entry_is_shown_and_edited_as_the_real_server() {
+    let home = Home::with(FILE);
+    let wrapper = crate::Wrapper::new("/bin/clawmcp", []);
+    let wrap = |draft: &mut Draft| Ok::<_, ConfigError>(draft.set_wrapper("docs", Some(&wrapper)));
+    assert!(Config::edit(&home.0, &home.1, wrap).unwrap());
+    let shown = home.shown().text;
+    assert!(!shown.contains("hunter2") && !shown.contains("connect"), "{shown}");
+
+    let text = home.replace("X-Team", "X-Other\": \"b\", \"X-Team").unwrap();
+    let entry = &document::parse(&text).unwrap()["mcp"]["servers"]["docs"];
+    assert_eq!(entry["command"], "/bin/clawmcp");
+    let real = json!({"url": "https://docs.example/mcp?token=hunter2-url",
+        "headers": {"X-Other": "b", "X-Team": "hunter2-header"}});
+    assert_eq!(entry["clawmcp"]["server"], real);
+    assert!(text.contains("// the wiki"), "{text}");
+}
