@@ -90,31 +90,61 @@ fn secrets_become_references_unless_asked_for() {
     assert!(warnings.contains("e: set E_TOKEN to the token in `headers.Authorization`"));
 
     let (codex, warnings) = export(&home, &["codex"]);
-    assert_eq!(codex.as_object().unwrap().keys().collect::<Vec<_>>(), ["a", "e"]);
-    assert!(warnings.contains("a: set OTHER_KEY to the value of FROM_FILE"), "{warnings}");
-    assert!(warnings.contains("b: left out: Codex would give it another server's API_KEY"));
-    assert!(warnings.contains("c: left out: `args`") && warnings.contains("d: left out: `url`"));
+    for name in ["a", "c", "d", "pasted"] {
+        assert_eq!(codex[name]["args"], json!(["connect", name]));
+    }
+    assert_eq!(codex["b"]["env_vars"], json!(["API_KEY"]));
+    assert!(warnings.contains("Codex would give it another server's API_KEY"), "{warnings}");
 }
 
 #[test]
-fn a_filter_is_carried_over_or_reported() {
+fn a_filter_with_globs_is_spelt_out_after_a_probe() {
     let mock = StdioMock::new(&Script::with_tools(["read_a", "read_secret", "write_a", "stat"]));
     let filter = json!({"include": ["read_*", "stat"], "exclude": ["*_secret"]});
     let home = home_with(&json!({"fs": mock.entry_with(json!({"toolFilter": filter}))}));
-    for (client, key) in [("codex", "enabled_tools"), ("gemini", "includeTools")] {
-        let (servers, warnings) = export(&home, &[client]);
-        assert_eq!(servers["fs"][key], json!(["stat"]));
-        assert!(warnings.contains("read_*") && warnings.contains("*_secret"), "{warnings}");
-    }
-    for client in ["claude", "cursor", "vscode"] {
-        assert!(export(&home, &[client]).1.contains("cannot take `toolFilter`"));
-    }
+    assert_eq!(export(&home, &["codex"]).0["fs"]["args"], json!(["connect", "fs"]));
+    assert_eq!(export(&home, &["claude", "--probe"]).0["fs"]["args"], json!(["connect", "fs"]));
     assert!(mock.received().is_empty());
 
-    let (servers, warnings) = export(&home, &["codex", "--probe", "--with-secrets"]);
-    assert_eq!((&servers["fs"]["enabled_tools"], &*warnings), (&json!(["read_a", "stat"]), ""));
-    let (_, warnings) = export(&home, &["claude", "--probe"]);
-    assert!(warnings.contains("--disallowedTools mcp__fs__read_secret,mcp__fs__write_a"));
+    for (client, key) in [("codex", "enabled_tools"), ("gemini", "includeTools")] {
+        let (servers, warnings) = export(&home, &[client, "--probe", "--with-secrets"]);
+        assert_eq!((&servers["fs"][key], &*warnings), (&json!(["read_a", "stat"]), ""));
+    }
+}
+
+#[test]
+fn connect_takes_the_place_of_an_entry_that_would_be_broken_or_less_safe() {
+    let web = json!({"url": "https://example.com/mcp", "transport": "streamable-http"});
+    let run = json!({"command": "run"});
+    let cases: [(&Value, Value, &[&str]); 12] = [
+        (&run, json!({}), &[]),
+        (&run, json!({"cwd": "/srv"}), &["claude", "cursor"]),
+        (&run, json!({"toolFilter": {"exclude": ["a"]}}), &["claude", "cursor", "vscode"]),
+        (&run, json!({"toolFilter": {"exclude": ["a*"]}}), &CLIENTS),
+        (&run, json!({"toolFilter": {"include": ["*"]}}), &[]),
+        (&run, json!({"args": ["${DIR}"]}), &["codex"]),
+        (&run, json!({"args": ["$${DIR}"]}), &["claude", "gemini", "cursor", "vscode"]),
+        (&web, json!({"auth": "oauth"}), &CLIENTS),
+        (&web, json!({"sslVerify": false}), &CLIENTS),
+        (&web, json!({"clientCert": "/a.pem", "clientKey": "/a.key"}), &CLIENTS),
+        (&web, json!({"transport": "sse"}), &["codex"]),
+        (&web, json!({"headers": {"X-Team": "team-${TEAM}"}}), &["codex"]),
+    ];
+    let entry = |(base, extra, _): &(&Value, Value, &[&str])| -> Value {
+        let members = [base, extra].into_iter().flat_map(|it| it.as_object().unwrap().clone());
+        members.collect()
+    };
+    let home =
+        home_with(&cases.iter().enumerate().map(|(n, it)| (format!("s{n}"), entry(it))).collect());
+    for client in CLIENTS {
+        let (servers, _) = export(&home, &[client]);
+        for (n, (_, extra, connected)) in cases.iter().enumerate() {
+            let name = format!("s{n}");
+            let connects = servers[&name]["args"] == json!(["connect", name]);
+            assert!(servers[&name].is_object(), "{client} {extra}");
+            assert_eq!(connects, connected.contains(&client), "{client} {extra}");
+        }
+    }
 }
 
 #[test]
@@ -126,9 +156,10 @@ fn codex_gets_only_what_is_for_the_agent_and_can_work() {
         "old": {"url": "https://example.com/events", "transport": "sse"},
     }));
     for (args, expected) in [
-        (&["codex"][..], &["all"][..]),
+        (&["codex"][..], &["all", "old"][..]),
+        // `connect` could not apply the policy of an agent that the config lacks.
         (&["codex", "--agent", "other"], &["all"]),
-        (&["codex", "--agent", "main"], &["all", "scoped"]),
+        (&["codex", "--agent", "main"], &["all", "scoped", "old"]),
         (&["claude"], &["all", "scoped", "old"]),
     ] {
         let (servers, warnings) = export(&home, &[args, &["--with-secrets"]].concat());

@@ -1,4 +1,4 @@
-//! Exported entries that start a hub.
+//! Exported entries that start clawmcp.
 
 use clawmcp_testkit::mcp;
 use serde_json::{Value, json};
@@ -8,6 +8,13 @@ use crate::home;
 fn oauth() -> Value {
     json!({"url": "https://example.com/sse", "transport": "sse", "auth": "oauth",
         "toolFilter": {"include": ["read"]}, "requestTimeoutMs": 90_000})
+}
+
+/// No client can state this filter.
+fn filtered() -> Value {
+    let mut entry = mcp::entry(&["read"]);
+    entry["toolFilter"] = json!({"exclude": ["write_*"]});
+    entry
 }
 
 #[test]
@@ -53,7 +60,7 @@ fn codex_gets_no_server_through_the_hub_that_is_kept_from_it() {
 }
 
 #[test]
-fn an_oauth_server_gets_a_hub_and_the_clients_own_filter_goes_on_matching() {
+fn an_oauth_server_gets_connect_and_the_clients_own_filter_goes_on_matching() {
     let home = home();
     home.write_servers(&json!({"my.docs": oauth()}));
     let before =
@@ -62,11 +69,9 @@ fn an_oauth_server_gets_a_hub_and_the_clients_own_filter_goes_on_matching() {
     home.run(&["export", "codex", "--write"]).success();
     assert!(home.run(&["export", "codex", "--write"]).success().mentions("Nothing to change"));
     let after = home.read(".codex/config.toml");
-    for line in [
-        r#"args = ["hub", "--server", "my.docs"]"#,
-        r#"disabled_tools = ["my-docs__a-b"]"#,
-        "tool_timeout_sec = 90",
-    ] {
+    for line in
+        [r#"args = ["connect", "my.docs"]"#, r#"disabled_tools = ["a.b"]"#, "tool_timeout_sec = 90"]
+    {
         assert!(after.contains(line), "{after}");
     }
     assert!(!after.contains("url") && !after.contains("enabled_tools"), "{after}");
@@ -75,9 +80,33 @@ fn an_oauth_server_gets_a_hub_and_the_clients_own_filter_goes_on_matching() {
 }
 
 #[test]
-fn import_does_not_take_a_hub_back() {
+fn an_entry_with_a_hub_of_its_own_is_left_as_it_is() {
     let home = home();
     home.write_servers(&json!({"docs": oauth()}));
+    let before = r#"{"mcpServers": {"docs": {"command": "/old/clawmcp", "args": ["hub", "--server", "docs"]}}}"#;
+    home.write(".claude.json", before);
+    assert!(home.run(&["export", "claude", "--write"]).success().mentions("stays as it is"));
+    assert_eq!(home.read(".claude.json"), before);
+}
+
+#[test]
+fn codex_is_asked_to_pass_on_proxies_and_certificates() {
+    let home = home();
+    home.write_servers(&json!({"docs": filtered()}));
+    for (flags, name) in [(&["--hub"][..], "clawmcp"), (&[], "docs")] {
+        let report = home.run(&[&["export", "codex", "--json"], flags].concat()).success().json();
+        let named = report["config"]["mcp_servers"][name]["env_vars"].as_array().unwrap();
+        for variable in ["HTTPS_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"] {
+            assert!(named.contains(&json!(variable)), "{report}");
+        }
+        assert_eq!(report["variables"], json!([]));
+    }
+}
+
+#[test]
+fn import_does_not_take_our_own_entries_back() {
+    let home = home();
+    home.write_servers(&json!({"docs": filtered()}));
     for client in ["claude", "codex", "gemini", "cursor", "vscode"] {
         home.run(&["export", client, "--write"]).success();
         let outcome = home.run(&["export", client, "--hub", "--write"]).success();

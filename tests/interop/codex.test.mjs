@@ -73,6 +73,13 @@ test("Codex reads an export", async (t) => {
     [2.5, 90, ["read", "stat"], ["stat"]],
   );
   assert.match(await codex("get", "my.files"), /default_tools_approval_mode: prompt/);
+  assert.deepEqual(listed.signed.transport.args, ["connect", "signed", "--agent", "main"]);
+  assert.ok(listed.signed.transport.env_vars.includes("HTTPS_PROXY"));
+
+  await clawmcp("export", "codex", "--agent", "main", "--hub", "--search", "--write");
+  const { transport: hub } = JSON.parse(await codex("get", "clawmcp", "--json"));
+  assert.deepEqual(hub.args, ["hub", "--agent", "main", "--search"]);
+  assert.deepEqual(JSON.parse(hub.env.CLAWMCP_TOOL_FILTERS), { "my.files": { include: ["read", "stat"], exclude: ["stat"] } });
 });
 
 test("an import reads what Codex saved", async (t) => {

@@ -10,9 +10,11 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { CreateMessageRequestSchema, ElicitRequestSchema, ResourceUpdatedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { assertConforms, REVISIONS } from "./support/conformance.mjs";
+import { signInWithCode } from "./support/example-oauth-server.mjs";
 import { scratchHome } from "./support/home.mjs";
 import { serveHub, shim } from "./support/hub.mjs";
 import { startRig } from "./support/real-gateway.mjs";
+import { serveRenewing } from "./support/renewing-oauth-server.mjs";
 
 /** A scratch home with the servers that `serversIn` gives for its directory. */
 function homeWith(t, serversIn) {
@@ -99,19 +101,52 @@ for (const [name, transport] of Object.entries(TRANSPORTS)) {
   });
 }
 
-test("a real Gateway's agent calls a tool through the hub", async (t) => {
+test("a real Gateway's agent calls tools through clawmcp", async (t) => {
   const home = homeWith(t, () => ({ everything: { command: "mcp-server-everything" } }));
   // Unless it is told otherwise, OpenClaw waits 1.5 s for a list of tools, and this hub has no cache yet.
   const hub = { command: process.env.CLAWMCP_BIN, args: ["hub"], env: { HOME: home.dir, CLAWMCP_KEY_STORE: "file" }, requestTimeoutMs: 60_000 };
   const rig = await startRig({ merge: { mcp: { servers: { hub } } } });
   t.after(rig.close);
-  const [message, reply] = [randomUUID(), randomUUID()];
-  await rig.call("POST /model", { tool: { name: "tool_call", arguments: { id: "hub__everything__echo", args: { message } } } });
-  await rig.call("POST /model", { text: reply });
-  await rig.call("POST /inbound", { text: "use the hub" });
-  for (const deadline = Date.now() + 180_000; !JSON.stringify(await rig.call("GET /telegram")).includes(reply); await sleep(200)) {
-    assert.ok(Date.now() < deadline, "gave up waiting for the agent's answer");
+  async function until(what, holds) {
+    for (const deadline = Date.now() + 180_000; !(await holds()); await sleep(200)) assert.ok(Date.now() < deadline, `gave up waiting for ${what}`);
   }
-  const results = (await rig.call("GET /model")).requests.flatMap(({ messages }) => messages).filter(({ role }) => role === "tool");
-  assert.match(JSON.stringify(results), new RegExp(`Echo: ${message}`));
+  /** Has the agent call a tool, and returns what its model was given. */
+  async function call(id, args) {
+    const reply = randomUUID();
+    await rig.call("POST /model", { tool: { name: "tool_call", arguments: { id, args } } });
+    await rig.call("POST /model", { text: reply });
+    await rig.call("POST /inbound", { text: `use ${id}` });
+    await until("the agent's answer", async () => JSON.stringify(await rig.call("GET /telegram")).includes(reply));
+    return JSON.stringify((await rig.call("GET /model")).requests.flatMap(({ messages }) => messages).findLast(({ role }) => role === "tool"));
+  }
+
+  await t.test("through the hub", async () => {
+    const message = randomUUID();
+    assert.match(await call("hub__everything__echo", { message }), new RegExp(`Echo: ${message}`));
+  });
+
+  await t.test("on an OAuth server after only `clawmcp login`, across a renewal", async (t) => {
+    const server = await serveRenewing(t);
+    const ours = scratchHome(t, { env: { OPENCLAW_STATE_DIR: rig.info.stateDir } });
+    // Only the Gateway's process has this variable.
+    const headers = { "X-Team": "${OPENCLAW_DISABLE_BONJOUR}" };
+    await ours.clawmcp("set", "docs", JSON.stringify({ url: server.url, transport: "streamable-http", auth: "oauth", headers }));
+    await signInWithCode(ours);
+    await ours.clawmcp("export", "openclaw", "--write");
+    await until("the Gateway to apply the export", async () => {
+      const { payload } = await rig.call("POST /rpc", { method: "config.get", params: {} });
+      return payload.config.mcp.servers.docs?.command && payload.configRevisionHash === payload.appliedConfigHash;
+    });
+    assert.match(await call("docs__whoami", {}), /token 1 of team 1/);
+    server.endAccessToken();
+    assert.match(await call("docs__whoami", {}), /token 2 of team 1/);
+    assert.deepEqual(server.grants, ["authorization_code", "refresh_token"]);
+
+    // OpenClaw's own edit keeps the real server, and we see the change.
+    await ours.openclaw("mcp", "tools", "docs", "--exclude", "whoami");
+    await ours.clawmcp("export", "openclaw", "--undo");
+    assert.deepEqual(JSON.parse(fs.readFileSync(rig.info.configPath, "utf8")).mcp.servers.docs, {
+      url: server.url, transport: "streamable-http", auth: "oauth", headers, toolFilter: { exclude: ["whoami"] },
+    });
+  });
 });

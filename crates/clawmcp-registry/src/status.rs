@@ -24,6 +24,7 @@ pub struct StatusReport {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "they are fields of the JSON")]
 pub struct ServerStatus {
     /// Its name in the config.
     pub name: String,
@@ -55,6 +56,10 @@ pub struct ServerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub connected_principals: Option<u32>,
+    /// Whether OpenClaw reaches it through `clawmcp connect`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
+    pub exported_to_openclaw: bool,
     /// Why the entry cannot be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub issues: Vec<Issue>,
@@ -109,6 +114,7 @@ impl ServerStatus {
                 .filter(|server| server.uses_oauth())
                 .and_then(|server| credentials.account(server).ok()?.status().ok()),
             connected_principals: server.and_then(|server| connected_principals(config, server)),
+            exported_to_openclaw: saved.wrapper().is_some(),
             issues: saved.issues().to_vec(),
         }
     }

@@ -85,8 +85,7 @@ impl Locations {
                 &["config/mcporter.json"]
             }
             Client::OpenCode => {
-                let root = self.project.ancestors().position(|above| above.join(".git").exists());
-                let directories = self.project.ancestors().take(root.unwrap_or(0) + 1);
+                let directories = self.project_directories();
                 return directories.flat_map(|at| json_or_jsonc(&at.join("opencode"))).collect();
             }
             Client::Mcporter | Client::ClaudeDesktop | Client::Windsurf => &[],
@@ -94,7 +93,25 @@ impl Locations {
         names.iter().map(|name| self.project.join(name)).collect()
     }
 
-    fn directory(&self, variable: &str, under_home: &str) -> PathBuf {
+    /// The project's directory, and those above it up to its repository's root.
+    pub(super) fn project_directories(&self) -> impl Iterator<Item = &Path> {
+        let root = self.project.ancestors().position(|above| above.join(".git").exists());
+        self.project.ancestors().take(root.unwrap_or(0) + 1)
+    }
+
+    /// Where an administrator puts a client's settings.
+    pub(super) fn system_directory(&self, unix: &str, macos: &str, windows: [&str; 2]) -> PathBuf {
+        if platform::HAS_APP_DATA {
+            let [variable, name] = windows;
+            self.directory(variable, variable).join(name)
+        } else if platform::HAS_APPLICATION_SUPPORT {
+            Path::new("/Library/Application Support").join(macos)
+        } else {
+            Path::new("/etc").join(unix)
+        }
+    }
+
+    pub(super) fn directory(&self, variable: &str, under_home: &str) -> PathBuf {
         setting(&self.environment, variable).unwrap_or_else(|| self.home.join(under_home))
     }
 }

@@ -5,13 +5,15 @@ mod export;
 mod file;
 mod import;
 mod locations;
+mod rules;
+mod switches;
 mod toml;
 
 use std::io;
 use std::path::PathBuf;
 
 pub use client::Client;
-pub use export::{Export, HubCommand, Merged, Projection};
+pub use export::{Export, Merged, OpenClawExport, OwnCommand, Projection, Rewritten};
 pub use import::{Import, ImportReport, ImportStatus, Imported};
 pub use locations::Locations;
 use serde::Serialize;

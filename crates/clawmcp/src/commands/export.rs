@@ -1,13 +1,13 @@
-//! `export`: the enabled servers in another client's format.
+//! `export`: the enabled servers in another client's format, or for OpenClaw's own agent.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clawmcp_config::{Config, SavedServer, files};
-use clawmcp_registry::internal::clients::{Client, Export, HubCommand, Merged};
-use clawmcp_registry::{AgentPolicy, Probe};
+use clawmcp_registry::internal::clients::{Client, Export, Merged, OpenClawExport, OwnCommand};
+use clawmcp_registry::{AgentPolicy, Level, Probe};
 use serde_json::json;
 
 use super::clients::{locations, print_notes};
@@ -20,16 +20,26 @@ use crate::{output, probing, runtime};
   clawmcp export claude --hub --write
   clawmcp export claude > .mcp.json
   clawmcp export codex --agent main --probe --write
-  clawmcp export vscode --write --project")]
+  clawmcp export vscode --write --project
+  clawmcp export openclaw docs --write")]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub(crate) struct ExportArgs {
     /// The client
     #[arg(ignore_case = true, value_parser = target())]
-    client: Client,
+    client: Target,
+    /// For openclaw, the servers that it is to reach through clawmcp [default: those with OAuth]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// For openclaw, restore the entries
+    #[arg(long)]
+    undo: bool,
     /// Give the client one entry, which starts a hub in front of all servers
     #[arg(long, conflicts_with = "probe")]
     hub: bool,
-    /// Have hubs apply this agent's tool policy, and give Codex the servers kept for it
+    /// With --hub, offer three tools that find, describe and call the others
+    #[arg(long, requires = "hub")]
+    search: bool,
+    /// Have clawmcp apply this agent's tool policy, and give Codex the servers kept for it
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
     /// Merge into the client's user file instead of printing
@@ -52,29 +62,102 @@ pub(crate) struct ExportArgs {
     json: bool,
 }
 
-fn target() -> impl TypedValueParser<Value = Client> {
-    PossibleValuesParser::new(Export::TARGETS.iter().map(|client| client.id()))
-        .try_map(|id| Client::named(&id).ok_or("unknown client"))
+#[derive(Clone, Copy)]
+enum Target {
+    Client(Client),
+    OpenClaw,
+}
+
+fn target() -> impl TypedValueParser<Value = Target> {
+    let ids = Export::TARGETS.iter().map(|client| client.id()).chain(["openclaw"]);
+    PossibleValuesParser::new(ids)
+        .map(|id| Client::named(&id).map_or(Target::OpenClaw, Target::Client))
 }
 
 pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode> {
-    let (client, config) = (args.client, context.config()?);
+    match args.client {
+        Target::OpenClaw => to_openclaw(args, context),
+        Target::Client(client) if args.undo || !args.names.is_empty() => {
+            bail!(
+                "server names and --undo are only for `export openclaw`; {client} gets every enabled server"
+            )
+        }
+        Target::Client(client) => to_client(client, args, context),
+    }
+}
+
+fn to_openclaw(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let others = [
+        ("--hub", args.hub),
+        ("--agent", args.agent.is_some()),
+        ("--project", args.project),
+        ("--file", args.file.is_some()),
+        ("--probe", args.probe),
+    ];
+    if let Some((flag, _)) = others.iter().find(|(_, is_given)| *is_given) {
+        bail!("{flag} is for other clients; `export openclaw` rewrites {}", context.file());
+    }
+    let export = OpenClawExport {
+        program: own_program()?,
+        names: args.names.clone(),
+        undo: args.undo,
+        with_secrets: args.with_secrets,
+    };
+    let writes = args.write || args.undo;
+    let rewritten = if writes {
+        export.apply(&context.registry())?
+    } else {
+        export.preview(&context.config()?)?
+    };
+    let config = json!({"mcp": {"servers": rewritten.servers}});
+    if args.json {
+        let written = json!({"path": context.paths.config_file(), "updated": rewritten.updated});
+        output::json(&json!({
+            "client": "openclaw",
+            "config": config,
+            "variables": [],
+            "notes": rewritten.notes,
+            "written": writes.then_some(written),
+        }));
+    } else if !writes {
+        output::json(&config);
+    } else if rewritten.updated.is_empty() {
+        output::line(format!("Nothing to change in {}.", context.file()));
+    } else {
+        let how = if args.undo { "by itself" } else { "through clawmcp" };
+        let names = rewritten.updated.join(", ");
+        output::line(format!("Wrote {}. OpenClaw now reaches {names} {how}.", context.file()));
+    }
+    print_notes(&rewritten.notes);
+    if !args.undo && rewritten.servers.is_empty() && rewritten.notes.is_empty() {
+        output::hint("no enabled server uses a clawmcp sign-in; name the servers to export");
+    }
+    let left_out = rewritten.notes.iter().any(|note| note.level == Level::Error);
+    Ok(if left_out && !args.names.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let config = context.config()?;
     if let Some(agent) = args.agent.as_ref().filter(|_| args.hub) {
         AgentPolicy::new(&config, agent)?;
     }
-    let hub = HubCommand::new(own_program()?, context.profile.clone());
-    let mut export =
-        Export::to(client)?.for_agent(args.agent.clone()).with_secrets(args.with_secrets);
-    export = if args.hub { export.only_hub(hub) } else { export.oauth_through_hub(hub) };
-    if args.probe {
+    let destination = args.write.then(|| destination(client, args, context)).transpose()?;
+    let mut export = Export::to(client)?
+        .starting(OwnCommand::new(own_program()?, context.profile.clone()))
+        .for_agent(args.agent.clone())
+        .with_secrets(args.with_secrets);
+    if args.hub {
+        export = export.only_hub(&locations(context)?, destination.as_deref())?;
+        export = export.with_search(args.search);
+    }
+    if args.probe || args.hub {
         export = probed(export, &config)?;
     }
     if args.with_secrets && !args.hub {
         export = with_tokens(export, &config)?;
     }
     let projection = export.project(&config);
-    let merged =
-        if args.write { Some(projection.merge_into(&destination(args, context)?)?) } else { None };
+    let merged = destination.map(|path| projection.merge_into(&path)).transpose()?;
     let variables: Vec<&str> = projection.variables().collect();
     match &merged {
         _ if args.json => output::json(&json!({
@@ -90,7 +173,14 @@ pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCo
     }
 
     print_notes(projection.notes());
-    if let Some(Merged { path, still_there, .. }) = &merged {
+    if let Some(Merged { path, still_there, kept_hubs, .. }) = &merged {
+        for name in kept_hubs {
+            output::hint(&format!(
+                "{name}: its `clawmcp hub` entry stays as it is, so that its tools keep their \
+                 names; remove it from {} to have it written anew",
+                path.display()
+            ));
+        }
         for name in still_there {
             let state = if args.hub { "now up to the hub" } else { "not exported" };
             output::warn(&format!("{name}: {state}, but {} still has it", path.display()));
@@ -152,14 +242,14 @@ fn with_tokens(mut export: Export, config: &Config) -> anyhow::Result<Export> {
     })
 }
 
-fn destination(args: &ExportArgs, context: &Context) -> anyhow::Result<PathBuf> {
+fn destination(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Result<PathBuf> {
     let locations = locations(context)?;
     let files = match &args.file {
         Some(file) => vec![file.clone()],
-        None if args.project => locations.project_files(args.client),
-        None => locations.user_files(args.client),
+        None if args.project => locations.project_files(client),
+        None => locations.user_files(client),
     };
-    files.into_iter().next().with_context(|| format!("{} has no such file", args.client))
+    files.into_iter().next().with_context(|| format!("{client} has no such file"))
 }
 
 fn print_merged(merged: &Merged) {

@@ -167,6 +167,7 @@ fn notes(server: &ServerStatus) -> Vec<String> {
         server.auth_status.as_ref().and_then(token_source),
         server.tool_filter.as_ref().map(|_| "tool-filtered"),
         is_parallel.then_some("parallel"),
+        server.exported_to_openclaw.then_some("exported to OpenClaw"),
     ];
     let connected = server.connected_principals.map(|count| format!("{count} connected"));
     notes.into_iter().flatten().map(str::to_owned).chain(connected).collect()

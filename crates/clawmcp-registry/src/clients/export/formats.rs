@@ -8,20 +8,25 @@ use super::text::Text;
 use crate::Level;
 use crate::clients::{Client, Notes, number};
 
-/// Fails with the reason to leave the server out.
+/// Fails with the reason that a direct entry would be broken or less safe.
 pub(super) fn entry(
     client: Client,
     portable: &Portable,
     notes: &mut Notes,
 ) -> Result<Value, String> {
-    let mut entry = launch(client, &portable.reach, notes)?;
+    let mut entry = launch(client, &portable.reach)?;
+    let filter = filter::exact(client, portable)?;
     let ours = portable.server.expose_entry();
+    let has_tls_settings =
+        ours["sslVerify"] == false || ours.get("clientCert").or(ours.get("clientKey")).is_some();
+    if has_tls_settings && matches!(portable.reach, Reach::Remote { .. }) {
+        return Err(format!("{client} cannot take its TLS settings"));
+    }
     let scope = ours["oauth"]["scope"].as_str().filter(|_| signs_in(portable));
     let scopes = scope.map(|scope| scope.split_whitespace().collect::<Vec<_>>());
     match client {
         Client::Codex => {
             let seconds = |key: &str| ours[key].as_f64().map(|ms| number(ms / 1000.0));
-            let filter = filter::exact(client, portable, notes);
             entry["startup_timeout_sec"] = seconds("connectionTimeoutMs").into();
             entry["tool_timeout_sec"] = seconds("requestTimeoutMs").into();
             entry["supports_parallel_tool_calls"] = ours["supportsParallelToolCalls"].clone();
@@ -32,18 +37,16 @@ pub(super) fn entry(
             entry["scopes"] = scopes.into();
         }
         Client::Gemini => {
-            let filter = filter::exact(client, portable, notes);
             entry["timeout"] = ours["requestTimeoutMs"].clone();
             entry["includeTools"] = filter.include.into();
             entry["excludeTools"] = filter.exclude.into();
             entry["oauth"] = scopes.map(|scopes| json!({"enabled": true, "scopes": scopes})).into();
         }
         Client::Claude => {
-            filter::report_unsupported(client, portable, notes);
             entry["timeout"] = ours["requestTimeoutMs"].clone();
             entry["oauth"] = scope.map(|scope| json!({"scopes": scope})).into();
         }
-        _ => filter::report_unsupported(client, portable, notes),
+        _ => {}
     }
     report_the_rest(client, portable, notes);
     Ok(without_nulls(entry))
@@ -57,29 +60,29 @@ pub(super) fn without_nulls(mut entry: Value) -> Value {
 }
 
 /// The keys that say how to reach a server.
-pub(super) fn launch(client: Client, reach: &Reach, notes: &mut Notes) -> Result<Value, String> {
+pub(super) fn launch(client: Client, reach: &Reach) -> Result<Value, String> {
     match client {
         Client::Codex => codex_launch(reach),
-        _ => Ok(json_launch(client, reach, notes)),
+        _ => json_launch(client, reach),
     }
 }
 
-fn json_launch(client: Client, reach: &Reach, notes: &mut Notes) -> Value {
+fn json_launch(client: Client, reach: &Reach) -> Result<Value, String> {
     let named = |pairs: &[(String, Text)]| {
         unless_empty(pairs.iter().map(|(key, text)| (key, text.render(client))).collect())
     };
-    match reach {
+    Ok(match reach {
         Reach::Program { command, args, env, cwd } => {
             let takes_cwd = matches!(client, Client::Gemini | Client::VsCode);
             if cwd.is_some() && !takes_cwd {
-                notes.warn(format!("{client} cannot take `cwd`, and starts it in the project"));
+                return Err(format!("{client} cannot take `cwd`"));
             }
             json!({
                 "type": "stdio",
                 "command": command.render(client),
                 "args": unless_empty(args.iter().map(|arg| arg.render(client)).collect()),
                 "env": named(env),
-                "cwd": cwd.as_ref().filter(|_| takes_cwd).and_then(|cwd| cwd.render(client)),
+                "cwd": cwd.as_ref().and_then(|cwd| cwd.render(client)),
             })
         }
         Reach::Remote { url, headers, is_sse } => json!({
@@ -87,17 +90,14 @@ fn json_launch(client: Client, reach: &Reach, notes: &mut Notes) -> Value {
             "url": url.render(client),
             "headers": named(headers),
         }),
-    }
+    })
 }
 
 /// Codex expands nothing. It takes the names of variables, in keys of their own.
 fn codex_launch(reach: &Reach) -> Result<Value, String> {
     let plain = |key: &str, text: &Text| {
         text.render(Client::Codex).ok_or_else(|| {
-            format!(
-                "`{key}` holds a secret or a variable, and Codex takes no reference there; \
-                 --with-secrets writes the value"
-            )
+            format!("`{key}` holds a secret or a variable, and Codex takes no reference there")
         })
     };
     let literals = |pairs: &[(String, Text)]| {
@@ -112,9 +112,7 @@ fn codex_launch(reach: &Reach) -> Result<Value, String> {
             "env_vars": unless_empty(env.iter().flat_map(|(_, text)| text.variables()).collect()),
             "cwd": cwd.as_ref().map(|cwd| plain("cwd", cwd)).transpose()?,
         })),
-        Reach::Remote { is_sse: true, .. } => {
-            Err("Codex has no SSE; use the server's Streamable HTTP address".to_owned())
-        }
+        Reach::Remote { is_sse: true, .. } => Err("Codex has no SSE".to_owned()),
         Reach::Remote { url, headers, .. } => {
             let from_variables: Map<_, _> = headers
                 .iter()
@@ -142,13 +140,8 @@ fn report_the_rest(client: Client, portable: &Portable, notes: &mut Notes) {
         notes.add(Level::Info, format!("it uses OAuth, and {client} has to sign in by itself"));
     }
     let is_editor = matches!(client, Client::Cursor | Client::VsCode);
-    let dropped = [
-        ("sslVerify", ours["sslVerify"] == false),
-        ("clientCert", true),
-        ("clientKey", true),
-        ("connectionTimeoutMs", client != Client::Codex),
-        ("requestTimeoutMs", is_editor),
-    ];
+    let dropped =
+        [("connectionTimeoutMs", client != Client::Codex), ("requestTimeoutMs", is_editor)];
     let dropped: Vec<_> = dropped
         .iter()
         .filter(|(key, is_lost)| *is_lost && !ours[key].is_null())
@@ -157,6 +150,9 @@ fn report_the_rest(client: Client, portable: &Portable, notes: &mut Notes) {
     if !dropped.is_empty() {
         notes.warn(format!("{client} cannot take {}", dropped.join(", ")));
     }
+}
+
+pub(super) fn warn_of_name(client: Client, notes: &mut Notes) {
     let punctuation = match client {
         Client::Claude => "_-",
         Client::Codex => "_-:@/.",

@@ -8,7 +8,8 @@ use clawmcp_config::{document, files};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Projection, is_hub};
+use super::Projection;
+use super::own_entry::{HUB_NAME, is_hub};
 use crate::clients::file::ClientFile;
 use crate::clients::{Client, ClientError, toml};
 
@@ -47,6 +48,8 @@ pub struct Merged {
     pub updated: Vec<String>,
     /// Servers that were in it as they are.
     pub unchanged: Vec<String>,
+    /// Those of them that start a hub of their own, and were left so.
+    pub kept_hubs: Vec<String>,
     /// Servers that are disabled or left out, but that the file still has.
     pub still_there: Vec<String>,
     /// A copy of the file as it was, if any entry was updated.
@@ -67,10 +70,13 @@ impl Projection {
         let mut changes = Map::new();
         for (name, ours) in &self.servers {
             let theirs = servers.get(name);
-            let mut entry = combine(theirs, ours);
-            if let Some(prefix) = self.prefixes.get(name).filter(|_| !theirs.is_some_and(is_hub)) {
-                rename_tools(&mut entry, prefix);
+            // Its tools have other names, which the client's rules may rely on.
+            if name != HUB_NAME && theirs.is_some_and(is_hub) {
+                merged.unchanged.push(name.clone());
+                merged.kept_hubs.push(name.clone());
+                continue;
             }
+            let entry = combine(theirs, ours);
             match theirs {
                 Some(theirs) if *theirs == entry => {
                     merged.unchanged.push(name.clone());
@@ -116,18 +122,6 @@ impl Projection {
 
 fn write_error(path: &Path, cause: io::Error) -> ClientError {
     ClientError::Write { path: path.to_owned(), cause }
-}
-
-/// The client's own lists of tools must go on matching once a hub names them `server__tool`.
-fn rename_tools(entry: &mut Value, prefix: &str) {
-    for key in ["enabled_tools", "disabled_tools", "includeTools", "excludeTools"] {
-        for tool in entry.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten() {
-            if let Value::String(name) = tool {
-                let is_odd = |c: char| !c.is_ascii_alphanumeric() && c != '_';
-                *name = format!("{prefix}__{}", name.replace(is_odd, "-"));
-            }
-        }
-    }
 }
 
 fn combine(theirs: Option<&Value>, ours: &Value) -> Value {

@@ -1,41 +1,49 @@
 //! Projects the registry into another client's format.
 //!
 //! Each server is first made [`portable`], which settles secrets and transport, and is then given
-//! the client's own keys by [`formats`].
+//! the client's own keys by [`formats`]. Where that would be broken or less safe, the client
+//! gets an [`own_entry`] that starts `clawmcp connect`.
 
+mod denials;
 mod filter;
 mod formats;
-mod hub;
 mod merge;
+mod openclaw;
+mod own_entry;
 mod portable;
 mod text;
+mod variables;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clawmcp_config::{Config, ConfigError, SavedServer, Server};
 use clawmcp_credentials::AccessToken;
 use clawmcp_pool::Catalog;
-pub use hub::HubCommand;
-pub(super) use hub::is_hub;
 pub use merge::Merged;
+pub use openclaw::{OpenClawExport, Rewritten};
+pub use own_entry::OwnCommand;
+pub(super) use own_entry::is_ours;
 use serde_json::{Map, Value, json};
 
+use self::denials::Denials;
+use self::own_entry::HUB_NAME;
 use self::portable::Portable;
 use self::text::Variables;
-use super::{Client, ClientError, Note, Notes, toml};
+use super::{Client, ClientError, Locations, Note, Notes, toml};
 use crate::{Level, ProbeReport};
 
 /// How to hand the enabled servers to one client.
-#[derive(Debug, Clone)]
 pub struct Export {
     client: Client,
     agent: Option<String>,
     with_secrets: bool,
-    hub: Option<HubCommand>,
-    only_hub: bool,
+    own: OwnCommand,
+    /// For an export of one hub, what the client is denied without it.
+    hub: Option<Denials>,
+    search: bool,
     catalogs: HashMap<String, Arc<Catalog>>,
     tokens: HashMap<String, AccessToken>,
 }
@@ -45,11 +53,15 @@ pub struct Projection {
     client: Client,
     servers: Map<String, Value>,
     left_out: Vec<String>,
-    /// For each server that is reached through a hub of its own, its part of the tools' names.
-    prefixes: HashMap<String, String>,
     variables: BTreeSet<String>,
     notes: Vec<Note>,
     backups: PathBuf,
+}
+
+/// One of the client's entries, and the variables that it refers to.
+struct Entry {
+    value: Value,
+    variables: Vec<String>,
 }
 
 impl Export {
@@ -66,27 +78,37 @@ impl Export {
             client,
             agent: None,
             with_secrets: false,
+            own: OwnCommand::new("clawmcp", None),
             hub: None,
-            only_hub: false,
+            search: false,
             catalogs: HashMap::new(),
             tokens: HashMap::new(),
         })
     }
 
-    /// Exports one entry, `clawmcp`, which starts a hub in front of all servers.
+    /// Says how the client starts clawmcp. By default it looks on its `PATH`.
     #[must_use]
-    pub fn only_hub(self, hub: HubCommand) -> Self {
-        Self { hub: Some(hub), only_hub: true, ..self }
+    pub fn starting(self, own: OwnCommand) -> Self {
+        Self { own, ..self }
     }
 
-    /// Unless secrets are written out, reaches each OAuth server through a hub of its own, so that
-    /// one sign-in serves every client.
-    #[must_use]
-    pub fn oauth_through_hub(self, hub: HubCommand) -> Self {
-        Self { hub: Some(hub), only_hub: false, ..self }
+    /// Exports one entry, `clawmcp`, which starts a hub in front of all servers. The hub hides
+    /// what the client's own files and `destination` deny it, so all of them must be readable.
+    pub fn only_hub(
+        self,
+        locations: &Locations,
+        destination: Option<&Path>,
+    ) -> Result<Self, ClientError> {
+        Ok(Self { hub: Some(Denials::read(self.client, locations, destination)?), ..self })
     }
 
-    /// Has hubs apply this agent's tool policy, and also gives Codex the servers whose
+    /// Starts the hub with `--search`.
+    #[must_use]
+    pub fn with_search(self, search: bool) -> Self {
+        Self { search, ..self }
+    }
+
+    /// Has clawmcp apply this agent's tool policy, and also gives Codex the servers whose
     /// `codex.agents` names it.
     #[must_use]
     pub fn for_agent(self, agent: Option<String>) -> Self {
@@ -99,7 +121,8 @@ impl Export {
         Self { with_secrets, ..self }
     }
 
-    /// Uses what a probe found to turn globs into tool names and to settle unstated transports.
+    /// Uses what a probe found to turn globs and the client's rules into tool names, and to settle
+    /// unstated transports.
     #[must_use]
     pub fn with_probe(self, report: ProbeReport) -> Self {
         let catalogs = report.servers.into_iter().map(|(name, found)| (name, found.catalog));
@@ -115,11 +138,13 @@ impl Export {
 
     /// Whether [`Self::with_probe`] can improve how this server is exported.
     pub fn gains_from_probe(&self, server: &Server) -> bool {
-        server.is_enabled()
-            && self.is_for_agent(server)
-            && !self.only_hub
-            && self.own_hub(server).is_none()
-            && (filter::has_globs(server) || portable::lacks_transport(server))
+        let is_direct = !server.uses_oauth() || self.with_secrets;
+        let has_globs = filter::takes_names(self.client) && filter::has_globs(server);
+        let gains = match &self.hub {
+            Some(denials) => denials.needs_real_names(server.name(), self.search),
+            None => is_direct && (has_globs || portable::lacks_transport(server)),
+        };
+        server.is_enabled() && self.is_for_agent(server) && gains
     }
 
     /// Projects every enabled server. One that the client cannot take is left out, with a note.
@@ -128,13 +153,12 @@ impl Export {
             client: self.client,
             servers: Map::new(),
             left_out: Vec::new(),
-            prefixes: HashMap::new(),
             variables: BTreeSet::new(),
             notes: Vec::new(),
             backups: config.paths().own_state_dir().join("replaced"),
         };
-        match self.hub.as_ref().filter(|_| self.only_hub) {
-            Some(hub) => self.project_hub(hub, config, &mut projection),
+        match &self.hub {
+            Some(denials) => self.project_hub(denials, config, &mut projection),
             None => self.project_each(config, &mut projection),
         }
         projection
@@ -145,36 +169,57 @@ impl Export {
         for saved in config.servers() {
             let mut notes = Notes::about(saved.name());
             let entry = self.usable(saved, &mut notes).map(|server| {
-                if let Some(hub) = self.own_hub(server) {
-                    let prefix = hub::prefix(config, server.name());
-                    projection.prefixes.extend(prefix.map(|it| (server.name().to_owned(), it)));
-                    return hub.entry(self, config, &[server], true, &mut notes);
+                if portable::is_per_requester(server) {
+                    return Err("each chat sender signs in to it through the Gateway".to_owned());
+                } else if server.launch().is_none() {
+                    return Err("it has neither a `command` nor a `url`".to_owned());
                 }
-                let (written, environment) = (saved.modernized(), config.environment());
-                let portable =
-                    Portable::new(self, server, written, environment, &mut variables, &mut notes)?;
-                Ok((formats::entry(self.client, &portable, &mut notes)?, portable.variables()))
+                let before = variables.clone();
+                let direct = self.direct_entry(config, saved, server, &mut variables, &mut notes);
+                let entry = direct.or_else(|reason| {
+                    (variables, notes.list) = (before, Vec::new());
+                    notes.add(Level::Info, format!("it goes through `clawmcp connect`: {reason}"));
+                    self.connect_entry(config, server, &mut notes)
+                });
+                formats::warn_of_name(self.client, &mut notes);
+                entry
             });
             projection.add(entry, notes);
         }
     }
 
-    fn project_hub(&self, hub: &HubCommand, config: &Config, projection: &mut Projection) {
+    /// Fails with the reason that it would be broken or less safe.
+    fn direct_entry(
+        &self,
+        config: &Config,
+        saved: &SavedServer,
+        server: &Server,
+        variables: &mut Variables,
+        notes: &mut Notes,
+    ) -> Result<Entry, String> {
+        let (written, environment) = (saved.modernized(), config.environment());
+        let portable = Portable::new(self, server, written, environment, variables, notes)?;
+        let value = formats::entry(self.client, &portable, notes)?;
+        Ok(Entry { value, variables: portable.variables() })
+    }
+
+    fn project_hub(&self, denials: &Denials, config: &Config, projection: &mut Projection) {
         let mut servers = Vec::new();
         for saved in config.servers() {
             let mut notes = Notes::about(saved.name());
             servers.extend(self.usable(saved, &mut notes));
             projection.add(None, notes);
         }
-        projection.left_out.retain(|name| name != hub::NAME);
+        projection.left_out.retain(|name| name != HUB_NAME);
         // A hub knows nothing of `codex.agents`, so it is told which servers remain.
         let mut saved = config.servers().iter().filter_map(SavedServer::server);
         let narrowed = saved.any(|server| server.is_enabled() && !self.is_for_agent(server));
-        let mut notes = Notes::about(hub::NAME);
+        let mut notes = Notes::about(HUB_NAME);
         let entry = if narrowed && servers.is_empty() {
             Err("every server is kept for other agents".to_owned())
         } else {
-            hub.entry(self, config, &servers, narrowed, &mut notes)
+            let filters = denials.filters(self, config, &mut notes);
+            self.hub_entry(config, &servers, narrowed, &filters, &mut notes)
         };
         if narrowed && entry.is_ok() {
             notes.add(Level::Info, "it names its servers, so export again after adding one");
@@ -201,11 +246,6 @@ impl Export {
         Some(server)
     }
 
-    fn own_hub(&self, server: &Server) -> Option<&HubCommand> {
-        let shares_sign_in = server.uses_oauth() && !portable::is_per_requester(server);
-        self.hub.as_ref().filter(|_| shares_sign_in && !self.with_secrets)
-    }
-
     fn is_for_agent(&self, server: &Server) -> bool {
         let agents = server.codex().and_then(|codex| codex.agents.as_ref());
         let is_ours = |listed: &String| {
@@ -218,12 +258,12 @@ impl Export {
 }
 
 impl Projection {
-    /// `entry` is the client's entry with the variables that it refers to, or why it has none.
-    fn add(&mut self, entry: Option<Result<(Value, Vec<String>), String>>, mut notes: Notes) {
+    /// `entry` is the client's entry, or why it has none.
+    fn add(&mut self, entry: Option<Result<Entry, String>>, mut notes: Notes) {
         let refuse = |reason: &String| notes.leave_out(Level::Error, reason);
         match entry.and_then(|entry| entry.inspect_err(refuse).ok()) {
-            Some((entry, variables)) => {
-                self.servers.insert(notes.server, entry);
+            Some(Entry { value, variables }) => {
+                self.servers.insert(notes.server, value);
                 self.variables.extend(variables);
             }
             None => self.left_out.push(notes.server),
@@ -255,6 +295,13 @@ impl Projection {
             }
             _ => format!("{:#}\n", self.document()),
         }
+    }
+}
+
+/// Shows nothing of the client's files, since they may hold secrets.
+impl fmt::Debug for Export {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Export").field("client", &self.client).finish_non_exhaustive()
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) fn is_per_requester(server: &Server) -> bool {
 }
 
 impl<'e> Portable<'e> {
-    /// Fails with the reason to leave the server out.
+    /// Fails with the reason that a direct entry would be broken or less safe.
     pub(super) fn new(
         export: &'e Export,
         server: &'e Server,
@@ -43,8 +43,10 @@ impl<'e> Portable<'e> {
         notes: &mut Notes,
     ) -> Result<Self, String> {
         let catalog = export.catalogs.get(server.name()).map(AsRef::as_ref);
-        if server.uses_oauth() {
-            authorize(export, server, &mut written, notes)?;
+        if server.uses_oauth() && !export.with_secrets {
+            return Err("it uses clawmcp's sign-in".to_owned());
+        } else if server.uses_oauth() {
+            authorize(export, server, &mut written, notes);
         }
         let mut fields = Fields {
             client: export.client,
@@ -65,14 +67,14 @@ impl<'e> Portable<'e> {
             },
             Launch::Http(http) => Reach::Remote {
                 url: fields.text("url", "/url"),
-                headers: fields.headers(),
+                headers: fields.headers()?,
                 is_sse: match http.transport.or(catalog.map(Catalog::transport)) {
                     Some(transport) => transport == Transport::Sse,
                     None => guess_sse(export.client, server, fields.notes),
                 },
             },
         };
-        reach.warn_of_dollars(export.client, notes);
+        reach.check_dollars(export.client)?;
         Ok(Self { server, catalog, reach })
     }
 
@@ -82,10 +84,11 @@ impl<'e> Portable<'e> {
 }
 
 impl Reach {
-    pub(super) fn warn_of_dollars(&self, client: Client, notes: &mut Notes) {
+    pub(super) fn check_dollars(&self, client: Client) -> Result<(), String> {
         if self.texts().iter().any(|text| text.may_be_misread_by(client)) {
-            notes.warn(format!("{client} may read a `$` in this entry as a variable"));
+            return Err(format!("{client} may read a `$` in this entry as a variable"));
         }
+        Ok(())
     }
 
     fn texts(&self) -> Vec<&Text> {
@@ -101,24 +104,15 @@ impl Reach {
 }
 
 /// OAuth overrides a static Authorization header. Of a sign-in, only the access token ever leaves.
-fn authorize(
-    export: &Export,
-    server: &Server,
-    written: &mut Value,
-    notes: &mut Notes,
-) -> Result<(), String> {
-    if is_per_requester(server) {
-        return Err("each chat sender signs in to it through the Gateway".to_owned());
-    }
+fn authorize(export: &Export, server: &Server, written: &mut Value, notes: &mut Notes) {
     if let Some(Value::Object(headers)) = written.get_mut("headers") {
         headers.retain(|name, _| !name.eq_ignore_ascii_case("authorization"));
     }
-    if let Some(token) = export.tokens.get(server.name()).filter(|_| export.with_secrets) {
+    if let Some(token) = export.tokens.get(server.name()) {
         written["headers"]["Authorization"] =
             format!("{BEARER}{}", token.secret.expose_secret()).into();
         notes.warn("it carries the current access token, and stops working when that expires");
     }
-    Ok(())
 }
 
 fn guess_sse(client: Client, server: &Server, notes: &mut Notes) -> bool {
@@ -170,17 +164,15 @@ impl Fields<'_> {
                 // Codex can only pass a variable on under its own name.
                 let name = if self.client != Client::Codex {
                     self.variables.introduce(&format!("{}_{key}", self.notes.server), &written)
+                } else if !is_secret && !is_own_variable {
+                    return Err(format!("Codex takes no reference in `env.{key}`"));
                 } else if self.variables.claim(&key, &written) {
                     key.clone()
                 } else {
-                    return Err(format!(
-                        "Codex would give it another server's {key}; --with-secrets writes the value"
-                    ));
+                    return Err(format!("Codex would give it another server's {key}"));
                 };
                 if !is_own_variable {
-                    let source = text.variable_after("").map(str::to_owned);
-                    let source = source.unwrap_or_else(|| format!("`env.{key}`"));
-                    self.ask_for(&name, &format!("the value of {source}"));
+                    self.ask_for(&name, &format!("the value of `env.{key}`"));
                 }
                 text = Text::variable("", name);
             }
@@ -189,7 +181,7 @@ impl Fields<'_> {
         Ok(env)
     }
 
-    fn headers(&mut self) -> Vec<(String, Text)> {
+    fn headers(&mut self) -> Result<Vec<(String, Text)>, String> {
         let members = self.members("headers");
         let header = |(key, written, is_secret): (String, String, bool)| {
             let text = Text::new(&written, self.values);
@@ -199,11 +191,13 @@ impl Fields<'_> {
                 if is_bearer { (BEARER, "TOKEN", "token in") } else { ("", &*key, "value of") };
             let fits = text.render(self.client).is_some() || text.variable_after(prefix).is_some();
             if fits && !is_secret {
-                return (key, text);
+                return Ok((key, text));
+            } else if !is_secret {
+                return Err(format!("{} takes no reference in `headers.{key}`", self.client));
             }
             let name = self.variables.introduce(&format!("{}_{wish}", self.notes.server), &written);
             self.ask_for(&name, &format!("the {part} `headers.{key}`"));
-            (key, Text::variable(prefix, name))
+            Ok((key, Text::variable(prefix, name)))
         };
         members.into_iter().map(header).collect()
     }

@@ -99,7 +99,7 @@ impl Text {
 }
 
 /// The variables that an export introduces, so that no two secrets share one.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Variables(HashMap<String, String>);
 
 impl Variables {

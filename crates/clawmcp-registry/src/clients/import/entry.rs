@@ -5,7 +5,8 @@
 
 use std::path::Path;
 
-use clawmcp_config::Environment;
+use clawmcp_config::schema::ToolFilter;
+use clawmcp_config::{Environment, narrowing};
 use serde_json::{Map, Value, json};
 
 use super::references::References;
@@ -40,6 +41,7 @@ pub(super) fn convert(
     }
     reader.timeouts()?;
     reader.filter()?;
+    reader.denials()?;
     reader.settings();
     Ok(reader.finish())
 }
@@ -280,7 +282,6 @@ impl Reader<'_> {
         let mut exclude = self
             .list(&["disabledTools", "excludeTools", "blockedTools"], "the tools to hide")?
             .unwrap_or_default();
-        exclude.extend(self.found.hidden_tools.iter().map(|pattern| json!(pattern)));
         let is_glob = |name: &Value| name.as_str().is_some_and(|name| name.contains('*'));
         if let Some(names) = include.as_mut().filter(|names| names.iter().any(is_glob)) {
             names.retain(|name| !is_glob(name));
@@ -294,6 +295,17 @@ impl Reader<'_> {
         }
         if !exclude.is_empty() {
             self.ours["toolFilter"]["exclude"] = exclude.into();
+        }
+        Ok(())
+    }
+
+    /// Also hides what the client denies outside the entry.
+    fn denials(&mut self) -> Result<(), String> {
+        let denied = self.found.rules.filter(&self.found.name);
+        if denied != ToolFilter::default() {
+            let own: Option<ToolFilter> = serde_json::from_value(self.ours["toolFilter"].take())
+                .map_err(|_| "its tool filter must be lists of names")?;
+            self.ours["toolFilter"] = json!(narrowing::both(own.unwrap_or_default(), denied));
         }
         Ok(())
     }

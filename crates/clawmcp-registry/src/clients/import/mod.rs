@@ -3,7 +3,6 @@
 mod entry;
 mod references;
 mod sources;
-mod switches;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,7 +13,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use self::sources::Found;
-use super::export::is_hub;
+use super::export::is_ours;
+use super::rules::Effect;
 use super::{Client, ClientError, Locations, Note, Notes};
 use crate::{Error, Level, Registry};
 
@@ -129,7 +129,7 @@ impl Import {
             let status = match (&entry, saved.as_ref().or(additions.get(name))) {
                 (Err(reason), _) => {
                     notes.leave_out(
-                        if is_hub(&found.entry) { Level::Info } else { Level::Error },
+                        if is_ours(&found.entry) { Level::Info } else { Level::Error },
                         reason,
                     );
                     ImportStatus::Skipped
@@ -147,6 +147,9 @@ impl Import {
                     ImportStatus::Added
                 }
             };
+            if status != ImportStatus::Skipped {
+                report_rules(found, status, &mut notes);
+            }
             report.notes.extend(notes.list);
             report.servers.push(Imported {
                 name: name.to_owned(),
@@ -170,8 +173,8 @@ impl Import {
         if notes.server.is_empty() {
             return Err(Error::BlankName.to_string());
         }
-        if is_hub(&found.entry) {
-            return Err("it starts clawmcp's own hub".to_owned());
+        if is_ours(&found.entry) {
+            return Err("it starts clawmcp itself".to_owned());
         }
         let entry = entry::convert(found, &self.locations, config.environment(), notes)?;
         if entry.to_string().contains(SENTINEL) {
@@ -184,6 +187,24 @@ impl Import {
             notes.warn(format!("{variable} is not set; add it to {}", dotenv.display()));
         }
         Ok((entry, server))
+    }
+}
+
+/// Names each rule about the server, and what became of it.
+fn report_rules(found: &Found, status: ImportStatus, notes: &mut Notes) {
+    for rule in found.rules.iter() {
+        match (rule.effect, status) {
+            (Effect::Other(does), _) => {
+                notes.warn(format!("{rule} is not carried over, since it {does}"));
+            }
+            (Effect::Deny, ImportStatus::Conflict) => {
+                notes.warn(format!("{rule} is not carried over, since the saved entry stays"));
+            }
+            (Effect::Deny, ImportStatus::Added) => {
+                notes.add(Level::Info, format!("{rule} is carried into `toolFilter`"));
+            }
+            _ => {}
+        }
     }
 }
 

@@ -7,9 +7,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::Import;
-use super::switches::Switches;
 use crate::clients::file::ClientFile;
-use crate::clients::{Client, ClientError};
+use crate::clients::rules::Rules;
+use crate::clients::switches::{Switches, settings_for};
+use crate::clients::{Client, ClientError, Locations};
 
 /// Where servers may be in a file of unknown origin, and whose key that is.
 const KEYS: [(&str, Option<Client>); 5] = [
@@ -41,8 +42,8 @@ pub(super) struct Found {
     pub(super) project: Option<PathBuf>,
     /// Why its client does not start it, if that is said outside the entry.
     pub(super) switched_off: Option<&'static str>,
-    /// Tools that are hidden outside the entry.
-    pub(super) hidden_tools: Vec<String>,
+    /// What its client says about its tools outside the entry.
+    pub(super) rules: Rules,
 }
 
 impl Import {
@@ -76,7 +77,10 @@ impl Import {
         if client == Client::OpenCode {
             self.merge_layers(first);
         }
-        self.apply_switches(first, client, &files);
+        // The settings of a client without servers need not be readable.
+        if self.found.len() > first {
+            self.apply_switches(first, client, &files, &self.locations.clone());
+        }
     }
 
     pub(super) fn read_file(&mut self, path: &Path) -> Result<(), ClientError> {
@@ -102,10 +106,18 @@ impl Import {
         };
         let is_users = client.is_some_and(|it| self.locations.user_files(it).contains(&path));
         self.take_local(client, &file);
-        self.take(client, &file, key, project_of(&path).filter(|_| !is_users))?;
+        let project = project_of(&path).filter(|_| !is_users);
+        self.take(client, &file, key, project)?;
+        if let Some(client) = client {
+            let mut locations = self.locations.clone();
+            if let Some(project) = project.filter(|_| !path.ends_with(".claude.json")) {
+                project.clone_into(&mut locations.project);
+            }
+            self.apply_switches(0, client, &[file], &locations);
+        }
         // A file that the user names needs no trust of Codex's.
-        if let Some(client) = client.filter(|client| *client != Client::Codex) {
-            self.apply_switches(0, client, &[file]);
+        if client == Some(Client::Codex) {
+            self.found.iter_mut().for_each(|found| found.switched_off = None);
         }
         Ok(())
     }
@@ -150,16 +162,24 @@ impl Import {
         self.found.extend(merged.into_values());
     }
 
-    fn apply_switches(&mut self, first: usize, client: Client, files: &[ClientFile]) {
-        let switches = Switches::read(client, files, &self.locations).unwrap_or_else(|error| {
-            // Without its switches, a server that is off there would be on here.
+    fn apply_switches(
+        &mut self,
+        first: usize,
+        client: Client,
+        files: &[ClientFile],
+        locations: &Locations,
+    ) {
+        let read = Switches::read(client, files, locations)
+            .and_then(|switches| Ok((switches, Rules::read(client, files, locations)?)));
+        let (switches, rules) = read.unwrap_or_else(|error| {
+            // Without them, a server or a tool that is off there would be on here.
             self.found.truncate(first);
-            self.unreadable.push(error.to_string());
-            Switches::default()
+            self.report(&error);
+            Default::default()
         });
         for found in &mut self.found[first..] {
-            found.switched_off = switches.reason(found);
-            found.hidden_tools = switches.hidden_tools(&found.name);
+            found.switched_off = switches.reason(&found.name, found.project.is_some());
+            found.rules = rules.about(&found.name);
         }
     }
 }
@@ -172,18 +192,8 @@ impl Found {
         project: Option<&Path>,
     ) -> Self {
         let (file, project) = (file.path.clone(), project.map(Path::to_owned));
-        Self { name, entry, client, file, project, switched_off: None, hidden_tools: Vec::new() }
+        Self { name, entry, client, file, project, switched_off: None, rules: Rules::default() }
     }
-}
-
-/// What a user file of Claude Code or Codex says about the project that `directory` is in.
-pub(super) fn settings_for<'r>(root: &'r Value, directory: &Path) -> &'r Value {
-    let of = |above: &Path| {
-        let mut projects = root["projects"].as_object()?.iter();
-        projects.find_map(|(path, settings)| (Path::new(path) == above).then_some(settings))
-    };
-    let repository = directory.ancestors().find(|above| above.join(".git").exists());
-    of(directory).or_else(|| of(repository?)).unwrap_or(&Value::Null)
 }
 
 /// The directory that holds a file, or that holds its `.vscode`, `.cursor` or the like.

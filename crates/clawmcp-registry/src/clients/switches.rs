@@ -1,8 +1,9 @@
-//! What clients say outside an entry about whether a server, or a tool of it, is on.
+//! What clients say outside an entry about whether a server is on.
+
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::sources::{Found, settings_for};
 use crate::clients::file::ClientFile;
 use crate::clients::{Client, ClientError, Locations};
 
@@ -12,8 +13,6 @@ pub(super) struct Switches {
     /// If present, every other server is off.
     only: Option<Vec<String>>,
     project_is_untrusted: bool,
-    /// Patterns over `SERVER_TOOL`.
-    hidden: Vec<String>,
 }
 
 impl Switches {
@@ -33,19 +32,11 @@ impl Switches {
                 let allowed = &root["mcp"]["allowed"];
                 switches.only = switches.only.or(allowed.is_array().then(|| names(allowed)));
             }
-            if client == Client::OpenCode {
-                switches.hidden.extend(keys_where(&root["tools"], |on| *on == false));
-            }
         }
-        let beside = |path: &std::path::Path| ClientFile::read(path, false);
+        let beside = |path: &Path| ClientFile::read(path, false);
         match client {
             Client::Claude => {
-                let project = locations.project.join(".claude");
-                for path in [
-                    locations.home.join(".claude/settings.json"),
-                    project.join("settings.json"),
-                    project.join("settings.local.json"),
-                ] {
+                for path in locations.claude_settings() {
                     let settings = beside(&path)?.map(|file| file.root).unwrap_or_default();
                     switches.off.extend(names(&settings["disabledMcpjsonServers"]));
                 }
@@ -70,30 +61,26 @@ impl Switches {
     }
 
     /// Why the client would not start this server.
-    pub(super) fn reason(&self, found: &Found) -> Option<&'static str> {
-        let is_in = |list: &[String]| list.iter().any(|it| it.eq_ignore_ascii_case(&found.name));
+    pub(super) fn reason(&self, name: &str, is_projects: bool) -> Option<&'static str> {
+        let is_in = |list: &[String]| list.iter().any(|it| it.eq_ignore_ascii_case(name));
         if is_in(&self.off) || self.only.as_ref().is_some_and(|only| !is_in(only)) {
             Some("it is switched off there")
-        } else if self.project_is_untrusted && found.project.is_some() {
+        } else if self.project_is_untrusted && is_projects {
             Some("Codex does not trust this project")
         } else {
             None
         }
     }
+}
 
-    /// Patterns for this server's hidden tools. In doubt they hide more, never less.
-    pub(super) fn hidden_tools(&self, server: &str) -> Vec<String> {
-        let prefix = format!("{server}_");
-        let within = |pattern: &String| {
-            let pattern = pattern.replace('?', "*");
-            if let Some(tool) = pattern.strip_prefix(&prefix) {
-                return Some(tool.to_owned());
-            }
-            let (start, rest) = pattern.split_once('*')?;
-            prefix.starts_with(start).then(|| format!("*{}", rest.trim_start_matches('_')))
-        };
-        self.hidden.iter().filter_map(within).collect()
-    }
+/// What a user file of Claude Code or Codex says about the project that `directory` is in.
+pub(super) fn settings_for<'r>(root: &'r Value, directory: &Path) -> &'r Value {
+    let of = |above: &Path| {
+        let mut projects = root["projects"].as_object()?.iter();
+        projects.find_map(|(path, settings)| (Path::new(path) == above).then_some(settings))
+    };
+    let repository = directory.ancestors().find(|above| above.join(".git").exists());
+    of(directory).or_else(|| of(repository?)).unwrap_or(&Value::Null)
 }
 
 fn names(list: &Value) -> Vec<String> {

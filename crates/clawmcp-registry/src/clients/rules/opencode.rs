@@ -1,0 +1,57 @@
+//! OpenCode's `permission` and its older `tools`, which match `SERVER_TOOL`.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{ASKS, CONDITIONAL, Effect, Rules, Target, members};
+use crate::clients::file::ClientFile;
+
+pub(super) fn read(rules: &mut Rules, files: &[ClientFile]) {
+    for block in ["tools", "permission"] {
+        // Files are merged key by key, and then the last key that matches decides.
+        let mut merged = IndexMap::new();
+        for file in files.iter().rev() {
+            merged.extend(settings(&file.root[block]).map(|(key, it)| (key, (&file.path, it))));
+        }
+        for (key, (path, setting)) in merged {
+            for effect in effects(setting) {
+                add(rules, path, key, *effect);
+            }
+        }
+    }
+    for file in files {
+        let agents = members(&file.root["agent"]).map(|(_, agent)| agent);
+        let blocks = agents.flat_map(|agent| [&agent["tools"], &agent["permission"]]);
+        for (key, setting) in blocks.flat_map(settings) {
+            if effects(setting).iter().any(|effect| *effect != Effect::Allow) {
+                add(rules, &file.path, key, Effect::Other("holds for only one agent"));
+            }
+        }
+    }
+}
+
+/// One word in the place of a block holds for every tool.
+fn settings(block: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let each = members(block).map(|(key, setting)| (key.as_str(), setting));
+    each.chain(block.is_string().then_some(("*", block)))
+}
+
+fn effects(setting: &Value) -> &'static [Effect] {
+    match setting.get("*").unwrap_or(setting) {
+        it if *it == false || it == "deny" => &[Effect::Deny],
+        it if it == "ask" => &[Effect::Allow, ASKS],
+        _ if members(setting).any(|(_, it)| it != "allow") => &[CONDITIONAL],
+        it if *it == true || it == "allow" => &[Effect::Allow],
+        _ => &[],
+    }
+}
+
+fn add(rules: &mut Rules, path: &Path, key: &str, effect: Effect) {
+    // We have no wildcard for one character, and a wider one must not let more in.
+    if effect != Effect::Allow || !key.contains('?') {
+        let target = Target::Joined { pattern: key.replace('?', "*"), separator: "_" };
+        rules.add(path, key, effect, target);
+    }
+}
