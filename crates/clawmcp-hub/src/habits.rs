@@ -56,7 +56,10 @@ impl Habits {
                 cold_list_wait: Duration::from_millis(1500),
                 ..any
             },
-            name if name.starts_with("codex") => any.waiting(Duration::from_millis(600)),
+            name if name.starts_with("codex") => Self {
+                list_wait: Duration::from_millis(250),
+                ..any.waiting(Duration::from_millis(650))
+            },
             _ => any,
         }
     }
