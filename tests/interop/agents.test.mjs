@@ -7,7 +7,9 @@ import { AGENTS, run, turn, write } from "./support/agents.mjs";
 import { scratchHome } from "./support/home.mjs";
 import { WAYS, add, clawmcpEntry } from "./support/ways.mjs";
 
-// Left alone, Claude Code waits 2 s for its servers and Codex 1 s. That is ample to read a cache, but not always to start Node.
+// Left alone, Claude Code waits 2 s for its servers and Codex 1 s, which a busy machine can use up by itself.
+// This is still less than the slow server needs.
+const FIRST_TURN_MS = 2800;
 const WAIT_FOR_ALL_MS = 60_000;
 
 const INSTRUCTIONS = "Show the slow view before anything else.";
@@ -81,7 +83,7 @@ for (const agent of Object.keys(AGENTS)) {
       const way = WAYS[index + 1];
       // This turn comes first, so that only `add` and `export` have filled the cache.
       await t.test(`${way} does better: beside a hung server, the first turn has even the slow one`, async () => {
-        assertSame(await through({ hung: true }), direct);
+        assertSame(await through({ hung: true, waitMs: FIRST_TURN_MS }), direct);
       });
       await t.test(`${way}, given time, gives the same tools, instructions and results`, async () => {
         assertSame(await through({ waitMs: WAIT_FOR_ALL_MS }), direct);
