@@ -26,8 +26,6 @@ pub struct OpenClawTokens {
     gateway_is_remote: bool,
 }
 
-clawmcp_config::opaque_debug!(OpenClawTokens);
-
 impl OpenClawTokens {
     /// Sees the shared profiles, as `openclaw mcp probe` does. Touches neither disk nor network.
     pub fn new(config: &Config) -> Self {
