@@ -11,7 +11,7 @@ use crate::{csp, envelope, markdown, verbatim};
 
 /// Events do not depend on how a stream is cut, and mending leaves valid JSON as it is.
 pub fn wire(input: &[u8]) {
-    for message in Message::read(input.to_vec().into()).unwrap_or_default() {
+    for message in Message::read(&input.to_vec().into()).unwrap_or_default() {
         if let Message::Response { id, outcome } = message {
             let forwarded = Message::response(&id, outcome);
             assert_eq!(Json::read(forwarded.bytes().clone()), Some(forwarded));

@@ -106,7 +106,7 @@ pub(crate) fn input_required<'q>(
 ) -> Json {
     let mut inputs = Object::default();
     for (key, method, params) in questions {
-        inputs.insert(
+        inputs.push(
             &key,
             Json::object([("method", &Json::of(method)), ("params", &question(params, true))]),
         );

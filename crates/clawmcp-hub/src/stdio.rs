@@ -52,7 +52,7 @@ async fn read(input: impl AsyncRead + Unpin, session: &Arc<Session>, out: &Outbo
     while let Some(line) = lines.next().await {
         match line {
             Line::Whole(line) if line.trim_ascii().is_empty() => {}
-            Line::Whole(line) => match Message::read(line.clone()) {
+            Line::Whole(line) => match Message::read(&line) {
                 Ok(messages) if line.trim_ascii_end().ends_with(b"]") => {
                     receive_batch(session, messages, out);
                 }
@@ -60,7 +60,7 @@ async fn read(input: impl AsyncRead + Unpin, session: &Arc<Session>, out: &Outbo
                 Err(unreadable) => out.0.push(refusal(&unreadable, false)),
             },
             Line::TooLong(head) => {
-                out.0.push(refusal(&Unreadable::new(head, &lines.skip_rest().await), true));
+                out.0.push(refusal(&Unreadable::new(&head, &lines.skip_rest().await), true));
             }
         }
         out.ready_for_request().await;

@@ -79,13 +79,13 @@ async fn read(body: Body) -> Result<Vec<Message>, (StatusCode, Json)> {
         if text.len() + chunk.len() > MAX_MESSAGE_BYTES {
             return Err((
                 StatusCode::PAYLOAD_TOO_LARGE,
-                refusal(&Unreadable::new(text.into(), &[]), true),
+                refusal(&Unreadable::new(&text.into(), &[]), true),
             ));
         }
         reserve(&mut text, chunk.len());
         text.extend_from_slice(&chunk);
     }
-    Message::read(text.into_boxed_slice().into())
+    Message::read(&text.into_boxed_slice().into())
         .map_err(|it| (StatusCode::BAD_REQUEST, refusal(&it, false)))
 }
 

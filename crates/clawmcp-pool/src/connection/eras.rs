@@ -50,8 +50,7 @@ impl Connection {
             for (key, question) in questions.unwrap_or(Json::EMPTY).members().iter() {
                 let [method, params] = question.pick(["method", "params"]);
                 let method = method.and_then(|method| method.text()).unwrap_or_default();
-                answers
-                    .insert(key, caller.answer_raw(&method, params.unwrap_or(Json::EMPTY)).await?);
+                answers.push(key, caller.answer_raw(&method, params.unwrap_or(Json::EMPTY)).await?);
             }
             if answers.iter().next().is_some() {
                 round.params.insert("inputResponses", answers.to_json());

@@ -101,8 +101,11 @@ impl Connection {
     fn introduced<'r>(&self, mut request: Request<'r>) -> Request<'r> {
         if self.introduction.iter().next().is_some() {
             request.params.edit_meta(|meta| {
-                let own = std::mem::replace(meta, Object::clone(&self.introduction));
-                own.iter().for_each(|(key, value)| meta.insert(key, value.clone()));
+                for (key, value) in self.introduction.iter() {
+                    if meta.get(key).is_none() {
+                        meta.insert(key, value.clone());
+                    }
+                }
             });
         }
         request

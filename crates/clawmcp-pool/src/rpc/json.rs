@@ -3,16 +3,16 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use bytes::Bytes;
 use clawmcp_config::mend_surrogates;
-use indexmap::IndexMap;
-use serde::de::{DeserializeOwned, Deserializer as _, MapAccess, Visitor};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::MAX_MESSAGE_BYTES;
+use super::scan::Parts;
 
 const LARGE_BYTES: usize = 512 * 1024;
 
@@ -22,7 +22,7 @@ pub struct Json(pub(super) Bytes);
 
 /// The members of an object, each still as it was written. Of two with one key, the last counts.
 #[derive(Clone, Default)]
-pub struct Object(IndexMap<String, Json>);
+pub struct Object(Vec<(String, Json)>);
 
 impl Json {
     /// `null`.
@@ -37,19 +37,36 @@ impl Json {
 
     /// `None` unless `text` is JSON.
     pub fn read(text: impl Into<Bytes>) -> Option<Self> {
-        let whole = Self(text.into());
-        Some(whole.part(serde_json::from_slice(&whole.0).ok()?))
+        let text: Bytes = text.into();
+        serde_json::from_str::<IgnoredAny>(str::from_utf8(&text).ok()?).ok()?;
+        let trimmed = text.trim_ascii();
+        // In valid JSON a line break is only ever spacing.
+        if memchr::memchr2(b'\n', b'\r', trimmed).is_some() {
+            let mut line = Vec::new();
+            reserve(&mut line, trimmed.len());
+            line.extend(
+                trimmed.iter().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte }),
+            );
+            return Some(Self(line.into_boxed_slice().into()));
+        }
+        Some(Self(if trimmed.len() == text.len() { text } else { text.slice_ref(trimmed) }))
     }
 
     /// An object of these members.
     pub fn object<'j>(members: impl IntoIterator<Item = (&'j str, &'j Self)> + Clone) -> Self {
         let size = members.clone().into_iter().map(|(key, value)| key.len() + value.0.len() + 4);
         let mut text = Vec::new();
-        reserve(&mut text, size.sum::<usize>() + 2);
+        reserve(&mut text, size.sum::<usize>() + 1);
         text.push(b'{');
         for (key, value) in members {
             text.extend((text.len() > 1).then_some(b','));
-            let _ = serde_json::to_writer(&mut text, key);
+            if key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+                text.push(b'"');
+                text.extend_from_slice(key.as_bytes());
+                text.push(b'"');
+            } else {
+                let _ = serde_json::to_writer(&mut text, key);
+            }
             text.push(b':');
             text.extend_from_slice(&value.0);
         }
@@ -87,7 +104,7 @@ impl Json {
 
     /// Its content, if it is a string.
     pub fn text(&self) -> Option<String> {
-        self.0.starts_with(b"\"").then(|| self.parse().ok())?
+        unquoted(&self.0).map(Cow::into_owned)
     }
 
     /// Whether it is `true`.
@@ -102,20 +119,21 @@ impl Json {
 
     /// Its items, if it is a list.
     pub fn items(&self) -> Option<Vec<Self>> {
-        let items: Vec<&RawValue> = serde_json::from_slice(&self.0).ok()?;
-        Some(items.into_iter().map(|item| self.part(item)).collect())
+        let items = Parts::of(&self.0, b'[').map(|item| Self(self.0.slice(item)));
+        self.0.starts_with(b"[").then(|| items.collect())
     }
 
     /// Its members. Anything but an object has none.
     pub fn members(&self) -> Object {
-        let mut members = IndexMap::new();
-        self.scan(|key, value| drop(members.insert(key.to_owned(), self.part(value))));
-        Object(members)
+        let member = |(key, value): (Range<usize>, _)| {
+            Some((unquoted(&self.0[key])?.into_owned(), Self(self.0.slice(value))))
+        };
+        Object(self.pairs().filter_map(member).collect())
     }
 
     /// The members of these keys that are not null, found in one pass.
     pub fn pick<const N: usize>(&self, keys: [&str; N]) -> [Option<Self>; N] {
-        self.try_pick(keys).0.map(|member| member.filter(|member| *member != Self::NULL))
+        self.pick_with_nulls(keys).map(|member| member.filter(|member| *member != Self::NULL))
     }
 
     /// One member, unless it is null.
@@ -132,52 +150,30 @@ impl Json {
         members.to_json()
     }
 
-    /// For unchecked text: what was found before any fault, and whether there was none.
-    pub(super) fn try_pick<const N: usize>(&self, keys: [&str; N]) -> ([Option<Self>; N], bool) {
+    pub(super) fn pick_with_nulls<const N: usize>(&self, keys: [&str; N]) -> [Option<Self>; N] {
         let mut found = [const { None }; N];
-        let is_valid = self.scan(|key, value| {
-            if let Some(index) = keys.iter().position(|wanted| *wanted == key) {
-                found[index] = Some(self.part(value));
+        for (key, value) in self.pairs() {
+            let key = unquoted(&self.0[key]);
+            if let Some(index) = keys.iter().position(|wanted| Some(*wanted) == key.as_deref()) {
+                found[index] = Some(Self(self.0.slice(value)));
             }
-        });
-        (found, is_valid)
-    }
-
-    fn scan(&self, each: impl FnMut(&str, &RawValue)) -> bool {
-        let mut reader = serde_json::Deserializer::from_slice(&self.0);
-        reader.deserialize_map(Scanner(each)).and_then(|()| reader.end()).is_ok()
-    }
-
-    fn part(&self, raw: &RawValue) -> Self {
-        let text = raw.get();
-        // In valid JSON a line break is only ever spacing.
-        if text.contains('\n') || text.contains('\r') {
-            Self(text.replace(['\n', '\r'], " ").into())
-        } else {
-            Self(self.0.slice_ref(text.as_bytes()))
         }
+        found
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        let mut parts = Parts::of(&self.0, b'{');
+        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
     }
 }
 
-struct Scanner<F>(F);
-
-impl<'t, F: FnMut(&str, &'t RawValue)> Visitor<'t> for Scanner<F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+fn unquoted(string: &[u8]) -> Option<Cow<'_, str>> {
+    let quoted = str::from_utf8(string).ok()?;
+    let content = quoted.strip_prefix('"')?.strip_suffix('"')?;
+    if content.as_bytes().contains(&b'\\') {
+        return serde_json::from_str(&mend_surrogates(quoted)).ok().map(Cow::Owned);
     }
-
-    fn visit_map<A: MapAccess<'t>>(mut self, mut members: A) -> Result<(), A::Error> {
-        /// As bytes, since a string could not hold half of an emoji.
-        #[derive(Deserialize)]
-        struct Key<'k>(#[serde(borrow)] Cow<'k, [u8]>);
-
-        while let Some((Key(key), value)) = members.next_entry()? {
-            self.0(&String::from_utf8_lossy(&key), value);
-        }
-        Ok(())
-    }
+    Some(content.into())
 }
 
 impl fmt::Display for Json {
@@ -195,7 +191,8 @@ impl fmt::Debug for Json {
 impl Object {
     /// One member, unless it is null.
     pub fn get(&self, key: &str) -> Option<&Json> {
-        self.0.get(key).filter(|member| **member != Json::NULL)
+        let (_, member) = self.0.iter().rfind(|(other, _)| other == key)?;
+        Some(member).filter(|member| **member != Json::NULL)
     }
 
     /// A member that is a string.
@@ -203,19 +200,30 @@ impl Object {
         self.get(key)?.text()
     }
 
-    /// Sets a member, which keeps its place if it had one.
+    /// Sets a member, which keeps its place if it had one, and has the key to itself.
     pub fn insert(&mut self, key: &str, value: Json) {
-        self.0.insert(key.to_owned(), value);
+        let place = self.0.iter().position(|(other, _)| other == key).unwrap_or(self.0.len());
+        self.remove(key);
+        self.0.insert(place, (key.to_owned(), value));
+    }
+
+    /// Adds a member without looking for one of its key.
+    pub fn push(&mut self, key: &str, value: Json) {
+        self.0.push((key.to_owned(), value));
     }
 
     /// A member, which is set to `default` if there is none.
-    pub fn get_or_insert(&mut self, key: &str, default: &(impl Serialize + ?Sized)) -> &Json {
-        self.0.entry(key.to_owned()).or_insert_with(|| Json::of(default))
+    pub fn get_or_insert(&mut self, key: &str, default: &(impl Serialize + ?Sized)) -> Json {
+        self.get(key).cloned().unwrap_or_else(|| {
+            let default = Json::of(default);
+            self.insert(key, default.clone());
+            default
+        })
     }
 
     /// Takes a member out.
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        self.0.shift_remove(key)
+        self.0.extract_if(.., |(other, _)| other == key).last().map(|(_, value)| value)
     }
 
     /// Its members, in order.

@@ -27,21 +27,19 @@ pub struct Unreadable {
 
 impl Message {
     /// The message or the batch in one line, event or body. It is never empty.
-    pub fn read(text: Bytes) -> Result<Vec<Self>, Unreadable> {
-        let whole = Json(text);
-        if let Some(message) = Self::one(&whole) {
-            return Ok(vec![message]);
-        }
-        let batch: Vec<_> = whole.items().iter().flatten().filter_map(Self::one).collect();
-        if batch.is_empty() { Self::salvage(&whole.0) } else { Ok(batch) }
+    pub fn read(text: &Bytes) -> Result<Vec<Self>, Unreadable> {
+        let whole = Json::read(text.clone());
+        let messages: Vec<_> = match whole.as_ref().and_then(Json::items) {
+            Some(batch) => batch.iter().filter_map(Self::one).collect(),
+            None => whole.as_ref().and_then(Self::one).into_iter().collect(),
+        };
+        if messages.is_empty() { Self::salvage(text) } else { Ok(messages) }
     }
 
     /// A server's JSON log lines may have a `method`, an `id` or an `error` too, but not like this.
     fn one(text: &Json) -> Option<Self> {
         let keys = ["jsonrpc", "id", "method", "params", "result", "error"];
-        let ([version, id, method, params, result, error], true) = text.try_pick(keys) else {
-            return None;
-        };
+        let [version, id, method, params, result, error] = text.pick_with_nulls(keys);
         let [id, method, params, error] =
             [id, method, params, error].map(|member| member.filter(|it| *it != Json::NULL));
         if let Some(method) = method.filter(|_| result.is_none() && error.is_none()) {
@@ -61,15 +59,15 @@ impl Message {
         let noise = || Unreadable { id: Json::NULL, is_response: false };
         let (before, text) =
             bytes.split_at(bytes.iter().position(|b| *b == b'{').ok_or_else(noise)?);
-        let text = Json(String::from_utf8_lossy(text).into_owned().into());
+        let text = Bytes::from(String::from_utf8_lossy(text).into_owned());
         // `Received: {"method": …}` is the server's log of what we sent, not a message of its own.
         let is_quoted = before.iter().any(u8::is_ascii_alphabetic);
-        match Self::one(&text) {
+        match Json::read(text.clone()).as_ref().and_then(Self::one) {
             Some(message) if !is_quoted || matches!(message, Self::Response { .. }) => {
                 Ok(vec![message])
             }
             _ if is_quoted => Err(noise()),
-            _ => Err(Unreadable::new(text.0.clone(), &text.0)),
+            _ => Err(Unreadable::new(&text, &text)),
         }
     }
 
@@ -106,10 +104,12 @@ static VERSION: Json = Json(Bytes::from_static(b"\"2.0\""));
 
 impl Unreadable {
     /// What can be told of a broken or oversized message from its start and its end.
-    pub fn new(head: Bytes, tail: &[u8]) -> Self {
+    pub fn new(head: &Bytes, tail: &[u8]) -> Self {
         let tail = String::from_utf8_lossy(&tail[tail.len().saturating_sub(TAIL_BYTES)..]);
         let starts_as_result = head.starts_with(b"{\"result\"");
-        let ([version, id, method], _) = Json(head).try_pick(["jsonrpc", "id", "method"]);
+        let head = Json(head.slice_ref(head.trim_ascii_start()));
+        let [version, id, method] = head.pick(["jsonrpc", "id", "method"]);
+        let id = id.and_then(|id| Json::read(id.0));
         // The official SDKs write the envelope's members last.
         let ending = ["\"jsonrpc\"", "\"id\""]
             .into_iter()

@@ -5,6 +5,7 @@ mod json;
 mod lines;
 mod message;
 pub mod queue;
+mod scan;
 #[cfg(test)]
 mod tests;
 

@@ -1,11 +1,11 @@
 use bytes::Bytes;
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Json, Line, Lines, Message, Unreadable, queue};
 
 fn read(text: impl AsRef<[u8]>) -> Result<Vec<Message>, Unreadable> {
-    Message::read(Bytes::copy_from_slice(text.as_ref()))
+    Message::read(&Bytes::copy_from_slice(text.as_ref()))
 }
 
 fn result_in(text: impl AsRef<[u8]>) -> Json {
@@ -62,6 +62,19 @@ async fn a_queue_counts_bytes_and_holds_one_of_a_kind() {
     }
 }
 
+fn nested_json() -> impl Strategy<Value = String> {
+    const STRING: &str = r#""(a|é|\\"|\\\\|\\u0061|[{}\[\],: ]){0,3}""#;
+    prop_oneof!["null|true|-?[1-9](\\.5e1)?", STRING].prop_recursive(3, 20, 4, |value| {
+        let member = (STRING, "[ \t\n]?", value.clone())
+            .prop_map(|(key, gap, it)| format!("{key}{gap}:{gap}{it}{gap}"));
+        prop_oneof![
+            prop::collection::vec(value, 0..4).prop_map(|items| format!("[{}]", items.join(", "))),
+            prop::collection::vec(member, 0..4)
+                .prop_map(|members| format!("{{{}}}", members.join(","))),
+        ]
+    })
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
@@ -71,6 +84,21 @@ proptest! {
         let result = result_in(format!(r#"{{"id":1,"result":{written}}}"#));
         prop_assert_eq!(result.to_string(), written);
         prop_assert!(result.value().is_object() && result.members().iter().count() == 1);
+    }
+
+    #[test]
+    fn parts_are_found_where_a_parser_finds_them(text in nested_json(), cut in 0..200_usize) {
+        let (json, value) = (Json::read(text.clone()).unwrap(), serde_json::from_str::<Value>(&text).unwrap());
+        let items = json.items().map(|items| items.iter().map(Json::value).collect::<Vec<_>>());
+        prop_assert_eq!(items.as_ref(), value.as_array());
+        for (key, member) in value.as_object().into_iter().flatten() {
+            prop_assert_eq!(&json.get(key).map(|it| it.value()).unwrap_or_default(), member);
+        }
+        if value.is_object() {
+            prop_assert_eq!(json.members().to_json().value(), value);
+        }
+        // Broken text must not panic.
+        let _ = read(&text.as_bytes()[..cut.min(text.len())]);
     }
 
     #[test]

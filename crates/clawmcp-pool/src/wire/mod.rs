@@ -150,7 +150,9 @@ impl Inbox {
         // Without a receiver, the connection is closing.
         let send = async |message, origin| _ = self.0.send(Incoming { message, origin }).await;
         let mut delivery = Delivery::Other;
-        match Message::read(text) {
+        let read = Message::read(&text);
+        drop(text);
+        match read {
             Ok(messages) => {
                 for mut message in messages {
                     if let Message::Response { id, .. } = &mut message {
