@@ -11,6 +11,7 @@ import { APP_TYPE, FORM, INFO, INSTRUCTIONS, LINK, NOTE, QUESTION } from "./supp
 import { WAYS, add, clawmcpEntry } from "./support/ways.mjs";
 
 const URL_REQUIRED = -32042;
+const RAN_AS_A_CALL = /no task: (?!.*"isError":true).*"content":\[\{/;
 const NEEDS_TASKS = /requires task|(executes|runs) (only )?as a task/;
 const FILLED = { action: "accept", content: { name: "Ada" } };
 const SAMPLED = { model: "stand-in", role: "assistant", content: { type: "text", text: "Four." } };
@@ -65,8 +66,9 @@ const FEATURES = {
 
 /** For a feature that fails directly: the `error`, and `through`, the error through clawmcp, which is absent where clawmcp does better. */
 function knownFailure(feature, { client, server, transport }) {
-  // The two SDKs have different designs of tasks, and clawmcp does not translate between them.
-  if (feature === "tasks" && client !== server) return { error: NEEDS_TASKS, through: NEEDS_TASKS };
+  // The two SDKs have different designs of tasks, so neither gets a task from the other.
+  // For a 2.x client, clawmcp runs an older server's task itself and returns the result.
+  if (feature === "tasks" && client !== server) return { error: NEEDS_TASKS, through: client === 2 ? RAN_AS_A_CALL : NEEDS_TASKS };
   // A 2.x server keeps no HTTP session for an older client. clawmcp speaks the newer version to it.
   if (client === 1 && server === 2 && transport === "HTTP") {
     if (feature === "subscriptions") return { error: /Method not found/ };
