@@ -1,6 +1,6 @@
 //! The config file and the files that it `$include`s.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
@@ -223,14 +223,17 @@ impl Sources {
 
     /// Fills in the file, line and column of each issue.
     pub(crate) fn locate<'i>(&mut self, issues: impl IntoIterator<Item = &'i mut Issue>) {
-        let owned: Vec<_> =
-            issues.into_iter().map(|issue| (self.owner(&issue.path), issue)).collect();
-        let mut locators: Vec<Option<Locator>> = self.files.iter().map(|_| None).collect();
-        for ((file, local), issue) in owned {
+        let mut by_file: BTreeMap<usize, Vec<_>> = BTreeMap::new();
+        for issue in issues {
+            let (file, local) = self.owner(&issue.path);
+            by_file.entry(file).or_default().push((local, issue));
+        }
+        for (file, owned) in by_file {
             let Source { path, text: Some(text), .. } = &self.files[file] else { continue };
-            let (line, column) =
-                locators[file].get_or_insert_with(|| Locator::new(text)).position(local.steps());
-            issue.location = Some(format!("{}:{line}:{column}", path.display()));
+            let positions = Locator::new(text).positions(owned.iter().map(|(at, _)| at.steps()));
+            for ((_, issue), (line, column)) in owned.into_iter().zip(positions) {
+                issue.location = Some(format!("{}:{line}:{column}", path.display()));
+            }
         }
     }
 }

@@ -84,18 +84,41 @@ pub fn rewrite(text: &str, new: &Value) -> Result<String, SyntaxError> {
 /// Finds values in one valid text.
 pub(crate) struct Locator<'t> {
     text: &'t str,
+    /// Members are sorted by key. Of duplicates, the one in force is still the last.
     root: outline::Node,
 }
 
 impl<'t> Locator<'t> {
     pub(crate) fn new(text: &'t str) -> Self {
-        Self { text, root: outline::read(text) }
+        fn sort(node: &mut outline::Node) {
+            node.members.sort_by(|a, b| a.key.cmp(&b.key));
+            node.members.iter_mut().for_each(|member| sort(&mut member.value));
+        }
+        let mut root = outline::read(text);
+        sort(&mut root);
+        Self { text, root }
     }
 
-    /// The line and column of the key at `steps`, or of the nearest key above it.
-    pub(crate) fn position(&self, steps: &[String]) -> (usize, usize) {
-        let nearest = self.members_along(steps).last();
-        line_and_column(self.text, nearest.map_or(self.root.span.start, |member| member.start))
+    /// The line and column of the key at each path, or of the nearest key above it.
+    pub(crate) fn positions<'p>(
+        &self,
+        paths: impl IntoIterator<Item = &'p [String]>,
+    ) -> Vec<(usize, usize)> {
+        let offset = |steps| {
+            self.members_along(steps).last().map_or(self.root.span.start, |member| member.start)
+        };
+        let mut offsets: Vec<(usize, usize)> = paths.into_iter().map(offset).zip(0..).collect();
+        // In the text's order, each is counted on from the one before.
+        offsets.sort_unstable();
+        let mut positions = vec![(1, 1); offsets.len()];
+        let (mut done, mut line, mut column) = (0, 1, 1);
+        for (offset, index) in offsets {
+            let step = json5::Position::from_offset(offset - done, &self.text[done..]);
+            column = step.column + if step.line == 0 { column } else { 1 };
+            (done, line) = (offset, line + step.line);
+            positions[index] = (line, column);
+        }
+        positions
     }
 
     /// Whether the value at `steps` holds a comment.
@@ -106,7 +129,8 @@ impl<'t> Locator<'t> {
 
     fn members_along(&self, steps: &[String]) -> impl Iterator<Item = &outline::Member> {
         steps.iter().scan(&self.root, |node, step| {
-            let member = node.members.iter().rfind(|member| member.key == *step)?;
+            let end = node.members.partition_point(|member| member.key <= *step);
+            let member = node.members[..end].last().filter(|member| member.key == *step)?;
             *node = &member.value;
             Some(member)
         })

@@ -8,7 +8,7 @@ use serde_json::ser::PrettyFormatter;
 use serde_json::{Map, Value};
 
 use super::outline::{self, Member, Node};
-use super::tokens::{has_comment, is_newline};
+use super::tokens::{has_comment, is_newline, tokens};
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
@@ -49,6 +49,7 @@ impl Patch<'_> {
                     self.value(&item.value, old, new, spread);
                 }
             }
+            (Value::Array(old), Value::Array(new)) => self.list(node, old, new, spread),
             _ => self.replace(node, new, spread),
         }
     }
@@ -85,7 +86,65 @@ impl Patch<'_> {
             }
         }
 
-        let added: Vec<_> = new.iter().filter(|(key, _)| !old.contains_key(*key)).collect();
+        let added = new.iter().filter(|(key, _)| !old.contains_key(*key));
+        let added: Vec<_> =
+            added.map(|(key, value)| (format!("{}: ", Value::from(key.as_str())), value)).collect();
+        self.close(node, last_kept, &added, spread);
+    }
+
+    /// Items that are in both lists stay where they are, and so does every comment.
+    fn list(&mut self, node: &Node, old: &[Value], new: &[Value], spread: bool) {
+        let source = &self.text[node.span.clone()];
+        if (old.is_empty() || new.is_empty()) && !has_comment(source) {
+            return self.replace(node, &new.into(), spread);
+        }
+        let spread = source.contains(is_newline);
+        let (last_in_old, last_in_new) = (last_places(old), last_places(new));
+        let (mut next, mut last_kept, mut gap_start) = (0, None, node.span.start + 1);
+        for (index, (member, item)) in node.members.iter().zip(old).enumerate() {
+            let is_wanted = last_in_new.get(item).is_some_and(|place| *place >= next);
+            while is_wanted && new[next] != *item {
+                self.insert(gap_start..member.start, &new[next]);
+                next += 1;
+            }
+            let comes_later = |item| last_in_old.get(item).is_some_and(|place| *place > index);
+            match new.get(next).filter(|successor| is_wanted || !comes_later(*successor)) {
+                Some(successor) => {
+                    self.value(&member.value, item, successor, spread);
+                    (next, last_kept) = (next + 1, Some(member));
+                }
+                None => self.remove(member, last_kept.is_none()),
+            }
+            gap_start = member.comma.map_or(member.value.span.end, |comma| comma + 1);
+        }
+        let added: Vec<_> = new[next..].iter().map(|item| (String::new(), item)).collect();
+        self.close(node, last_kept, &added, spread);
+    }
+
+    /// Puts an item into the gap before another, without parting either neighbour from its comment.
+    fn insert(&mut self, gap: Range<usize>, item: &Value) {
+        let between = &self.text[gap.clone()];
+        let mut ends = std::iter::once(0).chain(tokens(between).map(|comment| comment.span.end));
+        let line_end =
+            ends.find(|end| between[*end..].trim_start_matches(BLANKS).starts_with(is_newline));
+        let (at, text) = match line_end.zip(own_line_indent(self.text, gap.end)) {
+            Some((end, margin)) => {
+                let item = self.render(item, Some(margin));
+                (gap.start + end, format!("{}{margin}{item},", self.newline))
+            }
+            None => (gap.end - between.trim_start_matches(BLANKS).len(), format!("{item}, ")),
+        };
+        self.splices.push((at..at, text));
+    }
+
+    /// Mends the last comma, and adds values at the end, each after its label.
+    fn close(
+        &mut self,
+        node: &Node,
+        last_kept: Option<&Member>,
+        added: &[(String, &Value)],
+        spread: bool,
+    ) {
         let trailing_comma = node.members.last().is_some_and(|member| member.comma.is_some());
         match last_kept.map(|member| (member.comma, member.value.span.end)) {
             Some((None, end)) if !added.is_empty() => self.splices.push((end..end, ",".to_owned())),
@@ -95,14 +154,14 @@ impl Patch<'_> {
             _ => {}
         }
         if !added.is_empty() {
-            self.append(node, &added, spread, trailing_comma);
+            self.append(node, added, spread, trailing_comma);
         }
     }
 
     fn append(
         &mut self,
         node: &Node,
-        added: &[(&String, &Value)],
+        added: &[(String, &Value)],
         spread: bool,
         trailing_comma: bool,
     ) {
@@ -115,12 +174,8 @@ impl Patch<'_> {
         let gap = if spread { format!("{}{margin}", self.newline) } else { " ".to_owned() };
         let members: Vec<String> = added
             .iter()
-            .map(|(key, value)| {
-                format!(
-                    "{gap}{}: {}",
-                    Value::from(key.as_str()),
-                    self.render(value, spread.then_some(&margin))
-                )
+            .map(|(label, value)| {
+                format!("{gap}{label}{}", self.render(value, spread.then_some(&margin)))
             })
             .collect();
         let text = members.join(",") + if trailing_comma { "," } else { "" };
@@ -175,6 +230,10 @@ impl Patch<'_> {
         }
         result + &self.text[done..]
     }
+}
+
+fn last_places(items: &[Value]) -> HashMap<&Value, usize> {
+    items.iter().zip(0..).collect()
 }
 
 /// The indentation of the line that holds `offset`.

@@ -44,6 +44,34 @@ fn an_edit_follows_the_style_around_it() {
 }
 
 #[test]
+fn a_list_of_another_length_keeps_its_comments_beside_their_items() {
+    let list = "[\n  'a', // one\n  // two\n  'b'\n]";
+    for (before, new, after) in [
+        (list, json!(["a", "b", "c"]), "[\n  'a', // one\n  // two\n  'b',\n  \"c\"\n]"),
+        (list, json!(["a", "c", "b"]), "[\n  'a', // one\n  \"c\",\n  // two\n  'b'\n]"),
+        (list, json!(["c", "a", "b"]), "[\n  \"c\",\n  'a', // one\n  // two\n  'b'\n]"),
+        (list, json!(["a"]), "[\n  'a' // one\n  // two\n]"),
+        (list, json!(["b"]), "[\n  // one\n  // two\n  'b'\n]"),
+        (list, json!([]), "[\n  // one\n  // two\n]"),
+        ("[1, /* why */ 2]", json!([1, 3, 2, 4]), "[1, 3, /* why */ 2, 4]"),
+        ("['a', 'b', 'c']", json!(["a", "c"]), "['a', 'c']"),
+    ] {
+        assert_eq!(rewrite(before, &new).unwrap(), after);
+    }
+}
+
+#[test]
+fn many_places_are_found_in_one_pass() {
+    let members = |gap| (0..20_000).map(|n| format!("é{n:05}:1,")).collect::<Vec<_>>().join(gap);
+    let paths: Vec<_> = (0..20_000).rev().map(|n| [format!("é{n:05}")]).collect();
+    for (gap, last) in [("\r\n", (20_000, 1)), (" ", (1, 199_992))] {
+        let text = format!("{{{}}}", members(gap));
+        let places = super::Locator::new(&text).positions(paths.iter().map(|path| &path[..]));
+        assert_eq!((places[0], places[19_999]), (last, (1, 2)));
+    }
+}
+
+#[test]
 fn an_error_has_a_place_and_quotes_nothing() {
     let error = parse("{\n  token: 'hunter2'\n  b: 1}").unwrap_err();
     assert_eq!((error.line, error.column), (3, 3));
@@ -177,6 +205,23 @@ proptest! {
         let edited = rewrite(&text, &value).unwrap();
         prop_assert_eq!(json5::from_str::<Value>(&edited).unwrap(), value);
         prop_assert_eq!(outside(&edited, &path), outside(&text, &path));
+    }
+
+    #[test]
+    fn a_list_keeps_every_comment(
+        items in prop::collection::vec((gap(), 0..4, gap()), 0..6),
+        comma: bool,
+        end in gap(),
+        new in prop::collection::vec(0..6, 0..8),
+    ) {
+        let items: Vec<_> = items.iter().map(|(g1, item, g2)| format!("{g1}{item}{g2}")).collect();
+        let (text, new) = (listed('[', &items, comma, &end, ']'), json!(new));
+        let comments = |text: &str| -> Vec<_> { super::comments(text).map(|span| text[span].to_owned()).collect() };
+        let edited = rewrite(&text, &new).unwrap();
+        prop_assert_eq!(&json5::from_str::<Value>(&edited).unwrap(), &new);
+        prop_assert_eq!(comments(&edited), comments(&text));
+        let strict = format!("{:#}", parse(&text).unwrap());
+        prop_assert_eq!(rewrite(&strict, &new).unwrap(), format!("{new:#}"));
     }
 
     #[test]

@@ -35,11 +35,8 @@ pub struct SectionText {
 impl SectionText {
     /// The line and column in a valid `text` of each issue's value, or of the nearest one above it.
     pub fn locate(text: &str, issues: &[Issue]) -> Vec<(usize, usize)> {
-        let locator = Locator::new(text);
-        issues
-            .iter()
-            .map(|issue| locator.position(issue.path.steps().get(1..).unwrap_or_default()))
-            .collect()
+        let paths = issues.iter().map(|issue| issue.path.steps().get(1..).unwrap_or_default());
+        Locator::new(text).positions(paths)
     }
 }
 
