@@ -1,10 +1,11 @@
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
-use super::{MASK, SENTINEL, entries, rules};
+use super::{MASK, SENTINEL, entries, rules, spellings};
 
 /// Shorter values would mask ordinary words.
 const SHORTEST_SECRET: usize = 4;
@@ -14,24 +15,31 @@ const REMEMBERED_TOKENS: usize = 4;
 /// has the shape of one.
 #[derive(Clone, Default)]
 pub struct Redactor {
-    /// Each secret with what replaces it, longest first so that none is left half shown.
-    secrets: Vec<(String, String)>,
+    /// Longest first, so that none is left half shown.
+    secrets: BTreeMap<(Reverse<usize>, String), Known>,
     /// The latest access tokens, which all clones share.
     tokens: Arc<Mutex<VecDeque<String>>>,
+}
+
+#[derive(Clone)]
+struct Known {
+    shown: String,
+    /// False for a variable that is hidden only in case.
+    is_credential: bool,
 }
 
 impl Redactor {
     /// Masks `secret` from now on.
     pub fn add(&mut self, secret: &str) {
-        self.insert(secret, MASK);
+        self.insert(secret, MASK, true);
         // `Bearer TOKEN` may be echoed without its scheme, and a URL's password decoded.
         if let Some((_, credential)) = secret.trim().rsplit_once(' ') {
-            self.insert(credential, MASK);
+            self.insert(credential, MASK, true);
         }
         if let Some((decoded, _)) =
             url::form_urlencoded::parse(secret.as_bytes()).next().filter(|_| secret.contains('%'))
         {
-            self.insert(&decoded, MASK);
+            self.insert(&decoded, MASK, true);
         }
     }
 
@@ -47,44 +55,53 @@ impl Redactor {
     /// Any variable may hold a secret, so its value is shown as the reference that it came from.
     pub(crate) fn add_variable(&mut self, name: &str, value: &str) {
         if rules::is_secret_name(name) || value.len() >= 2 * SHORTEST_SECRET {
-            self.insert(value, &format!("${{{name}}}"));
+            let is_credential =
+                !rules::is_path(value) && (rules::is_secret_name(name) || rules::is_key(value));
+            self.insert(value, &format!("${{{name}}}"), is_credential);
         }
     }
 
     pub(crate) fn add_entry(&mut self, expanded: &Value) {
+        let mut credentials = String::new();
         entries::mask_entry(&mut expanded.clone(), &mut |secret| {
             self.add(secret);
+            credentials.extend([secret, "\n"]);
             String::new()
         });
-    }
-
-    fn insert(&mut self, secret: &str, shown: &str) {
-        // Output is often handled a line at a time, so each line of a key counts by itself.
-        for line in secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET) {
-            let place = self.secrets.partition_point(|(known, _)| known.len() >= line.len());
-            self.secrets.insert(place, (line.to_owned(), shown.to_owned()));
+        // A variable may be only a part of a credential.
+        for ((_, value), known) in self.secrets.iter_mut().filter(|(_, it)| !it.is_credential) {
+            known.is_credential = !rules::is_path(value) && credentials.contains(value);
         }
     }
 
-    /// Whether `text` holds a credential of the entry, or a token.
+    fn insert(&mut self, secret: &str, shown: &str, is_credential: bool) {
+        // Output is often handled a line at a time, so each line of a key counts by itself.
+        for line in secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET) {
+            let place = self.secrets.entry((Reverse(line.len()), line.to_owned()));
+            let known = place.or_insert_with(|| Known { shown: shown.to_owned(), is_credential });
+            known.is_credential |= is_credential;
+        }
+    }
+
+    /// Whether `text` holds a credential of the entry or of its variables, or a token.
     pub fn finds_secret_in(&self, text: &str) -> bool {
         let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
-        let credentials =
-            self.secrets.iter().filter(|(_, shown)| shown == MASK).map(|(secret, _)| secret);
-        // Short ones, such as a URL's user name, turn up in any text.
+        let credentials = self.secrets.iter().filter(|(_, known)| known.is_credential);
         credentials
+            .map(|((_, secret), _)| secret)
             .chain(&*tokens)
-            .any(|secret| secret.len() >= 2 * SHORTEST_SECRET && text.contains(secret))
+            // Short ones, such as a URL's user name, turn up in any text.
+            .filter(|secret| secret.len() >= 2 * SHORTEST_SECRET)
+            .any(|secret| text.contains(secret) || spellings::find(text, 0, secret).is_some())
     }
 
     /// `text` without secrets.
     pub fn apply(&self, text: &str) -> String {
-        let known = self
-            .secrets
-            .iter()
-            .fold(text.to_owned(), |text, (secret, shown)| text.replace(secret, shown));
+        let known = self.secrets.iter().fold(text.to_owned(), |text, ((_, secret), known)| {
+            replace(&text, secret, &known.shown)
+        });
         let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = tokens.iter().fold(known, |text, token| text.replace(token, MASK));
+        let known = tokens.iter().fold(known, |text, token| replace(&text, token, MASK));
         let mut after_scheme = false;
         let mask_word = |word: &str| {
             let (word, end) = word.split_at(word.trim_end_matches(is_separator).len());
@@ -103,11 +120,12 @@ impl Redactor {
                 {
                     format!("{name}={}", rules::mask_literal(value, &mut |_| MASK.to_owned()))
                 }
-                _ => word.to_owned(),
+                Some(_) => rules::mask_pairs(word, &mut |_| MASK.to_owned(), |it, _| it.to_owned()),
+                None => word.to_owned(),
             };
             masked + end
         };
-        known.split_inclusive(is_separator).map(mask_word).collect()
+        mask_fields(&known.split_inclusive(is_separator).map(mask_word).collect::<String>())
     }
 
     /// One line of a config's comment, with the sentinel in place of all from its first secret on.
@@ -133,6 +151,48 @@ impl Redactor {
             None => line.to_owned(),
         }
     }
+}
+
+/// `text` with `shown` for `secret`, however that is spelt.
+fn replace(text: &str, secret: &str, shown: &str) -> String {
+    let text = text.replace(secret, shown);
+    if !text.contains(['\\', '%', '+']) {
+        return text;
+    }
+    let (mut replaced, mut done) = (String::new(), 0);
+    while let Some(found) = spellings::find(&text, done, secret) {
+        replaced.extend([&text[done..found.start], shown]);
+        done = found.end;
+    }
+    replaced + &text[done..]
+}
+
+/// Masks the value in `"access_token": "…"`, as JSON, Python and Node print it.
+fn mask_fields(text: &str) -> String {
+    let (mut masked, mut done) = (String::new(), 0);
+    for (at, _) in text.match_indices(':') {
+        let Some(before) = text.get(done..at) else { continue };
+        let before = before.trim_end_matches(['"', '\'', '\\', ' ']);
+        let name = &before[before.trim_end_matches(rules::is_token_character).len()..];
+        let after = text[at + 1..].trim_start_matches(' ');
+        let Some(value) = after.trim_start_matches('\\').strip_prefix(['"', '\'']) else {
+            continue;
+        };
+        // A plain `key` is most often a map's.
+        if name == "key" || !rules::is_secret_name(name) {
+            continue;
+        }
+        let length = match &after[..after.len() - value.len()] {
+            "\"" => rules::quoted_length(value, '"'),
+            "'" => rules::quoted_length(value, '\''),
+            escaped_quote => value.find(escaped_quote).unwrap_or(value.len()),
+        };
+        let start = text.len() - value.len();
+        let value = rules::mask_literal(&value[..length], &mut |_| MASK.to_owned());
+        masked.extend([&text[done..start], &value]);
+        done = start + length;
+    }
+    masked + &text[done..]
 }
 
 fn is_separator(c: char) -> bool {

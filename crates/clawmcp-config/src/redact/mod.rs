@@ -3,6 +3,7 @@
 mod entries;
 mod free_text;
 mod rules;
+mod spellings;
 
 pub(crate) use entries::restore;
 pub use entries::{entry, literal_secrets, section};

@@ -92,7 +92,9 @@ pub(super) fn looks_generated(text: &str) -> bool {
 
 /// Whether `text` holds only `${VAR}` references, perhaps after a scheme such as `Bearer`.
 pub(super) fn is_reference(text: &str) -> bool {
-    let pieces = pieces(text);
+    // An empty fallback holds nothing.
+    let text = text.replace(":-}", "}");
+    let pieces = pieces(&text);
     let is_glue = |literal: &str| {
         ["", ":", "bearer", "basic", "token"]
             .contains(&literal.trim().to_ascii_lowercase().as_str())
@@ -123,7 +125,78 @@ fn mask_value(text: &str, mask: &mut Mask) -> String {
     if let Ok(mut json @ serde_json::Value::Object(_)) = serde_json::from_str(text) {
         return if mask_json("", &mut json, mask) { json.to_string() } else { text.to_owned() };
     }
-    if text.contains("://") { mask_url(text, mask) } else { text.to_owned() }
+    mask_pairs(text, mask, mask_shapes)
+}
+
+/// Masks the `Password=…` of a connection string and the like. `other` gets the text around them.
+pub(super) fn mask_pairs(
+    text: &str,
+    mask: &mut Mask,
+    other: fn(&str, &mut Mask) -> String,
+) -> String {
+    let (url, has_semicolons) = (text.find("://"), text.contains(';'));
+    let (mut masked, mut done) = (String::new(), 0);
+    for (at, _) in text.match_indices('=') {
+        let Some(before) = text.get(done..at).map(str::trim_end) else { continue };
+        let (lead, name) = before.split_at(before.trim_end_matches(is_token_character).len());
+        // A URL has rules of its own for its password and parameters.
+        let is_in_url =
+            url.is_some_and(|url| (done..at).contains(&url)) && !lead.ends_with([';', ',', ' ']);
+        if is_in_url || !is_secret_name(name) {
+            continue;
+        }
+        let value = text[at + 1..].trim_start_matches(' ');
+        let (value, length) = match value.chars().next() {
+            Some(quote @ ('"' | '\'')) => (&value[1..], quoted_length(&value[1..], quote)),
+            Some('{') => (&value[1..], quoted_length(&value[1..], '}')),
+            _ if has_semicolons => (value, value.find(';').unwrap_or(value.len())),
+            _ => (value, value.find(char::is_whitespace).unwrap_or(value.len())),
+        };
+        let start = text.len() - value.len();
+        masked.extend([other(&text[done..start], mask), mask_literal(&value[..length], mask)]);
+        done = start + length;
+    }
+    masked + &other(&text[done..], mask)
+}
+
+/// How far it is to the closing `quote`. One that is doubled or follows a backslash is none.
+pub(super) fn quoted_length(text: &str, quote: char) -> usize {
+    let mut characters = text.char_indices().peekable();
+    while let Some((at, c)) = characters.next() {
+        if c == '\\' {
+            characters.next();
+        } else if c == quote && characters.next_if(|(_, next)| *next == quote).is_none() {
+            return at;
+        }
+    }
+    text.len()
+}
+
+/// Masks each word that has the shape of a key, and the credentials in a URL.
+fn mask_shapes(text: &str, mask: &mut Mask) -> String {
+    let is_separator = |c: char| c.is_whitespace() || "\"'`,;:=&|()[]{}<>".contains(c);
+    let (words, url) = text.split_at(text.find("://").unwrap_or(text.len()));
+    let mut masked = String::new();
+    for piece in words.split_inclusive(is_separator) {
+        let (word, end) = piece.split_at(piece.trim_end_matches(is_separator).len());
+        // An image's digest and a variable's name are public.
+        if is_key(word) && !masked.ends_with("@sha256:") && !masked.ends_with("${") {
+            masked.extend([&mask(word), end]);
+        } else {
+            masked.push_str(piece);
+        }
+    }
+    masked + &mask_url(url, mask)
+}
+
+pub(super) fn is_key(word: &str) -> bool {
+    is_known_token(word) || (looks_generated(word) && !is_path(word))
+}
+
+/// Package stores and caches name their directories by hashes.
+pub(super) fn is_path(text: &str) -> bool {
+    ["/", "\\", "~/", "./", "../", ".\\"].iter().any(|start| text.starts_with(start))
+        || matches!(text.get(1..3), Some(":\\" | ":/"))
 }
 
 /// Masks strings by their keys, at any depth. True if it changed any.
@@ -232,8 +305,8 @@ fn mask_argument(word: &str, mask: &mut Mask) -> String {
         rest = value;
     }
     let value = mask_value(rest, mask);
-    if value == rest && rest.contains(' ') {
-        return masked + &mask_arguments(rest.split(' '), mask).join(" ");
+    if value.contains(' ') {
+        return masked + &mask_arguments(value.split(' '), mask).join(" ");
     }
     masked + &value
 }

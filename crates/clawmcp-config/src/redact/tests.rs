@@ -90,6 +90,88 @@ fn masks_what_a_server_echoes() {
     assert!(!format!("{server:?} {:?}", server.launch()).contains("argv-1"));
 }
 
+const KEY: &str = "dbk_4f9c2a7e1b8d3f6a0c5e9b2d7a4f1c8e3b6d0a5f";
+
+#[test]
+fn a_credential_inside_a_value_is_hidden_reported_and_restored() {
+    for (value, expected) in [
+        ("Server=db;User Id=app;Password=horse battery", "Server=db;User Id=app;Password=***"),
+        ("Driver={x};PWD={a;b}}c};Port=1", "Driver={x};PWD={***};Port=1"),
+        ("Server=db;Password=\"a;b\";Port=1", "Server=db;Password=\"***\";Port=1"),
+        ("host=db password=horse dbname=x", "host=db password=*** dbname=x"),
+        ("jdbc:sqlserver://db:1;password=horse;a=b", "jdbc:sqlserver://db:1;password=***;a=b"),
+        ("Endpoint=sb://bus/;SharedAccessKey=a/b=", "Endpoint=sb://bus/;SharedAccessKey=***"),
+        (KEY, "***"),
+        (&format!("a/b,{KEY},c"), "a/b,***,c"),
+        (&format!("[\"a/b\",\"{KEY}\"]"), "[\"a/b\",\"***\"]"),
+    ] {
+        let written = json!({"command": "a", "args": [value], "env": {"DB": value}});
+        let (mut shown, expected) = (entry(&written), expected.replace(MASK, SENTINEL));
+        assert_eq!(shown, json!({"command": "a", "args": [expected], "env": {"DB": expected}}));
+        assert_eq!(literal_secrets(&written), ["args", "env.DB"]);
+        let stored = json!({"mcp": {"servers": {"a": written}}});
+        restore(&KeyPath::server("a"), &mut shown, &stored).unwrap();
+        assert_eq!(shown, written);
+    }
+    let script = format!("run {KEY} --token t");
+    assert_eq!(arguments([script.as_str()]), ["run *** --token ***"]);
+}
+
+#[test]
+fn paths_digests_and_references_are_no_credentials() {
+    let written = json!({"command": format!("/nix/store/{KEY}/bin/a"), "args": [
+        format!("C:\\cache\\{KEY}"), format!("${{HOME}}/{KEY}"), format!("team/a@sha256:{KEY}"),
+        "Server=db;Password=${PASSWORD}", "--token", "${TOKEN:-}",
+    ]});
+    assert_eq!(entry(&written), written);
+}
+
+#[test]
+fn masks_a_secret_however_it_is_spelt() {
+    let mut redactor = Redactor::default();
+    redactor.add("p\"a\\s/é&😀=");
+    for spelt in [
+        r#"p\"a\\s/é&😀="#,
+        r#"p\"a\\s\/\u00e9\u0026\ud83d\ude00="#,
+        r#"p\\\"a\\\\s/é&😀="#,
+        "p%22a%5Cs%2F%C3%A9%26%F0%9F%98%80%3D",
+        "p%22a%5cs/%c3%a9&%f0%9f%98%80=",
+    ] {
+        assert_eq!(redactor.apply(&format!("pw%3D{spelt} ok")), "pw%3D*** ok");
+        assert!(redactor.finds_secret_in(spelt), "{spelt}");
+    }
+}
+
+#[test]
+fn masks_a_field_that_is_named_as_a_credential() {
+    for expected in [
+        r#"{"access_token": "***", "key": "name", "a":"b"}"#,
+        r#"{"body":"{\"refresh_token\":\"***\"}"}"#,
+        "{'client_secret': '***'} { apiKey: '***' }",
+        "no login for Server=db;Password=***;Port=1",
+    ] {
+        assert_eq!(Redactor::default().apply(&expected.replace(MASK, "horse")), expected);
+    }
+}
+
+#[test]
+fn a_variable_is_kept_out_of_files_only_if_it_is_a_credential() {
+    let variables = [
+        ("DB_PASSWORD", "horse-battery", true),
+        ("SHAPED", KEY, true),
+        ("PART", "second-half", true),
+        ("PWD", "/home/me/project", false),
+        ("REGION", "europe-west", false),
+    ];
+    let written = json!({"command": "a", "env": {"API_KEY": "first-${PART}"},
+        "args": ["-p${DB_PASSWORD}", "/${SHAPED}", "${PWD}", "${REGION}"]});
+    let environment = Environment::from_vars(variables.map(|(name, value, _)| (name, value)));
+    let server = Server::new("a", &written, &environment).unwrap();
+    for (name, value, is_secret) in variables {
+        assert_eq!(server.redactor().finds_secret_in(value), is_secret, "{name}");
+    }
+}
+
 #[test]
 fn control_characters_are_spelt_out() {
     assert_eq!(printable("a\u{1b}[2J\r\u{202e}é\n"), "a\\u{1b}[2J\\r\\u{202e}é\n");
