@@ -4,16 +4,18 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use tempfile::TempPath;
+
 use crate::files;
 
 const RING: [&str; 5] = ["bak", "bak.1", "bak.2", "bak.3", "bak.4"];
 
-/// Backs up `previous` before `next` replaces it.
+/// Backs up `previous`, then replaces it with `next`. If that fails, the ring is as it was.
 ///
 /// A Gateway that finds its config at less than half its last known size takes it for damage and
 /// copies `.bak` over it. Once the file has shrunk that far, `.bak` therefore holds the *new* text
 /// and the previous one is in `.bak.1`.
-pub(crate) fn record(config: &Path, previous: &str, next: &str) -> io::Result<()> {
+pub(crate) fn replace(config: &Path, previous: &str, next: &str) -> io::Result<()> {
     let ring = RING.map(|extension| config.with_added_extension(extension));
     let size = |path: &PathBuf| fs::metadata(path).map_or(0, |metadata| metadata.len());
     let known_sizes = ring
@@ -23,19 +25,49 @@ pub(crate) fn record(config: &Path, previous: &str, next: &str) -> io::Result<()
     let largest = known_sizes.max().unwrap_or(0);
     // The size that the Gateway remembers may have left the ring since an earlier shrink.
     let already_guarded = fs::read(&ring[0]).is_ok_and(|backup| backup == previous.as_bytes());
+    let has_shrunk = largest >= 512 && (next.len() as u64) < largest / 2;
 
+    let mut rotation = Rotation { config, ring, moves: Vec::new(), temporary: Vec::new() };
     if !already_guarded {
-        push(&ring, previous)?;
+        rotation.push(previous)?;
     }
-    if already_guarded || (largest >= 512 && (next.len() as u64) < largest / 2) {
-        push(&ring, next)?;
+    if already_guarded || has_shrunk {
+        rotation.push(next)?;
     }
+    // A sweep would take the oldest backup, which now has a temporary name.
+    files::replace_unswept(config, next.as_bytes())?;
+    rotation.moves.clear();
     Ok(())
 }
 
-fn push(ring: &[PathBuf], text: &str) -> io::Result<()> {
-    for pair in ring.windows(2).rev() {
-        files::if_present(fs::rename(&pair[0], &pair[1]))?;
+/// Takes its `moves` back when it is dropped.
+struct Rotation<'c> {
+    config: &'c Path,
+    ring: [PathBuf; 5],
+    moves: Vec<(PathBuf, PathBuf)>,
+    temporary: Vec<TempPath>,
+}
+
+impl Rotation<'_> {
+    fn push(&mut self, text: &str) -> io::Result<()> {
+        let owner = fs::metadata(self.config)?;
+        let newest = files::stage_like(self.config, text.as_bytes(), Some(&owner))?;
+        newest.as_file().sync_all()?;
+        let oldest = files::stage(self.config, b"")?;
+        let chain = [&[newest.path().to_owned()], &self.ring[..], &[oldest.path().to_owned()]];
+        self.temporary.extend([newest.into_temp_path(), oldest.into_temp_path()]);
+        for pair in chain.concat().windows(2).rev() {
+            if files::if_present(fs::rename(&pair[0], &pair[1]))?.is_some() {
+                self.moves.push((pair[0].clone(), pair[1].clone()));
+            }
+        }
+        Ok(())
     }
-    files::write_private(&ring[0], text)
+}
+
+impl Drop for Rotation<'_> {
+    fn drop(&mut self) {
+        // Going on after a failure would move one backup over another.
+        let _ = self.moves.iter().rev().try_for_each(|(from, to)| fs::rename(to, from));
+    }
 }

@@ -1,5 +1,7 @@
 //! Changes the `mcp` section: under the lock, validated, and atomically.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::document::Locator;
@@ -36,8 +38,10 @@ impl Config {
             return Err(ConfigError::ReadOnly(name).into());
         }
         let _lock = ConfigLock::acquire(paths)?;
-        files::sweep_beside(paths.config_file());
         let before = Self::load(paths, environment)?;
+        // One file stands for its directory, which may hold thousands.
+        let places: BTreeMap<_, _> = before.files().map(|file| (file.parent(), file)).collect();
+        places.into_values().chain([paths.config_file()]).for_each(files::sweep_beside);
         let mut draft = Draft::new(&before);
         let outcome = change(&mut draft)?;
         draft.check()?;
@@ -198,17 +202,17 @@ impl<'c> Draft<'c> {
             }
         }
         texts.retain(|(file, text)| file.text.as_ref() != Some(text));
-        for (file, text) in texts {
+        for (file, _) in &texts {
             if Source::read_text(&file.path)? != file.text {
                 return Err(ConfigError::Conflict { path: file.path.clone() });
             }
-            let backup = file
-                .text
-                .as_ref()
-                .map_or(Ok(()), |previous| backups::record(&file.path, previous, &text));
-            backup
-                .and_then(|()| files::replace(&file.path, &text))
-                .map_err(|source| ConfigError::Write { path: file.path.clone(), source })?;
+        }
+        for (file, text) in texts {
+            let written = match &file.text {
+                Some(previous) => backups::replace(&file.path, previous, &text),
+                None => files::replace(&file.path, &text),
+            };
+            written.map_err(|source| ConfigError::Write { path: file.path.clone(), source })?;
         }
         Ok(())
     }

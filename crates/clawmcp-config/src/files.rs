@@ -1,7 +1,7 @@
 //! Bounded reads and atomic, owner-only writes.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,12 +21,20 @@ pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
 
 /// Reads a UTF-8 file of at most `max_bytes` as it is, for writing it back.
 pub fn read_exact_text(path: &Path, max_bytes: u64) -> io::Result<String> {
+    utf8(read_bytes(path, max_bytes)?)
+}
+
+pub(crate) fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > max_bytes {
         let message = format!("it is larger than the limit of {} KiB", max_bytes / 1024);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
+    Ok(bytes)
+}
+
+pub(crate) fn utf8(bytes: Vec<u8>) -> io::Result<String> {
     String::from_utf8(bytes).map_err(|_| {
         io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")
     })
@@ -51,31 +59,74 @@ pub fn format_version(text: &str) -> Option<u64> {
 
 /// Atomically writes an owner-only file, creating its directory.
 pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    sweep_beside(path);
     commit(stage(path, bytes.as_ref())?, path)
 }
 
 /// Like [`write_private`], but fails with [`io::ErrorKind::AlreadyExists`] rather than replace.
 pub fn create_private(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    sweep_beside(path);
     let staged = stage(path, bytes.as_ref())?;
     staged.as_file().sync_all()?;
     staged.persist_noclobber(path)?;
     Ok(())
 }
 
-/// Atomically replaces a user's file. A symlink stays one, and the file keeps its mode.
+/// Replaces a user's file, atomically unless it is a mount point. A symlink stays one, and the file
+/// keeps its mode, owner and group.
 pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    sweep_beside(path);
+    replace_unswept(path, bytes.as_ref())
+}
+
+pub(crate) fn replace_unswept(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let target = link_target(path)?;
-    let staged = stage(&target, bytes.as_ref())?;
-    if let Some(metadata) = if_present(fs::metadata(&target))? {
+    let old = if_present(fs::metadata(&target))?;
+    let staged = stage_like(&target, bytes, old.as_ref())?;
+    if let Some(metadata) = old {
         staged.as_file().set_permissions(metadata.permissions())?;
     }
-    commit(staged, &target)
+    match commit(staged, &target) {
+        // Nothing can be renamed over a file that is mounted by itself, as in a container.
+        Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+            overwrite(File::options().write(true).open(target)?, bytes)
+        }
+        other => other,
+    }
+}
+
+/// Gives `staged` the owner, group and mode of `old`. False if it still cannot take that file's
+/// place without a loss: the owner may not be set, or `old` has hard links.
+pub fn prepare_successor(staged: &File, old: &Metadata) -> io::Result<bool> {
+    let has_owner = platform::set_owner(staged, old);
+    staged.set_permissions(old.permissions())?;
+    Ok(has_owner && !platform::has_hard_links(old))
+}
+
+/// Writes over a file in place. It grows first, so that a full disk leaves it as it was.
+pub fn overwrite(mut file: File, bytes: &[u8]) -> io::Result<()> {
+    let length = file.seek(io::SeekFrom::End(0))?;
+    let (head, tail) = bytes.split_at(bytes.len().min(length.try_into().unwrap_or(usize::MAX)));
+    file.write_all(tail).inspect_err(|_| drop(file.set_len(length)))?;
+    file.rewind()?;
+    file.write_all(head)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_all()
 }
 
 /// Opens an owner-only file for appending or for [`File::lock`], creating it and its directory.
 pub fn open_private(path: &Path) -> io::Result<File> {
     platform::create_private_dir(directory_of(path))?;
-    platform::owner_only().create(true).append(true).read(true).open(path)
+    let mut options = platform::owner_only();
+    options.create(true).append(true).read(true);
+    // Only a file that we have made may be given away.
+    match options.clone().create_new(true).open(path) {
+        Ok(file) => {
+            platform::adopt(&file, path);
+            Ok(file)
+        }
+        Err(_) => options.open(path),
+    }
 }
 
 /// The mode of a file or directory, if anyone but its owner has access.
@@ -83,7 +134,8 @@ pub fn loose_mode(path: &Path) -> Option<u32> {
     platform::loose_mode(&fs::metadata(path).ok()?)
 }
 
-/// Removes the temporary files that killed writers have left beside `path`, which may hold secrets.
+/// Removes the temporary files that killed writers have left beside `path` and what it links to.
+/// They may hold secrets.
 pub fn sweep_beside(path: &Path) {
     let is_left_over = |entry: &fs::DirEntry| {
         let name = entry.file_name();
@@ -92,7 +144,9 @@ pub fn sweep_beside(path: &Path) {
         random.is_some_and(|it| it.len() == 6 && it.chars().all(|c| c.is_ascii_alphanumeric()))
             && age() > Some(STAGED_LIFETIME)
     };
-    let entries = fs::read_dir(directory_of(path)).into_iter().flatten().flatten();
+    let target = fs::read_link(path).and_then(|_| link_target(path)).ok();
+    let listings = target.as_deref().into_iter().chain([path]).map(directory_of).map(fs::read_dir);
+    let entries = listings.flatten().flatten().flatten();
     // What cannot be removed now is tried again by the next writer.
     entries.filter(is_left_over).for_each(|entry| drop(fs::remove_file(entry.path())));
 }
@@ -112,9 +166,22 @@ pub(crate) fn directory_of(path: &Path) -> &Path {
 
 /// Writes `bytes` to an owner-only temporary file beside `path`.
 pub(crate) fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    stage_like(path, bytes, None)
+}
+
+/// [`stage`], for the owner and group of `like` if there is one.
+pub(crate) fn stage_like(
+    path: &Path,
+    bytes: &[u8],
+    like: Option<&Metadata>,
+) -> io::Result<NamedTempFile> {
     let directory = directory_of(path);
     platform::create_private_dir(directory)?;
     let mut staged = NamedTempFile::with_prefix_in(STAGED_PREFIX, directory)?;
+    match like {
+        Some(like) => _ = platform::set_owner(staged.as_file(), like),
+        None => platform::adopt(staged.as_file(), path),
+    }
     staged.write_all(bytes)?;
     Ok(staged)
 }

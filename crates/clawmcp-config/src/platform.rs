@@ -1,6 +1,8 @@
 //! Everything in this crate that differs between operating systems.
 
-pub(crate) use imp::{create_private_dir, is_running, loose_mode, owner_only};
+pub(crate) use imp::{
+    adopt, create_private_dir, has_hard_links, is_running, loose_mode, owner_only, set_owner,
+};
 
 /// Windows treats `Path` and `PATH` as one variable.
 pub(crate) const VARIABLES_IGNORE_CASE: bool = cfg!(windows);
@@ -14,14 +16,50 @@ pub(crate) fn start_time(pid: u32) -> Option<u64> {
 
 #[cfg(unix)]
 mod imp {
-    use std::fs::{DirBuilder, Metadata, OpenOptions};
-    use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+    use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+    use std::os::unix::fs::{
+        DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown,
+    };
     use std::path::Path;
 
-    use rustix::process::{Pid, test_kill_process};
+    use rustix::process::{Pid, geteuid, test_kill_process};
+
+    use crate::files::directory_of;
 
     pub(crate) fn create_private_dir(path: &Path) -> std::io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(path)
+        let is_missing = |it: &&Path| !it.as_os_str().is_empty() && !it.exists();
+        let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        for directory in missing.into_iter().rev() {
+            if let Some(owner) = heir(directory) {
+                let _ = lchown(directory, Some(owner.uid()), Some(owner.gid()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a file that root has just made at `path` to the owner of its directory, who could not
+    /// read it otherwise.
+    pub(crate) fn adopt(file: &File, path: &Path) {
+        if let Some(owner) = heir(path) {
+            set_owner(file, &owner);
+        }
+    }
+
+    /// The directory of `path`, if we are root and it is another user's.
+    fn heir(path: &Path) -> Option<Metadata> {
+        let directory = geteuid().is_root().then(|| directory_of(path))?;
+        directory.metadata().ok().filter(|directory| directory.uid() != 0)
+    }
+
+    /// False if that is not allowed. The group may still be.
+    pub(crate) fn set_owner(file: &File, like: &Metadata) -> bool {
+        let has_group = fchown(file, None, Some(like.gid())).is_ok();
+        fchown(file, Some(like.uid()), None).is_ok() && has_group
+    }
+
+    pub(crate) fn has_hard_links(metadata: &Metadata) -> bool {
+        metadata.nlink() > 1
     }
 
     pub(crate) fn is_running(pid: u32) -> bool {
@@ -46,6 +84,16 @@ mod imp {
 
     pub(crate) fn create_private_dir(path: &Path) -> std::io::Result<()> {
         std::fs::create_dir_all(path)
+    }
+
+    pub(crate) fn adopt(_: &std::fs::File, _: &Path) {}
+
+    pub(crate) fn set_owner(_: &std::fs::File, _: &std::fs::Metadata) -> bool {
+        true
+    }
+
+    pub(crate) fn has_hard_links(_: &std::fs::Metadata) -> bool {
+        false
     }
 
     pub(crate) fn is_running(pid: u32) -> bool {
