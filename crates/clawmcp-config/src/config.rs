@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::environment::MAX_EXPANSION;
 use crate::sources::Sources;
 use crate::{
     ConfigError, Environment, Issue, KeyPath, Paths, Server, Wrapper, closest, legacy, server,
@@ -49,8 +50,10 @@ impl Config {
         };
         let environment = environment.layered(paths, &root)?;
         let entries = root["mcp"]["servers"].as_object().into_iter().flatten();
-        let mut servers: Vec<_> =
-            entries.map(|(name, written)| SavedServer::new(name, written, &environment)).collect();
+        let mut room = MAX_EXPANSION;
+        let mut servers: Vec<_> = entries
+            .map(|(name, written)| SavedServer::new(name, written, &environment, &mut room))
+            .collect();
         let mut settings_issues = settings_issues(&root, &environment);
         settings_issues.extend(sections.keys().filter_map(|key| misplaced(key)));
 
@@ -144,12 +147,20 @@ impl Config {
 }
 
 impl SavedServer {
-    fn new(name: &str, stored: &Value, environment: &Environment) -> Self {
+    /// `room` is what variables may still add to the config.
+    fn new(name: &str, stored: &Value, environment: &Environment, room: &mut usize) -> Self {
         let written = wrapper::unwrapped(stored);
+        let resolved = match environment.fit(KeyPath::server(name), &written, *room) {
+            Ok(left) => {
+                *room = left;
+                Server::resolve(name, stored, environment).map(Arc::new)
+            }
+            Err(issue) => Err(vec![issue]),
+        };
         Self {
             name: name.to_owned(),
             wrapper: Wrapper::of(stored),
-            resolved: Server::resolve(name, stored, environment).map(Arc::new),
+            resolved,
             outdated: legacy::modernize(name, &mut written.clone()),
             written,
         }
@@ -228,9 +239,14 @@ fn meant_key(key: &str) -> Option<&'static str> {
 }
 
 pub(crate) fn settings_issues(root: &Value, environment: &Environment) -> Vec<Issue> {
-    root.get("mcp")
-        .map(|section| validate::settings(&environment.expand(section, &mut |_, _| ())))
-        .unwrap_or_default()
+    let Some(mut section) = root.get("mcp").cloned() else { return Vec::new() };
+    if let Some(Value::Object(servers)) = section.get_mut("servers") {
+        servers.clear();
+    }
+    match environment.fit(KeyPath::mcp(), &section, MAX_EXPANSION) {
+        Ok(_) => validate::settings(&environment.expand(&section, &mut |_, _| ())),
+        Err(issue) => vec![issue],
+    }
 }
 
 /// A top-level key under which a user plainly meant to put servers.

@@ -3,6 +3,19 @@
 //! The Rust dotenv crates expand `$` and refuse unquoted spaces. OpenClaw does neither, and one
 //! file must give both programs the same secrets.
 
+use std::io;
+
+/// A file's text. Windows PowerShell writes UTF-16, with a byte-order mark.
+pub(crate) fn decode(bytes: Vec<u8>) -> io::Result<String> {
+    let unit = match bytes[..] {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return Ok(crate::files::utf8(bytes)?.trim_start_matches('\u{feff}').to_owned()),
+    };
+    let units: Vec<_> = bytes[2..].as_chunks().0.iter().copied().map(unit).collect();
+    Ok(String::from_utf16_lossy(&units))
+}
+
 /// The `NAME=value` pairs of a file. Other lines are skipped.
 pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");

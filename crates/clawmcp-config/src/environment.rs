@@ -1,12 +1,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::{ConfigError, Paths, dotenv, files, platform};
+use crate::{ConfigError, Issue, KeyPath, Paths, dotenv, files, platform};
 
 const MAX_DOTENV_BYTES: u64 = 1024 * 1024;
+/// How much the variables may add to all entries together.
+pub(crate) const MAX_EXPANSION: usize = 16 * 1024 * 1024;
 
 /// The variables that locate the config and fill in its `${VAR}` references.
 #[derive(Clone, Default)]
@@ -53,8 +56,8 @@ impl Environment {
                 layered.vars.entry(name).or_insert(value);
             }
         };
-        if let Some(directory) = &self.project_dir {
-            // This one may be anything, such as a Python environment, and is not ours to judge.
+        // This one may be anything, such as a Python environment or a pipe that nobody writes to.
+        if let Some(directory) = self.project_dir.as_ref().filter(|it| it.join(".env").is_file()) {
             let mut pairs = read_dotenv(directory).unwrap_or_default();
             pairs.retain(|(name, _)| dotenv::project_may_set(name));
             add(pairs);
@@ -69,35 +72,70 @@ impl Environment {
         Ok(layered)
     }
 
-    /// Expands every string in `value`. `seen` hears of each reference, set or not.
+    /// What is left of `room` bytes once the references in `value`, at `path`, are filled in.
+    pub(crate) fn fit(&self, path: KeyPath, value: &Value, room: usize) -> Result<usize, Issue> {
+        room.checked_sub(self.growth(value)).ok_or_else(|| {
+            let message = format!(
+                "variables would add more than the limit of {} MiB to the config; refer to large \
+                 ones less often",
+                MAX_EXPANSION >> 20
+            );
+            Issue::new(path, message)
+        })
+    }
+
+    fn growth(&self, value: &Value) -> usize {
+        match value {
+            Value::String(text) => references(text)
+                .filter(|reference| !reference.is_escaped)
+                .filter_map(|reference| self.var(reference.name))
+                .map(str::len)
+                .fold(0, usize::saturating_add),
+            Value::Array(items) => {
+                items.iter().map(|item| self.growth(item)).fold(0, usize::saturating_add)
+            }
+            Value::Object(members) => {
+                members.values().map(|member| self.growth(member)).fold(0, usize::saturating_add)
+            }
+            _ => 0,
+        }
+    }
+
+    /// Expands every string in `value`, or none if it does not [fit](Self::fit). `seen` hears of
+    /// each reference, set or not, unless its fallback is used.
     pub(crate) fn expand(&self, value: &Value, seen: &mut impl FnMut(&str, Option<&str>)) -> Value {
+        if self.growth(value) > MAX_EXPANSION { value.clone() } else { self.fill(value, seen) }
+    }
+
+    fn fill(&self, value: &Value, seen: &mut impl FnMut(&str, Option<&str>)) -> Value {
         match value {
             Value::String(text) => Value::String(self.expand_text(text, seen)),
-            Value::Array(items) => items.iter().map(|item| self.expand(item, seen)).collect(),
-            Value::Object(members) => members
-                .iter()
-                .map(|(key, member)| (key.clone(), self.expand(member, seen)))
-                .collect(),
+            Value::Array(items) => items.iter().map(|item| self.fill(item, seen)).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| (key.clone(), self.fill(member, seen))).collect()
+            }
             other => other.clone(),
         }
     }
 
     fn expand_text(&self, text: &str, seen: &mut impl FnMut(&str, Option<&str>)) -> String {
-        let mut expanded = String::new();
-        for piece in pieces(text) {
-            match piece {
-                Piece::Literal(literal) => expanded.push_str(literal),
-                Piece::Reference(name) => {
-                    let value = self.var(name).filter(|value| !value.is_empty());
+        let (mut expanded, mut done) = (String::new(), 0);
+        for Reference { span, name, fallback, is_escaped } in references(text) {
+            let value = self.var(name).filter(|value| !value.is_empty());
+            // OpenClaw hands `clawmcp connect` an unset variable as the reference to it.
+            let is_unset = value.is_none_or(|value| value == format!("${{{name}}}"));
+            let filling = match fallback {
+                _ if is_escaped => &text[span.start + 1..span.end],
+                Some(fallback) if is_unset => fallback,
+                _ => {
                     seen(name, value);
-                    match value {
-                        Some(value) => expanded.push_str(value),
-                        None => expanded.extend(["${", name, "}"]),
-                    }
+                    value.unwrap_or(&text[span.clone()])
                 }
-            }
+            };
+            expanded.extend([&text[done..span.start], filling]);
+            done = span.end;
         }
-        expanded
+        expanded + &text[done..]
     }
 }
 
@@ -110,7 +148,7 @@ impl fmt::Debug for Environment {
 
 fn read_dotenv(directory: &Path) -> Result<Vec<(String, String)>, ConfigError> {
     let path = directory.join(".env");
-    match files::if_present(files::read_text(&path, MAX_DOTENV_BYTES)) {
+    match files::if_present(files::read_bytes(&path, MAX_DOTENV_BYTES).and_then(dotenv::decode)) {
         Ok(text) => Ok(dotenv::parse(&text.unwrap_or_default())),
         Err(source) => Err(ConfigError::Read { path, source }),
     }
@@ -125,28 +163,50 @@ pub enum Piece<'t> {
     Reference(&'t str),
 }
 
-/// Splits text at each `${NAME}`. `$${NAME}` is the literal `${NAME}`.
+/// Splits text at each `${NAME}`. `$${NAME}` is the literal `${NAME}`. A reference with a fallback
+/// is left as it is written.
 pub fn pieces(text: &str) -> Vec<Piece<'_>> {
-    let mut pieces = Vec::new();
-    let mut done = 0;
-    for (start, _) in text.match_indices("${") {
-        let after = &text[start + 2..];
-        let length =
-            after.bytes().take_while(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b'_')).count();
-        let (name, tail) = after.split_at(length);
-        if !tail.starts_with('}') || !name.starts_with(|c: char| !c.is_ascii_digit()) {
-            continue;
-        }
-        if let Some(before) = text[done..start].strip_suffix('$') {
-            pieces.push(Piece::Literal(before));
-            done = start;
+    let (mut pieces, mut done) = (Vec::new(), 0);
+    for reference in references(text).filter(|reference| reference.fallback.is_none()) {
+        pieces.push(Piece::Literal(&text[done..reference.span.start]));
+        if reference.is_escaped {
+            done = reference.span.start + 1;
         } else {
-            pieces.extend([Piece::Literal(&text[done..start]), Piece::Reference(name)]);
-            done = start + length + 3;
+            pieces.push(Piece::Reference(reference.name));
+            done = reference.span.end;
         }
     }
     pieces.push(Piece::Literal(&text[done..]));
     pieces
+}
+
+/// The variables that `text` refers to, with or without a fallback.
+pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
+    references(text).filter(|reference| !reference.is_escaped).map(|reference| reference.name)
+}
+
+/// `${NAME}` or `${NAME:-fallback}`.
+struct Reference<'t> {
+    /// With the `$` that escapes it, if one does.
+    span: Range<usize>,
+    name: &'t str,
+    fallback: Option<&'t str>,
+    is_escaped: bool,
+}
+
+fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
+    text.match_indices("${").filter_map(|(start, _)| {
+        let after = &text[start + 2..];
+        let end = after.find(['}', '{', '$']).filter(|end| after[*end..].starts_with('}'))?;
+        let inside = &after[..end];
+        let (name, fallback) =
+            inside.split_once(":-").map_or((inside, None), |(a, b)| (a, Some(b)));
+        let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.bytes().all(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+        let is_escaped = text[..start].ends_with('$');
+        let span = start - usize::from(is_escaped)..start + end + 3;
+        is_name.then_some(Reference { span, name, fallback, is_escaped })
+    })
 }
 
 #[cfg(test)]
@@ -155,13 +215,24 @@ mod tests {
 
     #[test]
     fn expands_only_upper_case_references() {
-        let environment =
-            Environment::from_vars([("A", "1"), ("a", "2"), ("B", "${A}"), ("EMPTY", "")]);
+        let environment = Environment::from_vars([
+            ("A", "1"),
+            ("a", "2"),
+            ("B", "${A}"),
+            ("EMPTY", ""),
+            ("PASSED", "${PASSED}"),
+        ]);
         for (text, expected) in [
             ("x${A}y${A}", "x1y1"),
             ("$${A}", "${A}"),
             ("${B}", "${A}"),
-            ("${a} $A ${A:-x} ${} ${1A} ${", "${a} $A ${A:-x} ${} ${1A} ${"),
+            ("${a} $A ${A-x} ${} ${1A} ${", "${a} $A ${A-x} ${} ${1A} ${"),
+            ("${A:-x} ${UNSET:-http://y:-} ${EMPTY:-z}${UNSET:-}", "1 http://y:- z"),
+            (
+                "$${A:-x} ${UNSET:-$x} ${UNSET:-{x} ${a:-x}",
+                "${A:-x} ${UNSET:-$x} ${UNSET:-{x} ${a:-x}",
+            ),
+            ("${UNSET:-${A}} ${PASSED:-x}", "${UNSET:-1} x"),
             ("${UNSET}${EMPTY}", "${UNSET}${EMPTY}"),
         ] {
             assert_eq!(environment.expand_text(text, &mut |_, _| ()), expected);

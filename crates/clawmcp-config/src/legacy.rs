@@ -48,6 +48,17 @@ pub(crate) fn modernize(name: &str, entry: &mut Value) -> Vec<Issue> {
             same,
         ));
     }
+    // The older edition printed empty filter lists. An empty `include` stays: dropping it would
+    // offer every tool.
+    if let Some(Value::Object(filter)) = entry.get_mut("toolFilter")
+        && filter.get("exclude").and_then(Value::as_array).is_some_and(Vec::is_empty)
+    {
+        filter.shift_remove("exclude");
+        rejected.push(Issue::new(
+            path.join("toolFilter").join("exclude"),
+            "OpenClaw refuses an empty list here; run `clawmcp doctor --fix`",
+        ));
+    }
     if let Some(transport) = entry.get("type").and_then(transport_named) {
         entry.shift_remove("type");
         if transport != "stdio" {
@@ -62,13 +73,6 @@ pub(crate) fn repair(name: &str, entry: &mut Value) {
     modernize(name, entry);
     if let Some(transport) = entry.get("transport").and_then(transport_named) {
         entry["transport"] = transport.into();
-    }
-    // The older edition printed empty filter lists. An empty `include` stays: dropping it would
-    // offer every tool.
-    if let Some(Value::Object(filter)) = entry.get_mut("toolFilter")
-        && filter.get("exclude").and_then(Value::as_array).is_some_and(Vec::is_empty)
-    {
-        filter.shift_remove("exclude");
     }
 }
 

@@ -26,13 +26,15 @@ mod server;
 mod sources;
 mod state_file;
 mod surrogates;
+#[cfg(test)]
+mod tests;
 mod token;
 mod validate;
 mod wrapper;
 
 pub use config::{Config, SavedServer};
 pub use edit::Draft;
-pub use environment::{Environment, Piece, pieces};
+pub use environment::{Environment, Piece, pieces, variables_in};
 pub use error::{ConfigError, Issue};
 pub use key_path::KeyPath;
 pub use paths::Paths;

@@ -7,6 +7,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::environment::MAX_EXPANSION;
 use crate::redact::{self, Redactor};
 use crate::schema::{Codex, OAuth, Scalar, ServerEntry, ToolFilter, Transport};
 use crate::{ConfigError, Environment, Issue, KeyPath, legacy, narrowing, validate, wrapper};
@@ -90,6 +91,7 @@ impl Server {
     ) -> Result<Self, Vec<Issue>> {
         let mut written = wrapper::unwrapped(written);
         legacy::modernize(name, &mut written);
+        environment.fit(KeyPath::server(name), &written, MAX_EXPANSION).map_err(|it| vec![it])?;
         let mut redactor = Redactor::default();
         let mut unset_variables = BTreeSet::new();
         let expanded = environment.expand(&written, &mut |name, value| match value {

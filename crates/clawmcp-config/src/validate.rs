@@ -18,14 +18,10 @@ pub(crate) fn server_keys() -> impl Iterator<Item = &'static str> {
     keys_of(server_schema())
 }
 
-/// Issues of the expanded `mcp` section outside its server entries.
+/// Issues of the expanded `mcp` section, from which the server entries have been taken out.
 pub(crate) fn settings(section: &Value) -> Vec<Issue> {
-    let mut section = section.clone();
-    if let Some(Value::Object(servers)) = section.get_mut("servers") {
-        servers.clear();
-    }
     let mut issues = Vec::new();
-    check(&SECTION, &section, &KeyPath::mcp(), &mut issues);
+    check(&SECTION, section, &KeyPath::mcp(), &mut issues);
     issues
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use crate::server::is_blocked_variable;
-use crate::{Piece, pieces};
+use crate::variables_in;
 
 /// How the real server is reached.
 const MOVED: [&str; 12] = [
@@ -116,10 +116,7 @@ fn server_in(stored: &Value) -> Option<&Map<String, Value>> {
 /// `NAME: "${NAME}"` for each variable that the server refers to, and that OpenClaw would pass on.
 fn references(server: &Map<String, Value>) -> impl Iterator<Item = (String, Value)> + use<> {
     let text = Value::from(server.clone()).to_string();
-    let names = pieces(&text).into_iter().filter_map(|piece| match piece {
-        Piece::Reference(name) if !is_blocked_variable(name) => Some(name.to_owned()),
-        _ => None,
-    });
+    let names = variables_in(&text).filter(|name| !is_blocked_variable(name)).map(str::to_owned);
     let names: BTreeSet<_> = names.collect();
     names.into_iter().map(|name| (name.clone(), format!("${{{name}}}").into()))
 }

@@ -1,0 +1,59 @@
+use serde_json::json;
+
+use super::Home;
+
+#[test]
+fn an_empty_exclude_is_absent_reported_and_never_written() {
+    let entry = json!({"command": "a", "toolFilter": {"include": ["b"], "exclude": []}});
+    let home = Home::with(&json!({"mcp": {"servers": {"a": entry}}}).to_string());
+    home.set("new", entry).unwrap();
+    let config = home.load();
+    let [old, new] = config.servers() else { panic!("{config:?}") };
+    assert_eq!(old.server().unwrap().tool_filter().unwrap().exclude, None);
+    assert!(old.outdated()[0].to_string().contains("a.toolFilter.exclude: OpenClaw refuses"));
+    assert_eq!(new.written()["toolFilter"], json!({"include": ["b"]}));
+    assert!(home.set("none", json!({"command": "a", "toolFilter": {"include": []}})).is_err());
+}
+
+#[test]
+fn a_variable_with_a_fallback_is_not_missed() {
+    let config = Home::with("{mcp: {servers: {a: {url: '${URL:-http://a/mcp}'}}}}").load();
+    let server = config.servers()[0].server().unwrap();
+    assert_eq!(server.expose_entry()["url"], "http://a/mcp");
+    assert_eq!(server.unset_variables().count(), 0);
+    let wrapped = crate::Wrapper::new("clawmcp", []).wrap("a", config.servers()[0].written());
+    assert_eq!(wrapped["env"], json!({"URL": "${URL}"}));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_dotenv_that_is_a_pipe_is_passed_over() {
+    let home = Home::with("{env: {A: 'config'}}");
+    let pipe = home.directory.path().join(".env");
+    assert!(std::process::Command::new("mkfifo").arg(pipe).status().unwrap().success());
+    assert_eq!(home.load().environment().var("A"), Some("config"));
+}
+
+#[test]
+fn a_dotenv_is_read_in_each_encoding() {
+    let (home, text) = (Home::with("{}"), "\u{feff}A=é😀\r\n");
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    for bytes in [text.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+        home.write(".env", bytes);
+        assert_eq!(home.load().environment().var("A"), Some("é😀"));
+    }
+}
+
+#[test]
+fn variables_add_sixteen_mebibytes_and_no_more() {
+    let entry = |times| json!({"command": "a", "note": "${BIG}".repeat(times)});
+    let servers =
+        json!({"huge": entry(50_000), "all": entry(32), "more": entry(1), "none": entry(0)});
+    let home = Home::with(&json!({"mcp": {"servers": servers}}).to_string());
+    home.write(".env", format!("BIG={}", "-".repeat(512 * 1024)));
+    let config = home.load();
+    let refused: Vec<_> = config.issues().map(|issue| issue.path.to_string()).collect();
+    assert_eq!(refused, ["mcp.servers.huge", "mcp.servers.more"]);
+    let error = crate::Server::new("a", &entry(33), config.environment()).unwrap_err();
+    assert!(error.to_string().contains("limit of 16 MiB"), "{error}");
+}
