@@ -3,8 +3,9 @@
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, OpenOptions};
 use cap_std::time::SystemTime;
+use clawmcp_config::files;
 use serde_json::{Value, json};
 
 pub(super) const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
@@ -70,15 +71,23 @@ impl Workspace {
         if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok((bytes, stamp)) }
     }
 
-    /// Replaces a file atomically. It keeps its mode, and a link to it stays one.
+    /// Replaces a file, atomically unless it would lose its owner or a hard link that way. It keeps
+    /// its mode, and a link to it stays one.
     pub(super) fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let target = Path::new(".").join(self.dir.canonicalize(path)?);
         let (Some(parent), Some(name)) = (target.parent(), target.file_name()) else {
             return Err(io::Error::other("it is not a regular file"));
         };
         let parent = self.dir.open_dir(parent)?;
+        if !parent.metadata(name)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let old = parent.open(name)?.into_std().metadata()?;
         let mut staged = cap_tempfile::TempFile::new(&parent)?;
-        staged.as_file().set_permissions(parent.metadata(name)?.permissions())?;
+        if !files::prepare_successor(&staged.as_file().try_clone()?.into_std(), &old)? {
+            let file = parent.open_with(name, OpenOptions::new().write(true))?;
+            return files::overwrite(file.into_std(), bytes);
+        }
         staged.write_all(bytes)?;
         staged.as_file().sync_all()?;
         staged.replace(name)
@@ -142,6 +151,17 @@ mod tests {
         assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o750);
         assert!(workspace.root().join("inside.note").is_symlink());
         assert_eq!(fs::read_dir(real.parent().unwrap()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_save_reaches_every_hard_link() {
+        let (_outside, workspace) = workspace();
+        let twin = workspace.root().join("twin.note");
+        fs::hard_link(workspace.root().join("notes/a.note"), &twin).unwrap();
+        for text in ["longer", "s"] {
+            workspace.replace(Path::new("notes/a.note"), text.as_bytes()).unwrap();
+            assert_eq!(fs::read_to_string(&twin).unwrap(), text);
+        }
     }
 
     #[test]
