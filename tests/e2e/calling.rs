@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use clawmcp_testkit::TestHome;
-use clawmcp_testkit::mcp::{Mock, Script, StdioMock, Step};
+use clawmcp_testkit::mcp::{HttpMock, Mock, Script, StdioMock, Step};
 use serde_json::{Value, json};
 
 /// A home whose server `s` plays the script.
@@ -189,4 +189,89 @@ fn a_prompt_takes_strings() {
     assert_eq!(mock.messages("prompts/get")[0]["params"]["arguments"], json!({"level": "3"}));
     home.run(&["prompt", "s", "review"]).failure("needs `level`");
     home.run(&["prompt", "s", "reveiw"]).failure("did you mean `review`?");
+}
+
+#[test]
+fn help_shows_the_tool_with_its_nested_fields() {
+    let node = json!({"type": "object", "required": ["name"], "properties": {
+        "name": {"type": "string", "description": "Unique. Keep it short."},
+        "children": {"type": "array", "items": {"$ref": "#/$defs/node"}},
+    }});
+    let schema = json!({"type": "object", "required": ["nodes"], "$defs": {"node": node},
+        "properties": {"nodes": node["properties"]["children"], "dry": {"default": false}}});
+    let tool = json!({"name": "plant", "description": "Plants.\nSlowly.", "inputSchema": schema});
+    let (home, mock) = serving(&Script { tools: vec![tool.clone()], ..Script::default() });
+    let expected = "Usage: clawmcp call s plant nodes [dry]
+
+Plants.
+Slowly.
+
+Parameters, as KEY=VALUE with JSON for an object:
+  nodes=<list of object> (required)
+    name=<string> (required)  Unique. Keep it short.
+    children=<list of object>
+  dry=<anything> (default false)
+";
+    assert_eq!(home.run(&["call", "s", "plant", "--help"]).success().stdout, expected);
+    assert_eq!(home.run(&["call", "s__plant", "-h"]).success().stdout, expected);
+    assert_eq!(home.run(&["call", "s", "plant", "-h", "--json"]).success().json(), tool);
+    for args in [&["call", "--help"][..], &["mcp", "call", "s", "-h"], &["help", "call"]] {
+        assert!(home.run(args).success().mentions("--file <KEY=PATH>"));
+    }
+    assert!(mock.messages("tools/call").is_empty());
+}
+
+#[test]
+fn each_name_that_probe_prints_calls_its_own_tool() {
+    let home = crate::home();
+    let mocks = [(); 2].map(|()| StdioMock::new(&Script::with_tools(["a.b", "a-b"])));
+    home.write_servers(&json!({"my.s": mocks[0].entry(), "my-s": mocks[1].entry()}));
+    let names = json!(["my-s-2__a-b", "my-s-2__a-b-2", "my-s__a-b", "my-s__a-b-2"]);
+    assert_eq!(home.run(&["probe", "--json"]).success().json()["tools"], names);
+    for name in names.as_array().unwrap() {
+        let outcome = home.run(&["call", name.as_str().unwrap(), "k=v"]).success();
+        assert_eq!(outcome.json()["arguments"], json!({"k": "v"}));
+    }
+    for mock in &mocks {
+        let calls = Value::from(mock.messages("tools/call"));
+        assert_eq!(clawmcp_testkit::pluck(&calls, "/params/name"), json!(["a-b", "a.b"]));
+    }
+    home.run(&["call", "my.s", "my-s__a-b", "--args", "{}"]).success();
+    home.run(&["call", "my.s", "--args", "{}"]).failure("need a tool");
+}
+
+#[test]
+fn an_unsaved_url_is_called_and_a_file_is_a_value() {
+    let (home, server) = (crate::home(), HttpMock::start(search()));
+    let url = format!("{}?token=hunter2", server.entry()["url"].as_str().unwrap());
+    home.write("query.txt", "a=1\r\nb\n");
+    home.write("ids.json", "[1, 2]\n");
+    let words = ["call", &url, "search", "--file", "query=query.txt", "--file", "ids=ids.json"];
+    let sent = home.run(&words).success().json()["arguments"].take();
+    assert_eq!(sent, json!({"query": "a=1\r\nb\n", "ids": [1, 2]}));
+    let sent = home.run(&["call", &url, "search", "query=@query.txt"]).success().json();
+    assert_eq!(sent["arguments"], json!({"query": "@query.txt"}));
+    home.run(&["call", &url, "search", "--file", "query=gone"]).failure("the file for `query`");
+    assert!(!home.run(&["call", &url, "other"]).failure("no tool named").mentions("hunter2"));
+    assert!(!home.run(&["logs"]).success().mentions("hunter2"));
+    assert!(!home.config_path().exists());
+}
+
+#[test]
+fn content_in_any_shape_is_printed() {
+    let blank = json!([{"type": "text", "text": ""}]);
+    for (result, shown) in [
+        (json!({"content": blank, "structuredContent": {"a": 1}}), "{\n  \"a\": 1\n}\n"),
+        (json!({"content": "bare"}), "bare\n"),
+        (json!({"content": {"type": "text", "text": "lone"}}), "lone\n"),
+        (json!({"toolResult": 1}), "{\n  \"toolResult\": 1\n}\n"),
+    ] {
+        let (home, _mock) = serving(&answering(&result));
+        assert_eq!(home.run(&["call", "s", "t"]).success().stdout, shown);
+        let mut failed = result;
+        failed["isError"] = true.into();
+        let (home, _mock) = serving(&answering(&failed));
+        let outcome = home.run(&["call", "s", "t"]).failure("");
+        assert!(outcome.mentions(shown.trim_matches(['{', '}', '\n', ' '])), "{outcome}");
+    }
 }

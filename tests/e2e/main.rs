@@ -1,5 +1,6 @@
 //! End-to-end tests, through the real binary.
 
+mod adding;
 mod apps_page;
 mod apps_rules;
 mod apps_sandbox;

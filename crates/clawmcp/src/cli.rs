@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use anyhow::Context as _;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -15,7 +16,7 @@ use crate::{failure, output};
 
 const EXAMPLES: &str = "\
 Examples:
-  clawmcp add memory --command npx --arg -y --arg @modelcontextprotocol/server-memory
+  clawmcp add memory -- npx -y @modelcontextprotocol/server-memory
   clawmcp probe memory
   clawmcp doctor
 
@@ -73,6 +74,7 @@ enum Command {
     /// Forget a server's sign-in
     Logout(sign_in::LogoutArgs),
     /// Remove a server
+    #[command(visible_alias = "remove")]
     Unset(replace::UnsetArgs),
     /// Make running hubs restart their servers and list them anew
     Reload(reload::ReloadArgs),
@@ -135,6 +137,15 @@ impl Cli {
             }
             ExitCode::from(u8::from(error.use_stderr()))
         })
+    }
+
+    /// For a command that handles `--help` itself.
+    pub(crate) fn print_help_of(name: &str) -> anyhow::Result<ExitCode> {
+        let mut cli = Self::command();
+        cli.build();
+        let command = cli.find_subcommand_mut(name).context("there is no such command")?;
+        output::line(command.render_help().to_string().trim_end());
+        Ok(ExitCode::SUCCESS)
     }
 
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {

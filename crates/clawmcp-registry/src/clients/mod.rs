@@ -101,7 +101,7 @@ fn variable_name(text: &str) -> String {
 }
 
 /// By custom, a server on the older transport has an address that ends in `/sse`.
-fn looks_like_sse(url: &str) -> bool {
+pub fn looks_like_sse(url: &str) -> bool {
     url.split(['?', '#']).next().unwrap_or(url).trim_end_matches('/').ends_with("/sse")
 }
 

@@ -2,20 +2,24 @@
 
 use std::process::ExitCode;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use clawmcp_config::redact::shell_word;
+use clawmcp_config::schema::Transport;
+use clawmcp_config::{Piece, pieces};
 use clawmcp_registry::Registry;
-use serde_json::Value;
+use clawmcp_registry::internal::clients::looks_like_sse;
+use serde_json::{Map, Value, json};
 
-use super::entry_flags::EntryFlags;
-use super::saving;
+use super::entry_flags::{EntryFlags, merge};
+use super::{ignored, pinning, saving};
 use crate::context::Context;
 use crate::output;
 
 const EXAMPLES: &str = "\
 Examples:
-  clawmcp add memory --command npx --arg -y --arg @modelcontextprotocol/server-memory
-  clawmcp add api --url https://example.com/mcp --header 'Authorization=Bearer ${API_TOKEN}'
+  clawmcp add memory -- npx -y @modelcontextprotocol/server-memory
+  clawmcp add files -e 'TOKEN=${FILES_TOKEN}' -- node ./server.js
+  clawmcp add api https://example.com/mcp -H 'Authorization: Bearer ${API_TOKEN}'
   clawmcp add docs --url https://example.com/mcp --auth oauth --include 'search,read_*'";
 
 #[derive(clap::Args)]
@@ -23,6 +27,18 @@ Examples:
 pub(crate) struct AddArgs {
     /// The name to save it under
     name: String,
+    /// The server's address, in place of --url
+    #[arg(value_name = "URL")]
+    words: Vec<String>,
+    /// The program and its arguments, in place of --command and --arg
+    #[arg(last = true, value_name = "COMMAND")]
+    command_line: Vec<String>,
+    /// Send this variable's value as a bearer token
+    #[arg(long, value_name = "VARIABLE")]
+    bearer_token_env_var: Option<String>,
+    /// Claude Code's flag, taken so that its commands can be pasted
+    #[arg(short, long, hide = true)]
+    scope: Option<String>,
     /// Save it without connecting first
     #[arg(long)]
     no_probe: bool,
@@ -38,6 +54,7 @@ pub(crate) struct AddArgs {
 
 pub(crate) fn run(args: &AddArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let mut entry = entry(args)?;
+    pinning::pin(&mut entry)?;
     let config = context.config()?;
     let server = Registry::preview_add(&config, &args.name, &entry)?;
     let probe = if args.no_probe {
@@ -45,13 +62,22 @@ pub(crate) fn run(args: &AddArgs, context: &Context) -> anyhow::Result<ExitCode>
     } else {
         saving::probe_first(&server, &config, "--no-probe skips this check")?
     };
-    // OpenClaw takes a bare `url` for SSE, so what the probe found is written down.
-    if let Some(probed) = probe.as_ref().and_then(|probe| probe.servers.values().next())
-        && entry["url"].is_string()
-    {
-        entry["transport"] = probed.transport.as_str().into();
+    // OpenClaw takes a bare `url` for SSE, so the transport is always written down.
+    if let Some(url) = server.expose_entry()["url"].as_str() {
+        if let Some(probed) = probe.as_ref().and_then(|probe| probe.servers.values().next()) {
+            entry["transport"] = probed.transport.as_str().into();
+        } else if entry["transport"].is_null() {
+            let guess =
+                if looks_like_sse(url) { Transport::Sse } else { Transport::StreamableHttp };
+            entry["transport"] = guess.as_str().into();
+            output::hint(&format!(
+                "it is taken to speak {}; --transport changes that",
+                guess.as_str()
+            ));
+        }
     }
     context.registry().add(&args.name, entry)?;
+    ignored::warn_of_saved(&args.name, probe.is_some(), context);
 
     let code = saving::confirm(
         &format!("Saved MCP server \"{}\" to", server.name()),
@@ -67,21 +93,64 @@ pub(crate) fn run(args: &AddArgs, context: &Context) -> anyhow::Result<ExitCode>
 }
 
 fn entry(args: &AddArgs) -> anyhow::Result<Value> {
-    let (stdio, http) = (args.flags.stdio.changes()?, args.flags.http.changes()?);
-    let (mut entry, ignored) = match (stdio.contains_key("command"), http.contains_key("url")) {
+    let (mut stdio, mut http) = (args.flags.stdio.changes()?, args.flags.http.changes()?);
+    take_words(args, &mut stdio, &mut http)?;
+    if let Some(variable) = &args.bearer_token_env_var {
+        let reference = format!("${{{variable}}}");
+        ensure!(
+            pieces(&reference)
+                .iter()
+                .any(|it| matches!(it, Piece::Reference(name) if name == variable)),
+            "--bearer-token-env-var takes the name of a variable, in upper case"
+        );
+        let headers = json!({"Authorization": format!("Bearer {reference}")});
+        merge(&mut http, &Map::from_iter([("headers".to_owned(), headers)]));
+    }
+    let (mut entry, unused) = match (stdio.contains_key("command"), http.contains_key("url")) {
         (true, false) => (stdio, http),
         (false, true) => (http, stdio),
-        (true, true) => {
-            bail!("give --command for a local program or --url for a remote server, not both")
-        }
-        (false, false) => bail!("give --command for a local program, or --url for a remote server"),
+        (true, true) => bail!("give a local program or a remote server's URL, not both"),
+        (false, false) => bail!(
+            "give a local program after `--` or with --command, or else a remote server's URL"
+        ),
     };
-    for key in ignored.keys() {
+    for (key, _) in unused.iter().filter(|(key, value)| *key != "transport" || *value != "stdio") {
         output::warn(&format!("`{key}` does not apply to this kind of server and is not saved"));
+    }
+    if args.scope.is_some() {
+        output::warn("--scope is ignored: a saved server is offered in every project");
     }
     if args.disabled {
         entry.insert("enabled".to_owned(), false.into());
     }
     entry.extend(args.flags.common.changes());
     Ok(entry.into())
+}
+
+/// Reads the words after the name as Claude Code and Codex do: a URL, or a command line.
+fn take_words(
+    args: &AddArgs,
+    stdio: &mut Map<String, Value>,
+    http: &mut Map<String, Value>,
+) -> anyhow::Result<()> {
+    let words = [&args.words[..], &args.command_line].concat();
+    let Some((first, rest)) = words.split_first() else { return Ok(()) };
+    ensure!(
+        !["command", "args"].iter().any(|key| stdio.contains_key(*key))
+            && !http.contains_key("url"),
+        "give the server as words after its name, or with --command, --arg and --url, not both"
+    );
+    let says_remote = http.get("transport").is_some_and(|transport| transport != "stdio");
+    let head = first.split(['/', '\\']).next().unwrap_or_default();
+    ensure!(!head.contains('='), "give each variable with its own -e, before `--`");
+    if first.contains("://") || says_remote && args.command_line.is_empty() {
+        ensure!(rest.is_empty(), "a URL takes no arguments; give each header with its own -H");
+        http.insert("url".to_owned(), first.trim().into());
+    } else {
+        if !rest.is_empty() {
+            stdio.shift_insert(0, "args".to_owned(), rest.into());
+        }
+        stdio.shift_insert(0, "command".to_owned(), first.as_str().into());
+    }
+    Ok(())
 }

@@ -6,8 +6,9 @@ use clawmcp_registry::Registry;
 use serde_json::{Map, Value};
 
 use super::entry_flags::{EntryFlags, FilterFlags, merge};
-use super::saving;
+use super::{ignored, saving};
 use crate::context::Context;
+use crate::output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -94,8 +95,8 @@ pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<Exi
     if args.disable {
         changes.insert("enabled".to_owned(), false.into());
     }
-    if args.removals.clear_tools {
-        changes.shift_remove("toolFilter");
+    if args.removals.clear_tools && changes.shift_remove("toolFilter").is_some() {
+        output::warn("--clear-tools wins, so --include and --exclude are not saved");
     }
     let config = context.config()?;
     let saved = clawmcp_registry::internal::find(&config, &args.name)?.written();
@@ -126,6 +127,7 @@ pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<Exi
         None
     };
     context.registry().update(&args.name, change)?;
+    ignored::warn_of_saved(&args.name, probe.is_some(), context);
     Ok(saving::confirm(
         &format!("Updated MCP server \"{}\" in", args.name),
         &args.name,

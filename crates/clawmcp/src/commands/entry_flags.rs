@@ -1,6 +1,7 @@
 //! The flags that `add` and `configure` share, and how they change an entry.
 
 use anyhow::Context as _;
+use clawmcp_config::schema::Transport;
 use serde_json::{Map, Value, json};
 
 #[derive(clap::Args)]
@@ -22,7 +23,7 @@ pub(crate) struct StdioFlags {
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
     args: Vec<String>,
     /// One environment variable; write '${VAR}' to keep a secret out of the config
-    #[arg(long, value_name = "KEY=VALUE", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "KEY=VALUE", allow_hyphen_values = true)]
     env: Vec<String>,
     /// The working directory
     #[arg(long, value_name = "PATH")]
@@ -34,11 +35,11 @@ pub(crate) struct HttpFlags {
     /// The server's address
     #[arg(long)]
     url: Option<String>,
-    /// streamable-http or sse [default: whichever the server speaks]
-    #[arg(long, value_name = "TYPE")]
+    /// streamable-http (or http) or sse [default: whichever the server speaks]
+    #[arg(short, long, value_name = "TYPE")]
     transport: Option<String>,
     /// One HTTP header
-    #[arg(long = "header", value_name = "KEY=VALUE", allow_hyphen_values = true)]
+    #[arg(short = 'H', long = "header", value_name = "KEY=VALUE", allow_hyphen_values = true)]
     headers: Vec<String>,
     /// Sign in with OAuth
     #[arg(long, value_name = "MODE", value_parser = ["oauth"], ignore_case = true)]
@@ -106,9 +107,13 @@ impl HttpFlags {
             "redirectUrl": text(self.oauth_redirect_url.as_ref()),
             "clientMetadataUrl": text(self.oauth_client_metadata_url.as_ref()),
         });
+        let transport = text(self.transport.as_ref()).map(|name| match name.to_lowercase() {
+            name if name == "http" => Transport::StreamableHttp.as_str().to_owned(),
+            name => name,
+        });
         Ok(given(json!({
             "url": text(self.url.as_ref()),
-            "transport": text(self.transport.as_ref()).map(str::to_lowercase),
+            "transport": transport,
             // `Name: value`, as curl takes it, can mean nothing else.
             "headers": pairs("--header", &self.headers, &['=', ':'])?,
             "auth": self.auth.as_deref().map(str::to_lowercase),

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 
-use super::saving;
+use super::{ignored, saving};
 use crate::context::Context;
 
 #[derive(clap::Args)]
@@ -31,9 +31,11 @@ pub(crate) struct UnsetArgs {
 }
 
 pub(crate) fn set(args: &SetArgs, context: &Context) -> anyhow::Result<ExitCode> {
-    let entry = serde_json::from_str(&args.value)
+    let entry: serde_json::Value = serde_json::from_str(&args.value)
         .context("the entry is not JSON, in which keys and strings need double quotes")?;
-    context.registry().set(&args.name, entry)?;
+    context.registry().set(&args.name, entry.clone())?;
+    ignored::warn_of_spellings(args.name.trim(), &entry);
+    ignored::warn_of_saved(&args.name, false, context);
     Ok(saving::confirm(
         &format!("Saved MCP server \"{}\" to", args.name),
         &args.name,

@@ -5,7 +5,7 @@
 use std::io::Read;
 
 use anyhow::{Context, ensure};
-use clawmcp_config::{closest, document};
+use clawmcp_config::{closest, document, files};
 use clawmcp_pool::rpc::{Json, Object};
 use unicode_width::UnicodeWidthStr;
 
@@ -37,6 +37,15 @@ pub(super) fn given(json: Option<&str>) -> anyhow::Result<Object> {
     };
     ensure!(written.is_object(), "--args must be a JSON object, such as {{\"key\": \"value\"}}");
     Ok(written.members())
+}
+
+/// `KEY=PATH` as a `KEY=VALUE` word.
+pub(super) fn from_file(word: &str) -> anyhow::Result<String> {
+    let pair = word.split_once('=').filter(|(key, _)| !key.is_empty());
+    let (key, path) = pair.context("--file takes KEY=PATH")?;
+    let content = files::read_text(path.as_ref(), MAX_INPUT_BYTES)
+        .with_context(|| format!("could not read the file for `{key}`"))?;
+    Ok(format!("{key}={content}"))
 }
 
 /// `given`, with `words` over it. A mistake is answered with the parameters of `owner`.
@@ -104,20 +113,22 @@ pub(super) fn signature(schema: &Schema) -> String {
     schema.property_names().into_iter().map(word).collect::<Vec<_>>().join(" ")
 }
 
+/// One parameter, with what it takes.
+pub(super) fn usage(name: &str, property: &Schema, is_required: bool) -> String {
+    let need = match property.get("default") {
+        Some(default) => format!(" (default {})", plain(default)),
+        None if is_required => " (required)".to_owned(),
+        None => String::new(),
+    };
+    format!("{name}=<{}>{need}", property.summary())
+}
+
 /// The parameters, one on each line.
 pub(super) fn describe(owner: &str, schema: &Schema) -> String {
     let row = |name: &str| {
         let property = schema.property(name)?;
-        let need = match property.get("default") {
-            Some(default) => format!(" (default {})", plain(default)),
-            None if schema.requires(name) => " (required)".to_owned(),
-            None => String::new(),
-        };
         let description = property.get("description").map(text).unwrap_or_default();
-        Some((
-            format!("{name}=<{}>{need}", property.summary()),
-            output::first_sentence(description),
-        ))
+        Some((usage(name, &property, schema.requires(name)), output::first_sentence(description)))
     };
     let rows: Vec<_> = schema.property_names().into_iter().filter_map(row).collect();
     let Some(width) = rows.iter().map(|(usage, _)| usage.width().min(40)).max() else {

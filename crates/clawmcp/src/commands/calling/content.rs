@@ -62,16 +62,20 @@ impl Printer {
     }
 
     pub(super) fn tool_result(mut self, written: &Json) -> anyhow::Result<()> {
-        let result = written.get("content").map(|content| content.value()).unwrap_or_default();
-        let content = items(&result);
-        for part in content {
+        let content = written.get("content").map(|content| content.value()).unwrap_or_default();
+        let parts = parts(&content);
+        let has_text = parts.iter().any(|part| !is_blank(part) && words(part).is_some());
+        let is_empty = parts.iter().all(is_blank);
+        let data = if has_text || self.as_json { None } else { data(written, is_empty) };
+        for part in parts.iter().filter(|part| data.is_none() || !is_blank(part)) {
             self.part(part);
         }
-        if let Some(structured) = written.get("structuredContent")
-            && !self.as_json
-            && !content.iter().any(|part| part["text"].is_string())
-        {
-            indent::print(&structured);
+        match data {
+            Some(data) => indent::print(&data),
+            None if is_empty && !self.as_json => {
+                output::hint("the tool succeeded, with no content")
+            }
+            None => {}
         }
         self.finish(written)
     }
@@ -83,17 +87,18 @@ impl Printer {
         redactor: &Redactor,
     ) -> anyhow::Result<String> {
         let result = written.value();
-        let (texts, others): (Vec<_>, Vec<_>) =
-            items(&result["content"]).iter().partition(|part| part["text"].is_string());
-        for part in others {
+        let parts = parts(&result["content"]).iter().filter(|part| !is_blank(part));
+        let texts: Vec<_> = parts.clone().filter_map(words).collect();
+        for part in parts.filter(|part| words(part).is_none()) {
             self.part(part);
         }
         let mut said = String::new();
         if !self.as_json {
-            said = redactor.apply(&match (&texts[..], result.get("structuredContent")) {
-                ([], Some(structured)) => format!("{structured:#}"),
-                ([], None) => "the tool failed and gave no reason".to_owned(),
-                _ => texts.iter().map(|part| text(&part["text"])).collect::<Vec<_>>().join("\n"),
+            said = redactor.apply(&if texts.is_empty() {
+                let reason = data(written, true).map(|data| format!("{:#}", data.value()));
+                reason.unwrap_or_else(|| "the tool failed and gave no reason".to_owned())
+            } else {
+                texts.join("\n")
             });
             output::error(said.trim_end());
         }
@@ -103,10 +108,11 @@ impl Printer {
     pub(super) fn resource(mut self, written: &Json) -> anyhow::Result<()> {
         let result = written.value();
         let is_piped = !self.as_json && self.directory.is_none() && !output::is_terminal();
-        match items(&result["contents"]) {
-            [only] if is_piped => match only["blob"].as_str() {
-                Some(encoded) => output::raw(&decode(encoded)?),
-                None => output::raw(text(&only["text"]).as_bytes()),
+        match parts(&result["contents"]) {
+            [only] if is_piped => match (only["blob"].as_str(), words(only)) {
+                (Some(encoded), _) => output::raw(&decode(encoded)?),
+                (None, Some(text)) => output::raw(text.as_bytes()),
+                (None, None) => output::json(only),
             },
             contents => contents.iter().for_each(|part| self.part(part)),
         }
@@ -141,7 +147,7 @@ impl Printer {
                 self.failure.get_or_insert(error);
             }
         } else if !self.as_json {
-            match part["text"].as_str().or(part["uri"].as_str()) {
+            match words(part).or(part["uri"].as_str()) {
                 Some(text) => print_text(text),
                 None => output::json(part),
             }
@@ -181,6 +187,30 @@ impl Printer {
         }
         Ok(())
     }
+}
+
+/// A list's items. Some servers send one part, or bare text, in the place of the list.
+fn parts(content: &Value) -> &[Value] {
+    match content {
+        Value::Null | Value::Array(_) => items(content),
+        part => std::slice::from_ref(part),
+    }
+}
+
+fn words(part: &Value) -> Option<&str> {
+    part["text"].as_str().or(part.as_str())
+}
+
+fn is_blank(part: &Value) -> bool {
+    words(part).is_some_and(|text| text.trim().is_empty())
+}
+
+/// What a result has beside its `content`. Members that MCP does not name count only if `any`.
+fn data(result: &Json, any: bool) -> Option<Json> {
+    let usual = ["content", "structuredContent", "isError", "resultType", "_meta"];
+    let has_others = || any && result.members().iter().any(|(key, _)| !usual.contains(&key));
+    let structured = result.get("structuredContent").filter(|it| *it != Json::NULL);
+    structured.or_else(|| has_others().then(|| result.clone()))
 }
 
 /// A terminal gets text that cannot control it, and a pipe gets the text as it is.

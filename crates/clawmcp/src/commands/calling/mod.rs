@@ -4,10 +4,12 @@ mod arguments;
 pub(crate) mod call;
 mod content;
 mod form;
+mod help;
 mod indent;
 pub(crate) mod prompt;
 pub(crate) mod read;
 mod schema;
+mod target;
 mod terminal;
 
 use std::path::PathBuf;
@@ -57,11 +59,7 @@ impl Session {
     ) -> anyhow::Result<ExitCode> {
         output::init_logging(flags.verbose);
         let config = context.config()?;
-        let saved = clawmcp_registry::internal::find(&config, name)?;
-        if !saved.is_enabled() {
-            return Err(clawmcp_registry::Error::Disabled(saved.name().to_owned()).into());
-        }
-        let server = saved.require_valid()?;
+        let server = &target::server(&config, name)?;
         probing::warn_of_variables(server);
         let printer = Printer::new(flags)?;
         let options =

@@ -19,7 +19,7 @@ use crate::output;
   clawmcp prompt docs
   clawmcp prompt docs review language=rust")]
 pub(crate) struct PromptArgs {
-    /// The server
+    /// A saved server, or a URL
     server: String,
     /// The prompt [default: list the prompts]
     name: Option<String>,

@@ -15,7 +15,7 @@ use crate::output::{self, Cell, FAINT, Table};
   clawmcp read docs
   clawmcp read docs file:///logo.png > logo.png")]
 pub(crate) struct ReadArgs {
-    /// The server
+    /// A saved server, or a URL
     server: String,
     /// The resource [default: list the resources and their templates]
     uri: Option<String>,

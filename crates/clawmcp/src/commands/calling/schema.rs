@@ -59,6 +59,12 @@ impl<'s> Schema<'s> {
         items(&self.root["required"]).iter().any(|required| required == name)
     }
 
+    /// Whether each form of this object requires the property.
+    pub(super) fn always_requires(&self, name: &str) -> bool {
+        let mut forms = self.branches.iter().filter(|branch| branch.get("properties").is_some());
+        forms.all(|form| items(&form["required"]).iter().any(|required| required == name))
+    }
+
     /// The schema of its items, if it takes a list.
     pub(super) fn item(&self) -> Option<Self> {
         self.allows("array").then(|| Self::within(self.root, self.all("items").collect()))
