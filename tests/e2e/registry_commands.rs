@@ -328,3 +328,29 @@ fn completions_know_the_flags() {
         assert!(home().run(&["completions", shell]).success().mentions("no-probe"), "{shell}");
     }
 }
+
+#[test]
+fn tools_says_what_became_visible_and_switches_single_tools() {
+    let home = home();
+    home.write_servers(&json!({"s": {"command": "c", "toolFilter": {"exclude": ["drop", "rm*"]}}}));
+    for (flags, filter, visible) in [
+        ("--hide a --hide b", json!({"exclude": ["drop", "rm*", "a", "b"]}), ""),
+        ("--show a", json!({"exclude": ["drop", "rm*", "b"]}), "a"),
+        ("--exclude b,c", json!({"exclude": ["b", "c"]}), "drop, rm*"),
+        ("--include x", json!({"exclude": ["b", "c"], "include": ["x"]}), ""),
+        (
+            "--include x,y,b --exclude d",
+            json!({"exclude": ["d"], "include": ["b", "x", "y"]}),
+            "b, y",
+        ),
+        ("--clear", json!(null), "d, every tool that the filter does not hide"),
+    ] {
+        let line = format!("tools s {flags}");
+        let said = home.run(&line.split(' ').collect::<Vec<_>>()).success().stderr;
+        assert_eq!(said.trim_start_matches("hint: s: now visible:").trim(), visible, "{flags}");
+        assert_eq!(saved(&home)["s"]["toolFilter"], filter, "{flags}");
+    }
+    home.run(&["tools", "s", "--exclude", "rm*"]).success();
+    home.run(&["tools", "s", "--hide", "a", "--show", "rmdir"]).failure("`rm*` is a pattern");
+    assert_eq!(saved(&home)["s"]["toolFilter"], json!({"exclude": ["rm*"]}));
+}

@@ -22,13 +22,22 @@ impl Registry {
     /// Changes a server's `toolFilter` so that it offers or hides this tool, and no other.
     #[doc(hidden)]
     pub fn switch_tool(&self, name: &str, tool: &str, on: bool) -> Result<(), Error> {
+        self.switch_tools(name, &[(tool, on)])
+    }
+
+    /// [`Self::switch_tool`] for each tool in turn, in one write.
+    #[doc(hidden)]
+    pub fn switch_tools(&self, name: &str, switches: &[(&str, bool)]) -> Result<(), Error> {
         self.edit(|draft| {
             let saved = find(draft.before(), name)?;
             saved.require_valid()?;
             let (name, mut entry) = (saved.name().to_owned(), saved.modernized());
             // As written, so that references in it stay references.
-            let filter = serde_json::from_value(entry["toolFilter"].clone()).unwrap_or_default();
-            let filter = switched(filter, tool, on)?;
+            let mut filter: ToolFilter =
+                serde_json::from_value(entry["toolFilter"].clone()).unwrap_or_default();
+            for (tool, on) in switches {
+                filter = switched(filter, tool, *on)?;
+            }
             if filter != ToolFilter::default() {
                 entry["toolFilter"] = serde_json::json!(filter);
             } else if let Some(members) = entry.as_object_mut() {

@@ -9,7 +9,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::calling::{call, prompt, read};
 use crate::commands::{
     add, audit, config, configure, connect, console, doctor, export, hub, import, inspect, logs,
-    probe, reload, replace, serve, sign_in,
+    probe, reload, replace, serve, sign_in, tools,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -68,7 +68,7 @@ enum Command {
     /// Change some of a server's settings
     Configure(Box<configure::ConfigureArgs>),
     /// Choose which of a server's tools are offered
-    Tools(configure::ToolsArgs),
+    Tools(tools::ToolsArgs),
     /// Sign in to a server that uses OAuth
     Login(sign_in::LoginArgs),
     /// Forget a server's sign-in
@@ -163,7 +163,7 @@ impl Cli {
             Command::Add(args) => add::run(&args, context),
             Command::Set(args) => replace::set(&args, context),
             Command::Configure(args) => configure::run(&args, context),
-            Command::Tools(args) => configure::tools(&args, context),
+            Command::Tools(args) => tools::run(&args, context),
             Command::Login(args) => sign_in::login(&args, context),
             Command::Logout(args) => sign_in::logout(&args, context),
             Command::Unset(args) => replace::unset(&args, context),

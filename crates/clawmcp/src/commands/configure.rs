@@ -1,12 +1,12 @@
-//! `configure` and `tools`, which change part of an entry.
+//! `configure`, which changes part of an entry.
 
 use std::process::ExitCode;
 
 use clawmcp_registry::Registry;
 use serde_json::{Map, Value};
 
-use super::entry_flags::{EntryFlags, FilterFlags, merge};
-use super::{ignored, saving};
+use super::entry_flags::{EntryFlags, merge};
+use super::{ignored, saving, tools};
 use crate::context::Context;
 use crate::output;
 
@@ -71,23 +71,6 @@ struct Removals {
     no_parallel: bool,
 }
 
-#[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  clawmcp tools files --include 'read_*,list_directory' --exclude read_secret"
-)]
-pub(crate) struct ToolsArgs {
-    /// The server
-    name: String,
-    #[command(flatten)]
-    filter: FilterFlags,
-    /// Remove the filter, and offer every tool
-    #[arg(long)]
-    clear: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
 pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let mut changes = args.flags.stdio.changes()?;
     changes.extend(args.flags.http.changes()?);
@@ -127,6 +110,7 @@ pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<Exi
         None
     };
     context.registry().update(&args.name, change)?;
+    tools::report_visible(&args.name, &config, context);
     ignored::warn_of_saved(&args.name, probe.is_some(), context);
     Ok(saving::confirm(
         &format!("Updated MCP server \"{}\" in", args.name),
@@ -168,29 +152,4 @@ fn remove_from(entry: &mut Map<String, Value>, block: &str, is_unwanted: impl Fn
             entry.shift_remove(block);
         }
     }
-}
-
-pub(crate) fn tools(args: &ToolsArgs, context: &Context) -> anyhow::Result<ExitCode> {
-    anyhow::ensure!(
-        args.clear || args.filter.is_given(),
-        "give --include, --exclude or --clear; `clawmcp probe NAME` lists the tools"
-    );
-    let lists = args.filter.lists(|names| {
-        names.sort_unstable();
-        names.dedup();
-    });
-    context.registry().update(&args.name, |entry| {
-        if args.clear || lists.is_empty() {
-            entry.shift_remove("toolFilter");
-        } else {
-            merge(entry, &Map::from_iter([("toolFilter".to_owned(), lists.into())]));
-        }
-    })?;
-    Ok(saving::confirm(
-        &format!("Updated the tools of \"{}\" in", args.name),
-        &args.name,
-        None,
-        args.json,
-        context,
-    ))
 }

@@ -23,3 +23,4 @@ pub(crate) mod replace;
 mod saving;
 pub(crate) mod serve;
 pub(crate) mod sign_in;
+pub(crate) mod tools;
