@@ -99,6 +99,10 @@ fn each_client_is_read_in_its_own_terms() {
             let home = home();
             home.write(file, json!({key: {"a": theirs}}).to_string());
             import(&home, args).success();
+            let mut ours = ours.clone();
+            if file.starts_with("app/") {
+                ours["cwd"] = json!(home.path().join("app"));
+            }
             assert_eq!(saved(&home), json!({"a": ours}), "{file}");
         }
     }
@@ -132,9 +136,10 @@ fn what_is_off_there_stays_off() {
     home.write("app/.codex/config.toml", "[mcp_servers.untrusted]\ncommand = 'run'\n");
     import(&home, &[]).success();
     let off = json!({"command": "run", "enabled": false});
+    let off_here = json!({"command": "run", "enabled": false, "cwd": app});
     let expected = json!({
         "local": {"command": "node", "args": ["server.js"], "cwd": app},
-        "claude": off, "untrusted": off, "g1": off, "g2": off, "o1": off,
+        "claude": off, "untrusted": off_here, "g1": off, "g2": off, "o1": off_here,
         "o2": {"command": "run", "toolFilter": {"exclude": ["rm*"]}},
     });
     assert_eq!(saved(&home), expected);

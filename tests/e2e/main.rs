@@ -31,6 +31,7 @@ mod hub_shared;
 mod hub_supervision;
 mod hub_tools;
 mod import;
+mod import_layouts;
 mod launch;
 mod logs;
 mod openclaw_tokens;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{ClientError, toml};
 
 /// Claude Code keeps each project's history beside its servers, so its file grows large.
-const MAX_BYTES: u64 = 64 * 1024 * 1024;
+pub(super) const MAX_BYTES: u64 = 64 * 1024 * 1024;
 
 pub(super) struct ClientFile {
     pub(super) path: PathBuf,
@@ -22,7 +22,10 @@ impl ClientFile {
     pub(super) fn read(path: &Path, is_toml: bool) -> Result<Option<Self>, ClientError> {
         let text = files::if_present(files::read_exact_text(path, MAX_BYTES))
             .map_err(|cause| ClientError::Read { path: path.to_owned(), cause })?;
-        let Some(text) = text else { return Ok(None) };
+        text.map(|text| Self::parse(path, text, is_toml)).transpose()
+    }
+
+    pub(super) fn parse(path: &Path, text: String, is_toml: bool) -> Result<Self, ClientError> {
         let root = if is_toml {
             toml::parse(&text)
         } else {
@@ -33,7 +36,7 @@ impl ClientFile {
         if !file.root.is_object() {
             return Err(file.malformed("expected an object, `{ … }`"));
         }
-        Ok(Some(file))
+        Ok(file)
     }
 
     pub(super) fn empty(path: &Path) -> Self {

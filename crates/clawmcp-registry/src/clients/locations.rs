@@ -39,7 +39,10 @@ impl Locations {
         };
         match client {
             Client::Claude => vec![self.directory("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
-            Client::ClaudeDesktop => vec![native.join("Claude/claude_desktop_config.json")],
+            Client::ClaudeDesktop => {
+                let roots = self.packaged_claude().into_iter().chain([native]);
+                roots.map(|root| root.join("Claude/claude_desktop_config.json")).collect()
+            }
             Client::Codex => vec![self.directory("CODEX_HOME", ".codex").join("config.toml")],
             Client::Gemini => {
                 vec![self.directory("GEMINI_CLI_HOME", "").join(".gemini/settings.json")]
@@ -61,6 +64,7 @@ impl Locations {
             Client::OpenCode => setting(&self.environment, "OPENCODE_CONFIG")
                 .into_iter()
                 .chain(json_or_jsonc(&xdg.join("opencode/opencode")))
+                .chain([xdg.join("opencode/config.json")])
                 .collect(),
             Client::Mcporter => match setting(&self.environment, "MCPORTER_CONFIG") {
                 Some(file) => vec![file],
@@ -85,12 +89,31 @@ impl Locations {
                 &["config/mcporter.json"]
             }
             Client::OpenCode => {
-                let directories = self.project_directories();
+                // Any `.opencode` wins over a plain file, and the outermost over the others.
+                let plain: Vec<_> = self.project_directories().map(Path::to_owned).collect();
+                let hidden = plain.iter().rev().map(|at| at.join(".opencode"));
+                let directories = hidden.chain(plain.iter().cloned());
                 return directories.flat_map(|at| json_or_jsonc(&at.join("opencode"))).collect();
             }
             Client::Mcporter | Client::ClaudeDesktop | Client::Windsurf => &[],
         };
-        names.iter().map(|name| self.project.join(name)).collect()
+        let directories: Vec<_> = match client {
+            Client::Claude => self.project.ancestors().collect(),
+            Client::Gemini | Client::Mcporter => vec![&self.project],
+            // Codex looks this far, and an editor's workspace is one of these.
+            _ => self.project_directories().collect(),
+        };
+        directories.iter().flat_map(|at| names.iter().map(|name| at.join(name))).collect()
+    }
+
+    /// Where Windows moves `%APPDATA%` for the packaged Claude Desktop.
+    fn packaged_claude(&self) -> Vec<PathBuf> {
+        let packages = setting(&self.environment, "LOCALAPPDATA").map(|it| it.join("Packages"));
+        let entries = packages.and_then(|it| it.read_dir().ok()).into_iter().flatten().flatten();
+        let claudes = entries.filter(|it| it.file_name().to_string_lossy().starts_with("Claude_"));
+        let mut roots: Vec<_> = claudes.map(|it| it.path().join("LocalCache/Roaming")).collect();
+        roots.sort();
+        roots
     }
 
     /// The project's directory, and those above it up to its repository's root.

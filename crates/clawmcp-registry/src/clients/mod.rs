@@ -4,6 +4,7 @@ mod client;
 mod export;
 mod file;
 mod import;
+mod layout;
 mod locations;
 mod rules;
 mod switches;

@@ -1,5 +1,6 @@
 //! `import`: take servers from other clients.
 
+use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use super::clients::{locations, print_notes};
 use crate::context::Context;
+use crate::failure::Advised;
 use crate::output::{self, Cell, DOUBTFUL, FAINT, GOOD, Table, counted};
 
 #[derive(clap::Args)]
@@ -19,11 +21,15 @@ use crate::output::{self, Cell, DOUBTFUL, FAINT, GOOD, Table, counted};
 Examples:
   clawmcp import --dry-run
   clawmcp import codex
-  clawmcp import ~/work/app/.mcp.json", client_ids().join(", ")))]
+  clawmcp import ~/work/app/.mcp.json --server docs
+  clawmcp import - < snippet.json", client_ids().join(", ")))]
 pub(crate) struct ImportArgs {
-    /// A client, or a file of one [default: every client]
+    /// A client, a file of one, or - for a snippet on standard input [default: every client]
     #[arg(value_name = "CLIENT|FILE")]
     source: Option<PathBuf>,
+    /// Take only this server; repeat it for more. It also names a snippet that is one entry
+    #[arg(long = "server", value_name = "NAME")]
+    servers: Vec<String>,
     /// Show what would be imported, and save nothing
     #[arg(long)]
     dry_run: bool,
@@ -42,7 +48,11 @@ struct Document<'r> {
 }
 
 pub(crate) fn run(args: &ImportArgs, context: &Context) -> anyhow::Result<ExitCode> {
-    let import = find(args.source.as_deref(), &locations(context)?)?;
+    let mut import = find(args, &locations(context)?)?;
+    if !args.servers.is_empty() {
+        require_found(&args.servers, &import, context)?;
+        import.keep_only(&args.servers);
+    }
     let mut report = import.preview(&context.config()?);
     if !args.dry_run && added(&report) > 0 {
         report = import.apply(&context.registry())?;
@@ -64,9 +74,29 @@ fn client_ids() -> Vec<&'static str> {
     Client::ALL.iter().map(|client| client.id()).collect()
 }
 
-fn find(source: Option<&Path>, locations: &Locations) -> anyhow::Result<Import> {
-    let Some(path) = source else { return Ok(Import::from_clients(Client::ALL, locations)) };
+fn require_found(names: &[String], import: &Import, context: &Context) -> anyhow::Result<()> {
+    let Some(name) = names.iter().find(|name| !import.names().any(|it| it == *name)) else {
+        return Ok(());
+    };
+    let unreadable = import.preview(&context.config()?).unreadable;
+    let hint = match (closest(name, import.names()), unreadable.first()) {
+        (Some(meant), _) => format!("did you mean `{meant}`?"),
+        (None, Some(cause)) => format!("a file could not be read: {cause}"),
+        (None, None) => "--dry-run without --server lists them".to_owned(),
+    };
+    Err(Advised { message: format!("found no server named `{name}` to import"), hint }.into())
+}
+
+fn find(args: &ImportArgs, locations: &Locations) -> anyhow::Result<Import> {
+    let Some(path) = &args.source else { return Ok(Import::from_clients(Client::ALL, locations)) };
     let word = path.to_string_lossy();
+    if word == "-" {
+        if stdin().is_terminal() {
+            output::hint("paste the snippet, then end it with Ctrl-D (on Windows, Ctrl-Z)");
+        }
+        let name = args.servers.first().map(String::as_str);
+        return Ok(Import::from_snippet(stdin(), name, locations)?);
+    }
     if let Some(client) = Client::named(&word) {
         return Ok(Import::from_clients(&[client], locations));
     }

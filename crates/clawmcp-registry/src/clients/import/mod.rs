@@ -2,6 +2,7 @@
 
 mod entry;
 mod references;
+mod snippet;
 mod sources;
 
 use std::fmt;
@@ -88,6 +89,27 @@ impl Import {
         let mut import = Self::new(locations);
         import.read_file(path)?;
         Ok(import)
+    }
+
+    /// Reads pasted JSON or TOML. `name` is for a snippet that is one entry alone.
+    pub fn from_snippet(
+        input: impl std::io::Read,
+        name: Option<&str>,
+        locations: &Locations,
+    ) -> Result<Self, ClientError> {
+        let mut import = Self::new(locations);
+        import.read_snippet(snippet::read(Path::new("-"), input, name)?)?;
+        Ok(import)
+    }
+
+    /// The names of the servers that were found.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.found.iter().map(|found| found.name.trim())
+    }
+
+    /// Forgets the servers that have none of these names.
+    pub fn keep_only(&mut self, names: &[String]) {
+        self.found.retain(|found| names.iter().any(|name| name == found.name.trim()));
     }
 
     fn new(locations: &Locations) -> Self {

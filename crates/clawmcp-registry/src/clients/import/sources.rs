@@ -1,33 +1,30 @@
 //! Finds the entries in clients' files.
 
+use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::Import;
+use super::{Import, snippet};
 use crate::clients::file::ClientFile;
+use crate::clients::layout::{KEYS, Layout};
 use crate::clients::rules::Rules;
 use crate::clients::switches::{Switches, settings_for};
 use crate::clients::{Client, ClientError, Locations};
 
-/// Where servers may be in a file of unknown origin, and whose key that is.
-const KEYS: [(&str, Option<Client>); 5] = [
-    ("mcpServers", None),
-    ("mcp_servers", Some(Client::Codex)),
-    ("context_servers", Some(Client::Zed)),
-    ("servers", Some(Client::VsCode)),
-    ("mcp", Some(Client::OpenCode)),
-];
 /// How the path of a client's file ends, where its keys do not give it away.
-const ENDINGS: [(&str, Client); 8] = [
+const ENDINGS: [(&str, Client); 11] = [
     (".claude.json", Client::Claude),
     (".mcp.json", Client::Claude),
     ("claude_desktop_config.json", Client::ClaudeDesktop),
     (".gemini/settings.json", Client::Gemini),
     (".cursor/mcp.json", Client::Cursor),
     ("mcp_config.json", Client::Windsurf),
+    ("opencode.json", Client::OpenCode),
+    ("opencode.jsonc", Client::OpenCode),
+    ("opencode/config.json", Client::OpenCode),
     ("mcporter.json", Client::Mcporter),
     ("mcporter.jsonc", Client::Mcporter),
 ];
@@ -40,6 +37,8 @@ pub(super) struct Found {
     pub(super) file: PathBuf,
     /// The project that it belongs to, if it does not apply everywhere.
     pub(super) project: Option<PathBuf>,
+    /// Whether its client is known to start it in that project.
+    pub(super) starts_in_project: bool,
     /// Why its client does not start it, if that is said outside the entry.
     pub(super) switched_off: Option<&'static str>,
     /// What its client says about its tools outside the entry.
@@ -61,21 +60,18 @@ impl Import {
             }
         }
         let first = self.found.len();
-        let project = self.locations.project.clone();
         for file in &files {
             self.take_local(Some(client), file);
         }
         for file in &files {
-            let project = project_files.contains(&file.path).then_some(project.as_path());
-            // VS Code's portable files have the common key.
-            let key = Some(client.servers_key()).filter(|key| file.root.get(key).is_some());
-            if let Err(error) = self.take(Some(client), file, key.unwrap_or("mcpServers"), project)
-            {
-                self.report(&error);
+            let project = project_of(&file.path).filter(|_| project_files.contains(&file.path));
+            match file.layout(Some(client)) {
+                Ok(layout) => self.take(Some(client), file, layout.unwrap_or_default(), project),
+                Err(error) => self.report(&error),
             }
         }
         if client == Client::OpenCode {
-            self.merge_layers(first);
+            self.merge_layers(first, &files);
         }
         // The settings of a client without servers need not be readable.
         if self.found.len() > first {
@@ -84,40 +80,50 @@ impl Import {
     }
 
     pub(super) fn read_file(&mut self, path: &Path) -> Result<(), ClientError> {
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let path = resolve(path, &self.locations.project);
         let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
-        let mut file = ClientFile::read(&path, is_toml)?.ok_or_else(|| ClientError::Read {
-            path: path.clone(),
-            cause: io::Error::new(io::ErrorKind::NotFound, "there is no such file"),
-        })?;
-        // VS Code's older `settings.json` wraps the same block in `mcp`.
-        if file.root["mcp"]["servers"].is_object() {
-            file.root = file.root["mcp"].take();
-        }
-        let by_path = ENDINGS.iter().find(|(ending, _)| path.ends_with(ending));
-        let by_key = KEYS.into_iter().find(|(key, _)| file.root.get(key).is_some());
-        let (key, client) = match (by_path, by_key) {
-            (Some((_, client)), _) => (client.servers_key(), Some(*client)),
-            (None, Some(found)) => found,
-            (None, None) => {
-                let keys = KEYS.map(|(key, _)| format!("`{key}`")).join(", ");
-                return Err(file.malformed(format!("it has no servers; expected one of {keys}")));
-            }
+        // A snippet that was saved as it was copied.
+        let as_snippet = || snippet::read(&path, File::open(&path).ok()?, None).ok();
+        let file = match ClientFile::read(&path, is_toml) {
+            Err(error @ ClientError::Format { .. }) => as_snippet().ok_or(error)?,
+            read => read?.ok_or_else(|| ClientError::Read {
+                path: path.clone(),
+                cause: io::Error::new(io::ErrorKind::NotFound, "there is no such file"),
+            })?,
         };
+        let owner = ENDINGS.iter().find(|(ending, _)| path.ends_with(ending)).map(|it| it.1);
+        let layout = known_layout(&file, owner)?;
+        let client = owner.or(layout.client);
         let is_users = client.is_some_and(|it| self.locations.user_files(it).contains(&path));
         self.take_local(client, &file);
-        let project = project_of(&path).filter(|_| !is_users);
-        self.take(client, &file, key, project)?;
+        let (project, first) = (project_of(&path).filter(|_| !is_users), self.found.len());
+        self.take(client, &file, layout, project);
+        let mut locations = self.locations.clone();
+        if let Some(project) = project.filter(|_| !path.ends_with(".claude.json")) {
+            project.clone_into(&mut locations.project);
+        }
+        // A copy of a user's file, or a download, is no project's.
+        let is_projects = client.is_some_and(|it| locations.project_files(it).contains(&path))
+            || path.ends_with("config/mcporter.json");
+        self.found[first..].iter_mut().for_each(|found| found.starts_in_project &= is_projects);
         if let Some(client) = client {
-            let mut locations = self.locations.clone();
-            if let Some(project) = project.filter(|_| !path.ends_with(".claude.json")) {
-                project.clone_into(&mut locations.project);
-            }
             self.apply_switches(0, client, &[file], &locations);
         }
         // A file that the user names needs no trust of Codex's.
         if client == Some(Client::Codex) {
             self.found.iter_mut().for_each(|found| found.switched_off = None);
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_snippet(&mut self, file: ClientFile) -> Result<(), ClientError> {
+        let (layout, locations) = (known_layout(&file, None)?, self.locations.clone());
+        let client = layout.client;
+        self.take(client, &file, layout, Some(&locations.project));
+        self.found.iter_mut().for_each(|found| found.starts_in_project = false);
+        // These two keep their denials beside their servers.
+        if let Some(client @ (Client::OpenCode | Client::Zed)) = client {
+            self.apply_switches(0, client, &[file], &locations);
         }
         Ok(())
     }
@@ -132,14 +138,12 @@ impl Import {
         &mut self,
         client: Option<Client>,
         file: &ClientFile,
-        key: &str,
+        layout: Layout,
         project: Option<&Path>,
-    ) -> Result<(), ClientError> {
-        let servers = file.servers(key)?;
-        self.found
-            .extend(servers.into_iter().map(|named| Found::new(named, client, file, project)));
+    ) {
+        let servers = layout.servers.into_iter();
+        self.found.extend(servers.map(|named| Found::new(named, client, file, project)));
         self.files.push(file.path.clone());
-        Ok(())
     }
 
     /// Claude Code keeps a user's private servers for each project in its user file.
@@ -151,10 +155,16 @@ impl Import {
     }
 
     /// Fills each entry's missing keys from the entries of that name beneath it.
-    fn merge_layers(&mut self, first: usize) {
+    fn merge_layers(&mut self, first: usize, files: &[ClientFile]) {
+        // In OpenCode 2's layout an entry replaces those beneath it.
+        let is_whole = |found: &Found| {
+            let file = files.iter().find(|file| file.path == found.file);
+            file.and_then(ClientFile::nested_servers).is_some_and(|it| it.contains_key(&found.name))
+        };
         let mut merged = IndexMap::<String, Found>::new();
         for lower in self.found.split_off(first) {
             match merged.get_mut(&lower.name) {
+                Some(upper) if is_whole(upper) => {}
                 Some(upper) => fill(&mut upper.entry, lower.entry),
                 None => drop(merged.insert(lower.name.clone(), lower)),
             }
@@ -192,14 +202,32 @@ impl Found {
         project: Option<&Path>,
     ) -> Self {
         let (file, project) = (file.path.clone(), project.map(Path::to_owned));
-        Self { name, entry, client, file, project, switched_off: None, rules: Rules::default() }
+        let (starts_in_project, rules) = (project.is_some(), Rules::default());
+        Self { name, entry, client, file, project, starts_in_project, switched_off: None, rules }
     }
+}
+
+/// An absolute path without leading `..`, since it may be saved as a `cwd`.
+fn resolve(path: &Path, working_directory: &Path) -> PathBuf {
+    let steps_up = path.components().take_while(|part| *part == Component::ParentDir).count();
+    let path = match working_directory.ancestors().nth(steps_up) {
+        Some(base) => base.join(path.components().skip(steps_up).collect::<PathBuf>()),
+        None => working_directory.join(path),
+    };
+    path.components().collect()
+}
+
+fn known_layout(file: &ClientFile, owner: Option<Client>) -> Result<Layout, ClientError> {
+    file.layout(owner)?.or_else(|| owner.map(|_| Layout::default())).ok_or_else(|| {
+        let keys = KEYS.map(|(key, _)| format!("`{key}`")).join(", ");
+        file.malformed(format!("it has no servers; expected one of {keys}"))
+    })
 }
 
 /// The directory that holds a file, or that holds its `.vscode`, `.cursor` or the like.
 fn project_of(file: &Path) -> Option<&Path> {
     let directory = file.parent()?;
-    let is_settings = [".vscode", ".cursor", ".gemini", ".codex", ".zed"]
+    let is_settings = [".vscode", ".cursor", ".gemini", ".codex", ".zed", ".opencode"]
         .iter()
         .any(|name| directory.ends_with(name));
     if is_settings { directory.parent() } else { Some(directory) }

@@ -43,7 +43,9 @@ impl Locations {
     /// Claude Code's settings for the user, the working directory and its repository.
     pub(in crate::clients) fn claude_settings(&self) -> Vec<PathBuf> {
         let mut paths = vec![self.directory("CLAUDE_CONFIG_DIR", ".claude").join("settings.json")];
-        for path in self.project_directories().flat_map(of_project) {
+        // Servers come from further up too, and their denials must come with them.
+        let with_servers = self.project.ancestors().filter(|at| at.join(".mcp.json").exists());
+        for path in self.project_directories().chain(with_servers).flat_map(of_project) {
             if !paths.contains(&path) {
                 paths.push(path);
             }

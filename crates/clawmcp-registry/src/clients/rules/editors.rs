@@ -7,7 +7,8 @@ use crate::clients::{Client, ClientError, Locations};
 /// `Mcp(SERVER:TOOL)` in the command-line agent's `permissions.deny`.
 pub(super) fn read_cursor(rules: &mut Rules, locations: &Locations) -> Result<(), ClientError> {
     let user = locations.directory("CURSOR_CONFIG_DIR", ".cursor").join("cli-config.json");
-    for file in read_all([user, locations.project.join(".cursor/cli.json")])? {
+    let projects = locations.project_directories().map(|at| at.join(".cursor/cli.json"));
+    for file in read_all(std::iter::once(user).chain(projects))? {
         for rule in words(&file.root["permissions"]["deny"]) {
             if let Some(name) = rule.strip_prefix("Mcp(").and_then(|it| it.strip_suffix(')')) {
                 let name = name.replace('?', "*");

@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{ASKS, CONDITIONAL, Effect, Rules, Target, members};
+use super::{ASKS, CONDITIONAL, Effect, Rules, Target, items, members};
 use crate::clients::file::ClientFile;
 
 pub(super) fn read(rules: &mut Rules, files: &[ClientFile]) {
@@ -21,6 +21,9 @@ pub(super) fn read(rules: &mut Rules, files: &[ClientFile]) {
             }
         }
     }
+    for file in files.iter().rev() {
+        read_lists(rules, file);
+    }
     for file in files {
         let agents = members(&file.root["agent"]).map(|(_, agent)| agent);
         let blocks = agents.flat_map(|agent| [&agent["tools"], &agent["permission"]]);
@@ -28,6 +31,36 @@ pub(super) fn read(rules: &mut Rules, files: &[ClientFile]) {
             if effects(setting).iter().any(|effect| *effect != Effect::Allow) {
                 add(rules, &file.path, key, Effect::Other("holds for only one agent"));
             }
+        }
+    }
+}
+
+/// OpenCode 2's ordered lists.
+fn read_lists(rules: &mut Rules, ClientFile { path, root, .. }: &ClientFile) {
+    for rule in items(&root["permissions"]) {
+        let Some(action) = rule["action"].as_str() else { continue };
+        if rule["resource"].as_str().is_none_or(|resource| resource == "*") {
+            for effect in effects(&rule["effect"]) {
+                add(rules, path, action, *effect);
+            }
+        } else if rule["effect"] != "allow" {
+            add(rules, path, action, CONDITIONAL);
+        }
+    }
+    for rule in members(&root["agents"]).flat_map(|(_, agent)| items(&agent["permissions"])) {
+        if let Some(action) = rule["action"].as_str().filter(|_| rule["effect"] != "allow") {
+            add(rules, path, action, Effect::Other("holds for only one agent"));
+        }
+    }
+    for policy in items(&root["policies"]).chain(items(&root["experimental"]["policies"])) {
+        let is_ours = policy["action"] == "mcp.use" || policy["action"] == "tool.use";
+        if let Some(resource) = policy["resource"].as_str()
+            && is_ours
+            && policy["effect"] == "deny"
+        {
+            let pattern = format!("{resource}*");
+            let target = Target::Joined { pattern, separator: "_" };
+            rules.add(path, resource, Effect::Other("is a policy"), target);
         }
     }
 }

@@ -3,10 +3,12 @@
 //! Clients seldom give one key two meanings, so one reader knows all their keys. It removes each
 //! key that it understands, and reports those that remain.
 
+mod oauth;
+
 use std::path::Path;
 
-use clawmcp_config::schema::ToolFilter;
-use clawmcp_config::{Environment, narrowing};
+use clawmcp_config::schema::{ApprovalMode, ToolFilter};
+use clawmcp_config::{Environment, Server, narrowing};
 use serde_json::{Map, Value, json};
 
 use super::references::References;
@@ -39,7 +41,7 @@ pub(super) fn convert(
         Some(command) => reader.program(command)?,
         None => reader.remote(kind.as_ref().and_then(Value::as_str))?,
     }
-    reader.timeouts()?;
+    reader.timeouts();
     reader.filter()?;
     reader.denials()?;
     reader.settings();
@@ -148,7 +150,7 @@ impl Reader<'_> {
                 let is_there = |word: &String| {
                     !word.is_empty() && Path::new(word).is_relative() && base.join(word).exists()
                 };
-                words.iter().any(is_there)
+                found.starts_in_project || words.iter().any(is_there)
             }),
         };
         self.ours["cwd"] = cwd.map(|cwd| cwd.to_string_lossy().into_owned()).into();
@@ -165,7 +167,7 @@ impl Reader<'_> {
             "it has neither a `command` nor a `url`"
         })?;
         let url = self.text(&url, "url")?;
-        let kind = kind.map(|kind| kind.to_ascii_lowercase().replace(['-', '_'], ""));
+        let kind = kind.map(|kind| kind.trim().to_ascii_lowercase().replace(['-', '_'], ""));
         // OpenClaw reads a missing transport as SSE, so it is always stated.
         let is_sse = match kind.as_deref() {
             _ if is_http => false,
@@ -173,7 +175,7 @@ impl Reader<'_> {
             // VS Code falls back to SSE.
             Some("http") if self.found.client == Some(Client::VsCode) => looks_like_sse(&url),
             Some("http" | "streamablehttp") => false,
-            None | Some("remote") => looks_like_sse(&url),
+            None | Some("" | "remote") => looks_like_sse(&url),
             Some(_) => return Err("its `type` is none of stdio, http and sse".to_owned()),
         };
         self.ours =
@@ -195,55 +197,29 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn oauth(&mut self) {
-        let block = self.take(&["oauth", "auth"]);
-        if block.as_ref().is_some_and(|block| *block == false || block["enabled"] == false) {
-            return;
+    /// Whether the config can hold an optional setting. If not, it costs only itself.
+    fn fits(&mut self, what: &str, setting: &Value) -> bool {
+        let fits = Server::new("optional", setting, self.references.environment).is_ok();
+        if !fits {
+            self.notes
+                .warn(format!("its {what} has a value that OpenClaw refuses, and is dropped"));
         }
-        let has_block =
-            block.as_ref().is_some_and(|it| it.is_object() || *it == true || it == "oauth");
-        // The block's keys join the entry's, so that those we have no place for are reported.
-        for (key, value) in block.as_ref().and_then(Value::as_object).into_iter().flatten() {
-            if key != "enabled" {
-                self.theirs.insert(format!("oauth.{key}"), value.clone());
-            }
-        }
-        let scope = self.take(&["oauth.scope", "oauth.scopes", "scopes", "oauthScope"]);
-        let scope = scope.map(|scope| match scope.as_array() {
-            Some(list) => {
-                list.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ").into()
-            }
-            None => scope,
-        });
-        let settings = [
-            ("scope", scope.filter(|scope| scope != "")),
-            (
-                "redirectUrl",
-                self.take(&["oauth.redirectUri", "oauth.redirectUrl", "oauthRedirectUrl"]),
-            ),
-            (
-                "clientMetadataUrl",
-                self.take(&["oauth.clientMetadataUrl", "oauthClientMetadataUrl"]),
-            ),
-        ];
-        let settings: Map<_, _> = settings
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
-            .collect();
-        if has_block
-            || !settings.is_empty()
-            || self.theirs.keys().any(|key| key.starts_with("oauth"))
-        {
-            self.ours["auth"] = "oauth".into();
-            self.ours["oauth"] = Some(settings).filter(|settings| !settings.is_empty()).into();
-            self.notes.add(Level::Info, "it uses OAuth; sign-ins are not imported");
-        } else if self.ours["headers"].is_null() {
-            // Other clients start OAuth when a server asks, so their entries show no sign of it.
-            self.notes.add(Level::Info, "if it needs a sign-in, configure it with --auth oauth");
-        }
+        fits
     }
 
-    fn timeouts(&mut self) -> Result<(), String> {
+    /// A switch, which people also write in quotes.
+    fn switch(&mut self, key: &str) -> Option<Value> {
+        let value = self.take(&[key])?;
+        let quoted = value.as_str().and_then(|it| it.trim().to_lowercase().parse::<bool>().ok());
+        Some(quoted.map_or(value, Value::from))
+    }
+
+    fn timeouts(&mut self) {
+        // OpenCode 2 has one for each phase.
+        if let Some(phases) = self.theirs.get("timeout").and_then(Value::as_object).cloned() {
+            self.theirs.shift_remove("timeout");
+            self.theirs.extend(phases.into_iter().map(|(key, it)| (format!("timeout.{key}"), it)));
+        }
         let own = match self.found.client {
             Some(Client::Claude | Client::Gemini) => Some(("timeout", "requestTimeoutMs", 1.0)),
             Some(Client::Zed) => Some(("timeout", "requestTimeoutMs", 1000.0)),
@@ -255,16 +231,20 @@ impl Reader<'_> {
             ("startupTimeoutSec", "connectionTimeoutMs", 1000.0),
             ("startupTimeoutMs", "connectionTimeoutMs", 1.0),
             ("connectionTimeoutMs", "connectionTimeoutMs", 1.0),
+            ("timeout.startup", "connectionTimeoutMs", 1.0),
+            ("timeout.request", "requestTimeoutMs", 1.0),
             ("toolTimeoutSec", "requestTimeoutMs", 1000.0),
             ("requestTimeoutMs", "requestTimeoutMs", 1.0),
         ];
         for (theirs, ours, milliseconds) in common.into_iter().chain(own) {
             if let Some(timeout) = self.take(&[theirs]) {
-                let timeout = timeout.as_f64().ok_or("a timeout must be a number")?;
-                self.ours[ours] = number((timeout * milliseconds).round());
+                let timeout = timeout.as_f64().or_else(|| timeout.as_str()?.trim().parse().ok());
+                match timeout.map(|it| (it * milliseconds).round()) {
+                    Some(it) if it > 0.0 && it.is_finite() => self.ours[ours] = number(it),
+                    _ => self.notes.warn("a timeout that is not a positive number is dropped"),
+                }
             }
         }
-        Ok(())
     }
 
     fn filter(&mut self) -> Result<(), String> {
@@ -311,13 +291,22 @@ impl Reader<'_> {
     }
 
     fn settings(&mut self) {
-        for key in ["supportsParallelToolCalls", "sslVerify", "clientCert", "clientKey", "codex"] {
+        for key in ["supportsParallelToolCalls", "sslVerify"] {
+            let value = self.switch(key);
+            self.ours[key] =
+                value.filter(|it| self.fits(&format!("`{key}`"), &json!({key: it}))).into();
+        }
+        for key in ["clientCert", "clientKey", "codex"] {
             self.ours[key] = self.take(&[key]).into();
         }
-        if let Some(mode) = self.take(&["defaultToolsApprovalMode"]) {
+        if let Some(mut mode) = self.take(&["defaultToolsApprovalMode"]) {
+            if serde_json::from_value::<ApprovalMode>(mode.clone()).is_err() {
+                self.notes.warn("its `default_tools_approval_mode` is unknown to OpenClaw, and becomes `prompt`");
+                mode = "prompt".into();
+            }
             self.ours["codex"] = json!({"defaultToolsApprovalMode": mode});
         }
-        let [enabled, disabled] = ["enabled", "disabled"].map(|key| self.take(&[key]));
+        let [enabled, disabled] = ["enabled", "disabled"].map(|key| self.switch(key));
         let is_off = enabled.is_some_and(|it| it != true) || disabled.is_some_and(|it| it != false);
         if let Some(reason) = self.found.switched_off {
             self.notes.add(Level::Info, format!("it is saved as disabled: {reason}"));
