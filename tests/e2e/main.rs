@@ -13,6 +13,7 @@ mod console_descriptors;
 mod console_settings;
 mod embedding;
 mod export;
+mod export_clients;
 mod export_denials;
 mod export_hub;
 mod export_openclaw;

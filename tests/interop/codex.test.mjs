@@ -1,4 +1,5 @@
 // The real Codex CLI reads what `clawmcp export codex` writes, and `clawmcp import` reads what Codex writes.
+// The real OpenCode reads its export too.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { once } from "node:events";
@@ -9,16 +10,22 @@ import path from "node:path";
 import { after, test } from "node:test";
 import { promisify } from "node:util";
 
+const OPENCODE = path.join(import.meta.dirname, `node_modules/opencode-linux-${process.arch === "x64" ? "x64-baseline" : process.arch}/bin/opencode`);
+
 // Codex asks each address about OAuth, so something has to answer.
-const listener = http.createServer((_, response) => response.writeHead(404).end()).listen(0, "127.0.0.1");
+const authorizations = new Set();
+const listener = http.createServer((request, response) => {
+  authorizations.add(request.headers.authorization);
+  response.writeHead(404).end();
+}).listen(0, "127.0.0.1");
 await once(listener, "listening");
 after(() => listener.close());
 const ADDRESS = `http://127.0.0.1:${listener.address().port}/mcp`;
 
-function scratchHome(t, servers) {
+function scratchHome(t, servers, variables = {}) {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "codex-test-"));
   t.after(() => fs.rmSync(home, { recursive: true, force: true }));
-  const env = { PATH: process.env.PATH, HOME: home, CLAWMCP_KEY_STORE: "file", CODEX_HOME: path.join(home, "codex") };
+  const env = { ...variables, PATH: process.env.PATH, HOME: home, CLAWMCP_KEY_STORE: "file", CODEX_HOME: path.join(home, "codex") };
   env.OPENCLAW_CONFIG_PATH = path.join(home, "openclaw.json");
   fs.mkdirSync(env.CODEX_HOME);
   fs.writeFileSync(path.join(env.CODEX_HOME, "config.toml"), '# Mine\nmcp_oauth_credentials_store = "file"\n');
@@ -27,6 +34,7 @@ function scratchHome(t, servers) {
   return {
     clawmcp: (...args) => run(process.env.CLAWMCP_BIN, args),
     codex: (...args) => run("codex", ["mcp", ...args]),
+    opencode: (...args) => run(OPENCODE, args),
   };
 }
 
@@ -91,4 +99,27 @@ test("an import reads what Codex saved", async (t) => {
     files: { command: "files", args: ["--root", "/srv"], env: { MODE: "fast" } },
     web: { url: ADDRESS, transport: "streamable-http", headers: { Authorization: "Bearer ${TOKEN}" } },
   });
+});
+
+test("OpenCode reads an export", { skip: process.platform !== "linux" && "only its Linux builds are pinned" }, async (t) => {
+  const { clawmcp, opencode } = scratchHome(t, {
+    memory: { command: "mcp-server-memory", args: ['say "hi"'], env: { PORT: 80, KEY: "${TOKEN}" }, cwd: os.tmpdir(), requestTimeoutMs: 90000 },
+    filtered: { command: "mcp-server-memory", toolFilter: { exclude: ["delete_*"] } },
+    web: { url: ADDRESS, transport: "streamable-http", headers: { Authorization: "Bearer ${TOKEN}" } },
+  }, { TOKEN: "from-the-shell", OPENCODE_DISABLE_MODELS_FETCH: "1", OPENCODE_DISABLE_AUTOUPDATE: "1" });
+  await clawmcp("export", "opencode", "--write");
+
+  const { mcp } = JSON.parse(await opencode("debug", "config"));
+  assert.deepEqual(mcp.memory, {
+    type: "local",
+    command: ["mcp-server-memory", 'say "hi"'],
+    environment: { PORT: "80", KEY: "from-the-shell" },
+    cwd: os.tmpdir(),
+    timeout: 90000,
+  });
+  assert.deepEqual([mcp.web.type, mcp.web.url], ["remote", ADDRESS]);
+  assert.deepEqual(mcp.filtered.command.slice(1), ["connect", "filtered"]);
+  const listed = await opencode("mcp", "list");
+  for (const name of ["memory", "filtered"]) assert.match(listed, new RegExp(`✓ ${name} \\S*connected`));
+  assert.ok(authorizations.has("Bearer from-the-shell"));
 });

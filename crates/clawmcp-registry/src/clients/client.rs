@@ -68,6 +68,11 @@ impl Client {
         }
     }
 
+    /// The key of a program's variables.
+    pub(super) fn env_key(self) -> &'static str {
+        if self == Self::OpenCode { "environment" } else { "env" }
+    }
+
     /// The top-level key that holds its servers.
     pub(super) fn servers_key(self) -> &'static str {
         match self {

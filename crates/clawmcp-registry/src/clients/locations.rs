@@ -106,6 +106,21 @@ impl Locations {
         directories.iter().flat_map(|at| names.iter().map(|name| at.join(name))).collect()
     }
 
+    /// The file that an export goes to: this directory's, or else the user's.
+    pub fn file_to_write(&self, client: Client, in_project: bool) -> Option<PathBuf> {
+        let mut files =
+            if in_project { self.project_files(client) } else { self.user_files(client) };
+        if !matches!(client, Client::ClaudeDesktop | Client::Windsurf | Client::OpenCode) {
+            return files.into_iter().next();
+        }
+        // These have several places, and a new file must not hide the one that is in use.
+        files.retain(|file| !in_project || file.parent() == Some(&self.project));
+        files.retain(|file| file.exists() || file.extension().is_none_or(|it| it != "jsonc"));
+        let has_directory = |file: &&PathBuf| file.parent().is_some_and(Path::exists);
+        let existing = files.iter().find(|file| file.exists());
+        existing.or_else(|| files.iter().find(has_directory)).or(files.first()).cloned()
+    }
+
     /// Where Windows moves `%APPDATA%` for the packaged Claude Desktop.
     fn packaged_claude(&self) -> Vec<PathBuf> {
         let packages = setting(&self.environment, "LOCALAPPDATA").map(|it| it.join("Packages"));

@@ -30,6 +30,9 @@ pub(crate) struct ExportArgs {
     /// For openclaw, the servers that it is to reach through clawmcp [default: those with OAuth]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
+    /// Export only this server; repeat it for more
+    #[arg(long = "server", value_name = "NAME")]
+    servers: Vec<String>,
     /// For openclaw, restore the entries
     #[arg(long)]
     undo: bool,
@@ -48,8 +51,8 @@ pub(crate) struct ExportArgs {
     /// With --write, use the client's file in this directory's project
     #[arg(long, requires = "write")]
     project: bool,
-    /// With --write, use this file
-    #[arg(long, value_name = "PATH", requires = "write", conflicts_with = "project")]
+    /// Merge into this file
+    #[arg(long, value_name = "PATH", conflicts_with = "project")]
     file: Option<PathBuf>,
     /// Connect to the servers whose filter has globs or whose transport is not stated
     #[arg(long)]
@@ -79,7 +82,7 @@ pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCo
         Target::OpenClaw => to_openclaw(args, context),
         Target::Client(client) if args.undo || !args.names.is_empty() => {
             bail!(
-                "server names and --undo are only for `export openclaw`; {client} gets every enabled server"
+                "server names and --undo are only for `export openclaw`; for {client}, use --server NAME"
             )
         }
         Target::Client(client) => to_client(client, args, context),
@@ -99,7 +102,7 @@ fn to_openclaw(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode>
     }
     let export = OpenClawExport {
         program: own_program()?,
-        names: args.names.clone(),
+        names: [&args.names[..], &args.servers].concat(),
         undo: args.undo,
         with_secrets: args.with_secrets,
     };
@@ -133,7 +136,7 @@ fn to_openclaw(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode>
         output::hint("no enabled server uses a clawmcp sign-in; name the servers to export");
     }
     let left_out = rewritten.notes.iter().any(|note| note.level == Level::Error);
-    Ok(if left_out && !args.names.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if left_out && !export.names.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode> {
@@ -141,8 +144,11 @@ fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Re
     if let Some(agent) = args.agent.as_ref().filter(|_| args.hub) {
         AgentPolicy::new(&config, agent)?;
     }
-    let destination = args.write.then(|| destination(client, args, context)).transpose()?;
+    let writes = args.write || args.file.is_some();
+    let destination = writes.then(|| destination(client, args, context)).transpose()?;
     let mut export = Export::to(client)?
+        .for_file(destination.as_deref())
+        .choosing(chosen(&args.servers, &config)?)
         .starting(OwnCommand::new(own_program()?, context.profile.clone()))
         .for_agent(args.agent.clone())
         .with_secrets(args.with_secrets);
@@ -201,6 +207,18 @@ fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Re
     Ok(ExitCode::SUCCESS)
 }
 
+/// The names as they are saved. A server that was asked for must be usable.
+fn chosen(names: &[String], config: &Config) -> anyhow::Result<Vec<String>> {
+    let usable = |name: &String| {
+        let saved = clawmcp_registry::internal::find(config, name)?;
+        if !saved.is_enabled() {
+            bail!(clawmcp_registry::Error::Disabled(saved.name().to_owned()));
+        }
+        Ok(saved.require_valid()?.name().to_owned())
+    };
+    names.iter().map(usable).collect()
+}
+
 /// An absolute path, since a client may have another `PATH`. A package manager's link to us
 /// outlives an upgrade, so it is better than the file that it leads to.
 fn own_program() -> anyhow::Result<String> {
@@ -226,8 +244,11 @@ fn probed(export: Export, config: &Config) -> anyhow::Result<Export> {
 fn with_tokens(mut export: Export, config: &Config) -> anyhow::Result<Export> {
     let credentials = clawmcp_registry::credentials(config);
     let servers = config.servers().iter().filter_map(SavedServer::server);
+    let servers: Vec<_> = servers.filter(|server| export.is_chosen(server.name())).collect();
     runtime::block_on(async {
-        for server in servers.filter(|server| server.is_enabled() && server.uses_oauth()) {
+        for server in
+            servers.into_iter().filter(|server| server.is_enabled() && server.uses_oauth())
+        {
             let Ok(account) = credentials.account(server) else { continue };
             let token = runtime::interruptible(account.token()).await;
             credentials.settle().await;
@@ -243,13 +264,11 @@ fn with_tokens(mut export: Export, config: &Config) -> anyhow::Result<Export> {
 }
 
 fn destination(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Result<PathBuf> {
-    let locations = locations(context)?;
-    let files = match &args.file {
-        Some(file) => vec![file.clone()],
-        None if args.project => locations.project_files(client),
-        None => locations.user_files(client),
+    let file = match &args.file {
+        Some(file) => Some(file.clone()),
+        None => locations(context)?.file_to_write(client, args.project),
     };
-    files.into_iter().next().with_context(|| format!("{client} has no such file"))
+    file.with_context(|| format!("{client} has no such file"))
 }
 
 fn print_merged(merged: &Merged) {

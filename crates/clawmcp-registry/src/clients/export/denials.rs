@@ -48,11 +48,9 @@ impl Denials {
             ..Self::default()
         };
         for file in &files {
-            // VS Code's portable files have the common key.
-            let key = Some(client.servers_key()).filter(|key| file.root.get(key).is_some());
-            let entries = file.servers(key.unwrap_or("mcpServers"))?;
+            let entries = file.layout(Some(client))?.unwrap_or_default().servers;
             let hub = entries.get(HUB_NAME).unwrap_or(&Value::Null);
-            if let Some(text) = hub["env"][narrowing::VARIABLE].as_str() {
+            if let Some(text) = hub[client.env_key()][narrowing::VARIABLE].as_str() {
                 denials.carried.push(narrowing::parse(text).map_err(|why| file.malformed(why))?);
             }
             denials.entries.push(entries);
@@ -71,7 +69,9 @@ impl Denials {
         let pool = Pool::new(servers, PoolOptions::new(Environment::default()));
         // Rules for the hub's own names stop matching once one tool calls all the others.
         let starts_searching = export.search
-            && !self.named(HUB_NAME).any(|hub| words(&hub["args"]).any(|it| it == "--search"));
+            && !self.named(HUB_NAME).any(|hub| {
+                words(&hub["command"]).chain(words(&hub["args"])).any(|it| it == "--search")
+            });
         let mut filters = BTreeMap::new();
         for name in config.servers().iter().map(SavedServer::name).filter(|it| *it != HUB_NAME) {
             let prefix = pool.member(name).map_or(name.to_owned(), |it| it.prefix().to_owned());
@@ -92,7 +92,7 @@ impl Denials {
             let earlier = self.carried.iter().filter_map(|filters| filters.get(name)).cloned();
             filter = narrowing::both(earlier.fold(ToolFilter::default(), narrowing::both), filter);
             if filter != ToolFilter::default() {
-                notes.add(Level::Info, describe(export.client, name, &filter));
+                notes.add(Level::Info, describe(export.reader, name, &filter));
                 filters.insert(name.to_owned(), filter);
             }
         }

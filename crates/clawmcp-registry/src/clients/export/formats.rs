@@ -46,6 +46,17 @@ pub(super) fn entry(
             entry["timeout"] = ours["requestTimeoutMs"].clone();
             entry["oauth"] = scope.map(|scope| json!({"scopes": scope})).into();
         }
+        Client::OpenCode => {
+            // Its one timeout is for connecting and for requests.
+            let stated = ["connectionTimeoutMs", "requestTimeoutMs"].map(|key| ours[key].as_f64());
+            let longest = stated.into_iter().flatten().reduce(f64::max);
+            entry["timeout"] = longest.map(|ms| number(ms.ceil())).into();
+            entry["oauth"] = scope.map(|scope| json!({"scope": scope})).into();
+        }
+        Client::Zed => {
+            let seconds = ours["requestTimeoutMs"].as_f64().map(|ms| (ms / 1000.0).ceil());
+            entry["timeout"] = seconds.map(number).into();
+        }
         _ => {}
     }
     report_the_rest(client, portable, notes);
@@ -68,29 +79,55 @@ pub(super) fn launch(client: Client, reach: &Reach) -> Result<Value, String> {
 }
 
 fn json_launch(client: Client, reach: &Reach) -> Result<Value, String> {
-    let named = |pairs: &[(String, Text)]| {
-        unless_empty(pairs.iter().map(|(key, text)| (key, text.render(client))).collect())
+    let render = |text: &Text| {
+        text.render(client).ok_or_else(|| {
+            format!("it holds a secret or a variable, and {client} takes no reference")
+        })
     };
-    Ok(match reach {
+    let named = |pairs: &[(String, Text)]| {
+        let pairs = pairs.iter().map(|(key, text)| Ok((key, render(text)?)));
+        pairs.collect::<Result<Value, String>>().map(unless_empty)
+    };
+    let is_typed = matches!(client, Client::Claude | Client::Gemini | Client::VsCode);
+    match reach {
         Reach::Program { command, args, env, cwd } => {
-            let takes_cwd = matches!(client, Client::Gemini | Client::VsCode);
+            let takes_cwd = matches!(client, Client::Gemini | Client::VsCode | Client::OpenCode);
             if cwd.is_some() && !takes_cwd {
                 return Err(format!("{client} cannot take `cwd`"));
             }
-            json!({
-                "type": "stdio",
-                "command": command.render(client),
-                "args": unless_empty(args.iter().map(|arg| arg.render(client)).collect()),
-                "env": named(env),
-                "cwd": cwd.as_ref().and_then(|cwd| cwd.render(client)),
-            })
+            let command = render(command)?;
+            let args = args.iter().map(render).collect::<Result<Vec<_>, _>>()?;
+            let mut entry = match client {
+                Client::OpenCode => {
+                    let words = [vec![command], args].concat();
+                    json!({"type": "local", "command": words})
+                }
+                Client::Zed => json!({"command": command, "args": args}),
+                _ => json!({
+                    "type": (is_typed || client == Client::Cursor).then_some("stdio"),
+                    "command": command,
+                    "args": unless_empty(args.into()),
+                }),
+            };
+            entry[client.env_key()] = named(env)?;
+            entry["cwd"] = cwd.as_ref().map(render).transpose()?.into();
+            Ok(entry)
         }
-        Reach::Remote { url, headers, is_sse } => json!({
-            "type": (client != Client::Cursor).then_some(if *is_sse { "sse" } else { "http" }),
-            "url": url.render(client),
-            "headers": named(headers),
-        }),
-    })
+        Reach::Remote { .. } if client == Client::ClaudeDesktop => {
+            Err(format!("the file of {client} takes only programs"))
+        }
+        Reach::Remote { is_sse: true, .. } if client == Client::Zed => {
+            Err("Zed has no SSE".to_owned())
+        }
+        Reach::Remote { url, headers, is_sse } => {
+            let kind = match client {
+                Client::OpenCode => Some("remote"),
+                _ => is_typed.then_some(if *is_sse { "sse" } else { "http" }),
+            };
+            let url_key = if client == Client::Windsurf { "serverUrl" } else { "url" };
+            Ok(json!({"type": kind, url_key: render(url)?, "headers": named(headers)?}))
+        }
+    }
 }
 
 /// Codex expands nothing. It takes the names of variables, in keys of their own.
@@ -139,9 +176,14 @@ fn report_the_rest(client: Client, portable: &Portable, notes: &mut Notes) {
     if signs_in(portable) {
         notes.add(Level::Info, format!("it uses OAuth, and {client} has to sign in by itself"));
     }
-    let is_editor = matches!(client, Client::Cursor | Client::VsCode);
-    let dropped =
-        [("connectionTimeoutMs", client != Client::Codex), ("requestTimeoutMs", is_editor)];
+    let has_no_timeout = matches!(
+        client,
+        Client::Cursor | Client::VsCode | Client::Windsurf | Client::ClaudeDesktop
+    );
+    let dropped = [
+        ("connectionTimeoutMs", !matches!(client, Client::Codex | Client::OpenCode)),
+        ("requestTimeoutMs", has_no_timeout),
+    ];
     let dropped: Vec<_> = dropped
         .iter()
         .filter(|(key, is_lost)| *is_lost && !ours[key].is_null())

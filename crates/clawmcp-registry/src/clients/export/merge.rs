@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use clawmcp_config::{document, files};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::Projection;
 use super::own_entry::{HUB_NAME, is_hub};
@@ -15,15 +15,17 @@ use crate::clients::{Client, ClientError, toml};
 
 /// Keys that say how to reach a server. Ours replace them all, since a mixture would not start,
 /// or would send one server's credentials to another. Any other key is the user's, and stays.
-const LAUNCH_KEYS: [&str; 14] = [
+const LAUNCH_KEYS: [&str; 16] = [
     "type",
     "command",
     "args",
     "env",
+    "environment",
     "env_vars",
     "cwd",
     "url",
     "httpUrl",
+    "serverUrl",
     "headers",
     "http_headers",
     "env_http_headers",
@@ -62,7 +64,8 @@ impl Projection {
         let is_toml = self.client == Client::Codex;
         let file = ClientFile::read(path, is_toml)?.unwrap_or_else(|| ClientFile::empty(path));
         let key = self.client.servers_key();
-        let mut servers = file.servers(key)?;
+        let nested = file.nested_servers().filter(|_| self.client == Client::OpenCode);
+        let mut servers = nested.cloned().map_or_else(|| file.servers(key), Ok)?;
         let mut merged = Merged { path: path.to_owned(), ..Merged::default() };
         merged
             .still_there
@@ -76,7 +79,11 @@ impl Projection {
                 merged.kept_hubs.push(name.clone());
                 continue;
             }
-            let entry = combine(theirs, ours);
+            let mut ours = ours.clone();
+            if nested.is_some() && ours["timeout"].is_number() {
+                ours["timeout"] = json!({"startup": ours["timeout"], "request": ours["timeout"]});
+            }
+            let entry = combine(theirs, &ours);
             match theirs {
                 Some(theirs) if *theirs == entry => {
                     merged.unchanged.push(name.clone());
@@ -95,7 +102,8 @@ impl Projection {
         } else {
             servers.extend(changes);
             let mut root = file.root.clone();
-            root[key] = servers.into();
+            let block = if nested.is_some() { &mut root[key]["servers"] } else { &mut root[key] };
+            *block = servers.into();
             // A blank text has no style to follow, and these clients need strict JSON.
             if file.text.trim().is_empty() {
                 Ok(format!("{root:#}\n"))
@@ -126,8 +134,11 @@ fn write_error(path: &Path, cause: io::Error) -> ClientError {
 
 fn combine(theirs: Option<&Value>, ours: &Value) -> Value {
     let mut entry = theirs.and_then(Value::as_object).cloned().unwrap_or_default();
-    let is_same_server = entry.get("url").or(entry.get("httpUrl")) == ours.get("url")
-        && entry.get("command") == ours.get("command");
+    let url = |entry: &Value| {
+        ["url", "httpUrl", "serverUrl"].iter().find_map(|key| entry.get(key).cloned())
+    };
+    let is_same_server =
+        theirs.and_then(url) == url(ours) && entry.get("command") == ours.get("command");
     entry.retain(|key, _| {
         let key = key.as_str();
         !LAUNCH_KEYS.contains(&key) && (is_same_server || !KEYS_OF_ONE_SERVER.contains(&key))

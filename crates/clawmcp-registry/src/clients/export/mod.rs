@@ -37,7 +37,12 @@ use crate::{Level, ProbeReport};
 
 /// How to hand the enabled servers to one client.
 pub struct Export {
+    /// Whose format is written.
     client: Client,
+    /// Who reads it, and so whose denials hold.
+    reader: Client,
+    /// If not empty, the only servers to export.
+    chosen: Vec<String>,
     agent: Option<String>,
     with_secrets: bool,
     own: OwnCommand,
@@ -66,8 +71,17 @@ struct Entry {
 
 impl Export {
     /// The clients that servers can be exported to.
-    pub const TARGETS: &[Client] =
-        &[Client::Claude, Client::Codex, Client::Gemini, Client::Cursor, Client::VsCode];
+    pub const TARGETS: &[Client] = &[
+        Client::Claude,
+        Client::Codex,
+        Client::Gemini,
+        Client::Cursor,
+        Client::VsCode,
+        Client::ClaudeDesktop,
+        Client::OpenCode,
+        Client::Zed,
+        Client::Windsurf,
+    ];
 
     /// An export in which secrets are references to variables.
     pub fn to(client: Client) -> Result<Self, ClientError> {
@@ -76,6 +90,8 @@ impl Export {
         }
         Ok(Self {
             client,
+            reader: client,
+            chosen: Vec::new(),
             agent: None,
             with_secrets: false,
             own: OwnCommand::new("clawmcp", None),
@@ -84,6 +100,29 @@ impl Export {
             catalogs: HashMap::new(),
             tokens: HashMap::new(),
         })
+    }
+
+    /// Writes what belongs in this file. VS Code's portable files have Claude Code's format.
+    #[must_use]
+    pub fn for_file(self, file: Option<&Path>) -> Self {
+        let is_portable =
+            |file: &Path| file.ends_with(".mcp.json") || file.ends_with("mcp-config.json");
+        if self.reader == Client::VsCode && file.is_some_and(is_portable) {
+            Self { client: Client::Claude, ..self }
+        } else {
+            self
+        }
+    }
+
+    /// Exports only these servers, unless there are none.
+    #[must_use]
+    pub fn choosing(self, chosen: Vec<String>) -> Self {
+        Self { chosen, ..self }
+    }
+
+    /// Whether [`Self::choosing`] leaves this server in.
+    pub fn is_chosen(&self, name: &str) -> bool {
+        self.chosen.is_empty() || self.chosen.iter().any(|chosen| chosen == name)
     }
 
     /// Says how the client starts clawmcp. By default it looks on its `PATH`.
@@ -99,7 +138,7 @@ impl Export {
         locations: &Locations,
         destination: Option<&Path>,
     ) -> Result<Self, ClientError> {
-        Ok(Self { hub: Some(Denials::read(self.client, locations, destination)?), ..self })
+        Ok(Self { hub: Some(Denials::read(self.reader, locations, destination)?), ..self })
     }
 
     /// Starts the hub with `--search`.
@@ -144,7 +183,7 @@ impl Export {
             Some(denials) => denials.needs_real_names(server.name(), self.search),
             None => is_direct && (has_globs || portable::lacks_transport(server)),
         };
-        server.is_enabled() && self.is_for_agent(server) && gains
+        server.is_enabled() && self.is_chosen(server.name()) && self.is_for_agent(server) && gains
     }
 
     /// Projects every enabled server. One that the client cannot take is left out, with a note.
@@ -166,7 +205,7 @@ impl Export {
 
     fn project_each(&self, config: &Config, projection: &mut Projection) {
         let mut variables = Variables::default();
-        for saved in config.servers() {
+        for saved in config.servers().iter().filter(|saved| self.is_chosen(saved.name())) {
             let mut notes = Notes::about(saved.name());
             let entry = self.usable(saved, &mut notes).map(|server| {
                 if portable::is_per_requester(server) {
@@ -205,7 +244,7 @@ impl Export {
 
     fn project_hub(&self, denials: &Denials, config: &Config, projection: &mut Projection) {
         let mut servers = Vec::new();
-        for saved in config.servers() {
+        for saved in config.servers().iter().filter(|saved| self.is_chosen(saved.name())) {
             let mut notes = Notes::about(saved.name());
             servers.extend(self.usable(saved, &mut notes));
             projection.add(None, notes);
@@ -213,7 +252,8 @@ impl Export {
         projection.left_out.retain(|name| name != HUB_NAME);
         // A hub knows nothing of `codex.agents`, so it is told which servers remain.
         let mut saved = config.servers().iter().filter_map(SavedServer::server);
-        let narrowed = saved.any(|server| server.is_enabled() && !self.is_for_agent(server));
+        let narrowed = !self.chosen.is_empty()
+            || saved.any(|server| server.is_enabled() && !self.is_for_agent(server));
         let mut notes = Notes::about(HUB_NAME);
         let entry = if narrowed && servers.is_empty() {
             Err("every server is kept for other agents".to_owned())

@@ -50,7 +50,7 @@ impl Export {
         if !filters.is_empty() {
             // As an escape, which no client takes for the start of a variable.
             let text = json!(filters).to_string().replace('$', r"\u0024");
-            entry.value["env"][narrowing::VARIABLE] = text.into();
+            entry.value[self.client.env_key()][narrowing::VARIABLE] = text.into();
         }
         Ok(entry)
     }
@@ -101,6 +101,13 @@ impl Export {
             let names = PROXIES.into_iter().chain(SETTINGS).chain(SESSION_BUS);
             let names = names.filter(|name| !variables.contains(*name)).map(str::to_owned);
             env.extend(names.map(|name| (name.clone(), Text::variable("", name))));
+        }
+        if matches!(self.client, Client::ClaudeDesktop | Client::Zed) && !self.with_secrets {
+            let dotenv = crate::doctor::dotenv(config);
+            for name in std::mem::take(&mut variables) {
+                env.retain(|(other, _)| *other != name);
+                notes.warn(format!("{} takes no reference; set {name} in {dotenv}", self.client));
+            }
         }
         variables.retain(|_| !self.with_secrets);
 
@@ -166,7 +173,8 @@ fn add_settings(client: Client, servers: &[&Server], entry: &mut Value, notes: &
                     .warn("its servers differ in `codex.defaultToolsApprovalMode`, so it has none");
             }
         }
-        Client::Claude | Client::Gemini => {
+        Client::Zed => entry["timeout"] = seconds.map(|seconds| number(seconds.ceil())).into(),
+        Client::Claude | Client::Gemini | Client::OpenCode => {
             entry["timeout"] = seconds.map(|seconds| number((seconds * 1000.0).round())).into();
         }
         _ => {}

@@ -86,7 +86,7 @@ impl<'e> Portable<'e> {
 impl Reach {
     pub(super) fn check_dollars(&self, client: Client) -> Result<(), String> {
         if self.texts().iter().any(|text| text.may_be_misread_by(client)) {
-            return Err(format!("{client} may read a `$` in this entry as a variable"));
+            return Err(format!("{client} may read some text in this entry as a variable"));
         }
         Ok(())
     }
@@ -117,8 +117,8 @@ fn authorize(export: &Export, server: &Server, written: &mut Value, notes: &mut 
 
 fn guess_sse(client: Client, server: &Server, notes: &mut Notes) -> bool {
     let is_sse = looks_like_sse(server.expose_entry()["url"].as_str().unwrap_or_default());
-    // These two try both transports themselves.
-    if !matches!(client, Client::Cursor | Client::VsCode) {
+    // These try both transports themselves.
+    if !matches!(client, Client::Cursor | Client::VsCode | Client::OpenCode | Client::Windsurf) {
         let guess = if is_sse { "SSE" } else { "Streamable HTTP" };
         notes.warn(format!("it has no `transport`, so {guess} is assumed; --probe finds out"));
     }

@@ -71,12 +71,13 @@ impl Text {
         }
     }
 
-    /// The text in the client's syntax. Codex has none for a variable.
+    /// The text in the client's syntax. Some have none for a variable.
     pub(super) fn render(&self, client: Client) -> Option<String> {
         let render = |part: &Part| match (part, client) {
             (Part::Literal(literal), _) => Some(literal.clone()),
-            (Part::Variable(_), Client::Codex) => None,
-            (Part::Variable(name), Client::Cursor | Client::VsCode) => {
+            (Part::Variable(_), Client::Codex | Client::ClaudeDesktop | Client::Zed) => None,
+            (Part::Variable(name), Client::OpenCode) => Some(format!("{{env:{name}}}")),
+            (Part::Variable(name), Client::Cursor | Client::VsCode | Client::Windsurf) => {
                 Some(format!("${{env:{name}}}"))
             }
             (Part::Variable(name), _) => Some(format!("${{{name}}}")),
@@ -86,15 +87,16 @@ impl Text {
 
     /// Whether the client may take some literal text for a reference. None has a way to escape it.
     pub(super) fn may_be_misread_by(&self, client: Client) -> bool {
-        let starts_reference = |c: char| match client {
-            Client::Codex => false,
-            Client::Gemini => c == '{' || c == '_' || c.is_ascii_alphanumeric(),
-            _ => c == '{',
+        let starts_name = |c: char| c == '{' || c == '_' || c.is_ascii_alphanumeric();
+        let has_reference = |literal: &str| match client {
+            Client::Codex | Client::ClaudeDesktop | Client::Zed => false,
+            Client::OpenCode => literal.contains("{env:") || literal.contains("{file:"),
+            Client::Gemini => {
+                literal.split('$').skip(1).any(|after| after.starts_with(starts_name))
+            }
+            _ => literal.contains("${"),
         };
-        self.0.iter().any(|part| {
-            matches!(part, Part::Literal(literal)
-                if literal.split('$').skip(1).any(|after| after.starts_with(starts_reference)))
-        })
+        self.0.iter().any(|part| matches!(part, Part::Literal(literal) if has_reference(literal)))
     }
 }
 
