@@ -89,7 +89,7 @@ fn what_is_ignored_is_said_when_it_is_saved() {
         home.run(&["set", "a", &entry.to_string()]).success().stderr,
         "warning: a: `timeout` is dropped, since it has `requestTimeoutMs`
 hint: a: `connectTimeout` is read as seconds, and saved as `connectionTimeoutMs: 3000`
-warning: a: `timeoutMs` is ignored; did you mean `connectionTimeoutMs` or `requestTimeoutMs`?
+warning: a: `timeoutMs` is ignored; did you mean `requestTimeoutMs`?
 warning: a: `environment` is ignored; did you mean `env`?
 warning: a: `trust` is ignored
 warning: a: `headers` is ignored, since it runs a command

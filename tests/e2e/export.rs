@@ -116,13 +116,14 @@ fn a_filter_with_globs_is_spelt_out_after_a_probe() {
 fn connect_takes_the_place_of_an_entry_that_would_be_broken_or_less_safe() {
     let web = json!({"url": "https://example.com/mcp", "transport": "streamable-http"});
     let run = json!({"command": "run"});
-    let cases: [(&Value, Value, &[&str]); 12] = [
+    let cases: [(&Value, Value, &[&str]); 13] = [
         (&run, json!({}), &[]),
         (&run, json!({"cwd": "/srv"}), &["claude", "cursor"]),
         (&run, json!({"toolFilter": {"exclude": ["a"]}}), &["claude", "cursor", "vscode"]),
         (&run, json!({"toolFilter": {"exclude": ["a*"]}}), &CLIENTS),
         (&run, json!({"toolFilter": {"include": ["*"]}}), &[]),
         (&run, json!({"args": ["${DIR}"]}), &["codex"]),
+        (&run, json!({"args": ["${DIR:-/srv}"]}), &CLIENTS),
         (&run, json!({"args": ["$${DIR}"]}), &["claude", "gemini", "cursor", "vscode"]),
         (&web, json!({"auth": "oauth"}), &CLIENTS),
         (&web, json!({"sslVerify": false}), &CLIENTS),

@@ -234,7 +234,12 @@ fn meant_key(key: &str) -> Option<&'static str> {
         "arguments" => Some("args"),
         "cmd" => Some("command"),
         "serverUrl" | "baseUrl" | "httpUrl" => Some("url"),
-        _ => closest(key, validate::server_keys()),
+        _ => closest(key, validate::server_keys()).or_else(|| {
+            // It may be short for a key, as `timeoutMs` is.
+            let part = key.to_lowercase().replace(['_', '-'], "");
+            let is_longer = |known: &&str| part.len() > 3 && known.to_lowercase().contains(&part);
+            validate::server_keys().filter(is_longer).max()
+        }),
     }
 }
 

@@ -185,6 +185,16 @@ pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
     references(text).filter(|reference| !reference.is_escaped).map(|reference| reference.name)
 }
 
+/// How to write `text` in the config so that nothing in it is a reference.
+pub fn escape_references(text: &str) -> String {
+    let (mut escaped, mut done) = (String::new(), 0);
+    for Reference { span, .. } in references(text) {
+        escaped.extend([&text[done..span.start], "$"]);
+        done = span.start;
+    }
+    escaped + &text[done..]
+}
+
 /// `${NAME}` or `${NAME:-fallback}`.
 struct Reference<'t> {
     /// With the `$` that escapes it, if one does.
@@ -236,6 +246,7 @@ mod tests {
             ("${UNSET}${EMPTY}", "${UNSET}${EMPTY}"),
         ] {
             assert_eq!(environment.expand_text(text, &mut |_, _| ()), expected);
+            assert_eq!(environment.expand_text(&escape_references(text), &mut |_, _| ()), text);
         }
     }
 }

@@ -58,23 +58,13 @@ fn unknown_keys(saved: &SavedServer) -> Vec<String> {
         let known: Vec<_> = keys(&schema["properties"]).collect();
         for key in keys(block).filter(|key| *key != "comment" && !known.contains(key)) {
             let synonym = misspelt.iter().find(|(it, _)| it == key).map(|(_, meant)| *meant);
-            let meant = (synonym.or_else(|| closest(key, known.iter().copied())))
-                .map_or_else(|| containing(key, &known), |meant| vec![meant]);
-            messages.push(if meant.is_empty() {
-                format!("`{path}{key}` is ignored")
-            } else {
-                format!("`{path}{key}` is ignored; did you mean `{}`?", meant.join("` or `"))
+            messages.push(match synonym.or_else(|| closest(key, known.iter().copied())) {
+                Some(meant) => format!("`{path}{key}` is ignored; did you mean `{meant}`?"),
+                None => format!("`{path}{key}` is ignored"),
             });
         }
     }
     messages
-}
-
-/// The known keys that `key` may be short for, as `timeoutMs` is.
-fn containing<'k>(key: &str, known: &[&'k str]) -> Vec<&'k str> {
-    let part = key.to_lowercase().replace(['_', '-'], "");
-    let is_longer_form = |name: &&str| part.len() > 3 && name.to_lowercase().contains(&part);
-    known.iter().copied().filter(is_longer_form).collect()
 }
 
 fn unused_settings(server: &Server) -> Vec<String> {

@@ -124,13 +124,7 @@ impl OpenClawExport {
     /// reference to a variable of this shell would stay as it is written.
     fn wrapper(&self, config: &Config) -> Option<Wrapper> {
         let value = |name: &str| config.environment().var(name).filter(|it| !it.is_empty());
-        let literal = |text: &str| {
-            let escape = |piece| match piece {
-                clawmcp_config::Piece::Literal(text) => text.to_owned(),
-                clawmcp_config::Piece::Reference(name) => format!("$${{{name}}}"),
-            };
-            clawmcp_config::pieces(text).into_iter().map(escape).collect::<String>()
-        };
+        let literal = clawmcp_config::escape_references;
         let mut env = Vec::new();
         for (name, path) in variables::whole_location(config) {
             env.push((name, literal(&path)));

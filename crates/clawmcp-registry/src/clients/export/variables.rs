@@ -70,12 +70,9 @@ pub(super) fn from_the_shell(
         .map_err(|error| error.to_string())?;
     let mut needed = BTreeSet::new();
     for saved in servers.iter().filter_map(|server| bare.server(server.name())) {
-        for piece in clawmcp_config::pieces(&saved.written().to_string()) {
-            let is_set = |from: &Environment, name| from.var(name).is_some_and(|it| !it.is_empty());
-            if let clawmcp_config::Piece::Reference(name) = piece
-                && is_set(here, name)
-                && !is_set(bare.environment(), name)
-            {
+        for name in clawmcp_config::variables_in(&saved.written().to_string()) {
+            let is_set = |from: &Environment| from.var(name).is_some_and(|it| !it.is_empty());
+            if is_set(here) && !is_set(bare.environment()) {
                 needed.insert(name.to_owned());
             }
         }

@@ -2,7 +2,7 @@
 
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
-use clawmcp_config::Environment;
+use clawmcp_config::{Environment, escape_references as escape};
 
 use crate::clients::{Client, Notes, variable_name};
 
@@ -127,20 +127,9 @@ fn reference(name: &str) -> String {
     format!("${{{name}}}")
 }
 
-/// Keeps text that was plain there from being a reference here.
-fn escape(text: &str) -> String {
-    let mut parts = text.split("${");
-    let mut escaped = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let is_ours = part.split_once('}').is_some_and(|(name, _)| variable_name(name) == name);
-        escaped.extend([if is_ours { "$${" } else { "${" }, part]);
-    }
-    escaped
-}
-
 #[cfg(test)]
 mod tests {
-    use clawmcp_config::{Piece, pieces};
+    use clawmcp_config::Server;
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
@@ -167,7 +156,7 @@ mod tests {
             (Client::OpenCode, "{env:A} {\"a\":1} ${B}", "${A} {\"a\":1} $${B}", 0),
             (Client::OpenCode, "{file:~/.secrets/api.txt}", "${API}", 1),
             (Client::Mcporter, "Bearer $env:T", "Bearer ${T}", 0),
-            (Client::Codex, "${HOME} ${a}", "$${HOME} ${a}", 0),
+            (Client::Codex, "${HOME} ${a} ${A:-x}", "$${HOME} ${a} $${A:-x}", 0),
         ] {
             assert_eq!(translate(client, text), (expected.to_owned(), notes), "{client}: {text}");
         }
@@ -182,11 +171,9 @@ mod tests {
                 translate(*client, &text);
             }
             let (translated, _) = translate(Client::Zed, &text);
-            let read = pieces(&translated).into_iter().map(|piece| match piece {
-                Piece::Literal(literal) => literal,
-                Piece::Reference(_) => "a reference",
-            });
-            prop_assert_eq!(read.collect::<String>(), text);
+            let entry = serde_json::json!({"command": "run", "args": [translated]});
+            let server = Server::new("a", &entry, &Environment::from_vars([("A", "set")])).unwrap();
+            prop_assert_eq!(&server.expose_entry()["args"][0], &text);
         }
     }
 }
