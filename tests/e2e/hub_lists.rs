@@ -59,7 +59,7 @@ fn a_list_is_fetched_again_after_its_ttl_but_at_most_once_a_second() {
     for (ttl, least) in [(0, 1000), (1500, 1500)] {
         let list = Step::Result(json!({"tools": [mcp::tool("a")], "ttlMs": ttl}));
         let (home, mock) = playing(&Script::default().on("tools/list", [list]));
-        let (mut client, started) = (connect(&home, &[]), Instant::now());
+        let (started, mut client) = (Instant::now(), connect(&home, &[]));
         eventually("a second fetch", || {
             assert_eq!(tools(&mut client), ["s__a"]);
             (mock.messages("tools/list").len() > 1).then_some(())
@@ -78,7 +78,7 @@ fn changing_prompts(gate: &Gate) -> Script {
 fn a_list_whose_changes_are_not_announced_expires() {
     let gate = Gate::default();
     let (home, _mock) = playing(&changing_prompts(&gate));
-    let (mut client, started) = (connect(&home, &[]), Instant::now());
+    let (started, mut client) = (Instant::now(), connect(&home, &[]));
     assert_eq!(names(&mut client, "prompts"), ["s__old"]);
     gate.open();
     eventually("the new list", || (names(&mut client, "prompts") == ["s__new"]).then_some(()));
