@@ -46,6 +46,7 @@ mod serve_narrowing;
 mod serve_recovery;
 mod serve_tools;
 mod sign_in;
+mod sign_in_quirks;
 mod sign_in_renewal;
 mod sign_in_store;
 mod smoke;

@@ -169,15 +169,75 @@ fn an_unknown_authority_is_refused_unless_checks_are_off() {
     probe(&home, &mock.entry_with(json!({"sslVerify": false})), &[]).success();
 }
 
-/// macOS and Windows verify with their own stores, which no variable changes.
-#[cfg(all(unix, not(target_vendor = "apple")))]
 #[test]
-fn ssl_cert_file_names_the_roots() {
+fn variables_name_further_authorities_and_self_signed_certificates() {
+    let (home, authority) = (home(), Authority::default());
+    let own = |host, last_year| Authority::self_signed(host, last_year);
+    for (identity, named, refusal) in [
+        (authority.issue(), Some(authority.root_pem()), None),
+        (own("127.0.0.1", 2999), None, None),
+        (own("127.0.0.1", 2001), None, Some("expired")),
+        (own("other.test", 2999), None, Some("not valid for name")),
+        (own("127.0.0.1", 2999), Some(own("127.0.0.1", 2999).certificate_pem), Some("authority")),
+    ] {
+        let mock =
+            HttpMock::start_tls(Script::default(), authority.server_config(&identity, false));
+        let file = home.write("named.pem", named.unwrap_or(identity.certificate_pem));
+        for variable in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"] {
+            let outcome = probe(&home, &mock.entry(), &[(variable, file.to_str().unwrap())]);
+            match refusal {
+                Some(cause) => outcome.failure(cause),
+                None => outcome.success(),
+            };
+        }
+    }
+}
+
+#[test]
+fn a_socks_proxy_is_used_unless_every_host_is_exempt() {
+    use std::io::{Read, Write, copy};
+    use std::net::{TcpListener, TcpStream};
+
     let (home, authority) = (home(), Authority::default());
     let mock =
         HttpMock::start_tls(Script::default(), authority.server_config(&authority.issue(), false));
-    let roots = home.write("roots.pem", authority.root_pem());
-    probe(&home, &mock.entry(), &[("SSL_CERT_FILE", roots.to_str().unwrap())]).success();
+    let entry = mock.entry_with(json!({"sslVerify": false}));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = format!("socks5://{}", listener.local_addr().unwrap());
+    let (target, (connected, connections)) =
+        (mock.url("").replace("https://", ""), std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().map(Result::unwrap) {
+            // The greeting without a password, then a request for an IPv4 address.
+            for (length, answer) in [(3, &[5, 0][..]), (10, &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])] {
+                client.read_exact(&mut vec![0; length]).unwrap();
+                client.write_all(answer).unwrap();
+            }
+            connected.send(()).unwrap();
+            let server = TcpStream::connect(&target).unwrap();
+            let clones = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            for (mut from, mut to) in [clones, (client, server)] {
+                std::thread::spawn(move || copy(&mut from, &mut to));
+            }
+        }
+    });
+    probe(&home, &entry, &[("ALL_PROXY", &proxy), ("NO_PROXY", "*")]).success();
+    assert!(connections.try_recv().is_err());
+    probe(&home, &entry, &[("ALL_PROXY", &proxy)]).success();
+    assert!(connections.try_recv().is_ok());
+}
+
+#[test]
+fn a_proxy_that_fails_is_named_without_its_password() {
+    let (home, proxy) = (home(), HttpMock::start(Script::default()));
+    let entry = json!({"url": proxy.url("/mcp").replace("http:", "https:")});
+    let address = proxy.url("").replace("//", "//u:sesame@");
+    for (status, advice) in [(407, "wants a sign-in"), (502, "NO_PROXY")] {
+        proxy.intercept(move |_| Some(Reply::status(status)));
+        let outcome = probe(&home, &entry, &[("HTTPS_PROXY", &address)]).failure(advice);
+        let named = format!("the proxy {}", proxy.url(""));
+        assert!(outcome.mentions(&named) && !outcome.mentions("sesame"), "{outcome}");
+    }
 }
 
 #[test]

@@ -242,7 +242,8 @@ fn client_credentials_need_no_browser_now_or_later() {
     home.run(&login).success();
     mock.expire_access_tokens();
     assert_works(&home);
-    assert_eq!(mock.token_requests("client_credentials").len(), 3);
+    // The wrong secret was tried both ways.
+    assert_eq!(mock.token_requests("client_credentials").len(), 4);
 }
 
 #[test]

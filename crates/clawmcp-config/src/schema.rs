@@ -119,6 +119,8 @@ pub(crate) struct OwnSettings {
     /// The protocol version to open with. Default: 2025-11-25, then 2026-07-28 if that is refused.
     #[schemars(extend("enum" = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]))]
     pub(crate) protocol_version: Option<String>,
+    /// The issuer of its authorization server, where the server or that one's metadata gets it wrong.
+    pub(crate) oauth_issuer: Option<String>,
     /// What this server's Apps may do beyond the defaults.
     pub(crate) apps: Option<AppTrust>,
     /// How the real server is reached, in an entry that `clawmcp export openclaw` has rewritten.

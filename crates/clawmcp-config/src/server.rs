@@ -188,6 +188,12 @@ impl Server {
         self.entry.clawmcp.as_ref()?.protocol_version.as_deref()
     }
 
+    /// The `clawmcp.oauthIssuer` to expect.
+    #[doc(hidden)]
+    pub fn oauth_issuer(&self) -> Option<&str> {
+        self.entry.clawmcp.as_ref()?.oauth_issuer.as_deref()
+    }
+
     /// The `clawmcp.apps` block.
     #[doc(hidden)]
     pub fn app_trust(&self) -> Option<&crate::schema::AppTrust> {

@@ -9,6 +9,7 @@ use secrecy::ExposeSecret;
 use tokio_util::task::TaskTracker;
 
 use crate::record::{self, Record, Summary};
+use crate::unsaved::Unsaved;
 use crate::{Error, ErrorKind, ProfileSource, Store};
 
 /// The sign-ins of all servers. Cheap to clone.
@@ -18,6 +19,7 @@ pub struct Credentials {
     pub(crate) profiles: Option<Arc<dyn ProfileSource>>,
     /// Token requests, which must reach the store even if their caller has given up.
     pub(crate) renewals: TaskTracker,
+    pub(crate) unsaved: Unsaved,
 }
 
 /// One HTTP server's sign-in. Cheap to clone.
@@ -26,13 +28,13 @@ pub struct Account {
     pub(crate) credentials: Credentials,
     pub(crate) server: Arc<Server>,
     pub(crate) launch: Arc<HttpLaunch>,
-    id: Arc<str>,
+    pub(crate) id: Arc<str>,
 }
 
 impl Credentials {
     /// Sign-ins that are kept in `store`.
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, profiles: None, renewals: TaskTracker::new() }
+        Self { store, profiles: None, renewals: TaskTracker::new(), unsaved: Unsaved::default() }
     }
 
     /// Also takes tokens from another program.
@@ -69,6 +71,7 @@ impl Credentials {
     pub async fn settle(&self) {
         self.renewals.close();
         self.renewals.wait().await;
+        self.save_unsaved().await;
     }
 }
 
@@ -158,7 +161,8 @@ impl Account {
     pub(crate) fn read(&self) -> Result<Record, Error> {
         let text =
             self.credentials.store.read(&self.id).map_err(|error| self.with_remedy(error))?;
-        text.map_or_else(|| Ok(Record::default()), |text| self.parse(text.expose_secret()))
+        let record = text.map(|text| self.parse(text.expose_secret())).transpose()?;
+        Ok(self.with_unsaved(record.unwrap_or_default()))
     }
 
     pub(crate) fn summary(&self) -> Result<Summary, Error> {
@@ -189,7 +193,9 @@ impl Account {
             &self.id,
             &record::encode(record).into(),
             &record::encode(&record.summary()),
-        )
+        )?;
+        self.forget_unsaved();
+        Ok(())
     }
 
     /// Runs store calls, which block, away from the async runtime.

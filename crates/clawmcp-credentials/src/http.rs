@@ -3,40 +3,82 @@
 use std::path::Path;
 
 use clawmcp_config::{HttpLaunch, files};
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{Client, ClientBuilder, Identity};
+use rustls::ClientConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use url::Url;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, trusting_tls};
 
 /// A client for `target` with the entry's TLS settings. The caller decides about redirects.
 pub fn client_builder(launch: &HttpLaunch, target: &Url) -> Result<ClientBuilder, Error> {
+    // A compressed answer is decoded but not asked for, since compressors hold events back.
+    let plain = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
     let mut builder = Client::builder()
         .user_agent(concat!("clawmcp/", env!("CARGO_PKG_VERSION")))
-        .referer(false)
-        .tls_danger_accept_invalid_certs(!launch.ssl_verify);
-    if target.scheme() == "http"
-        && matches!(target.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
-    {
-        // Loading the system's roots takes longer than a local probe, and fails where there are none.
-        builder = builder.tls_certs_only([]).no_proxy();
+        .default_headers(plain)
+        .referer(false);
+    if is_always_direct(target) {
+        builder = builder.no_proxy();
     }
-    match (&launch.client_cert, &launch.client_key) {
-        (Some(certificate), key) => {
-            let pem = read_pem("clientCert", certificate)?
-                + "\n"
-                + &key.as_deref().map_or(Ok(String::new()), |key| read_pem("clientKey", key))?;
-            let invalid = |_| {
-                Error::new(
-                    ErrorKind::Settings,
-                    "`clientCert` and `clientKey` must hold a PEM certificate and its unencrypted key",
-                )
-            };
-            Ok(builder.identity(Identity::from_pem(pem.as_bytes()).map_err(invalid)?))
+    let identity = identity_pem(launch)?;
+    let identity = identity.as_deref().map(str::as_bytes);
+    let invalid = || {
+        Error::new(
+            ErrorKind::Settings,
+            "`clientCert` and `clientKey` must hold a PEM certificate and its unencrypted key",
+        )
+    };
+    if launch.ssl_verify {
+        return Ok(builder.tls_backend_preconfigured(verifying_tls(identity).ok_or_else(invalid)?));
+    }
+    if let Some(pem) = identity {
+        builder = builder.identity(Identity::from_pem(pem).map_err(|_| invalid())?);
+    }
+    Ok(builder.tls_danger_accept_invalid_certs(true))
+}
+
+/// The proxy that a request to `target` goes through, without its credentials.
+pub(crate) fn proxy_for(target: &Url) -> Option<String> {
+    let proxy = Matcher::from_system().intercept(&target.as_str().parse().ok()?)?;
+    (!is_always_direct(target)).then(|| proxy.uri().to_string().trim_end_matches('/').to_owned())
+}
+
+fn is_always_direct(target: &Url) -> bool {
+    let is_local = matches!(target.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    // reqwest takes `*` for every name, but for no address.
+    let exempt = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy"));
+    (target.scheme() == "http" && is_local)
+        || exempt.is_ok_and(|hosts| hosts.split(',').any(|host| host.trim() == "*"))
+}
+
+/// `None` if `identity` is not a certificate with its key.
+fn verifying_tls(identity: Option<&[u8]>) -> Option<ClientConfig> {
+    let mut config = match identity {
+        Some(pem) => {
+            let chain = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
+            let key = PrivateKeyDer::from_pem_slice(pem).ok()?;
+            trusting_tls().with_client_auth_cert(chain, key).ok()?
         }
+        None => trusting_tls().with_no_client_auth(),
+    };
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Some(config)
+}
+
+fn identity_pem(launch: &HttpLaunch) -> Result<Option<String>, Error> {
+    match (&launch.client_cert, &launch.client_key) {
+        (Some(certificate), Some(key)) => {
+            Ok(Some(read_pem("clientCert", certificate)? + "\n" + &read_pem("clientKey", key)?))
+        }
+        (Some(both), None) => read_pem("clientCert", both).map(Some),
         (None, Some(_)) => {
             Err(Error::new(ErrorKind::Settings, "it has a `clientKey` but no `clientCert`"))
         }
-        (None, None) => Ok(builder),
+        (None, None) => Ok(None),
     }
 }
 
@@ -48,19 +90,4 @@ fn read_pem(key: &str, path: &Path) -> Result<String, Error> {
         )
     };
     files::read_text(path, 1024 * 1024).map_err(unreadable)
-}
-
-/// The innermost cause, which is the one that says something. reqwest's own text holds the URL.
-pub fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes =
-        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    if cause.contains("UnknownIssuer") {
-        cause + "; add its authority to the system's roots, or name it in SSL_CERT_FILE"
-    } else if cause.contains("CertificateRequired") {
-        cause + "; give it a `clientCert` and `clientKey`"
-    } else {
-        cause
-    }
 }

@@ -6,6 +6,7 @@
 //! hands out a current access token. This crate knows nothing of MCP sessions.
 
 mod account;
+mod advice;
 mod callback;
 mod debug;
 mod error;
@@ -17,12 +18,16 @@ mod record;
 mod renewal;
 mod status;
 mod store;
+mod trust;
+mod unsaved;
 
 pub use account::{Account, Credentials};
+pub use advice::describe;
 pub use callback::Callback;
 pub use error::{Error, ErrorKind};
-pub use http::{client_builder, describe};
+pub use http::client_builder;
 pub use login::{GivenClient, PendingLogin};
 pub use profiles::{AccessToken, PendingToken, ProfileSource};
 pub use status::{SignInState, SignInStatus, TokenSource};
 pub use store::{EncryptedStore, KeyStore, Store};
+pub use trust::trusting_tls;

@@ -6,7 +6,8 @@ use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::oauth::discovery::{self, Authority};
-use crate::oauth::{registration, tokens};
+use crate::oauth::tokens::{self, Proof};
+use crate::oauth::{issuer, registration};
 use crate::record::{Client, Pending, Record, Terms, add_scopes};
 use crate::{Account, Callback, Error, ErrorKind};
 
@@ -107,7 +108,9 @@ impl Account {
                 .pending
                 .as_ref()
                 .ok_or_else(|| this.login_required("no login is waiting for a code"))?;
-            let grant = tokens::exchange(&this, pending, &code_in(&answer, pending)?).await?;
+            let code = code_in(&answer, pending)?;
+            let proof = Proof::Code { code: &code, verifier: &pending.verifier };
+            let grant = tokens::request(&this, &pending.terms, proof).await?;
             record.signed_in(grant);
             this.blocking(move |account| account.write(&record)).await
         })
@@ -117,7 +120,7 @@ impl Account {
     /// Signs in as the client itself, with no user and no browser.
     pub async fn login_as_client(&self, client: Option<GivenClient>) -> Result<(), Error> {
         let (_, terms, given_client) = self.negotiate(client, false).await?;
-        let grant = tokens::for_client(self, &terms).await?;
+        let grant = tokens::request(self, &terms, Proof::ClientCredentials).await?;
         self.update(move |record| {
             record.given_client = given_client;
             record.signed_in(grant);
@@ -247,7 +250,7 @@ fn code_in(answer: &str, pending: &Pending) -> Result<String, Error> {
         ));
     }
     match parameters.get("iss") {
-        Some(issuer) if *issuer != pending.terms.client.issuer => {
+        Some(named) if !issuer::stands_for(&pending.terms.client.issuer, named) => {
             return Err(Error::refused(
                 "the answer names another issuer than the one that was asked",
             ));

@@ -128,6 +128,10 @@ impl Grant {
         AccessToken::new(self.access_token.as_str().into(), expires_at)
     }
 
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        (self.issued_at, &self.access_token) == (other.issued_at, &other.access_token)
+    }
+
     pub(crate) fn has_expired(&self) -> bool {
         self.expires_at.is_some_and(|at| at <= now())
     }

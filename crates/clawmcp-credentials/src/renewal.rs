@@ -6,7 +6,7 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 
 use crate::oauth::challenge::Challenge;
-use crate::oauth::tokens::{self, Failure};
+use crate::oauth::tokens::{self, Failure, Proof};
 use crate::record::{Grant, RENEWAL_MARGIN, Renewal, add_scopes};
 use crate::{AccessToken, Account, Error, ErrorKind, ProfileSource};
 
@@ -100,13 +100,13 @@ impl Account {
         // Read again under the lock: another process may have spent this refresh token, or logged out.
         let mut record = self.blocking(Self::read).await?;
         let grant =
-            record.grant.take().ok_or_else(|| self.login_required("it is not signed in"))?;
-        if (grant.issued_at, &grant.access_token) != (seen.issued_at, &seen.access_token) {
+            record.grant.clone().ok_or_else(|| self.login_required("it is not signed in"))?;
+        if !grant.is_same(&seen) {
             return Ok(grant.token());
         }
-        let renewed = match &grant.renewal {
-            Renewal::RefreshToken(token) => tokens::refresh(&self, &grant.terms, token).await,
-            Renewal::ClientCredentials => tokens::for_client(&self, &grant.terms).await,
+        let proof = match &grant.renewal {
+            Renewal::RefreshToken(token) => Proof::RefreshToken(token),
+            Renewal::ClientCredentials => Proof::ClientCredentials,
             Renewal::Impossible if grant.is_due() && !grant.has_expired() => {
                 return Ok(grant.token());
             }
@@ -116,23 +116,36 @@ impl Account {
                 );
             }
         };
-        let outcome = match renewed {
-            Ok(renewed) => Ok(record.grant.insert(renewed).token()),
-            Err(Failure::Other(error)) => {
-                return Err(Error::new(
-                    error.kind(),
-                    format!("could not renew its token, and the sign-in is kept: {error}"),
-                ));
+        let kept = |error: Error| {
+            let message = format!("could not renew its token, and the sign-in is kept: {error}");
+            Error::new(error.kind(), message)
+        };
+        // A refresh token is spent only once the store has shown that it can take the next one.
+        let unchanged = record.clone();
+        self.blocking(move |account| account.write(&unchanged)).await.map_err(kept)?;
+        match tokens::request(&self, &grant.terms, proof).await {
+            Ok(renewed) => {
+                let token = record.grant.insert(renewed.clone()).token();
+                if let Err(error) = self.blocking(move |account| account.write(&record)).await {
+                    tracing::warn!("a renewed token is held in memory for now: {error}");
+                    self.hold_unsaved(grant, renewed);
+                }
+                Ok(token)
             }
-            Err(Failure::Revoked(error)) => {
-                record.revoked = true;
+            Err(Failure { error, is_revoked: true, .. }) => {
+                (record.grant, record.revoked) = (None, true);
                 // The next login asks for what this one had.
                 add_scopes(&mut record.missing_scopes, &grant.terms.scopes.join(" "));
+                self.blocking(move |account| account.write(&record)).await?;
                 Err(self.login_required(&format!("its sign-in has ended ({error})")))
             }
-        };
-        self.blocking(move |account| account.write(&record)).await?;
-        outcome
+            // Many servers have their own words for a refresh token that has expired.
+            Err(Failure { error, .. }) if error.kind() == ErrorKind::Refused => {
+                let reason = format!("the renewal of its token was refused ({error})");
+                Err(Error::refused(self.login_required(&reason).to_string()))
+            }
+            Err(Failure { error, .. }) => Err(kept(error)),
+        }
     }
 
     async fn profile_token(&self, id: String, refused: Option<&str>) -> Result<AccessToken, Error> {

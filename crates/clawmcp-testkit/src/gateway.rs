@@ -74,8 +74,10 @@ impl Gateway {
 
     /// Starts one on `wss://`, with a self-signed certificate as the real one makes.
     pub fn start_tls() -> Self {
-        let identity = rcgen::generate_simple_self_signed(["openclaw-gateway".to_owned()])
-            .expect("a certificate");
+        let identity = rcgen::generate_simple_self_signed(
+            ["openclaw-gateway", "127.0.0.1"].map(str::to_owned),
+        )
+        .expect("a certificate");
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
         let config = ServerConfig::builder_with_provider(
             rustls::crypto::aws_lc_rs::default_provider().into(),

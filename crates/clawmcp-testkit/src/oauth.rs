@@ -26,10 +26,14 @@ pub struct Rules {
     pub resource_path: &'static str,
     /// What follows the origin in the issuer. With a path, only OpenID's own form has metadata.
     pub issuer_path: &'static str,
+    /// What follows the origin in the issuer that the metadata states, if that is another.
+    pub stated_issuer_path: Option<&'static str>,
     /// Whether clients may register themselves.
     pub registration: bool,
     /// The one way for a client to authenticate, such as `none` or `client_secret_basic`.
     pub auth_method: &'static str,
+    /// The way that the metadata and registration name, if that is another.
+    pub stated_auth_method: Option<&'static str>,
     /// The scopes without which the MCP server answers 403.
     pub required_scope: &'static str,
     /// The `expires_in` of new access tokens.
@@ -82,6 +86,8 @@ impl OAuthMock {
             rules: Mutex::new(Rules {
                 resource_path: "/mcp",
                 issuer_path: "",
+                stated_issuer_path: None,
+                stated_auth_method: None,
                 registration: true,
                 auth_method: "none",
                 required_scope: "read",
@@ -108,6 +114,11 @@ impl OAuthMock {
     /// The address of `path` on the MCP server.
     pub fn url(&self, path: &str) -> String {
         self.server.url(path)
+    }
+
+    /// The address of `path` on the authorization server.
+    pub fn authority_url(&self, path: &str) -> String {
+        self.authority.url(path)
     }
 
     /// The `oauth.redirectUrl` of its entry.

@@ -41,13 +41,16 @@ impl Authority {
         let key = KeyPair::generate().unwrap();
         let params =
             CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()]).unwrap();
-        let certificate = params.signed_by(&key, &self.0).unwrap();
-        Issued {
-            certificate_pem: certificate.pem(),
-            key_pem: key.serialize_pem(),
-            certificate_der: certificate.der().clone(),
-            key_der: PrivateKeyDer::Pkcs8(key.serialize_der().into()),
-        }
+        Issued::new(&params.signed_by(&key, &self.0).unwrap(), &key)
+    }
+
+    /// A certificate for `host` that signs itself as an authority, as `openssl req -x509` makes one.
+    pub fn self_signed(host: &str, last_year: i32) -> Issued {
+        let key = KeyPair::generate().unwrap();
+        let mut params = CertificateParams::new([host.to_owned()]).unwrap();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.not_after = rcgen::date_time_ymd(last_year, 12, 31);
+        Issued::new(&params.self_signed(&key).unwrap(), &key)
     }
 
     /// A listener's settings. With `mutual`, clients must show a certificate of this authority.
@@ -75,5 +78,16 @@ impl Authority {
                 )
                 .unwrap(),
         )
+    }
+}
+
+impl Issued {
+    fn new(certificate: &rcgen::Certificate, key: &KeyPair) -> Self {
+        Self {
+            certificate_pem: certificate.pem(),
+            key_pem: key.serialize_pem(),
+            certificate_der: certificate.der().clone(),
+            key_der: PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+        }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::challenge::Challenge;
+use super::issuer::stands_for;
 use super::{fetch, post_json, send, server_url};
 use crate::record::Client;
 use crate::{Account, Error, ErrorKind};
@@ -64,33 +65,11 @@ pub(crate) async fn discover(account: &Account) -> Result<Authority, Error> {
         )));
     }
 
-    // Protocol 2025-03-26 had no such metadata, and the server's own origin signed users in.
     let named = protected["authorization_servers"][0].as_str();
-    let issuer = named.map_or_else(|| server.origin().ascii_serialization(), str::to_owned);
-    let metadata = match (
-        first_document(account, metadata_urls(&endpoint(&server, &issuer)?), &["token_endpoint"])
-            .await?,
-        named,
-    ) {
-        (Some(metadata), _) => metadata,
-        (None, None) => {
-            json!({"authorization_endpoint": format!("{issuer}/authorize"), "token_endpoint": format!("{issuer}/token"), "registration_endpoint": format!("{issuer}/register")})
-        }
-        (None, Some(_)) => {
-            return Err(Error::refused(format!(
-                "its authorization server, {}, publishes no metadata",
-                redact::url(&issuer)
-            )));
-        }
+    let (issuer, metadata) = match account.server.oauth_issuer() {
+        Some(expected) => metadata_stating(account, &server, named, expected.trim()).await?,
+        None => named_metadata(account, &server, named).await?,
     };
-    let stated_issuer = metadata["issuer"].as_str().unwrap_or(&issuer);
-    if named.is_some() && stated_issuer.trim_end_matches('/') != issuer.trim_end_matches('/') {
-        return Err(Error::refused(format!(
-            "the metadata of {} names another issuer, {}",
-            redact::url(&issuer),
-            redact::url(stated_issuer)
-        )));
-    }
     if metadata["code_challenge_methods_supported"]
         .as_array()
         .is_some_and(|methods| !methods.contains(&json!("S256")))
@@ -100,7 +79,7 @@ pub(crate) async fn discover(account: &Account) -> Result<Authority, Error> {
 
     let url_of = |key: &str| metadata[key].as_str().map(|url| endpoint(&server, url)).transpose();
     Ok(Authority {
-        issuer: stated_issuer.to_owned(),
+        issuer,
         authorization_endpoint: url_of("authorization_endpoint")?,
         token_endpoint: endpoint(&server, metadata["token_endpoint"].as_str().unwrap_or_default())?,
         registration_endpoint: url_of("registration_endpoint")?,
@@ -117,6 +96,80 @@ pub(crate) async fn discover(account: &Account) -> Result<Authority, Error> {
         reads_client_documents: metadata["client_id_metadata_document_supported"] == true,
         promises_issuer: metadata["authorization_response_iss_parameter_supported"] == true,
     })
+}
+
+/// The issuer and the metadata of the authorization server that the server has `named`.
+async fn named_metadata(
+    account: &Account,
+    server: &Url,
+    named: Option<&str>,
+) -> Result<(String, Value), Error> {
+    // Protocol 2025-03-26 named none, and the server's own origin signed users in.
+    let issuer = named.map_or_else(|| server.origin().ascii_serialization(), str::to_owned);
+    let metadata = match (metadata_of(account, server, &issuer).await?, named) {
+        (Some(metadata), _) => metadata,
+        (None, None) => {
+            json!({"authorization_endpoint": format!("{issuer}/authorize"), "token_endpoint": format!("{issuer}/token"), "registration_endpoint": format!("{issuer}/register")})
+        }
+        (None, Some(_)) => {
+            return Err(Error::refused(format!(
+                "its authorization server, {}, publishes no metadata; if another one signs its users in, put that in the entry's `clawmcp.oauthIssuer`",
+                redact::url(&issuer)
+            )));
+        }
+    };
+    let stated = metadata["issuer"].as_str().unwrap_or(&issuer).to_owned();
+    if named.is_some() && !is_same_issuer(&stated, &issuer) {
+        return Err(Error::refused(format!(
+            "the metadata of {} names another issuer, {}; if that one is right, put it in the entry's `clawmcp.oauthIssuer`",
+            redact::url(&issuer),
+            redact::url(&stated)
+        )));
+    }
+    Ok((stated, metadata))
+}
+
+/// Metadata that states the issuer of the user's choice: where the server points, else its own.
+async fn metadata_stating(
+    account: &Account,
+    server: &Url,
+    named: Option<&str>,
+    expected: &str,
+) -> Result<(String, Value), Error> {
+    let origin = server.origin().ascii_serialization();
+    let mut failure = None;
+    for place in [named.unwrap_or(&origin), expected] {
+        match metadata_of(account, server, place).await {
+            Ok(Some(metadata)) => {
+                let stated = metadata["issuer"].as_str().unwrap_or(place).to_owned();
+                if is_same_issuer(&stated, expected) {
+                    return Ok((stated, metadata));
+                }
+            }
+            Ok(None) => {}
+            Err(error) => failure = Some(error),
+        }
+    }
+    let cause = failure.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    Err(Error::new(
+        failure.map_or(ErrorKind::Settings, |error| error.kind()),
+        format!(
+            "found no metadata that states its `clawmcp.oauthIssuer`, {}{cause}",
+            redact::url(expected)
+        ),
+    ))
+}
+
+async fn metadata_of(
+    account: &Account,
+    server: &Url,
+    issuer: &str,
+) -> Result<Option<Value>, Error> {
+    first_document(account, metadata_urls(&endpoint(server, issuer)?), &["token_endpoint"]).await
+}
+
+fn is_same_issuer(stated: &str, issuer: &str) -> bool {
+    stands_for(stated.trim_end_matches('/'), issuer.trim_end_matches('/'))
 }
 
 /// What the server says to a request without a token. Some let `initialize` through, so we list.

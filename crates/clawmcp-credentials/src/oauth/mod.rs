@@ -2,6 +2,7 @@
 
 pub(crate) mod challenge;
 pub(crate) mod discovery;
+pub(crate) mod issuer;
 pub(crate) mod registration;
 pub(crate) mod tokens;
 
@@ -13,7 +14,7 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
 
-use crate::{Account, Error, ErrorKind, http};
+use crate::{Account, Error, ErrorKind, describe, http};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: usize = 1024 * 1024;
@@ -61,7 +62,7 @@ async fn send(account: &Account, mut request: Request) -> Result<Response, Error
     let unreachable = |error| {
         Error::new(
             ErrorKind::Unreachable,
-            format!("could not reach {}: {}", origin.ascii_serialization(), http::describe(error)),
+            format!("could not reach {}: {}", origin.ascii_serialization(), describe(error)),
         )
     };
     let client = http::client_builder(&account.launch, request.url())?
@@ -77,10 +78,7 @@ async fn fetch(account: &Account, request: Request) -> Result<(StatusCode, Value
     let mut response = send(account, request).await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| {
-        Error::new(
-            ErrorKind::Unreachable,
-            format!("the answer broke off: {}", http::describe(error)),
-        )
+        Error::new(ErrorKind::Unreachable, format!("the answer broke off: {}", describe(error)))
     })? {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_BODY_BYTES {

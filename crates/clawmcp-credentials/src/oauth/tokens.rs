@@ -13,80 +13,98 @@ use reqwest::header::AUTHORIZATION;
 use serde_json::json;
 
 use super::{fetch, reason};
-use crate::record::{Grant, Pending, Renewal, Terms, now};
+use crate::record::{Grant, Renewal, Terms, now};
 use crate::{Account, Error, ErrorKind};
 
 /// Why the token endpoint gave no token.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+#[error("{error}")]
+pub(crate) struct Failure {
+    pub(crate) error: Error,
     /// It said that the grant or the client is no longer valid.
-    #[error(transparent)]
-    Revoked(Error),
-    /// Anything else, which may pass.
-    #[error(transparent)]
-    Other(#[from] Error),
+    pub(crate) is_revoked: bool,
+    /// It may have looked for the client's secret in another place.
+    may_have_missed_secret: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, is_revoked: false, may_have_missed_secret: false }
+    }
 }
 
 impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        let (Failure::Revoked(error) | Failure::Other(error)) = failure;
+    fn from(Failure { error, .. }: Failure) -> Self {
         Self::new(error.kind(), format!("could not get a token: {error}"))
     }
 }
 
-pub(crate) async fn exchange(
-    account: &Account,
-    pending: &Pending,
-    code: &str,
-) -> Result<Grant, Failure> {
-    let terms = &pending.terms;
-    let client = client(terms)?;
-    let mut request = client
-        .exchange_code(AuthorizationCode::new(code.to_owned()))
-        .set_pkce_verifier(PkceCodeVerifier::new(pending.verifier.clone()))
-        .add_extra_param("redirect_uri", &terms.client.redirect_uri);
-    if let Some(resource) = &terms.resource {
-        request = request.add_extra_param("resource", resource);
-    }
-    grant(
-        request.request_async(&Endpoint::new(account, terms, &[code, &pending.verifier])).await,
-        terms,
-        Renewal::Impossible,
-    )
+/// What a token is asked for with.
+#[derive(Clone, Copy)]
+pub(crate) enum Proof<'a> {
+    Code { code: &'a str, verifier: &'a str },
+    RefreshToken(&'a str),
+    ClientCredentials,
 }
 
-pub(crate) async fn refresh(
+/// Some servers offer both ways to send a client's secret, and read only one. The grant keeps the
+/// way that worked.
+pub(crate) async fn request(
     account: &Account,
     terms: &Terms,
-    refresh_token: &str,
+    proof: Proof<'_>,
 ) -> Result<Grant, Failure> {
-    let (client, token) = (client(terms)?, RefreshToken::new(refresh_token.to_owned()));
-    let mut request = client.exchange_refresh_token(&token);
-    if let Some(resource) = &terms.resource {
-        request = request.add_extra_param("resource", resource);
-    }
-    // A response without a refresh token means that the old one stays good.
-    grant(
-        request.request_async(&Endpoint::new(account, terms, &[refresh_token])).await,
-        terms,
-        Renewal::RefreshToken(refresh_token.to_owned()),
-    )
+    let first = match request_once(account, terms, proof).await {
+        Err(failure) if failure.may_have_missed_secret && terms.client.secret.is_some() => failure,
+        outcome => return outcome,
+    };
+    let mut terms = terms.clone();
+    terms.client.posts_secret = !terms.client.posts_secret;
+    let second = request_once(account, &terms, proof).await;
+    second.map_err(|second| if second.may_have_missed_secret { first } else { second })
 }
 
-pub(crate) async fn for_client(account: &Account, terms: &Terms) -> Result<Grant, Failure> {
+async fn request_once(
+    account: &Account,
+    terms: &Terms,
+    proof: Proof<'_>,
+) -> Result<Grant, Failure> {
     let client = client(terms)?;
-    let mut request = client
-        .exchange_client_credentials()
-        .add_scopes(terms.scopes.iter().cloned().map(Scope::new));
-    if let Some(resource) = &terms.resource {
-        request = request.add_extra_param("resource", resource);
+    match proof {
+        Proof::Code { code, verifier } => {
+            let mut request = client
+                .exchange_code(AuthorizationCode::new(code.to_owned()))
+                .set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned()))
+                .add_extra_param("redirect_uri", &terms.client.redirect_uri);
+            if let Some(resource) = &terms.resource {
+                request = request.add_extra_param("resource", resource);
+            }
+            let endpoint = Endpoint::new(account, terms, &[code, verifier]);
+            grant(request.request_async(&endpoint).await, terms, Renewal::Impossible)
+        }
+        Proof::RefreshToken(secret) => {
+            let token = RefreshToken::new(secret.to_owned());
+            let mut request = client.exchange_refresh_token(&token);
+            if let Some(resource) = &terms.resource {
+                request = request.add_extra_param("resource", resource);
+            }
+            let endpoint = Endpoint::new(account, terms, &[secret]);
+            // A response without a refresh token means that the old one stays good.
+            let unchanged = Renewal::RefreshToken(secret.to_owned());
+            grant(request.request_async(&endpoint).await, terms, unchanged)
+        }
+        Proof::ClientCredentials => {
+            let mut request = client
+                .exchange_client_credentials()
+                .add_scopes(terms.scopes.iter().cloned().map(Scope::new));
+            if let Some(resource) = &terms.resource {
+                request = request.add_extra_param("resource", resource);
+            }
+            let endpoint = Endpoint::new(account, terms, &[]);
+            let grant = grant(request.request_async(&endpoint).await, terms, Renewal::Impossible)?;
+            Ok(Grant { renewal: Renewal::ClientCredentials, ..grant })
+        }
     }
-    let grant = grant(
-        request.request_async(&Endpoint::new(account, terms, &[])).await,
-        terms,
-        Renewal::Impossible,
-    )?;
-    Ok(Grant { renewal: Renewal::ClientCredentials, ..grant })
 }
 
 type TokenClient =
@@ -167,16 +185,26 @@ impl<'a> Endpoint<'a> {
         }
         let secrets: Vec<&str> = self.secrets.iter().copied().chain(basic.as_deref()).collect();
         let reason = reason(self.account, status, &body, &secrets);
-        Err(match body["error"].as_str() {
-            _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                Error::new(ErrorKind::Unreachable, reason).into()
-            }
-            Some("invalid_grant" | "invalid_client" | "unauthorized_client") => {
-                Failure::Revoked(Error::refused(reason))
-            }
-            _ => Error::refused(reason).into(),
+        let code = body["error"].as_str();
+        if is_outage(status, code) {
+            return Err(Error::new(ErrorKind::Unreachable, reason).into());
+        }
+        let blames_client = matches!(code, Some("invalid_client" | "unauthorized_client"));
+        Err(Failure {
+            error: Error::refused(reason),
+            is_revoked: blames_client || code == Some("invalid_grant"),
+            may_have_missed_secret: blames_client
+                || code == Some("invalid_request")
+                || (status == StatusCode::UNAUTHORIZED && code != Some("invalid_grant")),
         })
     }
+}
+
+/// Whether the answer says nothing about the request, like the page of a hotel's network.
+fn is_outage(status: StatusCode, code: Option<&str>) -> bool {
+    matches!(status.as_u16(), 407 | 408 | 429 | 500..)
+        || matches!(code, Some("temporarily_unavailable" | "server_error"))
+        || (code.is_none() && !status.is_client_error())
 }
 
 impl<'c> AsyncHttpClient<'c> for Endpoint<'_> {

@@ -3,6 +3,7 @@
 
 mod calls;
 mod catalog;
+mod full_store;
 mod http;
 mod lifetime;
 mod stdio;

@@ -46,7 +46,7 @@ impl Ledger {
         let id = format!("client-{}", self.clients.len());
         let secret = (rules.auth_method != "none").then(|| secret("client"));
         self.add_client(&id, secret.as_deref(), metadata["redirect_uris"][0].as_str().unwrap());
-        json!({"client_id": id, "client_secret": secret, "token_endpoint_auth_method": rules.auth_method})
+        json!({"client_id": id, "client_secret": secret, "token_endpoint_auth_method": rules.stated_auth_method.unwrap_or(rules.auth_method)})
     }
 
     fn knows_client(&self, rules: &Rules, request: &Received, form: &Form) -> Option<bool> {
@@ -106,16 +106,20 @@ impl World {
         }
     }
 
+    fn stated_issuer(&self, rules: &Rules) -> String {
+        self.authority_origin.clone() + rules.stated_issuer_path.unwrap_or(rules.issuer_path)
+    }
+
     fn metadata(&self, rules: &Rules) -> Value {
         let origin = &self.authority_origin;
         json!({
-            "issuer": self.issuer(rules),
+            "issuer": self.stated_issuer(rules),
             "authorization_endpoint": format!("{origin}/authorize"),
             "token_endpoint": format!("{origin}/token"),
             "registration_endpoint": rules.registration.then(|| format!("{origin}/register")),
             "response_types_supported": ["code"],
             "code_challenge_methods_supported": ["S256"],
-            "token_endpoint_auth_methods_supported": [rules.auth_method],
+            "token_endpoint_auth_methods_supported": [rules.stated_auth_method.unwrap_or(rules.auth_method)],
             "authorization_response_iss_parameter_supported": true,
         })
     }
@@ -130,7 +134,8 @@ impl World {
         assert_eq!(asked["redirect_uri"], ledger.clients[&asked["client_id"]].redirect_uri);
         // Real codes hold characters that a URL has to escape.
         let code = secret("code") + "/+=";
-        let answer = [("code", &code), ("state", &asked["state"]), ("iss", &self.issuer(&rules))];
+        let issuer = self.stated_issuer(&rules).replace("{tenantid}", "9188040d");
+        let answer = [("code", &code), ("state", &asked["state"]), ("iss", &issuer)];
         let redirect = Url::parse_with_params(&asked["redirect_uri"], answer).unwrap();
         ledger.codes.insert(code, asked);
         redirect.into()
