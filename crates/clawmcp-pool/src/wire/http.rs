@@ -1,4 +1,4 @@
-//! What both HTTP transports share: the client, the entry's headers, and failures in plain words.
+//! What both HTTP transports share: the client, the entry's headers, cookies and tokens.
 
 use std::sync::Arc;
 
@@ -6,23 +6,28 @@ use bytes::Bytes;
 use clawmcp_config::{HttpLaunch, Server, redact};
 use clawmcp_credentials::{AccessToken, Account, client_builder, describe};
 use reqwest::header::{
-    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE,
+    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, WWW_AUTHENTICATE,
 };
 use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode, Url, redirect};
 use secrecy::ExposeSecret;
 
+use super::cookies::Cookies;
+use super::failure::{Failure, session_lost};
 use super::too_large;
-use crate::error::shortened;
 use crate::rpc::{Json, reserve};
 use crate::{Error, ErrorKind, PoolOptions};
 
 pub(super) const EVENT_STREAM: &str = "text/event-stream";
+pub(super) const SESSION: &str = "Mcp-Session-Id";
 const MAX_REDIRECTS: usize = 5;
 
 pub(super) struct Http {
     pub(super) url: Url,
+    /// The URL without its secrets.
+    shown_url: String,
     client: Client,
     headers: HeaderMap,
+    cookies: Cookies,
     /// Present when OAuth is on.
     account: Option<Account>,
     redactor: redact::Redactor,
@@ -61,7 +66,10 @@ impl Http {
             }
         };
         let client = client(&url, launch)?;
-        Ok(Self { url, client, headers, account, redactor: server.redactor().clone() })
+        let redactor = server.redactor().clone();
+        let shown_url = redactor.apply(&redact::url(launch.url.expose_secret()));
+        let cookies = Cookies::new(&url);
+        Ok(Self { url, shown_url, client, headers, cookies, account, redactor })
     }
 
     pub(super) fn request(&self, method: Method, url: &Url) -> RequestBuilder {
@@ -76,15 +84,33 @@ impl Http {
                 request.headers_mut().insert(name, value.clone());
             }
         }
+        self.cookies.add_to(&mut request);
+        // A server may repeat them in an error.
+        self.cookies.secrets().iter().for_each(|value| self.redactor.add_token(value));
         match &self.account {
             Some(account) => Box::pin(self.send_signed_in(request, account)).await,
-            None => self.client.execute(request).await.map_err(unreachable),
+            None => self.execute(request).await,
         }
+    }
+
+    async fn execute(&self, request: Request) -> Result<Response, Error> {
+        let response = self.client.execute(request).await.map_err(|error| {
+            let url = &self.shown_url;
+            let message = if error.is_connect() {
+                format!("could not connect to {url}: {}", describe(error))
+            } else {
+                format!("the request to {url} failed: {}", describe(error))
+            };
+            Error::new(ErrorKind::Unreachable, message)
+        })?;
+        self.cookies.take_from(&response);
+        Ok(response)
     }
 
     /// A 401 means that the request had no effect, so it may go again with a renewed token.
     async fn send_signed_in(&self, request: Request, account: &Account) -> Result<Response, Error> {
         let token = account.token().await?;
+        let has_session = request.headers().contains_key(SESSION);
         let again = request.try_clone();
         let mut response = self.send_with(request, &token).await?;
         if let (StatusCode::UNAUTHORIZED, Some(again)) = (response.status(), again) {
@@ -100,6 +126,10 @@ impl Http {
         match response.status() {
             StatusCode::FORBIDDEN if !challenge.contains("insufficient_scope") => Ok(response),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                let may_be_about_session = has_session && !challenge.contains("error=");
+                if may_be_about_session && Failure::read(response).await.blames_session() {
+                    return Err(session_lost());
+                }
                 Err(account.explain_refusal(&challenge).await.into())
             }
             _ => Ok(response),
@@ -117,73 +147,16 @@ impl Http {
         })?;
         bearer.set_sensitive(true);
         request.headers_mut().insert(AUTHORIZATION, bearer);
-        self.client.execute(request).await.map_err(unreachable)
+        self.execute(request).await
     }
 
     /// Explains a response that is not what the protocol calls for.
     pub(super) fn refusal(&self, failure: &Failure) -> Error {
-        let Failure { status, media_type, location, body } = failure;
-        let (kind, detail) = match (*status, location) {
-            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) if self.account.is_none() => {
-                let advice = "; check its credentials, or for OAuth give `add` or `configure` the flag `--auth oauth`";
-                (ErrorKind::Unauthorized, advice.to_owned())
-            }
-            (status, Some(location)) if status.is_redirection() => (
-                ErrorKind::Protocol,
-                format!(
-                    " to {}, which is not followed; put the final address in `url`",
-                    redact::url(location)
-                ),
-            ),
-            (status, _) if status.is_success() => {
-                let found = if media_type.is_empty() { "no content type" } else { media_type };
-                (ErrorKind::Protocol, format!(" with {found}, which is not MCP; check the `url`"))
-            }
-            _ if media_type == "text/html" || body.trim_ascii().is_empty() => {
-                (ErrorKind::Protocol, String::new())
-            }
-            _ => (
-                ErrorKind::Protocol,
-                format!(
-                    ": {}",
-                    shortened(self.redactor.apply(&String::from_utf8_lossy(body)).trim(), 300)
-                ),
-            ),
-        };
-        Error::new(kind, format!("the server answered {status}{detail}"))
-    }
-}
-
-/// The parts of an unwanted response that explain it.
-pub(super) struct Failure {
-    pub(super) status: StatusCode,
-    pub(super) body: Bytes,
-    media_type: String,
-    location: Option<String>,
-}
-
-impl Failure {
-    /// What the response's head says, without its body.
-    pub(super) fn of(response: &Response) -> Self {
-        let location = response
-            .headers()
-            .get(LOCATION)
-            .and_then(|value| value.to_str().ok())
-            .map(str::to_owned);
-        Self {
-            status: response.status(),
-            body: Bytes::new(),
-            media_type: media_type(response),
-            location,
-        }
-    }
-
-    pub(super) async fn read(response: Response) -> Self {
-        let head = Self::of(&response);
-        let body =
-            tokio::time::timeout(std::time::Duration::from_secs(2), body(response, 64 * 1024))
-                .await;
-        Self { body: body.ok().and_then(Result::ok).unwrap_or_default(), ..head }
+        let mut redactor = self.redactor.clone();
+        self.cookies.secrets().iter().for_each(|value| redactor.add(value));
+        let (kind, detail) = failure.explain(self.account.is_some(), &redactor);
+        let (status, url) = (failure.status, &self.shown_url);
+        Error::new(kind, format!("the server answered {status} at {url} {detail}").trim_end())
     }
 }
 
@@ -210,11 +183,6 @@ pub(super) async fn body(mut response: Response, max_bytes: usize) -> Result<Byt
 
 pub(super) fn with_body(request: RequestBuilder, message: &Json) -> RequestBuilder {
     request.header(CONTENT_TYPE, "application/json").body(message.bytes().clone())
-}
-
-fn unreachable(error: reqwest::Error) -> Error {
-    let what = if error.is_connect() { "could not connect" } else { "the request failed" };
-    Error::new(ErrorKind::Unreachable, format!("{what}: {}", describe(error)))
 }
 
 pub(super) fn broken(error: reqwest::Error) -> Error {

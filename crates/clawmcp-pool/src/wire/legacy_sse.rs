@@ -1,12 +1,13 @@
 //! The HTTP+SSE transport of protocol 2024-11-05: one stream down, and a POST for each message up.
 
 use reqwest::header::ACCEPT;
-use reqwest::{Method, StatusCode, Url};
+use reqwest::{Method, Url};
 
 use super::Inbox;
 use super::event_parser::Resumption;
 use super::event_stream::EventStream;
-use super::http::{self, EVENT_STREAM, Failure, Http};
+use super::failure::{Failure, session_lost};
+use super::http::{self, EVENT_STREAM, Http};
 use crate::rpc::Json;
 use crate::scope::Scope;
 use crate::{Error, ErrorKind};
@@ -69,15 +70,15 @@ impl LegacySse {
             .http
             .send(http::with_body(self.http.request(Method::POST, &self.endpoint), message))
             .await?;
-        match response.status() {
-            status if status.is_success() => Ok(()),
-            StatusCode::NOT_FOUND => {
-                self.scope
-                    .fail(Error::new(ErrorKind::Closed, "the server no longer knows this session"));
-                Err(self.scope.cause())
-            }
-            _ => Err(self.http.refusal(&Failure::read(response).await)),
+        if response.status().is_success() {
+            return Ok(());
         }
+        let failure = Failure::read(response).await;
+        if failure.blames_session() {
+            self.scope.fail(session_lost());
+            return Err(self.scope.cause());
+        }
+        Err(self.http.refusal(&failure))
     }
 }
 

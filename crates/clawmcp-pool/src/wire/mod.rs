@@ -1,7 +1,9 @@
 //! The transports, which carry messages as the text that they are.
 
+mod cookies;
 mod event_parser;
 mod event_stream;
+mod failure;
 mod http;
 mod legacy_sse;
 mod output;

@@ -4,19 +4,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, HeaderValue};
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::event_parser::Resumption;
 use super::event_stream::{EventStream, Reopening, retry_pause};
-use super::http::{self, EVENT_STREAM, Failure, Http};
+use super::failure::{Failure, session_lost};
+use super::http::{self, EVENT_STREAM, Http, SESSION};
 use super::{Delivery, Inbox, Outgoing};
 use crate::instance::Instance;
 use crate::rpc::{Json, MAX_MESSAGE_BYTES};
 use crate::scope::Scope;
 use crate::{Error, ErrorKind, RpcError};
-
-const SESSION: &str = "Mcp-Session-Id";
 
 pub(crate) struct Streamable {
     instance: Arc<Instance>,
@@ -50,10 +49,15 @@ impl Streamable {
         for (name, value) in headers.into_iter().filter(|_| self.version.get().is_none()) {
             request = request.header(name, value);
         }
-        let response = self.http.send(http::with_body(request, &text)).await?;
+        let response = self.http.send(http::with_body(request, &text)).await;
         drop(text);
+        let response = response.inspect_err(|error| {
+            if error.kind() == ErrorKind::Closed {
+                self.scope.fail(error.clone());
+            }
+        })?;
         if !response.status().is_success() {
-            return Err(self.refusal(response).await);
+            return Err(self.refusal(Failure::read(response).await, id.is_some()));
         }
         if id.is_none() {
             return Ok(());
@@ -122,7 +126,7 @@ impl Streamable {
         }
         let response = self.http.send(request).await?;
         if response.status().is_server_error() || response.status() == StatusCode::CONFLICT {
-            return Err(self.refusal(response).await);
+            return Err(self.http.refusal(&Failure::read(response).await));
         }
         let is_stream =
             response.status().is_success() && http::media_type(&response) == EVENT_STREAM;
@@ -162,18 +166,21 @@ impl Streamable {
         }
     }
 
-    async fn refusal(&self, response: Response) -> Error {
-        let failure = Failure::read(response).await;
-        // The specification says 404 for an unknown session. Many servers say 400.
-        let blames_session = failure.status == StatusCode::BAD_REQUEST
-            && String::from_utf8_lossy(&failure.body).to_lowercase().contains("session");
-        if self.session.get().is_some()
-            && (failure.status == StatusCode::NOT_FOUND || blames_session)
-        {
-            self.scope.fail(session_lost());
-            return session_lost();
-        }
+    fn refusal(&self, failure: Failure, is_request: bool) -> Error {
         let refusal = self.http.refusal(&failure);
+        // Some servers refuse notifications that they have no use for, and keep the session.
+        let is_lost =
+            if is_request { failure.may_blame_session() } else { failure.blames_session() };
+        if is_lost && self.session.get().is_some() {
+            let mut lost = session_lost();
+            if failure.status != StatusCode::NOT_FOUND {
+                lost = lost.reworded(|_| {
+                    format!("{refusal}; it may have lost the session, so the next request starts a new one")
+                });
+            }
+            self.scope.fail(lost.clone());
+            return lost;
+        }
         match Json::read(failure.body).map(|body| body.pick(["error", "jsonrpc", "id"])) {
             Some([Some(error), Some(_), _] | [Some(error), _, Some(_)])
                 if refusal.kind() != ErrorKind::Unauthorized =>
@@ -193,9 +200,4 @@ impl Streamable {
                 timeout(Duration::from_secs(2), self.http.send(self.request(Method::DELETE))).await;
         }
     }
-}
-
-fn session_lost() -> Error {
-    let message = "the server no longer knows this session; the next request starts a new one";
-    Error::new(ErrorKind::Closed, message)
 }

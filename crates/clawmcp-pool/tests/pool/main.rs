@@ -6,6 +6,7 @@ mod catalog;
 mod full_store;
 mod http;
 mod lifetime;
+mod networks;
 mod stdio;
 mod support;
 mod versions;
