@@ -16,6 +16,8 @@ pub(super) const MAX_LINE_BYTES: usize = 16 * 1024;
 pub(super) const LINE_COST: usize = 128;
 const MAX_SHOWN_LINE_BYTES: usize = 300;
 const QUOTED_LINES: usize = 12;
+/// How far back the line that names a failure's cause is looked for, stack frames aside.
+const SEARCHED_LINES: usize = 40;
 const MAX_UNLOGGED_BYTES: usize = 256 * 1024;
 const LOGGED_PER_PAUSE: usize = 4 * 1024;
 const PAUSE: Duration = Duration::from_millis(10);
@@ -95,11 +97,19 @@ impl Output {
         shortened(self.instance.server.redactor().apply(&plain).trim_end(), MAX_SHOWN_LINE_BYTES)
     }
 
-    /// Text to append to an error.
+    /// Text to append to an error: the last lines that are not stack frames, and before them the
+    /// line with the cause if it is not among them.
     pub(super) fn quoted(&self) -> String {
         let recent = lock(&self.lines);
-        let last = recent.lines.range(recent.lines.len().saturating_sub(QUOTED_LINES)..);
-        let last: Vec<_> = last.map(|line| self.shown(line)).collect();
+        let lines = recent.lines.iter().rev().filter(|line| !is_stack_frame(line));
+        let mut lines = lines.take(SEARCHED_LINES).map(|line| self.shown(line));
+        let mut last: Vec<_> = lines.by_ref().take(QUOTED_LINES).collect();
+        if !last.iter().any(|line| names_cause(line))
+            && let Some(cause) = lines.find(|line| names_cause(line))
+        {
+            last.extend(["…".to_owned(), cause]);
+        }
+        last.reverse();
         if last.is_empty() {
             String::new()
         } else {
@@ -112,10 +122,27 @@ impl Recent {
     /// Counts the oldest unlogged line as dealt with.
     fn advance(&mut self) {
         self.unlogged_bytes -= LINE_COST + self.lines[self.logged].len();
-        if self.logged < QUOTED_LINES {
+        if is_stack_frame(&self.lines[self.logged]) {
+            self.lines.remove(self.logged);
+        } else if self.logged < SEARCHED_LINES {
             self.logged += 1;
         } else {
             self.lines.pop_front();
         }
     }
+}
+
+/// As Node, Java and .NET print one. Python prints the cause after its frames.
+fn is_stack_frame(line: &[u8]) -> bool {
+    // Node dims its own frames.
+    let line = line.strip_prefix(b"\x1b[90m").unwrap_or(line);
+    line.first().is_some_and(u8::is_ascii_whitespace) && line.trim_ascii_start().starts_with(b"at ")
+}
+
+/// Whether it begins like `Error: …`, `Error [CODE]: …`, `module.SomeException: …` or `panic: …`.
+fn names_cause(line: &str) -> bool {
+    let Some((head, _)) = line.trim_start_matches([' ', '|']).split_once(':') else { return false };
+    let name = head.split(" [").next().unwrap_or_default();
+    !name.contains(' ')
+        && (name.ends_with("Error") || name.ends_with("Exception") || name == "panic")
 }

@@ -21,6 +21,24 @@ async fn an_early_exit_shows_its_status_and_the_redacted_end_of_stderr() {
 }
 
 #[tokio::test]
+async fn the_cause_of_a_crash_is_quoted_and_its_stack_is_not() {
+    let frames = "    at Module._load (node:internal/modules/cjs/loader:1051:27)\n".repeat(60);
+    let members = "  member: 1,\n".repeat(20);
+    for (cause, rest) in [
+        ("Error: Cannot find module 'x'", format!("{frames}}}\n\nNode.js v24.1.0\n")),
+        ("Error [ERR_MODULE_NOT_FOUND]: Cannot find package 'x'", format!("{frames}{members}")),
+        ("ModuleNotFoundError: No module named 'x'", "shutting down\n".repeat(20)),
+    ] {
+        let printed = format!("starting\n{cause}\n{rest}");
+        let steps = [Step::Stderr(printed, 1), Step::Exit(1)];
+        let mock = StdioMock::new(&Script::default().on("initialize", steps));
+        let text =
+            assert_fails(pool(&mock.entry()).catalog("s").await, ErrorKind::Closed, &[cause]);
+        assert!(!text.contains("Module._load"), "{text}");
+    }
+}
+
+#[tokio::test]
 async fn noise_before_an_answer_is_skipped() {
     let raw = |text: &str| Step::Raw(text.to_owned(), 1);
     for noise in [
