@@ -1,5 +1,6 @@
 //! The transports, which carry messages as the text that they are.
 
+mod container;
 mod cookies;
 mod event_parser;
 mod event_stream;

@@ -1,15 +1,16 @@
 //! Starts a server's process tree and makes sure that all of it ends.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use clawmcp_config::{Environment, StdioLaunch};
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use secrecy::ExposeSecret;
-use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::{sleep, timeout};
 
+use super::container::Container;
 use crate::{Error, ErrorKind, PoolOptions, platform};
 
 /// Paths of trusted certificates. Without them `npx` and `uvx` fail on a network that inspects TLS.
@@ -52,11 +53,28 @@ pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<P
     })
 }
 
+/// The program with its variables and directory, but no arguments.
+fn bare_command(program: &Path, launch: &StdioLaunch, options: &PoolOptions) -> Command {
+    let inherited = platform::INHERITED_VARIABLES
+        .iter()
+        .chain(&TRUST_VARIABLES)
+        .filter_map(|name| Some((*name, options.environment.var(name)?)));
+    let own = launch.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
+    let extra = options.extra_env.iter().map(|(name, value)| (*name, value.as_str()));
+    let mut command = Command::new(program);
+    command.env_clear().envs(inherited.chain(own).chain(extra));
+    if let Some(cwd) = &launch.cwd {
+        command.current_dir(cwd);
+    }
+    command
+}
+
 /// A child and its descendants. Dropping it kills them, and so does the death of this process.
 pub(super) struct ProcessTree {
     child: Box<dyn ChildWrapper>,
     /// `None` once the tree is gone, since the id may then be given to another process.
     leader: Option<u32>,
+    container: Option<Box<Container>>,
     _watch: Option<platform::Watch>,
 }
 
@@ -72,21 +90,12 @@ impl ProcessTree {
                 format!("its `cwd`, {}, is not a directory", cwd.display()),
             ));
         }
-        let inherited = platform::INHERITED_VARIABLES
-            .iter()
-            .chain(&TRUST_VARIABLES)
-            .filter_map(|name| Some((*name, environment.var(name)?)));
-        let own = launch.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
-        let mut command = tokio::process::Command::new(find_program(launch, environment)?);
-        command.args(launch.args.iter().map(ExposeSecret::expose_secret)).env_clear().envs(
-            inherited
-                .chain(own)
-                .chain(options.extra_env.iter().map(|(name, value)| (*name, value.as_str()))),
-        );
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        if let Some(cwd) = &launch.cwd {
-            command.current_dir(cwd);
-        }
+        let program = find_program(launch, environment)?;
+        let mut args = launch.args.iter().map(|arg| arg.expose_secret().to_owned()).collect();
+        let bare = || bare_command(&program, launch, options);
+        let container = Container::label(&launch.command, &mut args, bare).map(Box::new);
+        let mut command = bare();
+        command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut command = CommandWrap::from(command);
         platform::contain(&mut command);
 
@@ -103,7 +112,7 @@ impl ProcessTree {
         };
         let leader = child.id();
         Ok((
-            Self { child, leader, _watch: leader.map(platform::Watch::new) },
+            Self { child, leader, container, _watch: leader.map(platform::Watch::new) },
             stdin,
             stdout,
             stderr,
@@ -123,6 +132,9 @@ impl ProcessTree {
         let _ = timeout(GRACE_AFTER_SIGNAL, self.all_gone(leader)).await;
         self.kill();
         let _ = timeout(GRACE_AFTER_KILL, self.all_gone(leader)).await;
+        if let Some(container) = self.container.take() {
+            Box::pin(container.remove()).await;
+        }
     }
 
     async fn all_gone(&mut self, leader: Option<u32>) {

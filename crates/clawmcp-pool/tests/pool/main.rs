@@ -3,6 +3,8 @@
 
 mod calls;
 mod catalog;
+#[cfg(unix)]
+mod containers;
 mod full_store;
 mod http;
 mod lifetime;
