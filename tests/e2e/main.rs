@@ -44,6 +44,7 @@ mod serve_connection;
 mod serve_messages;
 mod serve_narrowing;
 mod serve_recovery;
+mod serve_secrets;
 mod serve_tools;
 mod sign_in;
 mod sign_in_quirks;

@@ -197,3 +197,20 @@ fn comes_back_unprompted_after_a_drop_a_slow_start_and_missed_ticks() {
         assert_eq!(client.event(cursor)["messageId"], id);
     }
 }
+
+#[test]
+fn node_extra_ca_certs_names_the_gateways_certificate() {
+    let scene = Scene::around(Gateway::start_tls());
+    let file = scene.home.write("gateway.pem", scene.gateway.certificate_pem());
+    let mut command = scene.command(&["--check", "--url", &scene.gateway.url(), "--token", TOKEN]);
+    scene.home.finish(&mut command).failure("cannot trust the Gateway");
+    scene.home.finish(command.env("NODE_EXTRA_CA_CERTS", file)).success();
+}
+
+#[test]
+fn protocols_4_and_5_are_offered() {
+    let scene = Scene::new();
+    scene.connect(&[]);
+    let offer = &scene.gateway.requests("connect")[0];
+    assert_eq!([&offer["minProtocol"], &offer["maxProtocol"]], [4, 5]);
+}

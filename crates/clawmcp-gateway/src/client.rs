@@ -7,6 +7,7 @@ use futures::SinkExt;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
+use tokio_tungstenite::Connector;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use crate::credentials::Credentials;
@@ -15,7 +16,9 @@ use crate::frame::{self, Frame, Socket};
 use crate::media::MediaSource;
 use crate::{Connection, Endpoint, Error, Event, Refusal, tls};
 
-const PROTOCOL: u32 = 4;
+const OLDEST_PROTOCOL: u32 = 4;
+/// It differs only in board widgets, which we do not use.
+const NEWEST_PROTOCOL: u32 = 5;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_FRAME_BYTES: usize = 64 * 1024 * 1024;
 /// Our client id and mode. The Gateway takes both from closed lists.
@@ -170,12 +173,12 @@ impl Client {
         let limits = WebSocketConfig::default()
             .max_frame_size(Some(MAX_FRAME_BYTES))
             .max_message_size(Some(MAX_FRAME_BYTES));
-        let connector = self.endpoint.pin.map(tls::pinned_connector);
+        let connector = Connector::Rustls(tls::config(self.endpoint.pin).into());
         match tokio_tungstenite::connect_async_tls_with_config(
             self.endpoint.url.as_str(),
             Some(limits),
             true,
-            connector,
+            Some(connector),
         )
         .await
         {
@@ -224,8 +227,8 @@ fn connect_params(
     );
     let caps: &[&str] = if scopes.contains(&Scope::Approvals) { &["approvals"] } else { &[] };
     json!({
-        "minProtocol": PROTOCOL,
-        "maxProtocol": PROTOCOL,
+        "minProtocol": OLDEST_PROTOCOL,
+        "maxProtocol": NEWEST_PROTOCOL,
         "client": {
             "id": CLIENT,
             "mode": CLIENT,

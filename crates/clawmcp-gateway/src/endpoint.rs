@@ -50,6 +50,24 @@ impl Endpoint {
         environment: &Environment,
         overrides: Overrides,
     ) -> Result<Self, EndpointError> {
+        Self::find(paths, environment, overrides, true)
+    }
+
+    /// The endpoint's URL, redacted. No secret is looked up, which could run a program.
+    pub fn locate(
+        paths: &Paths,
+        environment: &Environment,
+        overrides: Overrides,
+    ) -> Result<String, EndpointError> {
+        Ok(Self::find(paths, environment, overrides, false)?.to_string())
+    }
+
+    fn find(
+        paths: &Paths,
+        environment: &Environment,
+        overrides: Overrides,
+        wants_secret: bool,
+    ) -> Result<Self, EndpointError> {
         let trim = |given: Option<SecretString>| secret(given?.expose_secret());
         let given =
             Credentials { token: trim(overrides.token), password: trim(overrides.password) };
@@ -67,10 +85,11 @@ impl Endpoint {
         let environment = config.environment();
         let gateway = config.section("gateway").unwrap_or_default();
         let is_remote = gateway["mode"] == "remote";
-        let (url, pin, found) = if let Some(url) = variable(environment, "OPENCLAW_GATEWAY_URL") {
+        let named_url = variable(environment, "OPENCLAW_GATEWAY_URL");
+        let (url, pin) = if let Some(url) = named_url {
             let url = parse_url("OPENCLAW_GATEWAY_URL", url, environment)?;
             let pin = if is_remote { remote_pin(&gateway, &url)? } else { None };
-            (url, pin, Ok(Credentials::from_environment(environment)))
+            (url, pin)
         } else if is_remote {
             let url = frame::text(&gateway["remote"]["url"]).ok_or_else(|| {
                 EndpointError::invalid(
@@ -80,19 +99,25 @@ impl Endpoint {
             })?;
             let url = parse_url("gateway.remote.url", url, environment)?;
             let pin = remote_pin(&gateway, &url)?;
-            (url, pin, Credentials::for_remote(&config, &gateway))
+            (url, pin)
         } else {
             let pin = local_pin(paths, &gateway["tls"])?;
             let scheme = if pin.is_some() { "wss" } else { "ws" };
             let port = local_port(&config, &gateway)?;
             let url =
                 parse_url("gateway.port", &format!("{scheme}://127.0.0.1:{port}"), environment)?;
-            (url, pin, Credentials::for_local(&config, &gateway))
+            (url, pin)
+        };
+        let credentials = match named_url {
+            _ if !wants_secret || !given.is_empty() => given,
+            Some(_) => Credentials::from_environment(environment),
+            None if is_remote => Credentials::for_remote(&config, &gateway)?,
+            None => Credentials::for_local(&config, &gateway)?,
         };
         let base_path = frame::text(&gateway["controlUi"]["basePath"])
             .filter(|_| !is_remote)
             .map(str::to_owned);
-        Ok(Self { url, pin, credentials: if given.is_empty() { found? } else { given }, base_path })
+        Ok(Self { url, pin, credentials, base_path })
     }
 
     /// Whether the peer is this machine or holds the pinned certificate.

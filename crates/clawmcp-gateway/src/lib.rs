@@ -32,6 +32,7 @@ mod frame;
 mod history;
 mod media;
 mod outbound;
+mod platform;
 mod publish;
 mod secret_ref;
 mod sessions;

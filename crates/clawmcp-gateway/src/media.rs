@@ -29,11 +29,7 @@ impl MediaSource {
         // The secret goes where the socket went, and nowhere else.
         let client =
             reqwest::Client::builder().no_proxy().redirect(Policy::none()).timeout(TIMEOUT);
-        let client = match self.endpoint.pin {
-            Some(pin) => client.tls_backend_preconfigured(tls::pinned_config(pin)),
-            None if is_encrypted => client,
-            None => client.tls_certs_only([]),
-        };
+        let client = client.tls_backend_preconfigured(tls::config(self.endpoint.pin));
         let request = client.build()?.get(url);
         Ok(match &self.secret {
             Some(secret) => request.bearer_auth(secret.expose_secret()),

@@ -8,7 +8,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, SignatureScheme};
-use tokio_tungstenite::{Connector, tungstenite};
+use tokio_tungstenite::tungstenite;
 
 /// A SHA-256 digest, shown as lower-case hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,11 +43,12 @@ pub fn pinned_tls(fingerprint: &str) -> Option<ClientConfig> {
     Fingerprint::parse(fingerprint).map(pinned_config)
 }
 
-pub(crate) fn pinned_connector(pin: Fingerprint) -> Connector {
-    Connector::Rustls(Arc::new(pinned_config(pin)))
+/// Without a pin, the same authorities are trusted as for servers.
+pub(crate) fn config(pin: Option<Fingerprint>) -> ClientConfig {
+    pin.map_or_else(|| clawmcp_credentials::trusting_tls().with_no_client_auth(), pinned_config)
 }
 
-pub(crate) fn pinned_config(pin: Fingerprint) -> ClientConfig {
+fn pinned_config(pin: Fingerprint) -> ClientConfig {
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider)

@@ -1,5 +1,8 @@
 //! A secret in the config: plain text, `$VAR`, or a SecretRef object.
 
+mod exec;
+mod store;
+
 use clawmcp_config::Config;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -61,8 +64,14 @@ pub(crate) fn resolve(
             let found = document.pointer(id).and_then(Value::as_str).and_then(secret);
             found.map(Some).ok_or_else(|| invalid(format!("refers to {id}, which {path} lacks")))
         }
+        "exec" => exec::resolve(config, alias, provider, id).map(Some).map_err(|problem| {
+            invalid(format!("refers to secrets.providers.{alias}, which {problem}"))
+        }),
+        "store" => store::resolve(config.paths().state_dir(), id)
+            .map(Some)
+            .map_err(|problem| invalid(format!("refers to {id}, but {problem}"))),
         _ => Err(invalid(format!(
-            "has the source `{source}`, and clawmcp reads only `env` and `file`"
+            "has the source `{source}`, which is none of `env`, `file`, `exec` and `store`"
         ))),
     }
 }
