@@ -170,7 +170,7 @@ fn an_optional_value_costs_only_itself() {
             json!({"oauth": {"clientId": "app", "clientSecret": "hunter2", "callbackPort": 8080}}),
             json!({"auth": "oauth", "clawmcp": {"clientId": "app"},
                 "oauth": {"redirectUrl": "http://localhost:8080/callback"}}),
-            "clawmcp login a --client-id app",
+            "clawmcp login a",
         ),
     ] {
         let (home, mut theirs, mut ours) = (home(), theirs, ours);

@@ -221,6 +221,16 @@ fn a_client_registered_by_hand_is_remembered() {
 }
 
 #[test]
+fn the_entry_may_name_a_registered_client() {
+    let (home, mock) = configured();
+    mock.rules().registration = false;
+    mock.add_client("mine", None);
+    home.run(&["config", "set", "mcp.servers.s.clawmcp.clientId", "mine"]).success();
+    sign_in(&home, &mock);
+    assert_works(&home);
+}
+
+#[test]
 fn client_credentials_need_no_browser_now_or_later() {
     let (home, mock) = configured();
     mock.rules().auth_method = "client_secret_basic";

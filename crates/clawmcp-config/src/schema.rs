@@ -121,6 +121,8 @@ pub(crate) struct OwnSettings {
     pub(crate) protocol_version: Option<String>,
     /// The issuer of its authorization server, where the server or that one's metadata gets it wrong.
     pub(crate) oauth_issuer: Option<String>,
+    /// The id of a public OAuth client that is registered already. `login --client-id` overrides it.
+    pub(crate) client_id: Option<String>,
     /// What this server's Apps may do beyond the defaults.
     pub(crate) apps: Option<AppTrust>,
     /// How the real server is reached, in an entry that `clawmcp export openclaw` has rewritten.

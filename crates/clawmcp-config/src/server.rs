@@ -194,6 +194,12 @@ impl Server {
         self.entry.clawmcp.as_ref()?.oauth_issuer.as_deref()
     }
 
+    /// The `clawmcp.clientId` to sign in as.
+    #[doc(hidden)]
+    pub fn client_id(&self) -> Option<&str> {
+        self.entry.clawmcp.as_ref()?.client_id.as_deref()
+    }
+
     /// The `clawmcp.apps` block.
     #[doc(hidden)]
     pub fn app_trust(&self) -> Option<&crate::schema::AppTrust> {

@@ -183,6 +183,7 @@ impl Account {
                     "client credentials need --client-id and --client-secret-file",
                 ));
             }
+            _ if let Some(id) = self.server.client_id() => authority.client(id, None, redirect_uri),
             (_, Some(url), _) => authority.client(url.trim(), None, redirect_uri),
             (_, _, Some(grant)) => grant.terms.client.clone(),
             _ => registration::register(self, &authority, redirect_uri, &scopes).await?,

@@ -74,11 +74,7 @@ impl Reader<'_> {
         let Some(id) = id.and_then(|id| self.text(&id, "oauth.clientId").ok()) else {
             return false;
         };
-        let login = format!(
-            "clawmcp login {} --client-id {}",
-            shell_word(&self.notes.server),
-            shell_word(&id)
-        );
+        let login = format!("clawmcp login {}", shell_word(&self.notes.server));
         self.notes.add(Level::Info, format!("it has a registered client; sign in with `{login}`"));
         self.ours["clawmcp"]["clientId"] = id.into();
         true
