@@ -9,7 +9,8 @@ use super::{MASK, SENTINEL, entries, rules, spellings};
 
 /// Shorter values would mask ordinary words.
 const SHORTEST_SECRET: usize = 4;
-const REMEMBERED_TOKENS: usize = 4;
+/// Enough that a connection's cookies do not push out its access token.
+const REMEMBERED_TOKENS: usize = 64;
 
 /// Masks secrets in free text, such as a server's stderr: those it was told of, and anything that
 /// has the shape of one.
@@ -17,7 +18,7 @@ const REMEMBERED_TOKENS: usize = 4;
 pub struct Redactor {
     /// Longest first, so that none is left half shown.
     secrets: BTreeMap<(Reverse<usize>, String), Known>,
-    /// The latest access tokens, which all clones share.
+    /// The latest access tokens and cookies, which all clones share.
     tokens: Arc<Mutex<VecDeque<String>>>,
 }
 

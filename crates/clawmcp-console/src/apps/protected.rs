@@ -18,11 +18,9 @@ pub(super) fn gateway_listeners(config: &Config, options: &Options) -> Vec<Url> 
     let ports = ports.into_iter().flatten().flat_map(|port| [port, port.saturating_add(1)]);
     let local =
         ports.chain(apps["sandboxPort"].as_u64()).map(|port| format!("http://127.0.0.1:{port}"));
-    let used = Endpoint::resolve(config.paths(), config.environment(), options.gateway.clone());
+    let used = Endpoint::locate(config.paths(), config.environment(), options.gateway.clone());
     let named = [&gateway["remote"]["url"], &apps["sandboxOrigin"]]
         .map(|url| url.as_str().map(str::to_owned));
-    let others = named
-        .into_iter()
-        .chain([options.gateway.url.clone(), used.ok().map(|endpoint| endpoint.to_string())]);
+    let others = named.into_iter().chain([options.gateway.url.clone(), used.ok()]);
     local.chain(others.flatten()).filter_map(|url| url.parse().ok()).collect()
 }
