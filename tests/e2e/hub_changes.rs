@@ -156,6 +156,15 @@ fn a_reload_stamp_of_version_1_is_heeded_and_written() {
 }
 
 #[test]
+fn reload_forgets_lists_but_leaves_the_file_that_a_hub_is_writing() {
+    let (home, _mock) = playing(&Script::with_tools(["a"]));
+    let [list, staged] = ["list.json", ".staged"]
+        .map(|name| home.write(format!(".openclaw/clawmcp/cache/{name}"), ""));
+    home.run(&["reload"]).success();
+    assert_eq!((list.exists(), staged.exists()), (false, true));
+}
+
+#[test]
 fn reload_with_names_leaves_the_others_running() {
     let [named, other] = [(); 2].map(|()| StdioMock::new(&Script::with_tools(["old"])));
     let home = home_with(&json!({"named": named.entry(), "other": other.entry()}));

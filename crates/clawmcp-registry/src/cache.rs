@@ -64,15 +64,14 @@ impl DiskCache {
     /// Forgets all servers, or `only` these.
     pub(crate) fn clear(paths: &Paths, only: Option<&[&str]>) -> io::Result<()> {
         let directory = Self::new(paths, Value::Null, Purpose::Serve).directory;
-        let Some(names) = only else {
-            return files::if_present(std::fs::remove_dir_all(directory)).map(drop);
+        let is_meant = |file: &str| {
+            only.is_none_or(|names| names.iter().any(|name| file.contains(&hash(name)[..22])))
         };
+        // The directories stay, since a running hub may be writing into them.
         let listings = [directory.join("scoped"), directory].map(std::fs::read_dir);
         for file in listings.into_iter().flatten().flatten().flatten() {
-            if names
-                .iter()
-                .any(|name| file.file_name().to_string_lossy().contains(&hash(name)[..22]))
-            {
+            let is_list = file.path().extension().is_some_and(|it| it == "json");
+            if is_list && is_meant(&file.file_name().to_string_lossy()) {
                 files::if_present(std::fs::remove_file(file.path()))?;
             }
         }

@@ -67,7 +67,7 @@ pub(super) const CASES: &[Case] = &[
         home.write_servers(&json!({"s": mcp::entry(&["echo"])}));
         run_on_huge_input(home, &["call", "s", "echo", "--args", "-"])
             .failure("larger than 64 MiB");
-        let deep = format!("{{\"a\": {}}}", nested(10_000));
+        let deep = format!("{{a: {}}}", nested(10_000));
         home.run(&["call", "s", "echo", "--args", &deep]).failure("more than 100 levels");
     }),
 ];

@@ -13,10 +13,8 @@ pub(super) const CASES: &[Case] = &[
         run(home, &shell(&format!("head -c {HUGE} /dev/zero")), &["probe"]).failure("64 MiB");
         let endless = HttpMock::start(tool([Step::Raw("x".repeat(MIB), 100), Step::Hang]));
         run(home, &endless.entry(), &CALL).failure("64 MiB");
-        let answers =
-            (10..20).map(|id| format!("{{\"id\":{id},\"result\":{}}}\n", nested(100_000)));
-        let deep = StdioMock::new(&tool([Step::Raw(answers.collect(), 1), Step::Hang]));
-        run(home, &deep.entry(), &CALL).failure("cannot be read");
+        let answer = format!("{{\"id\":$ID,\"result\":{{\"a\":{}}}}}", nested(100_000));
+        run(home, &StdioMock::new(&tool([Step::Line(answer)])).entry(), &CALL).success();
     }),
     ("One list of tools", |home| {
         let names = |count| (0..count).map(|number: usize| format!("t{number}"));
@@ -61,7 +59,8 @@ pub(super) const CASES: &[Case] = &[
             Some(Reply::status(307).header("location", &format!("{}x", sent.target)))
         });
         run(home, &mock.entry(), &["probe"]).failure("which is not followed");
-        assert_eq!(mock.received().len(), 6);
+        // `server/discover`, then `initialize`.
+        assert_eq!(mock.received().len(), 2 * 6);
     }),
     ("An OAuth request", |home| {
         let mock = HttpMock::start(Script::default());
