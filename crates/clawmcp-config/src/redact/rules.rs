@@ -190,7 +190,9 @@ fn mask_shapes(text: &str, mask: &mut Mask) -> String {
 }
 
 pub(super) fn is_key(word: &str) -> bool {
-    is_known_token(word) || (looks_generated(word) && !is_path(word))
+    // Nothing random is made of so few characters.
+    let is_varied = || word.chars().collect::<std::collections::BTreeSet<_>>().len() > 4;
+    is_known_token(word) || (looks_generated(word) && !is_path(word) && is_varied())
 }
 
 /// Package stores and caches name their directories by hashes.

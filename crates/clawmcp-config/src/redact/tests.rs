@@ -121,6 +121,7 @@ fn a_credential_inside_a_value_is_hidden_reported_and_restored() {
 fn paths_digests_and_references_are_no_credentials() {
     let written = json!({"command": format!("/nix/store/{KEY}/bin/a"), "args": [
         format!("C:\\cache\\{KEY}"), format!("${{HOME}}/{KEY}"), format!("team/a@sha256:{KEY}"),
+        "t".repeat(40) + "1",
         "Server=db;Password=${PASSWORD}", "--token", "${TOKEN:-}",
     ]});
     assert_eq!(entry(&written), written);
