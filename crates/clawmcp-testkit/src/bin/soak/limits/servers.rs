@@ -58,7 +58,7 @@ pub(super) const CASES: &[Case] = &[
         mock.intercept(|sent| {
             Some(Reply::status(307).header("location", &format!("{}x", sent.target)))
         });
-        run(home, &mock.entry(), &["probe"]).failure("which is not followed");
+        run(home, &mock.entry(), &["probe"]).failure("is not followed");
         // `server/discover`, then `initialize`.
         assert_eq!(mock.received().len(), 2 * 6);
     }),
