@@ -1,6 +1,6 @@
 //! Commands as a server's README gives them, and what is said when an entry is saved.
 
-use clawmcp_testkit::mcp::{self, HttpMock, Mock, Script};
+use clawmcp_testkit::mcp::{HttpMock, Mock, Script};
 use serde_json::json;
 
 use crate::{home, saved};
@@ -72,7 +72,8 @@ fn a_relative_path_pins_the_directory() {
 #[test]
 fn a_relative_program_works_from_another_directory() {
     let home = home();
-    std::os::unix::fs::symlink(mcp::program(), home.path().join("server")).unwrap();
+    std::os::unix::fs::symlink(clawmcp_testkit::mcp::program(), home.path().join("server"))
+        .unwrap();
     home.run(&["add", "a", "--", "./server", "t"]).success();
     let elsewhere = home.write("elsewhere/file", "").with_file_name("");
     let probed = home.finish(home.command().current_dir(elsewhere).args(["probe", "--json"]));
