@@ -53,19 +53,16 @@ struct Record {
 impl DiskCache {
     pub(crate) fn new(paths: &Paths, capabilities: Value, purpose: Purpose) -> Self {
         let working_directory = std::env::current_dir().unwrap_or_default();
-        Self {
-            directory: paths.own_state_dir().join("cache"),
-            working_directory,
-            capabilities,
-            purpose,
-        }
+        Self { directory: directory(paths), working_directory, capabilities, purpose }
     }
 
     /// Forgets all servers, or `only` these.
     pub(crate) fn clear(paths: &Paths, only: Option<&[&str]>) -> io::Result<()> {
-        let directory = Self::new(paths, Value::Null, Purpose::Serve).directory;
+        let directory = directory(paths);
+        let only: Option<Vec<_>> =
+            only.map(|names| names.iter().copied().map(short_hash).collect());
         let is_meant = |file: &str| {
-            only.is_none_or(|names| names.iter().any(|name| file.contains(&hash(name)[..22])))
+            only.as_ref().is_none_or(|hashes| hashes.iter().any(|it| file.contains(it)))
         };
         // The directories stay, since a running hub may be writing into them.
         let listings = [directory.join("scoped"), directory].map(std::fs::read_dir);
@@ -80,9 +77,9 @@ impl DiskCache {
 
     /// The first file, and the one for these circumstances.
     fn files(&self, server: &Server, list: List) -> [StateFile<Record>; 2] {
-        let name = format!("{}.{}.json", &hash(server.name())[..22], list.key());
-        let circumstances = hash(&json!([self.scope(server), self.capabilities]).to_string());
-        let scoped = format!("{}.{name}", &circumstances[..22]);
+        let name = format!("{}.{}.json", short_hash(server.name()), list.key());
+        let circumstances = short_hash(&json!([self.scope(server), self.capabilities]).to_string());
+        let scoped = format!("{circumstances}.{name}");
         [self.directory.join(name), self.directory.join("scoped").join(scoped)]
             .map(|path| StateFile::new(path, MAX_FILE_BYTES))
     }
@@ -95,7 +92,7 @@ impl DiskCache {
     fn scope(&self, server: &Server) -> Option<String> {
         let Launch::Stdio(launch) = server.launch()? else { return None };
         let is_fixed = launch.cwd.as_deref().is_some_and(Path::is_absolute);
-        (!is_fixed).then(|| hash(&self.working_directory.to_string_lossy())[..22].to_owned())
+        (!is_fixed).then(|| short_hash(&self.working_directory.to_string_lossy()))
     }
 
     fn read(&self, file: &StateFile<Record>, server: &Server) -> Option<Record> {
@@ -172,6 +169,14 @@ fn names_local_file(server: &Server) -> bool {
     let is_local =
         |word: &str| word != "." && Path::new(word).is_relative() && Path::new(word).exists();
     launch.cwd.is_some() || arguments.chain([launch.command.as_str()]).any(is_local)
+}
+
+fn directory(paths: &Paths) -> PathBuf {
+    paths.own_state_dir().join("cache")
+}
+
+fn short_hash(text: &str) -> String {
+    hash(text)[..22].to_owned()
 }
 
 fn hash(text: &str) -> String {
