@@ -123,11 +123,26 @@ pub(crate) struct OwnSettings {
     pub(crate) oauth_issuer: Option<String>,
     /// The id of a public OAuth client that is registered already. `login --client-id` overrides it.
     pub(crate) client_id: Option<String>,
+    /// Runs it in the service, as one copy for each `project`, for each `client`, or for the `user`.
+    pub(crate) share: Option<Share>,
+    /// Offers it only to clients that work in or under these directories. Default: everywhere.
+    #[schemars(length(min = 1), inner(length(min = 1)))]
+    pub(crate) projects: Option<Vec<String>>,
     /// What this server's Apps may do beyond the defaults.
     pub(crate) apps: Option<AppTrust>,
     /// How the real server is reached, in an entry that `clawmcp export openclaw` has rewritten.
     #[expect(dead_code, reason = "it is taken out before an entry is read")]
     server: Option<serde_json::Map<String, Value>>,
+}
+
+/// Who uses one running copy of a server together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "documented variants would not be a plain `enum` in the schema")]
+pub enum Share {
+    Project,
+    User,
+    Client,
 }
 
 /// What the Apps of a server that you trust may do beyond the defaults.

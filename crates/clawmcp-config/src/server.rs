@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::environment::MAX_EXPANSION;
 use crate::redact::{self, Redactor};
-use crate::schema::{Codex, OAuth, Scalar, ServerEntry, ToolFilter, Transport};
+use crate::schema::{Codex, OAuth, Scalar, ServerEntry, Share, ToolFilter, Transport};
 use crate::{ConfigError, Environment, Issue, KeyPath, legacy, narrowing, validate, wrapper};
 
 /// Longer timeouts are cut to this, which a clock can still add.
@@ -200,6 +200,12 @@ impl Server {
         self.entry.clawmcp.as_ref()?.client_id.as_deref()
     }
 
+    /// The `clawmcp.share`, if the entry states one.
+    #[doc(hidden)]
+    pub fn share(&self) -> Option<Share> {
+        self.entry.clawmcp.as_ref()?.share
+    }
+
     /// The `clawmcp.apps` block.
     #[doc(hidden)]
     pub fn app_trust(&self) -> Option<&crate::schema::AppTrust> {
@@ -227,12 +233,16 @@ impl Server {
     /// [`Self::expose_entry`] without the keys that make no difference to the running server.
     #[doc(hidden)]
     pub fn expose_launch(&self) -> Value {
-        let members = self.expanded.as_object().into_iter().flatten();
-        let ignored = ["toolFilter", "codex", "supportsParallelToolCalls"];
-        members
-            .filter(|(key, _)| !ignored.contains(&key.as_str()))
-            .map(|(key, value)| (key, value.clone()))
-            .collect()
+        let mut launch = self.expanded.as_object().cloned().unwrap_or_default();
+        if let Some(Value::Object(own)) = launch.get_mut("clawmcp") {
+            own.retain(|key, _| !["share", "projects"].contains(&key.as_str()));
+        }
+        launch.retain(|key, value| match key.as_str() {
+            "toolFilter" | "codex" | "supportsParallelToolCalls" => false,
+            "clawmcp" => value.as_object().is_some_and(|own| !own.is_empty()),
+            _ => true,
+        });
+        launch.into()
     }
 
     /// Whether one process serves both entries, whatever their names.
