@@ -67,7 +67,7 @@ impl Document {
 }
 
 /// The URI of a tool's App.
-pub(crate) fn resource_of(tool: &Value) -> Option<&str> {
+pub fn resource_of(tool: &Value) -> Option<&str> {
     let meta = &tool["_meta"];
     meta["ui"]["resourceUri"].as_str().or(meta["ui/resourceUri"].as_str())
 }

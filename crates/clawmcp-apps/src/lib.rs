@@ -29,9 +29,11 @@ mod view;
 use clawmcp_config::common::lock;
 pub use conversations::{Conversations, Turn};
 pub use descriptors::Descriptor;
+pub use document::resource_of;
 pub use host::{Host, Options};
 pub use opening::ForeignView;
 pub use page::{Page, Visitor};
+pub use running::Shown;
 pub use source::{Servers, Source};
 
 use clawmcp_pool::RpcError;

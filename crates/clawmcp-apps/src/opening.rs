@@ -15,7 +15,7 @@ use crate::questions::PageCaller;
 use crate::running::Running;
 use crate::source::OwnServer;
 use crate::view::{Opener, View};
-use crate::{Descriptor, Host, Outcome, Source, random_id, refusal};
+use crate::{Descriptor, Host, Outcome, Servers, Shown, Source, random_id, refusal};
 
 /// What a page asks to open.
 #[derive(Deserialize)]
@@ -62,20 +62,29 @@ impl Host {
         tool: &Tool,
         call: Call<'_>,
     ) -> Result<(Json, Option<String>), CallError> {
-        let Some(view) = self.0.view_for_hub(tool, call.params.get("arguments")) else {
-            return Ok((door.call(tool, call).await?, None));
-        };
+        let own = tool.served().and_then(|tool| tool.own()).map(clawmcp_pool::Tool::definition);
+        let arguments = call.params.get("arguments");
+        let view = own.and_then(|own| view_for_hub(&self.0.servers, tool.server(), own, arguments));
+        let Some(view) = view else { return Ok((door.call(tool, call).await?, None)) };
         let client = format!("client {}", call.caller.client_id().unwrap_or_default());
         let running = Running { host: self.0.clone(), view: self.0.open(view) };
         let turn = running.turn(client).await;
-        let mut result = running.run(turn, door.call(tool, call)).await?;
-        let mut link = self.0.options.page_url.clone();
-        link.set_fragment(Some(&format!("view={}", running.view.id())));
-        if let Some(mut content) = result.get("content").and_then(|content| content.items()) {
-            content.push(Json::of(&json!({"type": "text", "text": format!("Open app: {link}")})));
-            result = result.with("content", Json::array(content));
-        }
-        Ok((result, running.view.has_succeeded().then(|| running.view.id().to_owned())))
+        let result = running.run(turn, door.call(tool, call)).await?;
+        let shown = running.shown();
+        Ok((shown.added_to(result), shown.view))
+    }
+
+    /// Like [`Self::call`], for a call that another process makes. `servers` leads to its server.
+    pub async fn show(
+        &self,
+        servers: &Arc<dyn Servers>,
+        (server, tool, arguments): (&str, &Value, Option<&Json>),
+        outcome: impl Future<Output = Result<Json, String>>,
+    ) -> Option<Shown> {
+        let view = view_for_hub(servers, server, tool, arguments)?;
+        let running = Running { host: self.0.clone(), view: self.0.open(view) };
+        running.run((), outcome).await.ok()?;
+        Some(running.shown())
     }
 
     /// Gives a view of another program a lease here. One that it has already is renewed, so that other
@@ -101,15 +110,6 @@ impl Shared {
             name: name.to_owned(),
             conversation: conversation.map(str::to_owned),
         }
-    }
-
-    fn view_for_hub(&self, offered: &Tool, arguments: Option<&Json>) -> Option<View> {
-        let tool = offered.served()?.own()?.definition();
-        resource_of(tool)?;
-        self.servers.door(None).ok()?;
-        let arguments = arguments.map(Json::value).unwrap_or_default();
-        new_view(self.own_server(offered.server(), None), tool.clone(), &arguments, Opener::Hub)
-            .ok()
     }
 
     fn open(self: &Arc<Self>, view: View) -> Arc<View> {
@@ -199,6 +199,19 @@ impl Tab {
         }));
         Ok(summary)
     }
+}
+
+fn view_for_hub(
+    servers: &Arc<dyn Servers>,
+    server: &str,
+    tool: &Value,
+    arguments: Option<&Json>,
+) -> Option<View> {
+    resource_of(tool)?;
+    servers.door(None).ok()?;
+    let source = OwnServer { servers: servers.clone(), name: server.into(), conversation: None };
+    let arguments = arguments.map(Json::value).unwrap_or_default();
+    new_view(source, tool.clone(), &arguments, Opener::Hub).ok()
 }
 
 async fn tool_to_open(source: &OwnServer, name: &str) -> Outcome {

@@ -4,11 +4,33 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use clawmcp_pool::rpc::Json;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::host::Shared;
 use crate::lock;
 use crate::view::View;
+
+/// The view that a call has opened.
+#[derive(Serialize, Deserialize)]
+pub struct Shown {
+    link: String,
+    /// Its id, if the call succeeded.
+    pub view: Option<String>,
+}
+
+impl Shown {
+    /// The call's result with a link to the view.
+    pub fn added_to(&self, result: Json) -> Json {
+        let Some(mut content) = result.get("content").and_then(|it| it.items()) else {
+            return result;
+        };
+        content
+            .push(Json::of(&json!({"type": "text", "text": format!("Open app: {}", self.link)})));
+        result.with("content", Json::array(content))
+    }
+}
 
 /// Tells a view how its call ended, even if the call is dropped.
 pub(crate) struct Running {
@@ -21,9 +43,15 @@ impl Running {
         self.host.turns.of(&self.view.descriptor.server, conversation).lock_owned().await
     }
 
+    pub(crate) fn shown(&self) -> Shown {
+        let mut link = self.host.options.page_url.clone();
+        link.set_fragment(Some(&format!("view={}", self.view.id())));
+        Shown { link: link.into(), view: self.view.has_succeeded().then(|| self.view.id().into()) }
+    }
+
     pub(crate) async fn run<E: ToString>(
         &self,
-        _turn: OwnedMutexGuard<()>,
+        _turn: impl Sized,
         call: impl Future<Output = Result<Json, E>>,
     ) -> Result<Json, E> {
         let outcome = call.await;

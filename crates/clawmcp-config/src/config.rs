@@ -131,7 +131,13 @@ impl Config {
     /// How long a server may stay idle, if `mcp.sessionIdleTtlMs` limits that.
     #[doc(hidden)]
     pub fn session_idle_ttl(&self) -> Option<Duration> {
-        self.root["mcp"]["sessionIdleTtlMs"].as_f64().filter(|ttl| *ttl > 0.0).map(server::duration)
+        self.stated_idle_ttl().filter(|ttl| !ttl.is_zero())
+    }
+
+    /// `sessionIdleTtlMs`, even if it is zero.
+    #[doc(hidden)]
+    pub fn stated_idle_ttl(&self) -> Option<Duration> {
+        self.root["mcp"]["sessionIdleTtlMs"].as_f64().filter(|it| *it >= 0.0).map(server::duration)
     }
 
     /// What is wrong outside the server entries.

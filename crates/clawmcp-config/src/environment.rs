@@ -17,6 +17,8 @@ pub struct Environment {
     vars: BTreeMap<String, String>,
     /// The directory whose `.env` is read besides the state directory's.
     pub(crate) project_dir: Option<PathBuf>,
+    /// It is another process's, so relative paths start from `project_dir` and not from here.
+    is_foreign: bool,
 }
 
 impl Environment {
@@ -35,7 +37,30 @@ impl Environment {
         Self {
             vars: vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
             project_dir: None,
+            is_foreign: false,
         }
+    }
+
+    /// These variables, for a process that works in `directory`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn working_in(self, directory: PathBuf) -> Self {
+        Self { project_dir: Some(directory), is_foreign: true, ..self }
+    }
+
+    /// What a path means to the process whose environment this is.
+    #[doc(hidden)]
+    pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
+        match &self.project_dir {
+            Some(directory) if self.is_foreign => directory.join(path).components().collect(),
+            _ => path.as_ref().to_owned(),
+        }
+    }
+
+    /// Every variable, **secrets included**.
+    #[doc(hidden)]
+    pub fn expose_vars(&self) -> &BTreeMap<String, String> {
+        &self.vars
     }
 
     /// The value of one variable.

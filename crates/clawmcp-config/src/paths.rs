@@ -32,6 +32,18 @@ impl Paths {
         Ok(Self { home, state_dir, config_file })
     }
 
+    /// The home directory, the state directory and the config file, for another process.
+    #[doc(hidden)]
+    pub fn to_parts(&self) -> [PathBuf; 3] {
+        [self.home.clone(), self.state_dir.clone(), self.config_file.clone()]
+    }
+
+    /// What [`Self::to_parts`] was made from.
+    #[doc(hidden)]
+    pub fn from_parts([home, state_dir, config_file]: [PathBuf; 3]) -> Self {
+        Self { home, state_dir, config_file }
+    }
+
     /// The config file, which need not exist.
     pub fn config_file(&self) -> &Path {
         &self.config_file

@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ pub struct Server {
     name: String,
     entry: ServerEntry,
     expanded: Value,
+    revision: u64,
     launch: Option<Launch>,
     summary: String,
     unset_variables: BTreeSet<String>,
@@ -113,12 +115,15 @@ impl Server {
             }
         }
         redactor.add_entry(&expanded);
-        let launch = launch(&entry);
+        let mut revision = DefaultHasher::new();
+        (launch_keys(&written), &written["clawmcp"]["share"]).hash(&mut revision);
+        let launch = launch(&entry, environment);
         let summary = launch.as_ref().map(|launch| summarize(launch, &written)).unwrap_or_default();
         Ok(Self {
             name: name.to_owned(),
             entry,
             expanded,
+            revision: revision.finish(),
             launch,
             summary,
             unset_variables,
@@ -233,16 +238,13 @@ impl Server {
     /// [`Self::expose_entry`] without the keys that make no difference to the running server.
     #[doc(hidden)]
     pub fn expose_launch(&self) -> Value {
-        let mut launch = self.expanded.as_object().cloned().unwrap_or_default();
-        if let Some(Value::Object(own)) = launch.get_mut("clawmcp") {
-            own.retain(|key, _| !["share", "projects"].contains(&key.as_str()));
-        }
-        launch.retain(|key, value| match key.as_str() {
-            "toolFilter" | "codex" | "supportsParallelToolCalls" => false,
-            "clawmcp" => value.as_object().is_some_and(|own| !own.is_empty()),
-            _ => true,
-        });
-        launch.into()
+        launch_keys(&self.expanded)
+    }
+
+    /// Changes with each edit that needs a new process, whatever the variables are.
+    #[doc(hidden)]
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
     /// Whether one process serves both entries, whatever their names.
@@ -278,7 +280,20 @@ pub(crate) fn duration(milliseconds: f64) -> Duration {
         .map_or(LONGEST_TIMEOUT, |duration| duration.min(LONGEST_TIMEOUT))
 }
 
-fn launch(entry: &ServerEntry) -> Option<Launch> {
+fn launch_keys(entry: &Value) -> Value {
+    let mut launch = entry.as_object().cloned().unwrap_or_default();
+    if let Some(Value::Object(own)) = launch.get_mut("clawmcp") {
+        own.retain(|key, _| !["share", "projects"].contains(&key.as_str()));
+    }
+    launch.retain(|key, value| match key.as_str() {
+        "toolFilter" | "codex" | "supportsParallelToolCalls" => false,
+        "clawmcp" => value.as_object().is_some_and(|own| !own.is_empty()),
+        _ => true,
+    });
+    launch.into()
+}
+
+fn launch(entry: &ServerEntry, environment: &Environment) -> Option<Launch> {
     let stated = |text: &Option<String>| {
         text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
     };
@@ -299,8 +314,8 @@ fn launch(entry: &ServerEntry) -> Option<Launch> {
         transport: entry.transport,
         headers: entry.headers.iter().flatten().map(pair).collect(),
         ssl_verify: entry.ssl_verify != Some(false),
-        client_cert: stated(&entry.client_cert).map(PathBuf::from),
-        client_key: stated(&entry.client_key).map(PathBuf::from),
+        client_cert: stated(&entry.client_cert).map(|path| environment.locate(path)),
+        client_key: stated(&entry.client_key).map(|path| environment.locate(path)),
         oauth: entry.auth.map(|_| entry.oauth.clone().unwrap_or_default()),
     }))
 }

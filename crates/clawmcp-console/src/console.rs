@@ -10,6 +10,7 @@ use clawmcp_config::Token;
 use clawmcp_gateway::Overrides;
 use clawmcp_hub::Hub;
 use clawmcp_registry::Registry;
+use clawmcp_service::StageDoor;
 use futures::future::{FutureExt, OptionFuture};
 
 use crate::access::{self, Access};
@@ -28,6 +29,7 @@ pub struct Console {
     router: Router,
     sandbox: Option<Sandbox>,
     launch: Option<LaunchSite>,
+    stage: Option<StageDoor>,
     warnings: Vec<String>,
     shared: Arc<Shared>,
     announcement: Announcement,
@@ -87,6 +89,10 @@ impl Console {
         if let Some(sandbox) = &sandbox {
             sandbox.host.set_conversations(Arc::new(chat.clone()));
         }
+        let apps = sandbox.as_ref().map(|sandbox| sandbox.host.clone());
+        let stage = StageDoor::bind(&registry, &hub, apps.clone(), options.offer)
+            .map_err(|error| warnings.push(format!("agents' Apps will not appear: {error}")))
+            .ok();
         let shared = Arc::new(Shared {
             chat,
             registry,
@@ -96,10 +102,10 @@ impl Console {
             access,
             origin,
             has_public_origin: options.origin.is_some(),
-            apps: sandbox.as_ref().map(|sandbox| sandbox.host.clone()),
+            apps,
         });
         let router = pages(&shared).merge(hub_router);
-        Ok(Self { listener, router, sandbox, launch, warnings, shared, announcement })
+        Ok(Self { listener, router, sandbox, launch, stage, warnings, shared, announcement })
     }
 
     /// What the operator should know about how it has started.
@@ -123,7 +129,8 @@ impl Console {
         let pages = self.listener.serve(self.router);
         let sandbox = OptionFuture::from(self.sandbox.map(Sandbox::serve)).map(Option::transpose);
         let launch = OptionFuture::from(self.launch.map(LaunchSite::serve)).map(Option::transpose);
-        tokio::try_join!(pages, sandbox, launch).map(drop)
+        let stage = OptionFuture::from(self.stage.map(StageDoor::serve)).map(Ok);
+        tokio::try_join!(pages, sandbox, launch, stage).map(drop)
     }
 }
 

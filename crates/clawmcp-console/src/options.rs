@@ -39,6 +39,8 @@ pub struct Options {
     pub hub_token: Option<SecretString>,
     /// A Gateway other than the config's.
     pub gateway: Overrides,
+    /// The flags of its hub, which a `hub --shared` without any takes over.
+    pub offer: clawmcp_service::Offer,
     /// The `--profile` for the commands that pages suggest.
     pub profile: Option<String>,
 }
@@ -58,6 +60,7 @@ impl Default for Options {
             token: None,
             hub_token: None,
             gateway: Overrides::default(),
+            offer: clawmcp_service::Offer::default(),
             profile: None,
         }
     }

@@ -12,6 +12,7 @@ const PEEK_WAIT: Duration = Duration::from_secs(2);
 /// The habits of the one client on stdio. The default suits any client.
 #[derive(Clone)]
 pub struct Habits {
+    pub(crate) name: String,
     pub(crate) capabilities: Option<Value>,
     /// How long a list waits for a server of which nothing is known, when others are.
     pub(crate) list_wait: Duration,
@@ -24,32 +25,40 @@ pub struct Habits {
 impl Default for Habits {
     fn default() -> Self {
         let (list_wait, cold_list_wait) = (Duration::from_millis(750), Duration::from_secs(2));
-        Self { capabilities: None, list_wait, cold_list_wait, instructions_bytes: 64 * 1024 }
+        let (name, instructions_bytes) = (String::new(), 64 * 1024);
+        Self { name, capabilities: None, list_wait, cold_list_wait, instructions_bytes }
     }
 }
 
 impl Habits {
-    /// Looks at a client's first request, and leaves it unread.
-    pub async fn peek(input: &mut (impl AsyncBufRead + Unpin)) -> Self {
+    /// The parameters of a client's first request, which is left unread.
+    pub async fn peek(input: &mut (impl AsyncBufRead + Unpin)) -> Value {
         let text =
             tokio::time::timeout(PEEK_WAIT, input.fill_buf()).await.ok().and_then(Result::ok);
         let line =
             text.and_then(|text| Json::read(text.split(|byte| *byte == b'\n').next()?.to_vec()));
-        Self::of(
-            &line
-                .and_then(|line| line.get("params"))
-                .map(|params| params.value())
-                .unwrap_or_default(),
-        )
+        line.and_then(|line| line.get("params")).map(|params| params.value()).unwrap_or_default()
     }
 
-    fn of(params: &Value) -> Self {
+    /// What the client calls itself. It may be empty.
+    pub fn client_name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it can tell a server its roots.
+    pub fn has_roots(&self) -> bool {
+        self.capabilities.as_ref().is_some_and(|it| it["roots"].is_object())
+    }
+
+    /// Those of a client whose first request has these parameters.
+    pub fn of(params: &Value) -> Self {
         let stated =
             |key: &str, meta_key: &str| params.get(key).unwrap_or(&params["_meta"][meta_key]);
         let capabilities = Some(stated("capabilities", meta::CLIENT_CAPABILITIES).clone())
             .filter(Value::is_object);
-        let any = Self { capabilities, ..Self::default() };
-        match stated("clientInfo", meta::CLIENT_INFO)["name"].as_str().unwrap_or_default() {
+        let name = stated("clientInfo", meta::CLIENT_INFO)["name"].as_str().unwrap_or_default();
+        let any = Self { name: name.to_owned(), capabilities, ..Self::default() };
+        match name {
             // Each takes its first turn without a server that has not listed within 2 s, or 1 s.
             "claude-code" => Self {
                 instructions_bytes: 4096,

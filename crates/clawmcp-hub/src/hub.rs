@@ -1,4 +1,3 @@
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -6,28 +5,25 @@ use clawmcp_apps::Host;
 use clawmcp_bridge::Bridge;
 use clawmcp_broker::{Broker, Client, Surface};
 use clawmcp_config::{Config, SavedServer, Token};
+use clawmcp_pool::sharing::{Dialer, Tenant};
 use clawmcp_pool::{List, Pool, PoolOptions};
 use clawmcp_registry::Registry;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::Habits;
+use crate::introduction::{ANCESTORS, SENDER_HEADER, ancestors, declare_all, is_private};
 use crate::parking::Parking;
 use crate::relay::SoleClient;
 use crate::resources::Directory;
 use crate::search::Finder;
 use crate::tasks::Tasks;
+use crate::{Habits, Stage};
 
-/// Lists the configs of the hubs that a process runs under.
-const ANCESTORS: &str = "CLAWMCP_HUBS";
-/// Names the hub process that an HTTP request comes from.
-pub(crate) const SENDER_HEADER: &str = "clawmcp-hub";
 const MAX_REQUESTS: usize = 4096;
 const LIST_WAIT_VARIABLE: &str = "CLAWMCP_LIST_WAIT_MS";
 const FILL_WAIT: Duration = Duration::from_secs(10);
-pub(crate) const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 
 /// What a [`Hub`] offers.
 #[derive(Default)]
@@ -45,6 +41,12 @@ pub struct Options {
     pub single: Option<String>,
     /// Those of the one client on stdio.
     pub habits: Habits,
+    /// In the service: where its servers come from.
+    pub tenant: Option<Arc<Tenant>>,
+    /// Elsewhere: how it reaches those that the service runs.
+    pub dialer: Option<Arc<dyn Dialer>>,
+    /// The id of the last question that an earlier hub has put to the same client.
+    pub last_question: u64,
 }
 
 /// Why a hub could not start.
@@ -60,12 +62,6 @@ pub enum Error {
     /// The variable holds something else than a number.
     #[error("{LIST_WAIT_VARIABLE} must be a number of milliseconds")]
     ListWait,
-    /// Nothing answers at this URL as the console's hub would.
-    #[error("the console does not answer at {0}; start it with `clawmcp console`")]
-    Unreachable(String),
-    /// The process that served the hub has stopped.
-    #[error("the console has stopped; start it with `clawmcp console`, and reconnect this server")]
-    Gone,
 }
 
 /// Every server of a registry as one. It follows the config, and starts a server when it is needed.
@@ -87,8 +83,8 @@ pub(crate) struct HubState {
     /// Until then, that server is awaited even though it is known from before.
     pub(crate) started_by: Instant,
     pub(crate) finder: Finder,
-    /// Set in a console.
-    pub(crate) apps: OnceLock<Host>,
+    pub(crate) last_question: u64,
+    pub(crate) stage: OnceLock<Arc<dyn Stage>>,
     pub(crate) launcher: OnceLock<Arc<dyn crate::Launcher>>,
     pub(crate) requests: Arc<Semaphore>,
     pub(crate) instance: String,
@@ -98,10 +94,11 @@ pub(crate) struct HubState {
 impl Hub {
     /// Reads the config and starts no server. Needs a Tokio runtime.
     pub fn start(registry: &Registry, options: Options) -> Result<Self, Error> {
-        let Options { mut servers, agent, search, bridge, single, mut habits } = options;
+        let Options { mut servers, agent, search, bridge, single, mut habits, .. } = options;
+        let Options { tenant, dialer, last_question, .. } = options;
         servers.extend(single.clone());
-        let (ancestors, instance) =
-            (ancestors(registry, single.as_deref())?, Token::random_hex().expose().to_owned());
+        let ancestors = ancestors(registry, single.as_deref(), tenant.is_some())?;
+        let instance = Token::random_hex().expose().to_owned();
         if let Some(text) = registry.environment().var(LIST_WAIT_VARIABLE) {
             let milliseconds: u32 = text.trim().parse().map_err(|_| Error::ListWait)?;
             habits = habits.waiting(Duration::from_millis(milliseconds.into()));
@@ -111,17 +108,22 @@ impl Hub {
             list_wait,
             cold_list_wait,
             instructions_bytes,
+            ..
         } = habits;
         let is_single = single.is_some();
         let sole_client = Arc::new(SoleClient::default());
-        let (client, sender) = (sole_client.clone(), instance.clone());
+        let (client, sender, only) = (sole_client.clone(), instance.clone(), single.clone());
         let adjust = move |config: &Config, options: PoolOptions| {
+            let is_alone =
+                only.as_ref().is_some_and(|it| tenant.is_none() || is_private(config, it));
             let options = match &client_capabilities {
-                Some(own) if is_single => options.declare_only(own.clone()),
+                Some(own) if is_alone => options.declare_only(own.clone()),
                 own => declare_all(config, options, own.as_ref().unwrap_or(&Value::Null)),
             };
             options
                 .client(client.clone())
+                .tenant(tenant.clone())
+                .dialer(dialer.clone())
                 .mark((ANCESTORS, ancestors.clone()), (SENDER_HEADER, sender.clone()))
         };
         let offer = clawmcp_broker::Options {
@@ -145,7 +147,8 @@ impl Hub {
             single,
             started_by: Instant::now() + list_wait / 2,
             finder: Finder::default(),
-            apps: OnceLock::new(),
+            last_question,
+            stage: OnceLock::new(),
             launcher: OnceLock::new(),
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
             instance,
@@ -160,7 +163,9 @@ impl Hub {
 
     /// The host of this hub's Apps. From now on, a call of a tool that has an App opens a view.
     pub fn host_apps(&self, options: clawmcp_apps::Options) -> Host {
-        self.0.apps.get_or_init(|| Host::new(Arc::new(self.0.broker.clone()), options)).clone()
+        let host = Host::new(Arc::new(self.0.broker.clone()), options);
+        self.set_stage(Arc::new(host.clone()));
+        host
     }
 
     /// Cancels what is under way, stops the servers and waits until they are gone.
@@ -184,31 +189,4 @@ pub async fn fill_cache(config: &Config) -> Vec<String> {
     futures::future::join_all(lists).await;
     pool.shutdown().await;
     pool.members().filter(|it| it.known_catalog().is_err()).map(|it| it.name().to_owned()).collect()
-}
-
-/// Servers are shared, so each is told of everything that any client might answer. Some offer their
-/// Apps only to a client that says that it shows them.
-fn declare_all(config: &Config, options: PoolOptions, sole_client: &Value) -> PoolOptions {
-    let options = options
-        .declare("elicitation", json!({"form": {}, "url": {}}))
-        .declare("sampling", json!({}))
-        .declare("roots", json!({"listChanged": true}));
-    let mut extensions = options.capabilities()["extensions"].clone();
-    if config.apps_enabled() {
-        extensions["openai/elicitation"] = json!({"form": {}});
-    } else if let apps @ Value::Object(_) = &sole_client["extensions"][APPS_EXTENSION] {
-        extensions[APPS_EXTENSION] = apps.clone();
-    }
-    if extensions.is_null() { options } else { options.declare("extensions", extensions) }
-}
-
-/// The value of [`ANCESTORS`] for the servers of this hub, or of this `connect`.
-pub(crate) fn ancestors(registry: &Registry, single: Option<&str>) -> Result<String, Error> {
-    let file = registry.paths().config_file();
-    let mut hasher = DefaultHasher::new();
-    file.canonicalize().as_deref().unwrap_or(file).hash(&mut hasher);
-    single.inspect(|name| name.hash(&mut hasher));
-    let own = format!("{:016x}", hasher.finish());
-    let inherited = registry.environment().var(ANCESTORS).unwrap_or_default();
-    if inherited.contains(&own) { Err(Error::Recursive) } else { Ok(format!("{inherited}{own},")) }
 }

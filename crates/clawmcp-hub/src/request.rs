@@ -9,7 +9,8 @@ use clawmcp_pool::{List, RpcError};
 use serde_json::json;
 
 use crate::greeting::{self, supported_versions};
-use crate::hub::{APPS_EXTENSION, HubState};
+use crate::hub::HubState;
+use crate::introduction::APPS_EXTENSION;
 use crate::outbox::Outbox;
 use crate::session::Session;
 use crate::{

@@ -69,7 +69,7 @@ impl Session {
             app_servers: Mutex::default(),
             greeted: CancellationToken::new(),
             was_stateless: AtomicBool::new(false),
-            state: Mutex::default(),
+            state: Mutex::new(State { next_question: hub.last_question, ..State::default() }),
         })
     }
 

@@ -121,14 +121,14 @@ async fn send(
     caller: Arc<dyn Caller>,
 ) -> Result<Json, CallError> {
     let call = Call::new(params, caller);
-    match (tool.served().map(|tool| tool.own()), session.hub.apps.get()) {
+    match (tool.served().map(|tool| tool.own()), session.hub.stage.get()) {
         (None, _) => Box::pin(launch::call(session, tool, call)).await,
         (Some(Some(own)), _) if own.runs_only_as_task() && call.params.get("task").is_none() => {
             Box::pin(run_as_task(door, tool, call)).await
         }
         (_, None) => door.call(tool, call).await,
-        (_, Some(apps)) => {
-            let (result, view) = Box::pin(apps.call(door, tool, call)).await?;
+        (_, Some(stage)) => {
+            let (result, view) = stage.call(door, tool, call).await?;
             if view.is_some() {
                 *lock(&session.last_view) = view;
             }

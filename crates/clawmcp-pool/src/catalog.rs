@@ -56,6 +56,11 @@ impl Catalog {
         catalog
     }
 
+    /// As the result of `tools/list`.
+    pub(crate) fn listed(&self) -> Json {
+        Json::object([("tools", &Json::array(self.tools().map(|tool| tool.json.clone())))])
+    }
+
     pub(crate) fn to_json(&self) -> Json {
         let rest = json!({"transport": self.transport, "greeting": self.greeting, "warnings": self.warnings, "leftOut": self.left_out, "mended": self.mended});
         let tools = |as_task| {

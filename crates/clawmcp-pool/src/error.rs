@@ -1,8 +1,24 @@
 use std::fmt;
 
 use clawmcp_config::redact::Redactor;
+use serde_json::json;
 
 use crate::RpcError;
+use crate::rpc::code;
+
+/// The member of an error's data that holds its place in [`RELAYED_KINDS`].
+const KIND: &str = "clawmcp/kind";
+/// Another version reads these too, so a new one goes last.
+const RELAYED_KINDS: [ErrorKind; 8] = [
+    ErrorKind::NotFound,
+    ErrorKind::Settings,
+    ErrorKind::Unreachable,
+    ErrorKind::Unauthorized,
+    ErrorKind::Closed,
+    ErrorKind::Timeout,
+    ErrorKind::TooLarge,
+    ErrorKind::Protocol,
+];
 
 /// Why a server could not be reached or did not answer. The message holds no secret.
 #[derive(Clone, thiserror::Error)]
@@ -67,6 +83,22 @@ impl Error {
     /// The server's own error, for [`ErrorKind::Rpc`]. It is unchanged, so it is not for a log.
     pub fn rpc(&self) -> Option<&RpcError> {
         self.rpc.as_deref()
+    }
+
+    /// For a pool that has dialed this process. A server's own error passes as it is.
+    pub(crate) fn to_relayed(&self) -> RpcError {
+        let kind = RELAYED_KINDS.iter().position(|kind| *kind == self.kind);
+        let own =
+            || RpcError::new(code::INTERNAL_ERROR, &self.message).with_data(json!({KIND: kind}));
+        self.rpc().cloned().unwrap_or_else(own)
+    }
+
+    pub(crate) fn from_relayed(rpc: RpcError) -> Self {
+        let place = rpc.data.as_ref().and_then(|data| usize::try_from(data[KIND].as_u64()?).ok());
+        match place.and_then(|place| RELAYED_KINDS.get(place)) {
+            Some(kind) => Self::new(*kind, rpc.message),
+            None => rpc.into(),
+        }
     }
 
     /// A refused handshake is not the server's answer to the request that was waiting for it.

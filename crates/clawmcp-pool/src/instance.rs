@@ -10,8 +10,11 @@ use crate::connection::Connection;
 use crate::lists::Lists;
 use crate::rpc::Json;
 use crate::scope::Scope;
-use crate::supervisor::Launcher;
-use crate::{Error, Event, List, PoolOptions};
+use crate::sharing::Occupants;
+use crate::supervisor::{Launcher, Supervisor};
+use crate::{Caller, Error, Event, List, Member, PoolOptions};
+
+pub(crate) type Supervised = Arc<Supervisor<Arc<Instance>>>;
 
 pub(crate) struct Instance {
     pub(crate) server: Arc<Server>,
@@ -19,13 +22,36 @@ pub(crate) struct Instance {
     pub(crate) lists: Lists,
     /// A program that did not take `server/discover` is not sent it again.
     pub(crate) was_probed: AtomicBool,
+    /// Empty unless it is in a commons.
+    pub(crate) occupants: Occupants,
 }
 
 impl Instance {
+    /// `earlier` is the entry that this one replaces.
+    pub(crate) fn new(
+        server: &Arc<Server>,
+        options: Arc<PoolOptions>,
+        earlier: Option<&Member>,
+    ) -> Arc<Self> {
+        let lists = Lists::recall(server, options.cache.as_deref(), earlier.map(Member::lists));
+        let (server, occupants) = (server.clone(), Occupants::default());
+        Arc::new(Self { server, options, lists, was_probed: false.into(), occupants })
+    }
+
+    /// Those of the client for which it is started, and which is asked what belongs to no call.
+    pub(crate) fn current_options(&self) -> Arc<PoolOptions> {
+        self.occupants.latest().unwrap_or_else(|| self.options.clone())
+    }
+
+    pub(crate) fn client(&self) -> Option<Arc<dyn Caller>> {
+        self.current_options().client.clone()
+    }
+
     pub(crate) fn report(&self, event: Event<'_>) {
         if let Some(observe) = &self.options.observer {
             observe(self.server.name(), event);
         }
+        self.occupants.report(self.server.name(), event);
     }
 
     /// Takes a notification that belongs to no request.
@@ -64,6 +90,10 @@ impl Launcher for Arc<Instance> {
     }
 
     fn idle_ttl(&self) -> Option<Duration> {
-        self.options.idle_ttl
+        self.options.idle_ttl.filter(|ttl| !ttl.is_zero())
+    }
+
+    fn is_held(&self) -> bool {
+        self.occupants.hold_it()
     }
 }

@@ -22,6 +22,7 @@ mod platform;
 mod pool;
 pub mod rpc;
 mod scope;
+pub mod sharing;
 mod supervisor;
 mod toolbox;
 mod wire;

@@ -7,10 +7,11 @@ use clawmcp_config::Server;
 use serde_json::Value;
 
 use crate::connection::Request;
-use crate::instance::Instance;
+use crate::instance::{Instance, Supervised};
 use crate::lists::Lists;
 use crate::rpc::{Json, Object, code};
-use crate::supervisor::{Lease, Supervisor};
+use crate::sharing::Condition;
+use crate::supervisor::Lease;
 use crate::wire::MirroredParameters;
 use crate::{Caller, Catalog, Error, ErrorKind, Item, List, Subscription, ToolSelector};
 
@@ -22,7 +23,9 @@ pub struct Member {
     pub(crate) server: Arc<Server>,
     pub(crate) prefix: Arc<str>,
     pub(crate) selector: Arc<ToolSelector>,
-    pub(crate) supervisor: Arc<Supervisor<Arc<Instance>>>,
+    pub(crate) supervisor: Supervised,
+    /// Whose it is, if its server is in a commons.
+    pub(crate) tenant: Option<u64>,
 }
 
 impl Member {
@@ -54,9 +57,25 @@ impl Member {
         &self.instance().lists
     }
 
+    /// From now on, a shared server stays for this member's client.
+    fn note_use(&self) {
+        self.tenant.inspect(|tenant| self.instance().occupants.put_last(*tenant, true));
+    }
+
     /// Starts it or connects to it, unless that has been done.
     pub async fn start(&self) -> Result<(), Error> {
+        self.note_use();
         self.supervisor.connection().await.map(drop)
+    }
+
+    /// Ends its connection once the calls under way have ended. The next request makes a new one.
+    pub fn stop(&self) {
+        self.supervisor.end_term();
+    }
+
+    /// How its server is, as far as this process knows.
+    pub fn condition(&self) -> Condition {
+        Condition::of(&self.supervisor)
     }
 
     /// Its answer to the handshake, now or when it last listed its tools.
@@ -68,6 +87,8 @@ impl Member {
     /// Sends it a notification, if it is running in a session.
     pub fn notify(&self, method: &str, params: Json) {
         if let Some(connection) = self.supervisor.running() {
+            // What the server asks in return is for this client.
+            self.tenant.inspect(|tenant| self.instance().occupants.put_last(*tenant, false));
             connection.notify(method, params);
         }
     }
@@ -109,7 +130,8 @@ impl Member {
         params: Object,
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Json, Error> {
-        let caller = caller.or_else(|| self.instance().options.client.clone());
+        self.note_use();
+        let caller = caller.or_else(|| self.instance().client());
         let request = Request { caller, ..Request::new(method, params) };
         if method == "tools/call" {
             return self.call(request).await;
@@ -120,13 +142,15 @@ impl Member {
 
     /// Reads a resource on nobody's behalf, so a server's question meanwhile still finds its caller.
     pub async fn read_resource(&self, uri: &str) -> Result<Json, Error> {
+        self.note_use();
         let request = Request::new("resources/read", [("uri", Json::of(uri))]);
         self.repeatable(async |lease| lease.request(request.clone()).await).await
     }
 
     /// Asks it to tell of changes to a resource. The pool's observer hears of them.
     pub async fn subscribe(&self, uri: &str) -> Result<Subscription, Error> {
-        let ended = || self.supervisor.retired.child_token();
+        self.note_use();
+        let ended = || self.supervisor.term().child_token();
         self.repeatable(async |lease| (*lease).clone().subscribe(uri, lease, ended()).await).await
     }
 

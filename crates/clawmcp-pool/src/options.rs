@@ -5,17 +5,21 @@ use clawmcp_config::{Config, Environment, Server};
 use clawmcp_credentials::Credentials;
 use serde_json::{Value, json};
 
+use crate::sharing::{Dialer, Tenant};
 use crate::{Caller, Event, ListCache, OfferedTool};
 
 type Policy = dyn Fn(&OfferedTool) -> bool + Send + Sync;
-type Observer = dyn Fn(&str, Event<'_>) + Send + Sync;
+pub(crate) type Observer = dyn Fn(&str, Event<'_>) + Send + Sync;
 
 /// What all servers of a pool have in common.
 #[derive(Clone)]
 #[must_use]
 pub struct PoolOptions {
     pub(crate) environment: Environment,
+    /// Zero means never.
     pub(crate) idle_ttl: Option<Duration>,
+    pub(crate) tenant: Option<Arc<Tenant>>,
+    pub(crate) dialer: Option<Arc<dyn Dialer>>,
     pub(crate) long_lived: bool,
     pub(crate) await_downloads: bool,
     pub(crate) credentials: Option<Credentials>,
@@ -39,6 +43,8 @@ impl PoolOptions {
         Self {
             environment,
             idle_ttl: None,
+            tenant: None,
+            dialer: None,
             long_lived: true,
             await_downloads: false,
             credentials: None,
@@ -57,7 +63,7 @@ impl PoolOptions {
     /// The options that the `mcp` section asks for.
     #[doc(hidden)]
     pub fn from_config(config: &Config) -> Self {
-        let options = Self::new(config.environment().clone()).idle_ttl(config.session_idle_ttl());
+        let options = Self::new(config.environment().clone()).idle_ttl(config.stated_idle_ttl());
         if config.apps_enabled() {
             let apps =
                 json!({"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}});
@@ -124,10 +130,28 @@ impl PoolOptions {
         self
     }
 
+    /// The value of a header from [`Self::mark`].
+    #[doc(hidden)]
+    pub fn marked_header(&self, name: &str) -> Option<&str> {
+        self.extra_headers.iter().find(|(known, _)| *known == name).map(|(_, value)| &**value)
+    }
+
     /// Stops a server that has had no request for this long. It starts again when it is needed.
     /// Zero means never, as in the config.
     pub fn idle_ttl(self, idle_ttl: Option<Duration>) -> Self {
-        Self { idle_ttl: idle_ttl.filter(|ttl| !ttl.is_zero()), ..self }
+        Self { idle_ttl, ..self }
+    }
+
+    /// Takes its servers from the tenant's commons, which other pools of this process use too.
+    #[doc(hidden)]
+    pub fn tenant(self, tenant: Option<Arc<Tenant>>) -> Self {
+        Self { tenant, ..self }
+    }
+
+    /// Reaches the servers that `dialer` takes through another process.
+    #[doc(hidden)]
+    pub fn dialer(self, dialer: Option<Arc<dyn Dialer>>) -> Self {
+        Self { dialer, ..self }
     }
 
     /// For one look at each server: opens no stream to hear of later changes.
@@ -149,6 +173,11 @@ impl PoolOptions {
     /// Whether a connection that was made under `other` serves these options too.
     pub(crate) fn connects_like(&self, other: &Self) -> bool {
         self.capabilities == other.capabilities && self.idle_ttl == other.idle_ttl
+    }
+
+    /// The dialer, if this server is to be reached through it now.
+    pub(crate) fn dialer_of(&self, server: &Server) -> Option<&dyn Dialer> {
+        self.dialer.as_deref().filter(|dialer| dialer.takes(server))
     }
 
     /// What we tell servers that we can do.

@@ -3,6 +3,7 @@
 #[cfg(unix)]
 mod watchdog;
 
+pub use imp::hold_until_servers_are_gone;
 pub(crate) use imp::{
     INHERITED_VARIABLES, Watch, any_alive, ask_to_end, contain, descriptor_limit,
 };
@@ -12,6 +13,7 @@ mod imp {
     use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessGroup};
 
     pub(crate) use super::watchdog::Watch;
+    pub use super::watchdog::hold_until_servers_are_gone;
 
     const SIGTERM: i32 = 15;
 
@@ -74,6 +76,9 @@ mod imp {
             Self
         }
     }
+
+    /// Servers end with this process here, so there is nothing to wait for.
+    pub fn hold_until_servers_are_gone(_: std::fs::File) {}
 
     pub(crate) fn descriptor_limit() -> Option<u64> {
         None

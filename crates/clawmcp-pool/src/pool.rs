@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clawmcp_config::Server;
@@ -8,12 +8,11 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use tokio_util::sync::DropGuard;
 
-use crate::instance::Instance;
-use crate::lists::Lists;
+use crate::instance::{Instance, Supervised};
 use crate::names::Names;
 use crate::rpc::Json;
 use crate::scope::Scope;
-use crate::supervisor::{Capacity, Seat, Supervisor};
+use crate::supervisor::{Capacity, Supervisor, WeakSeat};
 use crate::{
     Caller, Catalog, Error, ErrorKind, List, Member, PoolOptions, ToolSelector, Toolbox, lock,
     platform,
@@ -31,7 +30,8 @@ pub struct Pool {
     lineage: Arc<Lineage>,
 }
 
-type WeakSeat = Weak<tokio::sync::Mutex<()>>;
+/// Lets go of the servers that a successor has no place for.
+pub(crate) type Retire = Box<dyn FnOnce() + Send>;
 
 /// What a pool shares with its successors.
 struct Lineage {
@@ -77,58 +77,62 @@ impl Pool {
             .map(|server| (server.name().to_owned(), (names.server(server.name()), server)))
             .filter(|(_, (_, server))| server.is_enabled() && options.includes(server))
             .collect();
+        let (supervisors, retire) = match &options.tenant {
+            Some(tenant) => tenant.rent(wanted.values().map(|(_, it)| it), &options, self),
+            None => self.take_over(&wanted, &options, restart),
+        };
+        let tenant = options.tenant.as_ref().map(|tenant| tenant.id);
+        let members = wanted.into_iter().zip(supervisors).map(|((name, entry), supervisor)| {
+            let (prefix, server) = (entry.0.into(), entry.1);
+            let selector = Arc::new(ToolSelector::of(&server));
+            (name, Member { server, prefix, selector, supervisor, tenant })
+        });
+        (Self { members: members.collect(), options, lineage: self.lineage.clone() }, retire)
+    }
+
+    /// A supervisor for each wanted server, and what retires the other ones of this pool.
+    fn take_over(
+        &self,
+        wanted: &IndexMap<String, (String, Arc<Server>)>,
+        options: &Arc<PoolOptions>,
+        restart: impl Fn(&str) -> bool,
+    ) -> (Vec<Supervised>, Retire) {
         let is_kept = |old: &Member| {
-            wanted.get(old.name()).is_some_and(|(_, server)| server.runs_like(&old.server))
-                && old.instance().options.connects_like(&options)
+            let is_alike = |server: &Server| {
+                server.runs_like(&old.server) && server.share() == old.server.share()
+            };
+            wanted.get(old.name()).is_some_and(|(_, server)| is_alike(server))
+                && old.instance().options.connects_like(options)
                 && !restart(old.name())
         };
         let retiring: Vec<_> = self.members().filter(|old| !is_kept(old)).cloned().collect();
-        let mut leaving = lock(&self.lineage.leaving);
+        let Lineage { scope, capacity, leaving, .. } = &*self.lineage;
+        let mut leaving = lock(leaving);
         leaving.retain(|(_, seat)| seat.strong_count() > 0);
         leaving.extend(
             retiring.iter().map(|old| (old.server.clone(), Arc::downgrade(&old.supervisor.seat))),
         );
 
-        let mut members = IndexMap::new();
-        for (name, (prefix, server)) in &wanted {
+        let supervisors = wanted.iter().map(|(name, (_, server))| {
             let old = self.members.get(name);
-            let supervisor = if let Some(kept) = old.filter(|old| is_kept(old)) {
+            if let Some(kept) = old.filter(|old| is_kept(old)) {
                 kept.supervisor.retry_sign_in();
-                kept.supervisor.clone()
-            } else {
-                // An entry that was renamed has the same lock or port as well.
-                let is_renamed =
-                    |other: &Server| other.runs_like(server) && !wanted.contains_key(other.name());
-                let place = (leaving.iter().position(|(other, _)| other.name() == name))
-                    .or_else(|| leaving.iter().position(|(other, _)| is_renamed(other)));
-                let seat = place.and_then(|place| leaving.remove(place).1.upgrade());
-                self.supervisor(server, &options, old, seat.unwrap_or_default())
-            };
-            let (server, selector) = (server.clone(), Arc::new(ToolSelector::of(server)));
-            members.insert(
-                name.clone(),
-                Member { server, prefix: prefix.as_str().into(), selector, supervisor },
-            );
-        }
-        let retire = move || retiring.iter().for_each(|old| old.supervisor.retired.cancel());
-        (Self { members, options, lineage: self.lineage.clone() }, retire)
-    }
-
-    fn supervisor(
-        &self,
-        server: &Arc<Server>,
-        options: &Arc<PoolOptions>,
-        old: Option<&Member>,
-        seat: Seat,
-    ) -> Arc<Supervisor<Arc<Instance>>> {
-        let lists = Lists::recall(server, options.cache.as_deref(), old.map(Member::lists));
-        let instance = Arc::new(Instance {
-            server: server.clone(),
-            options: options.clone(),
-            lists,
-            was_probed: false.into(),
+                return kept.supervisor.clone();
+            }
+            // An entry that was renamed has the same lock or port as well.
+            let is_renamed =
+                |other: &Server| other.runs_like(server) && !wanted.contains_key(other.name());
+            let place = (leaving.iter().position(|(other, _)| other.name() == name))
+                .or_else(|| leaving.iter().position(|(other, _)| is_renamed(other)));
+            let seat = place.and_then(|place| leaving.remove(place).1.upgrade());
+            let instance = Instance::new(server, options.clone(), old);
+            Supervisor::new(instance, seat.unwrap_or_default(), capacity.clone(), scope.clone())
         });
-        Supervisor::new(instance, seat, self.lineage.capacity.clone(), self.lineage.scope.clone())
+        let supervisors = supervisors.collect();
+        (
+            supervisors,
+            Box::new(move || retiring.iter().for_each(|it| it.supervisor.retired.cancel())),
+        )
     }
 
     /// The enabled servers.
@@ -234,6 +238,7 @@ impl Pool {
 
     /// Stops every server and waits until their processes are gone.
     pub async fn shutdown(&self) {
+        self.options.tenant.as_ref().inspect(|tenant| tenant.leave());
         self.lineage.scope.shut_down().await;
         if let Some(credentials) = &self.options.credentials {
             credentials.settle().await;

@@ -31,7 +31,7 @@ pub(crate) struct DiskCache {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Purpose {
+enum Purpose {
     /// Anything that is known will do until the server has started.
     Serve,
     /// Only what was listed under the same circumstances spares a start.
@@ -51,9 +51,10 @@ struct Record {
 }
 
 impl DiskCache {
-    pub(crate) fn new(paths: &Paths, capabilities: Value, purpose: Purpose) -> Self {
-        let working_directory = std::env::current_dir().unwrap_or_default();
-        Self { directory: directory(paths), working_directory, capabilities, purpose }
+    fn new(config: &Config, capabilities: Value, purpose: Purpose) -> Self {
+        let here = std::path::absolute(config.environment().locate("."));
+        let working_directory = here.unwrap_or_default().components().collect();
+        Self { directory: directory(config.paths()), working_directory, capabilities, purpose }
     }
 
     /// Forgets all servers, or `only` these.
@@ -111,7 +112,8 @@ impl ListCache for DiskCache {
         let is_guess = is_elsewhere
             || (self.purpose == Purpose::Fill && record.fingerprint != self.fingerprint(server));
         let content = Json::read(String::from(Box::<str>::from(record.list)))?;
-        (!is_elsewhere || !(names_local_file(server) || content == Json::NULL))
+        (!is_elsewhere
+            || !(names_local_file(server, &self.working_directory) || content == Json::NULL))
             .then_some(Cached { content, is_guess })
     }
 
@@ -153,8 +155,13 @@ pub fn filling(config: &Config, options: PoolOptions) -> PoolOptions {
     caching(config, options, Purpose::Fill)
 }
 
-pub(crate) fn caching(config: &Config, options: PoolOptions, purpose: Purpose) -> PoolOptions {
-    let cache = DiskCache::new(config.paths(), options.capabilities().clone(), purpose);
+/// `options` for a pool that starts no server to list what the cache knows.
+pub fn serving(config: &Config, options: PoolOptions) -> PoolOptions {
+    caching(config, options, Purpose::Serve)
+}
+
+fn caching(config: &Config, options: PoolOptions, purpose: Purpose) -> PoolOptions {
+    let cache = DiskCache::new(config, options.capabilities().clone(), purpose);
     options.cache(Arc::new(cache))
 }
 
@@ -163,11 +170,11 @@ fn launch(server: &Server) -> String {
 }
 
 /// Whether the entry plainly runs something else in another directory.
-fn names_local_file(server: &Server) -> bool {
+fn names_local_file(server: &Server, here: &Path) -> bool {
     let Some(Launch::Stdio(launch)) = server.launch() else { return false };
     let arguments = launch.args.iter().map(ExposeSecret::expose_secret);
     let is_local =
-        |word: &str| word != "." && Path::new(word).is_relative() && Path::new(word).exists();
+        |word: &str| word != "." && Path::new(word).is_relative() && here.join(word).exists();
     launch.cwd.is_some() || arguments.chain([launch.command.as_str()]).any(is_local)
 }
 

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clawmcp_config::ConfigError;
+use clawmcp_config::redact::shell_word;
 
 /// Why the registry refused a request. The config is as it was, unless the variant says otherwise.
 #[derive(Debug, thiserror::Error)]
@@ -65,4 +66,32 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+}
+
+impl Error {
+    /// The next step on the command line.
+    #[doc(hidden)]
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::UnknownServer { closest: Some(closest), .. } => {
+                format!("did you mean `{closest}`?")
+            }
+            Self::UnknownServer { .. } => "`clawmcp list` shows the saved servers".to_owned(),
+            Self::Exists(name) => format!(
+                "change it with `clawmcp configure {}`, or replace it with `clawmcp set`",
+                shell_word(name)
+            ),
+            Self::Disabled(name) => {
+                format!("run `clawmcp configure {} --enable`", shell_word(name))
+            }
+            Self::Wrapper(_) => {
+                "save it to a file and run `clawmcp import FILE`, or give just one server's object"
+                    .to_owned()
+            }
+            Self::Config(ConfigError::Syntax { .. }) => {
+                "the file was not changed; mend it at that line and column".to_owned()
+            }
+            _ => return None,
+        })
+    }
 }

@@ -44,6 +44,7 @@ mod clients;
 mod doctor;
 mod error;
 mod live;
+mod lookout;
 #[cfg(feature = "openclaw-tokens")]
 mod openclaw_tokens;
 mod platform;
@@ -93,11 +94,13 @@ pub mod sign_in {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::audit::{AuditFinding, AuditReport, AuditSummary, Severity};
-    pub use crate::cache::{filling, probing};
+    pub use crate::cache::{filling, probing, serving};
     pub use crate::doctor::{DoctorReport, Finding, ServerHealth};
     pub use crate::live::Snapshot;
+    pub use crate::lookout::Lookout;
     pub use crate::probe::{ListChanged, ProbedServer, ProbedTool};
     pub use crate::registry::{find, select};
+    pub use crate::reload::Reloads;
     pub use crate::status::Usable;
 
     pub mod clients {

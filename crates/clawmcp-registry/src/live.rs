@@ -1,17 +1,17 @@
 //! A pool that follows the config file.
 
-use std::collections::{BTreeMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clawmcp_config::{Config, ConfigError, Server, files};
+use clawmcp_config::{Config, ConfigError, Server};
 use clawmcp_credentials::Credentials;
 use clawmcp_pool::{Pool, PoolOptions};
 use tokio::sync::watch;
 
-use crate::cache::{Purpose, caching};
+use crate::cache::serving;
+use crate::lookout::Stamps;
 use crate::reload::Reloads;
 use crate::{Error, Registry};
 
@@ -21,7 +21,6 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_CHURN: Duration = Duration::from_secs(1);
 /// Editors, sync tools and Git empty or remove a file before they write it.
 const LONGEST_GAP: Duration = Duration::from_secs(10);
-const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 
 type Adjust = dyn Fn(&Config, PoolOptions) -> Result<PoolOptions, Error> + Send;
 type Complain = dyn Fn(&str, &str) + Send;
@@ -121,7 +120,12 @@ struct Follower {
 
 impl Follower {
     async fn run(mut self, snapshots: watch::Sender<Arc<Snapshot>>) {
-        while tokio::time::timeout(POLL_INTERVAL, snapshots.closed()).await.is_err() {
+        loop {
+            let current = snapshots.borrow().clone();
+            tokio::select! {
+                () = snapshots.closed() => return,
+                () = self.next_poll(current) => {}
+            }
             let snapshots = snapshots.clone();
             let polling = tokio::task::spawn_blocking(move || {
                 self.poll(&snapshots);
@@ -129,6 +133,20 @@ impl Follower {
             });
             let Ok(follower) = polling.await else { return };
             self = follower;
+        }
+    }
+
+    fn next_poll(&self, current: Arc<Snapshot>) -> impl Future<Output = ()> + use<> {
+        let lookout = self.registry.lookout.as_ref().filter(|_| self.seen == self.applied);
+        let change = lookout.map(|lookout| {
+            lookout.change(watched_files(&self.registry, Some(&current.config)), self.seen.clone())
+        });
+        drop(current);
+        async move {
+            match change {
+                Some(change) => change.await,
+                None => tokio::time::sleep(POLL_INTERVAL).await,
+            }
         }
     }
 
@@ -192,7 +210,7 @@ impl Follower {
         }
         self.servers = servers;
         self.complain_of(complaints);
-        Ok(caching(config, options, Purpose::Serve))
+        Ok(serving(config, options))
     }
 
     /// Says those that are new.
@@ -201,29 +219,6 @@ impl Follower {
             .difference(&self.complaints)
             .for_each(|(server, it)| (self.complain)(server, it));
         self.complaints = complaints;
-    }
-}
-
-/// A hash of each file that is there and not blank. Times and sizes miss edits that keep them.
-#[derive(Clone, PartialEq)]
-struct Stamps(BTreeMap<PathBuf, u64>);
-
-impl Stamps {
-    fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
-        let stamp = |path: PathBuf| {
-            let (metadata, mut hasher) = (std::fs::metadata(&path).ok()?, DefaultHasher::new());
-            match metadata.is_file().then(|| files::read_text(&path, MAX_FILE_BYTES)) {
-                Some(Ok(text)) if text.trim().is_empty() => return None,
-                Some(Ok(text)) => text.hash(&mut hasher),
-                _ => metadata.modified().ok().hash(&mut hasher),
-            }
-            Some((path, hasher.finish()))
-        };
-        Self(paths.into_iter().filter_map(stamp).collect())
-    }
-
-    fn has(&self, path: &Path) -> bool {
-        self.0.contains_key(path)
     }
 }
 

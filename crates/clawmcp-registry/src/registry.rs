@@ -4,6 +4,7 @@ use clawmcp_config::{Config, Draft, Environment, Paths, SavedServer, Server, clo
 use clawmcp_pool::{Pool, PoolOptions};
 use serde_json::{Map, Value};
 
+use crate::lookout::Lookout;
 use crate::{Error, by_name};
 
 /// The servers saved in one config file.
@@ -11,6 +12,7 @@ use crate::{Error, by_name};
 pub struct Registry {
     paths: Paths,
     environment: Environment,
+    pub(crate) lookout: Option<Lookout>,
 }
 
 impl Registry {
@@ -22,7 +24,14 @@ impl Registry {
 
     /// The registry at `paths`, with `environment` for its `${VAR}` references.
     pub fn at(paths: Paths, environment: Environment) -> Self {
-        Self { paths, environment }
+        Self { paths, environment, lookout: None }
+    }
+
+    /// Whatever follows this registry learns of edits from `lookout`, and does not poll for itself.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn watched_by(self, lookout: &Lookout) -> Self {
+        Self { lookout: Some(lookout.clone()), ..self }
     }
 
     /// Where the config and the state are.

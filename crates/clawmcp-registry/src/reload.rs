@@ -12,7 +12,7 @@ use crate::{Error, Registry};
 
 /// When all servers were last reloaded, and each one since.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Reloads {
+pub struct Reloads {
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -24,11 +24,13 @@ impl Reloads {
         StateFile::new(paths.own_state_dir().join("reload.json"), 16 * 1024 * 1024)
     }
 
-    pub(crate) fn read(paths: &Paths) -> Self {
+    /// As the file has them now.
+    pub fn read(paths: &Paths) -> Self {
         Self::file(paths).current().unwrap_or_default()
     }
 
-    pub(crate) fn asks_since(&self, earlier: &Self, server: &str) -> bool {
+    /// Whether this server has been reloaded since `earlier` was read.
+    pub fn asks_since(&self, earlier: &Self, server: &str) -> bool {
         let is_new = |now: Option<&String>, then| now.is_some() && now != then;
         is_new(self.at.as_ref(), earlier.at.as_ref())
             || is_new(self.servers.get(server), earlier.servers.get(server))

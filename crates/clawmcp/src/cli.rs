@@ -9,7 +9,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::calling::{call, prompt, read};
 use crate::commands::{
     add, audit, config, configure, connect, console, doctor, export, hub, import, inspect, logs,
-    probe, reload, replace, serve, sign_in, tools,
+    probe, reload, replace, serve, service, sign_in, tools,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -94,6 +94,9 @@ enum Command {
     Connect(connect::ConnectArgs),
     /// Serve every enabled server as one MCP server, on stdio or HTTP
     Hub(hub::HubArgs),
+    /// Start, stop or inspect the process that runs one copy of each server for all agents
+    #[command(subcommand)]
+    Service(service::ServiceCommand),
     /// Open the web console: settings, Apps, and the hub over HTTP
     Console(Box<console::ConsoleArgs>),
     /// Serve a Gateway's conversations and approvals over MCP on stdio
@@ -176,6 +179,7 @@ impl Cli {
             Command::Export(args) => export::run(&args, context),
             Command::Connect(args) => connect::run(&args, context),
             Command::Hub(args) => hub::run(&args, context),
+            Command::Service(command) => service::run(&command, context),
             Command::Console(args) => console::run(&args, context),
             Command::Serve(args) => serve::run(args, context),
             Command::Config(command) => config::run(command, context),

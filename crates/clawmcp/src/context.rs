@@ -2,6 +2,7 @@ use std::io::IsTerminal;
 
 use clawmcp_config::{Config, Environment, Paths};
 use clawmcp_registry::Registry;
+use clawmcp_service::Service;
 
 use crate::{output, platform};
 
@@ -21,6 +22,16 @@ impl Context {
 
     pub(crate) fn registry(&self) -> Registry {
         Registry::at(self.paths.clone(), self.environment.clone())
+    }
+
+    pub(crate) fn service(&self) -> Service {
+        Service::of(&self.paths)
+    }
+
+    /// Whether every server is to be used through the service. `flag` is the command's `--shared`.
+    pub(crate) fn is_shared(&self, flag: bool) -> bool {
+        let stated = self.environment.var("CLAWMCP_SHARED").unwrap_or_default().trim();
+        flag || stated == "1" || stated.eq_ignore_ascii_case("true")
     }
 
     /// Reads the config, and warns of what is wrong outside its entries.

@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use clawmcp_config::ConfigError;
-use clawmcp_config::redact::shell_word;
 use clawmcp_registry::Error;
 use serde_json::{Value, json};
 
@@ -29,7 +28,8 @@ pub(crate) struct AfterResult(pub(crate) anyhow::Error);
 
 pub(crate) fn report(error: &anyhow::Error, as_json: bool) -> ExitCode {
     let advice = error.downcast_ref().map(|advised: &Advised| advised.hint.clone());
-    let hint = advice.or_else(|| hint(error.downcast_ref()?));
+    let hint = (advice.or_else(|| error.downcast_ref::<Error>()?.hint()))
+        .or_else(|| error.downcast_ref::<clawmcp_service::Error>()?.hint());
     if as_json && !error.is::<AfterResult>() {
         let mut document = document(error);
         if let Some(hint) = hint {
@@ -58,24 +58,4 @@ pub(crate) fn document(error: &anyhow::Error) -> Value {
         _ => {}
     }
     document
-}
-
-fn hint(error: &Error) -> Option<String> {
-    Some(match error {
-        Error::UnknownServer { closest: Some(closest), .. } => format!("did you mean `{closest}`?"),
-        Error::UnknownServer { .. } => "`clawmcp list` shows the saved servers".to_owned(),
-        Error::Exists(name) => format!(
-            "change it with `clawmcp configure {}`, or replace it with `clawmcp set`",
-            shell_word(name)
-        ),
-        Error::Disabled(name) => format!("run `clawmcp configure {} --enable`", shell_word(name)),
-        Error::Wrapper(_) => {
-            "save it to a file and run `clawmcp import FILE`, or give just one server's object"
-                .to_owned()
-        }
-        Error::Config(ConfigError::Syntax { .. }) => {
-            "the file was not changed; mend it at that line and column".to_owned()
-        }
-        _ => return None,
-    })
 }

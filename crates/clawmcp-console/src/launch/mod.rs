@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use clawmcp_apps::Host;
 use clawmcp_hub::{Hub, Launcher};
+use futures::future::BoxFuture;
 use url::Url;
 
 use self::tickets::Tickets;
@@ -97,11 +98,8 @@ impl LaunchPort {
 }
 
 impl Launcher for Links {
-    fn link(&self, view: &str) -> Option<String> {
-        Some(format!("{}#{}", self.origin, self.tickets.issue(view, self.host.share(view)?)))
-    }
-
-    fn conceal(&self, text: &mut String) {
-        tickets::conceal(text);
+    fn link<'a>(&'a self, view: &'a str) -> BoxFuture<'a, Option<String>> {
+        let ticket = self.host.share(view).map(|ended| self.tickets.issue(view, ended));
+        Box::pin(std::future::ready(ticket.map(|ticket| format!("{}#{ticket}", self.origin))))
     }
 }

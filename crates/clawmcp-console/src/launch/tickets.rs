@@ -4,14 +4,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clawmcp_config::{Digest, Token};
+use clawmcp_hub::TICKET_PREFIX;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::lock;
 
-/// Lets a ticket be found in a transcript, however that has cut or quoted the link.
-const PREFIX: &str = "clawticket";
 const LIFETIME: Duration = Duration::from_mins(2);
 const MAX_PAGES: usize = 32;
 
@@ -38,11 +37,12 @@ pub(super) struct Admission {
 impl Tickets {
     /// `ended` is cancelled when the view is gone.
     pub(super) fn issue(&self, view: &str, ended: CancellationToken) -> String {
-        let ticket = format!("{PREFIX}{}", Token::random_hex().expose());
+        let ticket = format!("{TICKET_PREFIX}{}", Token::random_hex().expose());
         let (pass, pages) =
             (Token::random().expose().to_owned(), Arc::new(Semaphore::new(MAX_PAGES)));
         let mut issued = lock(&self.0);
-        issued.retain(|known| !known.admission.ended.is_cancelled());
+        // An earlier ticket for this view was never sent.
+        issued.retain(|it| !it.admission.ended.is_cancelled() && it.admission.view != view);
         issued.push(Ticket {
             digest: Digest::of(&ticket),
             pass_digest: Digest::of(&pass),
@@ -67,18 +67,6 @@ impl Tickets {
         let issued = lock(&self.0);
         let admission = &issued.iter().find(|known| fits(known))?.admission;
         (!admission.ended.is_cancelled()).then(|| admission.clone())
-    }
-}
-
-/// Takes every ticket, and every start of one, out of `text`.
-pub(super) fn conceal(text: &mut String) {
-    if text.contains(PREFIX) {
-        let mut parts = text.split(PREFIX);
-        let first = parts.next().unwrap_or_default().to_owned();
-        *text = parts.fold(first, |so_far, part| {
-            let rest = part.trim_start_matches(|digit: char| digit.is_ascii_hexdigit());
-            so_far + if rest.len() < part.len() { "…" } else { PREFIX } + rest
-        });
     }
 }
 
@@ -110,13 +98,5 @@ mod tests {
         assert!(tickets.redeem(&ticket).is_none());
         tickets.issue("two", CancellationToken::new());
         assert_eq!(lock(&tickets.0).len(), 1);
-    }
-
-    #[test]
-    fn only_tickets_are_concealed() {
-        let ticket = Tickets::default().issue("one", CancellationToken::new());
-        let mut text = format!("é /#{ticket} and %23{ticket:.20}, no {PREFIX}s");
-        conceal(&mut text);
-        assert_eq!(text, format!("é /#… and %23…, no {PREFIX}s"));
     }
 }

@@ -20,10 +20,10 @@ pub use self::guard::Guard;
 use self::guard::header;
 use self::responses::{answer, events, plain, refuse};
 use self::sessions::{Open, Sessions};
-pub use self::upgrade::SharedHub;
 use crate::Hub;
 use crate::greeting::supported_versions;
-use crate::hub::{HubState, SENDER_HEADER};
+use crate::hub::HubState;
+use crate::introduction::SENDER_HEADER;
 use crate::outbox::{MAX_BATCH, Outbox, long_batch, refusal};
 use crate::session::Session;
 

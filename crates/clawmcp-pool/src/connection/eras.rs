@@ -13,7 +13,8 @@ const MAX_INPUT_ROUNDS: usize = 32;
 impl Connection {
     /// A session has one log level, so it is kept at the lowest that any request has asked for.
     pub(super) async fn request_in_session(&self, mut request: Request<'_>) -> Outcome {
-        if let Some(level) = request.params.edit_meta(|meta| meta.remove(meta::LOG_LEVEL))
+        if !self.wire().is_dialed()
+            && let Some(level) = request.params.edit_meta(|meta| meta.remove(meta::LOG_LEVEL))
             && let Some(wanted) = level.text().as_deref().and_then(severity)
             && self.greeting["capabilities"]["logging"].is_object()
             && self.log_severity.fetch_min(wanted, Ordering::Relaxed) > wanted

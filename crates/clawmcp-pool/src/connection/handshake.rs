@@ -15,6 +15,8 @@ use super::{Connection, Request};
 use crate::instance::Instance;
 use crate::rpc::{self, Json, Object, SESSION_VERSIONS, STATELESS_VERSION, code, meta};
 use crate::scope::Scope;
+use crate::sharing::Dialer;
+use crate::wire::Wire;
 use crate::{Error, ErrorKind, PoolOptions, lock};
 
 /// Commands that may download the server before they run it.
@@ -45,6 +47,9 @@ pub(super) async fn connect(instance: &Arc<Instance>, scope: &Scope) -> Result<C
     let settings = |message: String| Error::new(ErrorKind::Settings, message);
     let launch = (server.launch())
         .ok_or_else(|| settings("its entry has neither a `command` nor a `url`".into()))?;
+    if let Some(dialer) = options.dialer_of(server) {
+        return Box::pin(dial(instance, dialer, &scope.child())).await;
+    }
     let is_malformed = |name: &&str| {
         options.capabilities().get(name).is_some_and(|it| !it.is_object() && !it.is_null())
     };
@@ -61,6 +66,18 @@ pub(super) async fn connect(instance: &Arc<Instance>, scope: &Scope) -> Result<C
         let message = format!("no answer within {limit:?} (`connectionTimeoutMs`){output}");
         Err(Error::new(ErrorKind::Timeout, message))
     })
+}
+
+/// The other process keeps the time, and answers with the server's own greeting of either era.
+async fn dial(
+    instance: &Arc<Instance>,
+    dialer: &dyn Dialer,
+    scope: &Scope,
+) -> Result<Connection, Error> {
+    let link = Link::new(instance, Wire::dial(instance, dialer, scope).await?, scope);
+    let limit = instance.server.connection_timeout() * 3 + DISCOVERY_TIMEOUT;
+    let greeting = link.exchange(Request::new("initialize", []), limit).await?.value();
+    Ok(Connection::new(link, greeting, Object::default(), false))
 }
 
 fn time_limit(server: &Server, options: &PoolOptions) -> Duration {
@@ -102,13 +119,13 @@ impl Handshake<'_> {
     /// Opens with the newest version where that is harmless. Many older programs hang or crash on a
     /// request that they do not know, so a program gets it only if our client would have sent it too.
     async fn over(&self, transport: Transport) -> Result<Connection, Error> {
-        let Instance { server, options, was_probed, .. } = &**self.instance;
+        let Instance { server, was_probed, .. } = &**self.instance;
         let began = Instant::now();
         let probed = match (server.protocol_version(), transport) {
             (Some(STATELESS_VERSION), _) => return self.discover(transport).await,
             (None, Transport::StreamableHttp) => self.probe_http().await,
             (None, Transport::Stdio)
-                if options.client.as_ref().is_some_and(|client| client.is_stateless())
+                if self.instance.client().is_some_and(|client| client.is_stateless())
                     && !was_probed.swap(true, Ordering::Relaxed) =>
             {
                 let probed = self.probe_program().await;
@@ -186,7 +203,9 @@ impl Handshake<'_> {
         if let Some(earlier) = earlier {
             earlier.scope.end_and_wait().await;
         }
-        let link = Link::open(self.instance, self.launch, transport, &self.scope.child()).await?;
+        let scope = &self.scope.child();
+        let wire = scope.within(Wire::open(self.instance, self.launch, transport, scope)).await?;
+        let link = Link::new(self.instance, wire, scope);
         Ok(lock(&self.latest).insert(link).clone())
     }
 
@@ -240,17 +259,8 @@ impl Handshake<'_> {
 
     fn connection(&self, link: Arc<Link>, greeting: Value, is_stateless: bool) -> Connection {
         let is_newest = is_stateless || greeting["protocolVersion"] == STATELESS_VERSION;
-        let introduction =
-            Arc::new(if is_newest { self.introduction() } else { Object::default() });
-        let log_severity = Arc::new(usize::MAX.into());
-        Connection {
-            link,
-            greeting: Arc::new(greeting),
-            introduction,
-            is_stateless,
-            log_severity,
-            opened: Instant::now(),
-        }
+        let introduction = if is_newest { self.introduction() } else { Object::default() };
+        Connection::new(link, greeting, introduction, is_stateless)
     }
 }
 

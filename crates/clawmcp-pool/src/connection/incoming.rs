@@ -57,7 +57,7 @@ impl Link {
             !outcome.as_ref().is_err_and(|error| error.code == code::PARSE_ERROR)
         });
         let outcome = outcome.ok_or_else(|| fault("is not a valid JSON-RPC response"));
-        let outcome = outcome.and_then(|outcome| Ok(outcome?));
+        let outcome = outcome.and_then(|outcome| outcome.map_err(|error| self.wire.error(error)));
         let mut router = lock(&self.router);
         let Some(number) = Message::number(id).filter(|id| (1..=router.last_id).contains(id))
         else {
@@ -131,10 +131,13 @@ impl Link {
         router.questions.insert(id.clone(), withdrawn.clone().drop_guard());
         let addressee = router.addressee(origin);
         let is_about_roots = method == roots::LIST && matches!(addressee, Addressee::Nobody);
+        if is_about_roots {
+            self.instance.occupants.note_roots();
+        }
         let (caller, calls) = match addressee {
             _ if method == "ping" => (None, Vec::new()),
             Addressee::Request(caller) => (caller, router.begin_question(origin)),
-            Addressee::Nobody => (self.instance.options.client.clone(), Vec::new()),
+            Addressee::Nobody => (self.instance.client(), Vec::new()),
             Addressee::Unknown => (None, Vec::new()),
         };
         let (link, caller) = (self.clone(), caller.unwrap_or_else(|| Arc::new(Unattended)));

@@ -1,12 +1,11 @@
 //! Our requests on one transport: their ids, timeouts and cancellation.
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use clawmcp_config::Launch;
-use clawmcp_config::schema::Transport;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -15,7 +14,7 @@ use super::router::{Outcome, Router};
 use crate::instance::Instance;
 use crate::rpc::{Json, Message, Object, meta};
 use crate::scope::Scope;
-use crate::wire::{Header, Outgoing, Wire, routing_headers};
+use crate::wire::{Header, Incoming, Outgoing, Wire, routing_headers};
 use crate::{Caller, Error, ErrorKind, lock};
 
 /// A timeout is counted in this many ticks. However long this process is suspended, that is one.
@@ -31,6 +30,8 @@ pub(super) struct Link {
     /// Told when a request has timed out or was cancelled.
     pub(super) abandoned: Notify,
     pub(super) roots: watch::Sender<Roots>,
+    /// How many subscriptions there are to each resource. A server does not count them.
+    pub(super) subscribers: Mutex<HashMap<Json, usize>>,
 }
 
 #[derive(Clone, Default)]
@@ -57,13 +58,11 @@ impl<'r> Request<'r> {
 }
 
 impl Link {
-    pub(super) async fn open(
+    pub(super) fn new(
         instance: &Arc<Instance>,
-        launch: &Launch,
-        transport: Transport,
+        (wire, inbox): (Wire, mpsc::Receiver<Incoming>),
         scope: &Scope,
-    ) -> Result<Arc<Self>, Error> {
-        let (wire, inbox) = scope.within(Wire::open(instance, launch, transport, scope)).await?;
+    ) -> Arc<Self> {
         let (instance, router, abandoned) = (instance.clone(), Mutex::default(), Notify::new());
         let link = Arc::new(Self {
             instance,
@@ -72,9 +71,10 @@ impl Link {
             scope: scope.clone(),
             abandoned,
             roots: watch::Sender::default(),
+            subscribers: Mutex::default(),
         });
         scope.spawn(link.clone().receive(inbox));
-        Ok(link)
+        link
     }
 
     /// Sends one request, and waits for its answer while the server is never silent for `limit`.
@@ -91,7 +91,7 @@ impl Link {
         if self.scope.has_ended() {
             return Err(self.scope.cause());
         }
-        if !matches!(self.wire, Wire::Stdio(_)) {
+        if self.wire.is_http() {
             headers.extend(routing_headers(method, &params));
         }
         if method != "initialize" {

@@ -25,6 +25,7 @@ pub use self::subscriptions::Subscription;
 use crate::instance::Instance;
 use crate::rpc::{Json, Object};
 use crate::scope::Scope;
+use crate::wire::Wire;
 use crate::{Error, ErrorKind, lock};
 
 /// However short its requests' timeout, a server has this long to show that it is alive.
@@ -45,6 +46,12 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    fn new(link: Arc<Link>, greeting: Value, introduction: Object, is_stateless: bool) -> Self {
+        let (greeting, introduction) = (Arc::new(greeting), Arc::new(introduction));
+        let log_severity = Arc::new(usize::MAX.into());
+        Self { link, greeting, introduction, is_stateless, log_severity, opened: Instant::now() }
+    }
+
     pub(crate) async fn open(instance: &Arc<Instance>, scope: &Scope) -> Result<Self, Error> {
         let connection =
             handshake::connect(instance, scope).await.map_err(Error::about_connecting)?;
@@ -61,6 +68,10 @@ impl Connection {
 
     pub(crate) fn transport(&self) -> Transport {
         self.link.wire.transport()
+    }
+
+    pub(crate) fn wire(&self) -> &Wire {
+        &self.link.wire
     }
 
     pub(crate) fn greeting(&self) -> &Arc<Value> {

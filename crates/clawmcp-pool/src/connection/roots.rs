@@ -75,6 +75,7 @@ impl Connection {
     /// Whether it is so new that its question may still be on its way.
     pub(crate) fn may_ask_for_roots(&self) -> bool {
         !self.is_stateless
+            && !self.wire().is_dialed()
             && self.link.instance.options.capabilities()["roots"].is_object()
             && self.opened.elapsed() < LONGEST_WAIT
     }

@@ -13,15 +13,13 @@ use super::router::Outcome;
 use super::{Connection, Request};
 use crate::rpc::{Json, code};
 use crate::wire::Reopening;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, lock};
 
 /// Any other error may pass.
 const NOT_UNDERSTOOD: [i32; 3] =
     [code::INVALID_PARAMS, code::METHOD_NOT_FOUND, code::INVALID_REQUEST];
 
 /// A server's promise to tell of changes to one resource. Dropping it unsubscribes.
-///
-/// Hold only one for each resource of a server, which does not count them.
 pub struct Subscription {
     ended: CancellationToken,
     _unsubscribes: DropGuard,
@@ -52,11 +50,14 @@ impl Connection {
                 return;
             }
             let request = |method| self.request(Request::new(method, [("uri", uri.clone())]));
+            *lock(&self.link.subscribers).entry(uri.clone()).or_default() += 1;
             let subscribed = request("resources/subscribe").await;
             let is_subscribed = subscribed.is_ok();
             let _ = report.send(subscribed);
             if is_subscribed {
                 ended.cancelled().await;
+            }
+            if self.is_last_subscriber(&uri) && is_subscribed {
                 // Nobody is left to tell if this fails, and a successor may be waiting.
                 let _ =
                     tokio::time::timeout(Duration::from_secs(1), request("resources/unsubscribe"))
@@ -66,6 +67,13 @@ impl Connection {
         let lost =
             Error::new(ErrorKind::Closed, "the server stopped before it took the subscription");
         outcome.await.unwrap_or(Err(lost)).map(|_| subscription)
+    }
+
+    fn is_last_subscriber(&self, uri: &Json) -> bool {
+        let mut subscribers = lock(&self.link.subscribers);
+        let others = subscribers.remove(uri).unwrap_or(1) - 1;
+        subscribers.extend((others > 0).then(|| (uri.clone(), others)));
+        others == 0
     }
 
     async fn listen_to(&self, uri: &Json, report: oneshot::Sender<Outcome>) {

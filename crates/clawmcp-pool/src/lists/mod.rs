@@ -135,6 +135,12 @@ impl Lists {
         self.outdated[list as usize].notify_one();
     }
 
+    /// Has the server list everything anew, for which it is started if its lists are watched.
+    pub(crate) fn doubt(&self) {
+        List::ALL.into_iter().for_each(|list| self.known(list).is_guess = true);
+        self.wake_watchers();
+    }
+
     pub(crate) fn wake_watchers(&self) {
         self.outdated.iter().for_each(Notify::notify_one);
     }

@@ -40,7 +40,7 @@ impl Member {
         let mut known = self.lists().known(list);
         let is_first = known.content.is_none() && known.error.is_none() && !has_failed;
         if !std::mem::replace(&mut known.is_watched, true) {
-            let keeping = self.clone().keep_current(list);
+            let keeping = Self { tenant: None, ..self.clone() }.keep_current(list);
             let keeping = self.supervisor.retired.clone().run_until_cancelled_owned(keeping);
             self.supervisor.scope.spawn_within(keeping.map(drop));
         }
@@ -84,6 +84,7 @@ impl Member {
     async fn fetch(self, list: List, is_known: bool) -> Result<(), Error> {
         let fetching = async {
             if !is_known {
+                self.tenant.inspect(|tenant| self.instance().occupants.put_last(*tenant, false));
                 return self.repeatable(async |lease| self.fetch_on(&lease, list).await).await;
             }
             let Some(connection) = self.supervisor.running() else { return Ok(()) };
@@ -126,7 +127,7 @@ impl Member {
         if is_news {
             instance.report(Event::Listed);
         }
-        if is_declared && (is_news || was_guess) {
+        if is_declared && (is_news || was_guess) && !connection.wire().is_dialed() {
             self.store(list);
         }
         Ok(())

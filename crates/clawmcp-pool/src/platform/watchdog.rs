@@ -4,10 +4,11 @@
 //! process ends. The shell runs only while there is a group to watch.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use crate::lock;
 
@@ -35,6 +36,13 @@ linger 5; signal TERM; linger 15; signal KILL
 "#;
 
 static WATCHDOG: Mutex<Watchdog> = Mutex::new(Watchdog { groups: BTreeSet::new(), shell: None });
+
+static HELD: OnceLock<File> = OnceLock::new();
+
+/// Keeps a file open, and so locked, until the servers are gone even if this process is killed.
+pub fn hold_until_servers_are_gone(file: File) {
+    let _ = HELD.set(file);
+}
 
 /// While this exists, its group does not outlive this process.
 pub(crate) struct Watch(u32);
@@ -83,7 +91,11 @@ impl Shell {
         // With a group of its own and a name unlike ours, it is spared by a kill of either.
         let mut command = Command::new("/bin/sh");
         command.arg0("mcp-watchdog").process_group(0).args(["-c", SCRIPT]);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let held = HELD.get().map(File::try_clone).transpose()?;
+        command
+            .stdin(Stdio::piped())
+            .stdout(held.map_or_else(Stdio::null, Stdio::from))
+            .stderr(Stdio::null());
         let mut shell = Self(command.env_clear().current_dir("/").spawn()?);
         groups.iter().try_for_each(|group| shell.tell('+', *group))?;
         Ok(shell)

@@ -6,7 +6,7 @@ mod capacity;
 mod tests;
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, watch};
@@ -23,6 +23,8 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 const AWAITED_BACK_OFF: Duration = Duration::from_secs(2);
 /// A server that has run this long is not in a crash loop.
 const HEALTHY_UPTIME: Duration = Duration::from_mins(1);
+/// A restart waits this long for a moment without calls.
+const RESTART_WAIT: Duration = Duration::from_secs(10);
 
 /// What is supervised.
 pub(crate) trait Launcher: Send + Sync + 'static {
@@ -40,10 +42,16 @@ pub(crate) trait Launcher: Send + Sync + 'static {
     fn queue_timeout(&self) -> Duration;
 
     fn idle_ttl(&self) -> Option<Duration>;
+
+    /// Whether it counts as in use even between requests.
+    fn is_held(&self) -> bool {
+        false
+    }
 }
 
 /// Held from before a process starts until all of it is gone, and handed on to a successor.
 pub(crate) type Seat = Arc<Mutex<()>>;
+pub(crate) type WeakSeat = Weak<Mutex<()>>;
 
 pub(crate) struct Supervisor<L: Launcher> {
     pub(crate) launcher: L,
@@ -74,6 +82,8 @@ struct Status<C> {
     next_start: Instant,
     failed_starts: u64,
     last_error: Error,
+    /// Cancelled when it is retired, and replaced when it is restarted.
+    term: CancellationToken,
 }
 
 enum Ending {
@@ -92,6 +102,7 @@ struct User<L: Launcher>(Arc<Supervisor<L>>);
 
 impl<L: Launcher> Supervisor<L> {
     pub(crate) fn new(launcher: L, seat: Seat, capacity: Arc<Capacity>, scope: Scope) -> Arc<Self> {
+        let retired = CancellationToken::new();
         let status = watch::Sender::new(Status {
             state: State::Stopped,
             users: 0,
@@ -101,15 +112,9 @@ impl<L: Launcher> Supervisor<L> {
             next_start: Instant::now(),
             failed_starts: 0,
             last_error: stopped(),
+            term: retired.child_token(),
         });
-        Arc::new(Self {
-            launcher,
-            seat,
-            retired: CancellationToken::new(),
-            scope,
-            capacity,
-            status,
-        })
+        Arc::new(Self { launcher, seat, retired, scope, capacity, status })
     }
 
     /// The connection, for which the server is started if need be.
@@ -153,6 +158,46 @@ impl<L: Launcher> Supervisor<L> {
         self.status.borrow().open().cloned()
     }
 
+    /// `Ok` with whether it is starting, or else why it has failed.
+    pub(crate) fn outlook(&self) -> Result<bool, Error> {
+        let status = self.status.borrow();
+        match status.state {
+            State::Failing(_) => Err(status.last_error.clone()),
+            _ => Ok(matches!(status.state, State::Starting)),
+        }
+    }
+
+    /// Resolves when it is neither running nor starting.
+    pub(crate) async fn stopped(&self) {
+        let is_down =
+            |status: &Status<_>| matches!(status.state, State::Stopped | State::Failing(_));
+        let _ = self.status.subscribe().wait_for(is_down).await;
+    }
+
+    /// Its idle time counts from now.
+    pub(crate) fn touch(self: &Arc<Self>) {
+        drop(User::new(self));
+    }
+
+    /// Cancelled when its connection is to end.
+    pub(crate) fn term(&self) -> CancellationToken {
+        self.status.borrow().term.clone()
+    }
+
+    /// Stops it once its requests have ended, and forgives its failures. It can be started again.
+    pub(crate) fn end_term(&self) {
+        self.status.send_modify(|status| {
+            std::mem::replace(&mut status.term, self.retired.child_token()).cancel();
+            (status.back_off, status.next_start) = (FIRST_BACK_OFF, Instant::now());
+            match &status.state {
+                // At once, so that the next request cannot reach it.
+                State::Ready(connection) if status.users == 0 => (**connection).as_ref().end(),
+                State::Failing(_) => status.state = State::Stopped,
+                _ => {}
+            }
+        });
+    }
+
     /// Lets a server that wanted a sign-in be tried at once, since there may now be one.
     pub(crate) fn retry_sign_in(&self) {
         self.status.send_if_modified(|status| {
@@ -166,6 +211,7 @@ impl<L: Launcher> Supervisor<L> {
     }
 
     async fn serve(&self, scope: &Scope, held: &mut Option<Place>) -> Ending {
+        let term = self.term();
         let starting = async {
             let next_start = self.status.borrow().next_start;
             if next_start > Instant::now() {
@@ -188,9 +234,24 @@ impl<L: Launcher> Supervisor<L> {
         let connection: &Scope = (*connection).as_ref();
         tokio::select! {
             biased;
-            () = connection.ended() => Ending::Died { error: connection.cause(), uptime: began.elapsed() },
-            () = self.end_when_unused(connection) => Ending::Stopped,
+            () = connection.ended() => {}
+            () = self.end_when_unused(connection) => return Ending::Stopped,
+            () = self.end_after(&term, connection) => {}
         }
+        if term.is_cancelled() && !self.retired.is_cancelled() {
+            return Ending::Stopped;
+        }
+        Ending::Died { error: connection.cause(), uptime: began.elapsed() }
+    }
+
+    async fn end_after(&self, term: &CancellationToken, connection: &Scope) {
+        term.cancelled().await;
+        if self.retired.is_cancelled() {
+            return std::future::pending().await;
+        }
+        let mut changes = self.status.subscribe();
+        let _unused = timeout(RESTART_WAIT, changes.wait_for(|status| status.users == 0)).await;
+        connection.fail(Error::new(ErrorKind::Closed, "the server was restarted"));
     }
 
     async fn take_place(&self) -> Result<Place, Error> {
@@ -210,7 +271,8 @@ impl<L: Launcher> Supervisor<L> {
         loop {
             let idle_at = idle_ttl.map(|ttl| {
                 let status = self.status.borrow();
-                let since = if status.users == 0 { status.last_used } else { Instant::now() };
+                let is_idle = status.users == 0 && !self.launcher.is_held();
+                let since = if is_idle { status.last_used } else { Instant::now() };
                 since + ttl.min(Duration::from_hours(24))
             });
             let mut gives_way = None;
@@ -225,7 +287,8 @@ impl<L: Launcher> Supervisor<L> {
             let status = self.status.borrow();
             if status.users == 0
                 && (self.retired.is_cancelled()
-                    || idle_ttl.is_some_and(|ttl| status.last_used.elapsed() >= ttl)
+                    || (idle_ttl.is_some_and(|ttl| status.last_used.elapsed() >= ttl)
+                        && !self.launcher.is_held())
                     || gives_way.is_some_and(|is_urgent| is_urgent || !status.has_served))
             {
                 return connection.end();

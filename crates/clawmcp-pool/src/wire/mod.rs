@@ -2,6 +2,7 @@
 
 mod container;
 mod cookies;
+mod dialed;
 mod event_parser;
 mod event_stream;
 mod failure;
@@ -24,12 +25,16 @@ use tokio::sync::mpsc;
 
 pub(crate) use self::event_stream::Reopening;
 pub use self::process::find_program;
+pub(crate) use self::process::inherited_variables;
 pub(crate) use self::routing_headers::routing_headers;
 pub use self::routing_headers::{Header, MirroredParameters, decode_header};
 use crate::instance::Instance;
-use crate::rpc::{Json, MAX_MESSAGE_BYTES, Message};
+use crate::rpc::{Json, MAX_MESSAGE_BYTES, Message, queue};
 use crate::scope::Scope;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, RpcError};
+
+/// Past this, a message stays with its request, and goes when that does.
+const MAX_UNREAD_BYTES: usize = 1024 * 1024;
 
 /// A message from the server.
 pub(crate) struct Incoming {
@@ -64,6 +69,8 @@ pub(crate) enum Wire {
     Stdio(stdio::Stdio),
     Streamable(Arc<streamable::Streamable>),
     LegacySse(Box<legacy_sse::LegacySse>),
+    /// To the process that runs the server for us.
+    Dialed(queue::Sender),
 }
 
 impl Wire {
@@ -97,7 +104,10 @@ impl Wire {
     /// its answer.
     pub(crate) async fn send(&self, message: Outgoing) -> Result<(), Error> {
         match self {
-            Self::Stdio(stdio) => stdio.send(message.text).await,
+            Self::Stdio(stdio::Stdio { input, .. }) | Self::Dialed(input) => {
+                input.drained_to(MAX_UNREAD_BYTES).await;
+                input.push(message.text);
+            }
             Self::Streamable(streamable) => Box::pin(streamable.send(message)).await?,
             Self::LegacySse(sse) => Box::pin(sse.send(&message.text)).await?,
         }
@@ -125,7 +135,7 @@ impl Wire {
 
     pub(crate) fn transport(&self) -> Transport {
         match self {
-            Self::Stdio(_) => Transport::Stdio,
+            Self::Stdio(_) | Self::Dialed(_) => Transport::Stdio,
             Self::Streamable(_) => Transport::StreamableHttp,
             Self::LegacySse(_) => Transport::Sse,
         }
@@ -135,8 +145,26 @@ impl Wire {
     pub(crate) fn recent_output(&self) -> String {
         match self {
             Self::Stdio(stdio) => stdio.output.quoted(),
-            Self::Streamable(_) | Self::LegacySse(_) => String::new(),
+            _ => String::new(),
         }
+    }
+
+    pub(crate) fn is_http(&self) -> bool {
+        self.transport() != Transport::Stdio
+    }
+
+    pub(crate) fn is_dialed(&self) -> bool {
+        matches!(self, Self::Dialed(_))
+    }
+
+    /// The id of the process that we started, which leads its group.
+    pub(crate) fn pid(&self) -> Option<u32> {
+        if let Self::Stdio(stdio) = self { stdio.pid } else { None }
+    }
+
+    /// What an error response means.
+    pub(crate) fn error(&self, answer: RpcError) -> Error {
+        if self.is_dialed() { Error::from_relayed(answer) } else { answer.into() }
     }
 }
 

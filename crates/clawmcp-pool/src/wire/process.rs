@@ -1,5 +1,6 @@
 //! Starts a server's process tree and makes sure that all of it ends.
 
+use std::env::{join_paths, split_paths};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -32,10 +33,10 @@ const GRACE_AFTER_KILL: Duration = Duration::from_millis(500);
 pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<PathBuf, Error> {
     let own_path = launch.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
     let path = own_path.map(|(_, value)| value.expose_secret()).or(environment.var("PATH"));
-    let cwd =
-        std::path::absolute(launch.cwd.as_deref().unwrap_or(".".as_ref())).unwrap_or_default();
+    let located = |path| join_paths(split_paths(path).map(|it| environment.locate(it))).ok();
+    let cwd = std::path::absolute(directory(launch, environment)).unwrap_or_default();
     // `which` would expand a leading `~`, which OpenClaw does not.
-    let found = which::which_in(&launch.command, path, cwd)
+    let found = which::which_in(&launch.command, path.and_then(located), cwd)
         .ok()
         .filter(|_| !launch.command.starts_with('~'));
     found.ok_or_else(|| {
@@ -53,19 +54,24 @@ pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<P
     })
 }
 
+fn directory(launch: &StdioLaunch, environment: &Environment) -> PathBuf {
+    environment.locate(launch.cwd.as_deref().unwrap_or(".".as_ref()))
+}
+
+/// What a program gets of its client's variables.
+pub(crate) fn inherited_variables(environment: &Environment) -> impl Iterator<Item = (&str, &str)> {
+    let names = platform::INHERITED_VARIABLES.iter().chain(&TRUST_VARIABLES);
+    names.filter_map(|name| Some((*name, environment.var(name)?)))
+}
+
 /// The program with its variables and directory, but no arguments.
 fn bare_command(program: &Path, launch: &StdioLaunch, options: &PoolOptions) -> Command {
-    let inherited = platform::INHERITED_VARIABLES
-        .iter()
-        .chain(&TRUST_VARIABLES)
-        .filter_map(|name| Some((*name, options.environment.var(name)?)));
+    let inherited = inherited_variables(&options.environment);
     let own = launch.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
     let extra = options.extra_env.iter().map(|(name, value)| (*name, value.as_str()));
     let mut command = Command::new(program);
     command.env_clear().envs(inherited.chain(own).chain(extra));
-    if let Some(cwd) = &launch.cwd {
-        command.current_dir(cwd);
-    }
+    command.current_dir(directory(launch, &options.environment));
     command
 }
 
@@ -73,7 +79,7 @@ fn bare_command(program: &Path, launch: &StdioLaunch, options: &PoolOptions) -> 
 pub(super) struct ProcessTree {
     child: Box<dyn ChildWrapper>,
     /// `None` once the tree is gone, since the id may then be given to another process.
-    leader: Option<u32>,
+    pub(super) leader: Option<u32>,
     container: Option<Box<Container>>,
     _watch: Option<platform::Watch>,
 }
@@ -84,11 +90,11 @@ impl ProcessTree {
         options: &PoolOptions,
     ) -> Result<(Self, ChildStdin, ChildStdout, ChildStderr), Error> {
         let environment = &options.environment;
-        if let Some(cwd) = launch.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
-            return Err(Error::new(
-                ErrorKind::Settings,
-                format!("its `cwd`, {}, is not a directory", cwd.display()),
-            ));
+        let cwd = directory(launch, environment);
+        if !cwd.is_dir() {
+            let whose = if launch.cwd.is_some() { "`cwd`" } else { "client's directory" };
+            let message = format!("its {whose}, {}, is not a directory", cwd.display());
+            return Err(Error::new(ErrorKind::Settings, message));
         }
         let program = find_program(launch, environment)?;
         let mut args = launch.args.iter().map(|arg| arg.expose_secret().to_owned()).collect();

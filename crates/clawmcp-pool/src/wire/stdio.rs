@@ -13,17 +13,16 @@ use super::process::ProcessTree;
 use super::{Delivery, Inbox, too_large};
 use crate::instance::Instance;
 use crate::pace::Pace;
-use crate::rpc::{Json, Line, Lines, MAX_MESSAGE_BYTES, queue, write_lines};
+use crate::rpc::{Line, Lines, MAX_MESSAGE_BYTES, queue, write_lines};
 use crate::scope::Scope;
 use crate::{Error, ErrorKind};
 
 /// How long the last words of a dead server are awaited. A descendant may keep its pipes open.
 const LAST_WORDS: Duration = Duration::from_millis(250);
-/// Past this, a message stays with its request, and goes when that does.
-const MAX_UNREAD_BYTES: usize = 1024 * 1024;
 
 pub(crate) struct Stdio {
-    input: queue::Sender,
+    pub(super) input: queue::Sender,
+    pub(super) pid: Option<u32>,
     pub(super) output: Arc<Output>,
 }
 
@@ -34,18 +33,15 @@ impl Stdio {
         inbox: Inbox,
         scope: &Scope,
     ) -> Result<Self, Error> {
-        let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, &instance.options)?;
+        let (tree, stdin, stdout, stderr) =
+            ProcessTree::spawn(launch, &instance.current_options())?;
+        let pid = tree.leader;
         let (output, (input, queued)) = (Arc::new(Output::new(instance)), queue::new());
         // If the server is gone, `watch` is about to say why, which a broken pipe would not.
         scope.spawn_within(async move { _ = write_lines(queued, stdin).await });
         scope.spawn_within(output.clone().keep_logging());
         scope.spawn(watch(tree, stdout, stderr, output.clone(), inbox, scope.clone()));
-        Ok(Self { input, output })
-    }
-
-    pub(super) async fn send(&self, message: Json) {
-        self.input.drained_to(MAX_UNREAD_BYTES).await;
-        self.input.push(message);
+        Ok(Self { input, pid, output })
     }
 }
 

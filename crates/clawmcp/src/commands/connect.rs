@@ -2,32 +2,38 @@
 
 use std::process::ExitCode;
 
-use clawmcp_hub::Options;
+use clawmcp_service::Offer;
 
-use super::hub::serve_stdio;
+use super::hub::{relay, serve_stdio};
 use crate::context::Context;
 use crate::{output, runtime};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  claude mcp add docs -- clawmcp connect docs")]
+#[command(after_help = "Examples:\n  claude mcp add docs -- clawmcp connect docs --shared")]
 pub(crate) struct ConnectArgs {
     /// The server
     name: String,
     /// Offer only the tools that OpenClaw's tool policy gives this agent
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
+    /// Use the service's copy of the server, which other agents share
+    #[arg(long)]
+    shared: bool,
     /// Log what the server prints to standard error
     #[arg(short, long)]
     verbose: bool,
 }
 
 pub(crate) fn run(args: &ConnectArgs, context: &Context) -> anyhow::Result<ExitCode> {
-    output::init_logging(args.verbose);
     let config = context.registry().config()?;
     let saved = clawmcp_registry::internal::find(&config, &args.name)?;
-    saved.require_valid()?;
-    let mut options = Options::default();
-    options.single = Some(saved.name().to_owned());
-    options.agent.clone_from(&args.agent);
-    runtime::block_on(serve_stdio(options, context))
+    let states_share = saved.require_valid()?.share().is_some();
+    let (single, agent) = (Some(saved.name().to_owned()), args.agent.clone());
+    let offer = Offer { single, agent, ..Offer::default() };
+    if context.is_shared(args.shared) || states_share {
+        drop(config);
+        return relay(offer, context);
+    }
+    output::init_logging(args.verbose);
+    runtime::block_on(serve_stdio(&offer, context))
 }

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use clawmcp_console::{Console, Options, PublicOrigin, RunningConsole, Tls};
 use clawmcp_gateway::read_secret_file;
-use clawmcp_hub::Hub;
+use clawmcp_hub::{Habits, Hub};
+use clawmcp_service::Reach;
 
-use crate::commands::hub::OfferFlags;
+use crate::commands::hub::{self, OfferFlags};
 use crate::context::Context;
 use crate::{output, runtime};
 
@@ -75,8 +76,16 @@ pub(crate) fn run(args: &ConsoleArgs, context: &Context) -> anyhow::Result<ExitC
         return Ok(ExitCode::SUCCESS);
     }
     let options = args.options(context)?;
+    output::init_logging(args.offer.verbose);
     runtime::block_on(async {
-        let hub = args.offer.start(context)?;
+        let reach = match context.service().summon().await {
+            Ok(()) => Reach::Console,
+            Err(error) => {
+                output::warn(&format!("the console runs servers of its own, because {error}"));
+                Reach::Stated
+            }
+        };
+        let hub = hub::start(&options.offer, Habits::default(), reach, context)?;
         let served = runtime::interruptible(serve(args, options, &hub, context)).await;
         hub.shutdown().await;
         served.transpose().map(|_| ExitCode::SUCCESS)
@@ -125,7 +134,8 @@ impl ConsoleArgs {
         }
         options.token = token("--token-file", &self.token_file)?;
         options.hub_token = token("--hub-token-file", &self.hub_token_file)?;
-        options.gateway = self.offer.gateway(context)?;
+        options.offer = self.offer.get(context);
+        options.gateway = options.offer.gateway()?;
         options.profile.clone_from(&context.profile);
         Ok(options)
     }

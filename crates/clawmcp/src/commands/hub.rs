@@ -4,13 +4,12 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
-use clawmcp_bridge::Bridge;
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::{Config, Token};
-use clawmcp_console::RunningConsole;
-use clawmcp_gateway::{Client, Endpoint, Overrides, read_secret_file};
-use clawmcp_hub::{Guard, Habits, Hub, Options, SharedHub};
+use clawmcp_gateway::read_secret_file;
+use clawmcp_hub::{Guard, Habits, Hub};
 use clawmcp_listener::Listener;
+use clawmcp_service::{Offer, Reach};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::context::Context;
@@ -34,8 +33,8 @@ pub(crate) struct HubArgs {
     /// A host name to answer to, besides localhost and IP addresses; may be repeated
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
-    /// Relay to the running console's hub, so that tools' Apps appear in the console
-    #[arg(long, conflicts_with_all = ["http", "OfferFlags"])]
+    /// Use the service's copy of each server, which other agents share
+    #[arg(long)]
     shared: bool,
     #[command(flatten)]
     offer: OfferFlags,
@@ -64,13 +63,15 @@ pub(crate) struct OfferFlags {
     gateway_token_file: Option<String>,
     /// Log what servers print to standard error
     #[arg(short, long)]
-    verbose: bool,
+    pub(crate) verbose: bool,
 }
 
 pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode> {
-    if args.shared {
-        return relay(context);
+    let (offer, is_shared) = (args.offer.get(context), context.is_shared(args.shared));
+    if is_shared && args.http.is_none() {
+        return relay(offer, context);
     }
+    output::init_logging(args.offer.verbose);
     let guard = match &args.token_file {
         Some(file) => {
             let token =
@@ -85,9 +86,10 @@ pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode>
     };
     runtime::block_on(async {
         let Some((address, guard)) = args.http.zip(guard) else {
-            return serve_stdio(args.offer.options(context)?, context).await;
+            return serve_stdio(&offer, context).await;
         };
-        let hub = args.offer.start(context)?;
+        let reach = if is_shared { Reach::All } else { Reach::Stated };
+        let hub = start(&offer, Habits::default(), reach, context)?;
         let served = runtime::interruptible(serve_http(&hub, address, guard)).await;
         hub.shutdown().await;
         served.transpose().map(|_| ExitCode::SUCCESS)
@@ -108,25 +110,22 @@ pub(crate) fn fill_cache(config: &Config) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn relay(context: &Context) -> anyhow::Result<ExitCode> {
-    let (console, registry) = (RunningConsole::find(&context.paths)?, context.registry());
+pub(crate) fn relay(offer: Offer, context: &Context) -> anyhow::Result<ExitCode> {
+    let (service, registry) = (context.service(), context.registry());
     runtime::block_on(async {
-        let (url, tls) = (console.hub_url(), console.tls_config().cloned());
-        let hub = SharedHub::connect(&registry, url, console.hub_token(), tls).await?;
         let (input, output) = platform::standard_streams();
-        hub.relay(input, output).await?;
+        let relaying = async move { service.relay(&registry, offer, input, output).await };
+        // As in `serve_stdio`, a task is the faster.
+        runtime::interruptible(tokio::spawn(relaying)).await.transpose()?.transpose()?;
         Ok(ExitCode::SUCCESS)
     })
 }
 
-pub(crate) async fn serve_stdio(
-    mut options: Options,
-    context: &Context,
-) -> anyhow::Result<ExitCode> {
+pub(crate) async fn serve_stdio(offer: &Offer, context: &Context) -> anyhow::Result<ExitCode> {
     let (input, output) = platform::standard_streams();
     let mut input = tokio::io::BufReader::new(input);
-    options.habits = Habits::peek(&mut input).await;
-    let hub = start(options, context)?;
+    let habits = Habits::of(&Habits::peek(&mut input).await);
+    let hub = start(offer, habits, Reach::Stated, context)?;
     // A task is woken without the poll of the system that the main future costs.
     let serving = tokio::spawn({
         let hub = hub.clone();
@@ -137,8 +136,16 @@ pub(crate) async fn serve_stdio(
     Ok(served.transpose().map(|_| ExitCode::SUCCESS)?)
 }
 
-fn start(options: Options, context: &Context) -> anyhow::Result<Hub> {
-    Hub::start(&context.registry(), options).map_err(|error| match error {
+pub(crate) fn start(
+    offer: &Offer,
+    habits: Habits,
+    reach: Reach,
+    context: &Context,
+) -> anyhow::Result<Hub> {
+    let registry = context.registry();
+    let mut options = offer.hub_options(&registry)?;
+    (options.habits, options.dialer) = (habits, Some(context.service().dialer(&registry, reach)));
+    Hub::start(&registry, options).map_err(|error| match error {
         // As itself, so that it gets its hint.
         clawmcp_hub::Error::Registry(error) => error.into(),
         other => other.into(),
@@ -160,36 +167,17 @@ async fn serve_http(hub: &Hub, address: SocketAddr, guard: Guard) -> anyhow::Res
 }
 
 impl OfferFlags {
-    pub(crate) fn start(&self, context: &Context) -> anyhow::Result<Hub> {
-        start(self.options(context)?, context)
-    }
-
-    fn options(&self, context: &Context) -> anyhow::Result<Options> {
-        output::init_logging(self.verbose);
-        let mut options = Options::default();
-        options.servers.clone_from(&self.servers);
-        options.agent.clone_from(&self.agent);
-        options.search = self.search;
-        if self.conversations {
-            let bridging = clawmcp_bridge::Options::default();
-            let endpoint =
-                Endpoint::resolve(&context.paths, &context.environment, self.gateway(context)?)?;
-            options.bridge = Some(Bridge::start(
-                Client::new(endpoint, &context.paths, &bridging.scopes()),
-                &bridging,
-            ));
+    pub(crate) fn get(&self, context: &Context) -> Offer {
+        let token_file = self.gateway_token_file.as_deref();
+        Offer {
+            servers: self.servers.clone(),
+            single: None,
+            agent: self.agent.clone(),
+            search: self.search,
+            conversations: self.conversations,
+            gateway_url: self.gateway_url.clone(),
+            gateway_token_file: token_file.map(|file| context.paths.expand_home(file)),
         }
-        Ok(options)
-    }
-
-    pub(crate) fn gateway(&self, context: &Context) -> anyhow::Result<Overrides> {
-        let mut overrides = Overrides::default();
-        overrides.url.clone_from(&self.gateway_url);
-        if let Some(file) = &self.gateway_token_file {
-            overrides.token =
-                Some(read_secret_file("--gateway-token-file", &context.paths.expand_home(file))?);
-        }
-        Ok(overrides)
     }
 }
 

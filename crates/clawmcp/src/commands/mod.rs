@@ -22,5 +22,6 @@ pub(crate) mod reload;
 pub(crate) mod replace;
 mod saving;
 pub(crate) mod serve;
+pub(crate) mod service;
 pub(crate) mod sign_in;
 pub(crate) mod tools;

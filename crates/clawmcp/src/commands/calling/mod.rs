@@ -21,6 +21,7 @@ use clawmcp_broker::{Broker, Call, CallError, Client, Surface, Tool};
 use clawmcp_config::Server;
 use clawmcp_pool::rpc::{Json, Object};
 use clawmcp_pool::{Catalog, List};
+use clawmcp_service::Reach;
 use serde_json::{Value, json};
 
 use self::content::Printer;
@@ -40,6 +41,9 @@ struct OutputFlags {
     /// Show all that the server logs and prints
     #[arg(short, long)]
     verbose: bool,
+    /// Use the service's copy of the server, which keeps its state between commands
+    #[arg(long)]
+    shared: bool,
 }
 
 /// The one server of a command. Each request clears the spinner when it ends.
@@ -62,8 +66,16 @@ impl Session {
         let server = &target::server(&config, name)?;
         probing::warn_of_variables(server);
         let printer = Printer::new(flags)?;
-        let options =
-            clawmcp_registry::pool_options(&config).declare("elicitation", json!({"form": {}}));
+        let is_saved = config.server(server.name()).is_some();
+        anyhow::ensure!(
+            is_saved || !flags.shared,
+            "--shared needs a saved server; `clawmcp add` saves one"
+        );
+        let dialer = (is_saved && (context.is_shared(flags.shared) || server.share().is_some()))
+            .then(|| context.service().dialer(&context.registry(), Reach::Shell));
+        let options = clawmcp_registry::pool_options(&config)
+            .declare("elicitation", json!({"form": {}}))
+            .dialer(dialer);
         runtime::block_on(async {
             let broker = Broker::for_one(config.clone(), server.clone(), options);
             let session = Self {

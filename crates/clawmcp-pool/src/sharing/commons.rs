@@ -1,0 +1,283 @@
+//! The instances that the pools of one process share, and how long each stays.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use clawmcp_config::schema::Share;
+use clawmcp_config::{Config, SavedServer, Server};
+use tokio::sync::watch;
+
+use super::key::{Circle, Key};
+use super::{Condition, Identity, Owner, Tenant};
+use crate::instance::{Instance, Supervised};
+use crate::options::Observer;
+use crate::scope::Scope;
+use crate::supervisor::{Capacity, Seat, Supervisor, WeakSeat};
+use crate::{Event, Member, PoolOptions, lock, platform};
+
+/// How long a server stays after its last client, unless the config says.
+const LINGER: Duration = Duration::from_mins(10);
+
+/// Servers that belong to no one pool.
+#[derive(Clone)]
+pub struct Commons(Arc<Shared>);
+
+struct Shared {
+    scope: Scope,
+    capacity: Arc<Capacity>,
+    observer: Arc<Observer>,
+    state: Mutex<State>,
+    is_empty: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+struct State {
+    lots: Vec<Lot>,
+    last_id: u64,
+    /// Those that have gone, for as long as their processes may be there.
+    leaving: Vec<(Key, WeakSeat)>,
+}
+
+/// One instance and the terms on which it stays.
+struct Lot {
+    id: u64,
+    key: Key,
+    revision: u64,
+    directory: PathBuf,
+    supervisor: Supervised,
+    /// Its entry has changed, so nobody will come back to it.
+    is_outdated: bool,
+    /// A client has used it who expects it to stay.
+    lingers: bool,
+    is_watched: bool,
+}
+
+/// One instance, for people to look at.
+pub struct Resident {
+    /// What [`Commons::restart`] knows it by.
+    pub id: u64,
+    /// Its entry's name.
+    pub server: String,
+    /// Who may share it.
+    pub share: Share,
+    /// Where its first client worked.
+    pub directory: PathBuf,
+    /// How it is.
+    pub condition: Condition,
+    /// The connected clients that have used it.
+    pub clients: Vec<Arc<Identity>>,
+}
+
+impl Commons {
+    /// `observe` hears once of everything that happens to a server.
+    pub fn new(observe: impl Fn(&str, Event<'_>) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Shared {
+            scope: Scope::default(),
+            capacity: Capacity::new(platform::descriptor_limit()),
+            observer: Arc::new(observe),
+            state: Mutex::default(),
+            is_empty: watch::Sender::new(true),
+        }))
+    }
+
+    /// Every instance, in the order in which they were first wanted.
+    pub fn residents(&self) -> Vec<Resident> {
+        let describe = |lot: &Lot| Resident {
+            id: lot.id,
+            server: lot.key.name.clone(),
+            share: match lot.key.circle {
+                Circle::User => Share::User,
+                Circle::Project(_) => Share::Project,
+                Circle::Client(_) => Share::Client,
+            },
+            directory: lot.directory.clone(),
+            condition: Condition::of(&lot.supervisor),
+            clients: lot.supervisor.launcher.occupants.users(),
+        };
+        lock(&self.0.state).lots.iter().map(describe).collect()
+    }
+
+    /// Gives one instance a new process. False if there is no such instance.
+    pub fn restart(&self, id: u64) -> bool {
+        let state = lock(&self.0.state);
+        let Some(lot) = state.lots.iter().find(|lot| lot.id == id) else { return false };
+        lot.renew();
+        let supervisor = lot.supervisor.clone();
+        self.0.scope.spawn_within(async move { _ = supervisor.connection().await });
+        true
+    }
+
+    /// Stops the instances of these servers, and has them listed anew.
+    pub fn reload(&self, is_meant: impl Fn(&str) -> bool) {
+        lock(&self.0.state).lots.iter().filter(|lot| is_meant(&lot.key.name)).for_each(Lot::renew);
+    }
+
+    /// Stops the instances whose entries `config` no longer has, as soon as they have no client.
+    pub fn align(&self, config: &Config) {
+        let mut state = lock(&self.0.state);
+        let file: &Path = config.paths().config_file();
+        for lot in state.lots.iter_mut().filter(|lot| lot.key.config_file == file) {
+            let saved = config.server(&lot.key.name).filter(|saved| saved.is_enabled());
+            // An entry that is not valid here may be so with another client's variables.
+            let is_current = |saved: &SavedServer| {
+                saved.server().is_none_or(|server| server.revision() == lot.revision)
+            };
+            lot.is_outdated |=
+                !saved.is_some_and(is_current) || lot.key.idle_ttl != config.stated_idle_ttl();
+        }
+        self.tidy(&mut state);
+    }
+
+    /// Whether it holds no instance.
+    pub fn is_empty(&self) -> watch::Receiver<bool> {
+        self.0.is_empty.subscribe()
+    }
+
+    /// Stops every server and waits until their processes are gone.
+    pub async fn shutdown(&self) {
+        let credentials = |lot: &Lot| lot.supervisor.launcher.options.credentials.clone();
+        let all: Vec<_> = lock(&self.0.state).lots.iter().filter_map(credentials).collect();
+        self.0.scope.shut_down().await;
+        for credentials in all {
+            credentials.settle().await;
+        }
+    }
+
+    /// The instance of `server` for this tenant. `earlier` is the one that it has had so far.
+    pub(super) fn house(
+        &self,
+        tenant: &Tenant,
+        server: &Arc<Server>,
+        options: &Arc<PoolOptions>,
+        earlier: Option<&Member>,
+    ) -> Supervised {
+        let key = Key::new(server, &tenant.identity, options);
+        let mut state = lock(&self.0.state);
+        let is_home = |lot: &Lot| lot.key == key && lot.occupants().contains(tenant.id);
+        let has_room = |lot: &Lot| {
+            lot.key == key
+                && (!matches!(key.circle, Circle::Project(_))
+                    || lot.occupants().suit(&tenant.identity))
+        };
+        let place = state.lots.iter().position(is_home);
+        let place = place.or_else(|| state.lots.iter().position(has_room)).unwrap_or_else(|| {
+            let seat = state.seat(&key, server, tenant);
+            let instance = Instance::new(server, self.own_options(options), earlier);
+            let (capacity, scope) = (self.0.capacity.clone(), self.0.scope.clone());
+            state.last_id += 1;
+            let lot = Lot {
+                id: state.last_id,
+                key: key.clone(),
+                revision: 0,
+                directory: tenant.identity.directory.clone(),
+                supervisor: Supervisor::new(instance, seat, capacity, scope),
+                is_outdated: false,
+                lingers: false,
+                is_watched: false,
+            };
+            state.lots.push(lot);
+            state.lots.len() - 1
+        });
+        let lot = &mut state.lots[place];
+        (lot.revision, lot.is_outdated) = (server.revision(), false);
+        if !tenant.has_left.load(Ordering::SeqCst) {
+            lot.occupants().enter(tenant.id, &tenant.identity, options);
+        }
+        lot.supervisor.retry_sign_in();
+        let supervisor = lot.supervisor.clone();
+        self.tidy(&mut state);
+        supervisor
+    }
+
+    /// Those of its first tenant, without what leads back to that one.
+    fn own_options(&self, first: &PoolOptions) -> Arc<PoolOptions> {
+        let mut own = first.clone();
+        (own.tenant, own.client, own.observer) = (None, None, Some(self.0.observer.clone()));
+        own.idle_ttl = own.idle_ttl.or(Some(LINGER));
+        Arc::new(own)
+    }
+
+    pub(super) fn vacate(&self, tenant: &Tenant, is_meant: impl Fn(&Supervised) -> bool) {
+        let mut state = lock(&self.0.state);
+        let is_edit = !tenant.has_left.load(Ordering::SeqCst);
+        for lot in state.lots.iter_mut().filter(|lot| is_meant(&lot.supervisor)) {
+            let Some(has_used) = lot.occupants().leave(tenant.id) else { continue };
+            lot.is_outdated |= is_edit && lot.occupants().count() == 0;
+            lot.lingers |= has_used && tenant.identity.lingers;
+            if has_used && lot.key.idle_ttl.is_none() {
+                lot.supervisor.touch();
+            }
+        }
+        self.tidy(&mut state);
+    }
+
+    /// Retires the instances that nobody will come back to, and watches the other vacant ones.
+    fn tidy(&self, state: &mut State) {
+        let is_over = |lot: &mut Lot| {
+            let is_down = lot.supervisor.running().is_none()
+                && !lot.supervisor.outlook().is_ok_and(|is_starting| is_starting);
+            let is_orphan = matches!(lot.key.circle, Circle::Client(Owner::Program(_)));
+            lot.occupants().count() == 0
+                && (is_down || is_orphan || lot.is_outdated || !lot.lingers)
+        };
+        state.leaving.retain(|(_, seat)| seat.strong_count() > 0);
+        for lot in state.lots.extract_if(.., is_over) {
+            lot.supervisor.retired.cancel();
+            state.leaving.push((lot.key, Arc::downgrade(&lot.supervisor.seat)));
+        }
+        for lot in state.lots.iter_mut().filter(|lot| lot.occupants().count() == 0) {
+            if !std::mem::replace(&mut lot.is_watched, true) {
+                self.0.scope.spawn_within(self.clone().tidy_after(lot.id, lot.supervisor.clone()));
+            }
+        }
+        let is_empty = state.lots.is_empty();
+        self.0.is_empty.send_if_modified(|was| std::mem::replace(was, is_empty) != is_empty);
+    }
+
+    async fn tidy_after(self, id: u64, supervisor: Supervised) {
+        supervisor.stopped().await;
+        let mut state = lock(&self.0.state);
+        state.lots.iter_mut().filter(|lot| lot.id == id).for_each(|lot| lot.is_watched = false);
+        self.tidy(&mut state);
+    }
+}
+
+impl State {
+    /// That of the instance that a new one replaces, which may hold a lock or a port.
+    fn seat(&mut self, key: &Key, server: &Server, tenant: &Tenant) -> Seat {
+        let is_replaced = |lot: &&mut Lot| {
+            let is_edited = lot.revision != server.revision() || lot.key.idle_ttl != key.idle_ttl;
+            // The clients of other projects may have no reason to follow.
+            let all_follow = key.circle != Circle::User || lot.occupants().count() == 1;
+            lot.key.is_rival(key)
+                && (is_edited || (lot.occupants().contains(tenant.id) && all_follow))
+        };
+        let is_free =
+            |seat: &Seat| !self.lots.iter().any(|it| Arc::ptr_eq(&it.supervisor.seat, seat));
+        let left = self.leaving.iter().filter(|(other, _)| other.is_rival(key));
+        let left = left.filter_map(|(_, seat)| seat.upgrade()).find(is_free);
+        let taken: Vec<_> = self.lots.iter().map(|lot| Arc::as_ptr(&lot.supervisor.seat)).collect();
+        // Clients with different variables each get a successor, and only one of those the seat.
+        let has_no_heir = |lot: &&mut Lot| {
+            taken.iter().filter(|it| **it == Arc::as_ptr(&lot.supervisor.seat)).count() == 1
+        };
+        let replaced = self.lots.iter_mut().filter(is_replaced).find(has_no_heir).map(|lot| {
+            lot.is_outdated = true;
+            lot.supervisor.seat.clone()
+        });
+        replaced.or(left).unwrap_or_default()
+    }
+}
+
+impl Lot {
+    fn occupants(&self) -> &super::Occupants {
+        &self.supervisor.launcher.occupants
+    }
+
+    fn renew(&self) {
+        self.supervisor.end_term();
+        self.supervisor.launcher.lists.doubt();
+    }
+}

@@ -1,0 +1,189 @@
+//! What the service does with one connection.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clawmcp_hub::{Habits, Hub};
+use clawmcp_pool::rpc::Json;
+use clawmcp_pool::sharing::{Guest, Identity, Owner, Stream, Tenant};
+use clawmcp_registry::Registry;
+use serde_json::Value;
+use tokio::io::BufReader;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use super::Server;
+use crate::protocol::{self, Client, Hello, Link, Reply, Wish};
+use crate::stage::RemoteStage;
+use crate::{ClientStatus, Error, Offer, Status};
+
+const HELLO_WAIT: Duration = Duration::from_secs(10);
+const MAX_CLIENTS: usize = 2048;
+const MAX_NAME_CHARACTERS: usize = 64;
+
+/// A client's place in the service, which it leaves when this is dropped.
+struct Stay {
+    server: Arc<Server>,
+    tenant: Arc<Tenant>,
+    registry: Registry,
+}
+
+impl Server {
+    pub(super) async fn attend(self: Arc<Self>, stream: Box<dyn Stream>) {
+        let mut link = BufReader::new(stream);
+        let hello = timeout(HELLO_WAIT, protocol::receive::<Hello<Value>>(&mut link)).await;
+        let Ok(Ok(Hello { version, wish })) = hello else { return };
+        let granted = match serde_json::from_value(wish) {
+            Ok(Wish::Stop) => {
+                self.stopping.cancel();
+                // The end of the connection tells that this process has gone.
+                return std::mem::forget(link);
+            }
+            Ok(Wish::Status) => self.status().await.map(Reply::Status),
+            Ok(Wish::Restart { instance }) => (self.commons.restart(instance))
+                .then_some(Reply::Welcome)
+                .ok_or_else(|| Error::refused("that instance has stopped")),
+            _ if protocol::is_newer(&version) => Ok(Reply::Outdated),
+            Ok(Wish::Greet { stay }) => {
+                stay.then(|| self.lasting.cancel());
+                Ok(Reply::Welcome)
+            }
+            Ok(Wish::Agent { client, offer, first_request, last_question }) => {
+                let habits = Habits::of(&first_request);
+                match self.admit_agent(client, offer, habits, last_question).await {
+                    Ok((stay, hub)) => return stay.serve_agent(hub, link).await,
+                    Err(error) => Err(error),
+                }
+            }
+            Ok(Wish::Guest { client, server, capabilities, sender }) => {
+                match self.admit_guest(client, server, capabilities, sender).await {
+                    Ok((stay, guest)) => return stay.serve_guest(guest, link).await,
+                    Err(error) => Err(error),
+                }
+            }
+            Err(_) => Err(Error::refused("the service does not understand this program")),
+        };
+        let refusal =
+            |error: Error| Reply::Refused { message: error.to_string(), hint: error.hint() };
+        let _ = protocol::send(&mut link, &granted.unwrap_or_else(refusal)).await;
+    }
+
+    async fn status(&self) -> Result<Status, Error> {
+        let clients =
+            ClientStatus::distinct(self.clients.borrow().iter().map(|it| it.1.identity()));
+        let residents = self.commons.residents();
+        blocking(move || Ok(Status::of(residents, clients))).await
+    }
+
+    async fn admit_agent(
+        self: &Arc<Self>,
+        mut client: Client,
+        mut offer: Offer,
+        habits: Habits,
+        last_question: u64,
+    ) -> Result<(Stay, Hub), Error> {
+        if !habits.client_name().is_empty() {
+            client.name = habits.client_name().chars().take(MAX_NAME_CHARACTERS).collect();
+        }
+        let stage = Arc::new(RemoteStage::new(&self.service, &client));
+        if offer == Offer::default() {
+            offer = stage.offer().await.unwrap_or(offer);
+        }
+        let stay = self.admit(client, habits.has_roots())?;
+        blocking(move || {
+            let Stay { server, tenant, registry } = &stay;
+            server.keeper.welcome(registry, &registry.config()?);
+            let mut options = offer.hub_options(registry).map_err(Error::refused)?;
+            (options.habits, options.last_question) = (habits, last_question);
+            options.tenant = Some(tenant.clone());
+            let hub = Hub::start(registry, options)?;
+            hub.set_stage(stage.clone());
+            hub.set_launcher(stage);
+            Ok((stay, hub))
+        })
+        .await
+    }
+
+    async fn admit_guest(
+        self: &Arc<Self>,
+        mut client: Client,
+        name: String,
+        mut capabilities: Value,
+        sender: String,
+    ) -> Result<(Stay, Guest), Error> {
+        let mut has_roots = capabilities["roots"].is_object() && client.lingers;
+        let is_model = |it: &&(Client, _)| client.like.is_some() && it.0.id == client.like;
+        if let Some((model, tenant)) = self.clients.borrow().iter().find(is_model) {
+            let Client { name, pid, lingers, .. } = client;
+            client = model.clone();
+            (client.name, client.pid, client.lingers) = (name, pid, lingers);
+            has_roots = tenant.identity().has_roots;
+        }
+        if !capabilities.is_object() {
+            capabilities = serde_json::json!({});
+        }
+        let stay = self.admit(client, has_roots)?;
+        blocking(move || {
+            let config = stay.registry.config()?;
+            stay.server.keeper.welcome(&stay.registry, &config);
+            let saved = clawmcp_registry::internal::find(&config, &name)?;
+            let server = saved.require_valid().map_err(Error::refused)?;
+            let options = clawmcp_hub::guest_options(&config, server, &capabilities, sender);
+            let options = options.tenant(Some(stay.tenant.clone()));
+            let guest = Guest::new(server.clone(), options, Json::of(&capabilities));
+            Ok((stay, guest.map_err(Error::refused)?))
+        })
+        .await
+    }
+
+    fn admit(self: &Arc<Self>, client: Client, has_roots: bool) -> Result<Stay, Error> {
+        if self.clients.borrow().len() >= MAX_CLIENTS {
+            let reason = format!("the service has its limit of {MAX_CLIENTS} connections");
+            return Err(Error::refused(reason));
+        }
+        let registry = client.registry().watched_by(&self.lookout);
+        let directory = || client.directory.clone().into();
+        let tenant = self.commons.admit(Identity {
+            owner: client.id.clone().map_or_else(|| Owner::Shell(directory()), Owner::Program),
+            name: client.name.clone(),
+            pid: client.pid,
+            directory: directory(),
+            config_file: registry.paths().config_file().to_owned(),
+            has_roots,
+            lingers: client.lingers,
+        });
+        self.clients.send_modify(|all| all.push((client, tenant.clone())));
+        Ok(Stay { server: self.clone(), tenant, registry })
+    }
+}
+
+impl Stay {
+    async fn serve_agent(self, hub: Hub, mut link: Link) {
+        if protocol::send(&mut link, &Reply::Welcome).await.is_ok() {
+            let (input, output) = tokio::io::split(link);
+            hub.serve(input, output).await;
+        }
+        hub.shutdown().await;
+    }
+
+    async fn serve_guest(self, guest: Guest, mut link: Link) {
+        if protocol::send(&mut link, &Reply::Welcome).await.is_ok() {
+            let (input, output) = tokio::io::split(link);
+            guest.serve(input, output).await;
+        }
+    }
+}
+
+impl Drop for Stay {
+    fn drop(&mut self) {
+        self.tenant.leave();
+        self.server.clients.send_modify(|all| all.retain(|it| !Arc::ptr_eq(&it.1, &self.tenant)));
+    }
+}
+
+/// For work that reads files, which must not hold up other clients' calls.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    spawn_blocking(work).await.map_err(Error::refused)?
+}
