@@ -19,7 +19,7 @@ fn check(scene: &Scene, provider: &Value) -> Outcome {
 #[test]
 fn the_store_gives_its_live_value_for_the_team() {
     let (scene, provider) = (Scene::new(), json!({"source": "store"}));
-    check(&scene, &provider).failure("openclaw.sqlite cannot be read");
+    check(&scene, &provider).failure("OpenClaw has no database in");
     let database = OpenClawDatabase::state(&scene.home.path().join(".openclaw"));
     check(&scene, &provider).failure("no such value");
     database.execute(&format!(
@@ -34,6 +34,10 @@ fn the_store_gives_its_live_value_for_the_team() {
     check(&scene, &provider).success();
     assert!(!scene.home.path().join(".openclaw/state/openclaw.sqlite-wal").exists());
     assert!(scene.gateway.requests("connect").iter().all(|sent| sent["auth"]["token"] == TOKEN));
+
+    OpenClawDatabase::state(&scene.home.path().join(".openclaw"))
+        .execute("DROP TABLE secret_store_entries; PRAGMA user_version = 99");
+    check(&scene, &provider).failure("version 99 has no table secret_store_entries");
 }
 
 #[cfg(unix)]

@@ -3,7 +3,6 @@
 //! OpenClaw has no command that hands out a token. Its refresh tokens may work only once, so no
 //! query here selects one.
 
-mod database;
 mod profiles;
 mod renewal;
 mod sign_ins;
@@ -13,9 +12,8 @@ use std::time::{Duration, SystemTime};
 
 use clawmcp_config::{Config, Environment, Paths};
 use clawmcp_credentials::{AccessToken, Error, PendingToken, ProfileSource};
+use clawmcp_gateway::Database;
 use secrecy::SecretString;
-
-use database::Database;
 
 /// OpenClaw's auth profiles and MCP sign-ins, read-only.
 #[derive(Clone)]

@@ -5,9 +5,9 @@ use std::time::SystemTime;
 
 use clawmcp_config::{Config, Paths, redact};
 use clawmcp_credentials::{AccessToken, Error, ErrorKind};
+use clawmcp_gateway::Database;
 
 use super::OpenClawTokens;
-use super::database::Database;
 
 /// While OpenClaw renews a profile, and after it has failed to, this stands in for the token.
 const RENEWAL_MARKER: &str = "openclaw-oauth-refresh-fence:";
@@ -101,7 +101,7 @@ fn shared_store(source: &OpenClawTokens) -> Result<Option<(Database, Place)>, Er
                 .unwrap_or_else(|| usual_dir(&source.paths, "main"));
             Ok(Some((Database::agent(&directory), IN_AGENT)))
         }
-        Some(other) => Err(state.unknown(format_args!("profiles are kept in {other:?}"))),
+        Some(other) => Err(state.unknown(format_args!("profiles are kept in {other:?}")).into()),
     }
 }
 

@@ -2,9 +2,8 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use clawmcp_credentials::{AccessToken, Error};
+use clawmcp_gateway::Database;
 use secrecy::{ExposeSecret, SecretString};
-
-use super::database::Database;
 
 const TABLE: &str = "mcp_oauth_stores";
 
@@ -41,8 +40,12 @@ pub(super) fn count_requesters(
     let rows = state.select(TABLE, query, [&key_pattern(server, url)], |row| {
         Ok((row.get(0)?, row.get::<_, u32>(1)?))
     })?;
-    let counts = rows.into_iter().flatten();
-    counts.map(|(version, count)| state.check_format(version).map(|()| count)).sum()
+    let mut total = 0;
+    for (version, count) in rows.into_iter().flatten() {
+        state.check_format(version)?;
+        total += count;
+    }
+    Ok(total)
 }
 
 /// A key is a label for people and a hash of the name and URL. The hash alone identifies it.

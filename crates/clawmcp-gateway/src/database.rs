@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
-use clawmcp_credentials::{Error, ErrorKind};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use url::Url;
 
 const BUSY_WAIT: Duration = Duration::from_secs(2);
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
-pub(super) struct Database {
+/// One of the SQLite databases in which OpenClaw keeps tokens and secrets.
+#[derive(Debug)]
+pub struct Database {
     path: PathBuf,
     /// The `user_version` of OpenClaw 2026.9.6. It rises with most releases, for other tables'
     /// sake, so a higher one matters only when a table of ours is gone.
@@ -20,22 +21,24 @@ pub(super) struct Database {
 }
 
 impl Database {
-    pub(super) fn state(state_dir: &Path) -> Self {
+    /// The main database of a state directory.
+    pub fn state(state_dir: &Path) -> Self {
         Self { path: state_dir.join("state").join("openclaw.sqlite"), known_layout: 18 }
     }
 
-    pub(super) fn agent(agent_dir: &Path) -> Self {
+    /// The database of one agent.
+    pub fn agent(agent_dir: &Path) -> Self {
         Self { path: agent_dir.join("openclaw-agent.sqlite"), known_layout: 23 }
     }
 
     /// The rows of a query on `table`, or `None` if there is no database.
-    pub(super) fn select<T>(
+    pub fn select<T>(
         &self,
         table: &str,
         query: &str,
         params: impl Params + Copy,
         read_row: impl Fn(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Option<Vec<T>>, Error> {
+    ) -> Result<Option<Vec<T>>, DatabaseError> {
         let found = self.read(|connection| {
             if connection.table_exists(None, table)? {
                 let mut statement = connection.prepare(query)?;
@@ -54,7 +57,7 @@ impl Database {
     }
 
     /// Accepts version 1, the only one that any of OpenClaw's token records has had.
-    pub(super) fn check_format(&self, version: i64) -> Result<(), Error> {
+    pub fn check_format(&self, version: i64) -> Result<(), DatabaseError> {
         if version == 1 {
             Ok(())
         } else {
@@ -62,19 +65,15 @@ impl Database {
         }
     }
 
-    pub(super) fn unknown(&self, detail: impl Display) -> Error {
-        let path = self.path.display();
-        let message = format!(
-            "OpenClaw's database {path} has a layout that this clawmcp does not know ({detail}). \
-             Update clawmcp, or sign in with `clawmcp login` on an entry without oauth.authProfileId"
-        );
-        Error::new(ErrorKind::Store, message)
+    /// The error for content that we do not understand.
+    pub fn unknown(&self, detail: impl Display) -> DatabaseError {
+        self.error(Problem::UnknownLayout(detail.to_string()))
     }
 
     fn read<T>(
         &self,
         query: impl Fn(&Connection) -> rusqlite::Result<T>,
-    ) -> Result<Option<T>, Error> {
+    ) -> Result<Option<T>, DatabaseError> {
         match fs::metadata(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             found => found.map_err(|error| self.unreadable(error))?,
@@ -91,11 +90,11 @@ impl Database {
             // An immutable read takes no lock, so it counts only if no writer came meanwhile.
             let was_disturbed = before.is_some() && before != at_rest(&file);
             let obstacle = match result {
-                _ if was_disturbed => self.busy(),
+                _ if was_disturbed => self.error(Problem::Busy),
                 Ok(found) => return Ok(Some(found)),
                 Err(error) => match error.sqlite_error_code() {
                     Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed) => {
-                        self.busy()
+                        self.error(Problem::Busy)
                     }
                     // Also seen while OpenClaw opens or closes the database.
                     Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => self.unreadable(error),
@@ -110,18 +109,44 @@ impl Database {
         }
     }
 
-    fn busy(&self) -> Error {
-        let path = self.path.display();
-        let message =
-            format!("OpenClaw's database {path} stayed busy for {BUSY_WAIT:?}. Try again");
-        Error::new(ErrorKind::Store, message)
+    fn unreadable(&self, cause: impl Display) -> DatabaseError {
+        self.error(Problem::Unreadable(cause.to_string()))
     }
 
-    fn unreadable(&self, cause: impl Display) -> Error {
-        let path = self.path.display();
-        let message =
-            format!("cannot read OpenClaw's database {path}: {cause}. Run `openclaw doctor`");
-        Error::new(ErrorKind::Store, message)
+    fn error(&self, problem: Problem) -> DatabaseError {
+        DatabaseError { path: self.path.clone(), problem }
+    }
+}
+
+/// Why a [`Database`] gave no rows. The next step depends on what they were for.
+#[derive(Debug, thiserror::Error)]
+#[error("OpenClaw's database {} {problem}", path.display())]
+pub struct DatabaseError {
+    path: PathBuf,
+    problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("has a layout that this clawmcp does not know ({0})")]
+    UnknownLayout(String),
+    #[error("stayed busy for {BUSY_WAIT:?}")]
+    Busy,
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
+}
+
+/// For a server's token.
+impl From<DatabaseError> for clawmcp_credentials::Error {
+    fn from(error: DatabaseError) -> Self {
+        let next_step = match error.problem {
+            Problem::UnknownLayout(_) => {
+                "Update clawmcp, or sign in with `clawmcp login` on an entry without oauth.authProfileId"
+            }
+            Problem::Busy => "Try again",
+            Problem::Unreadable(_) => "Run `openclaw doctor`",
+        };
+        Self::new(clawmcp_credentials::ErrorKind::Store, format!("{error}. {next_step}"))
     }
 }
 
