@@ -66,6 +66,7 @@ fn a_trusted_program_gives_the_token_within_its_limits() {
     let request = r#"{"protocolVersion":1,"provider":"vault","ids":["GATEWAY"]}"#;
     assert_eq!(scene.home.read("bin/seen"), format!("{request} own yes \n"));
     run(&plain, json!({"jsonOnly": false, "trustedDirs": ["~/bin"]})).success();
+    run(&format!("head -c 2000000 /dev/zero >&2; echo '{answer}'"), none()).success();
     assert!(scene.gateway.requests("connect").iter().all(|sent| sent["auth"]["token"] == TOKEN));
 
     let missing = json!({"protocolVersion": 1, "errors": {"GATEWAY": {"code": "NOT_FOUND", "message": TOKEN}}});
@@ -73,7 +74,8 @@ fn a_trusted_program_gives_the_token_within_its_limits() {
         (plain.clone(), none(), "jsonOnly"),
         (format!("echo '{missing}'"), none(), "NOT_FOUND"),
         (format!("echo '{answer}'; {plain} >&2; exit 3"), none(), "ended with"),
-        ("exec sleep 60".to_owned(), json!({"timeoutMs": 50}), "timeoutMs"),
+        ("exec sleep 60".to_owned(), json!({"timeoutMs": 50}), "`timeoutMs`"),
+        ("exec sleep 60".to_owned(), json!({"noOutputTimeoutMs": 50}), "`noOutputTimeoutMs`"),
         (plain.clone(), json!({"maxOutputBytes": 4}), "maxOutputBytes"),
         (plain.clone(), json!({"trustedDirs": ["~/.openclaw"]}), "trustedDirs"),
         (plain.clone(), json!({"command": link}), "is a link"),

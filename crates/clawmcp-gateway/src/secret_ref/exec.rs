@@ -2,10 +2,11 @@
 //!
 //! What the program prints may hold secrets, so no error quotes it.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use clawmcp_config::Config;
@@ -18,6 +19,7 @@ use crate::{frame, platform};
 const DEFAULT_TIMEOUT_MS: u64 = 5000;
 const LONGEST_TIMEOUT_MS: u64 = 120_000;
 const LARGEST_OUTPUT_BYTES: u64 = 20 * 1024 * 1024;
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// An error continues the sentence "the provider …".
 pub(super) fn resolve(
@@ -37,7 +39,7 @@ pub(super) fn resolve(
     let mut command = Command::new(&program);
     command.args(strings(&provider["args"])).env_clear().envs(passed.chain(own));
     command.current_dir(program.parent().unwrap_or(&program));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
     let mut child = command.spawn().map_err(|error| format!("could not be started: {error}"))?;
     let request = json!({"protocolVersion": 1, "provider": alias, "ids": [id]});
@@ -73,37 +75,88 @@ fn trusted_program(config: &Config, provider: &Value) -> Result<PathBuf, String>
     Ok(path)
 }
 
+/// What a program has done.
+enum Activity {
+    Printed(Vec<u8>),
+    /// It wrote to standard error, which only shows that it is alive.
+    Logged,
+    ClosedOutput(io::Result<()>),
+}
+
 /// What the program prints for `request`, within the provider's limits.
 fn converse(child: &mut Child, request: String, provider: &Value) -> Result<String, String> {
     let limit = |key: &str, default, most: u64| provider[key].as_u64().unwrap_or(default).min(most);
     let max_bytes = limit("maxOutputBytes", MAX_SECRET_FILE_BYTES, LARGEST_OUTPUT_BYTES);
-    let timeout = Duration::from_millis(limit("timeoutMs", DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS));
-    let (began, too_slow) =
-        (Instant::now(), || format!("did not finish within {timeout:?} (`timeoutMs`)"));
-    let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else {
-        unreachable!("both streams are piped");
-    };
-    let (sender, printed) = mpsc::channel();
-    std::thread::spawn(move || {
-        // A program that prints one fixed secret need not read its input.
-        let _ = stdin.write_all(request.as_bytes());
-        drop(stdin);
-        let mut output = Vec::new();
-        let _ = sender.send(stdout.take(max_bytes + 1).read_to_end(&mut output).map(|_| output));
-    });
+    let timeout_ms = limit("timeoutMs", DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS);
+    let [timeout, longest_silence] =
+        [timeout_ms, limit("noOutputTimeoutMs", timeout_ms, timeout_ms)].map(Duration::from_millis);
+
+    // This sender stays, so that the wait below goes on once both streams have ended.
+    let (sender, activities) = mpsc::sync_channel(1);
+    attend(child, request, &sender);
     let failed = |error| format!("could not be read from: {error}");
-    let output = printed.recv_timeout(timeout).map_err(|_| too_slow())?.map_err(failed)?;
-    if output.len() as u64 > max_bytes {
-        return Err(format!("printed more than {max_bytes} bytes (`maxOutputBytes`)"));
-    }
+    let began = Instant::now();
+    let (mut output, mut is_closed, mut last_active) = (Vec::new(), false, began);
     while began.elapsed() < timeout {
-        match child.try_wait().map_err(failed)? {
+        if last_active.elapsed() >= longest_silence && longest_silence < timeout {
+            return Err(format!("printed nothing for {longest_silence:?} (`noOutputTimeoutMs`)"));
+        }
+        if let Ok(activity) = activities.recv_timeout(POLL_INTERVAL) {
+            last_active = Instant::now();
+            match activity {
+                Activity::Printed(bytes) => output.extend(bytes),
+                Activity::Logged => {}
+                Activity::ClosedOutput(outcome) => {
+                    outcome.map_err(failed)?;
+                    is_closed = true;
+                }
+            }
+        }
+        if output.len() as u64 > max_bytes {
+            return Err(format!("printed more than {max_bytes} bytes (`maxOutputBytes`)"));
+        }
+        match child.try_wait().map_err(failed)?.filter(|_| is_closed) {
             Some(status) if status.success() => return Ok(String::from_utf8_lossy(&output).into()),
             Some(status) => return Err(format!("ended with {status}")),
-            None => std::thread::sleep(Duration::from_millis(5)),
+            None => {}
         }
     }
-    Err(too_slow())
+    Err(format!("did not finish within {timeout:?} (`timeoutMs`)"))
+}
+
+/// Gives each of the program's streams a thread, since any of them may block.
+fn attend(child: &mut Child, request: String, sender: &SyncSender<Activity>) {
+    let (Some(mut stdin), Some(stdout), Some(stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        unreachable!("all three streams are piped");
+    };
+    // A program that prints one fixed secret need not read its input.
+    thread::spawn(move || stdin.write_all(request.as_bytes()));
+    let (of_output, of_log) = (sender.clone(), sender.clone());
+    thread::spawn(move || {
+        let outcome = relay(stdout, &of_output, Activity::Printed);
+        of_output.send(Activity::ClosedOutput(outcome))
+    });
+    thread::spawn(move || relay(stderr, &of_log, |_| Activity::Logged));
+}
+
+/// Reports each piece of `stream`, until it ends or nobody listens.
+fn relay(
+    mut stream: impl Read,
+    sender: &SyncSender<Activity>,
+    activity: fn(Vec<u8>) -> Activity,
+) -> io::Result<()> {
+    let mut buffer = [0; 8192];
+    loop {
+        let length = match stream.read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            read => read?,
+        };
+        if length == 0 || sender.send(activity(buffer[..length].to_vec())).is_err() {
+            return Ok(());
+        }
+    }
 }
 
 fn value_in(output: &str, id: &str, is_json_only: bool) -> Result<SecretString, String> {
