@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::environment::MAX_EXPANSION;
+use crate::environment::Room;
 use crate::sources::Sources;
 use crate::{
     ConfigError, Environment, Issue, KeyPath, Paths, Server, Wrapper, closest, legacy, server,
@@ -50,7 +50,7 @@ impl Config {
         };
         let environment = environment.layered(paths, &root)?;
         let entries = root["mcp"]["servers"].as_object().into_iter().flatten();
-        let mut room = MAX_EXPANSION;
+        let mut room = Room::default();
         let mut servers: Vec<_> = entries
             .map(|(name, written)| SavedServer::new(name, written, &environment, &mut room))
             .collect();
@@ -104,7 +104,9 @@ impl Config {
     /// A top-level section such as `gateway`, with references expanded, **secrets included**.
     #[doc(hidden)]
     pub fn section(&self, name: &str) -> Option<Value> {
-        Some(self.environment.expand(self.root.get(name)?, &mut |_, _| ()))
+        let written = self.root.get(name)?;
+        let expanded = self.environment.expand(KeyPath::default().join(name), written);
+        Some(expanded.unwrap_or_else(|_| written.clone()))
     }
 
     /// The `mcp` section as it is written, **secrets included**.
@@ -153,20 +155,12 @@ impl Config {
 }
 
 impl SavedServer {
-    /// `room` is what variables may still add to the config.
-    fn new(name: &str, stored: &Value, environment: &Environment, room: &mut usize) -> Self {
+    fn new(name: &str, stored: &Value, environment: &Environment, room: &mut Room) -> Self {
         let written = wrapper::unwrapped(stored);
-        let resolved = match environment.fit(KeyPath::server(name), &written, *room) {
-            Ok(left) => {
-                *room = left;
-                Server::resolve(name, stored, environment).map(Arc::new)
-            }
-            Err(issue) => Err(vec![issue]),
-        };
         Self {
             name: name.to_owned(),
             wrapper: Wrapper::of(stored),
-            resolved,
+            resolved: Server::resolve(name, stored, environment, room).map(Arc::new),
             outdated: legacy::modernize(name, &mut written.clone()),
             written,
         }
@@ -250,12 +244,18 @@ fn meant_key(key: &str) -> Option<&'static str> {
 }
 
 pub(crate) fn settings_issues(root: &Value, environment: &Environment) -> Vec<Issue> {
-    let Some(mut section) = root.get("mcp").cloned() else { return Vec::new() };
-    if let Some(Value::Object(servers)) = section.get_mut("servers") {
-        servers.clear();
-    }
-    match environment.fit(KeyPath::mcp(), &section, MAX_EXPANSION) {
-        Ok(_) => validate::settings(&environment.expand(&section, &mut |_, _| ())),
+    let settings = match root.get("mcp") {
+        None => return Vec::new(),
+        // Each server is judged by itself.
+        Some(Value::Object(section)) => section
+            .iter()
+            .filter(|(key, value)| *key != "servers" || !value.is_object())
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect(),
+        Some(other) => other.clone(),
+    };
+    match environment.expand(KeyPath::mcp(), &settings) {
+        Ok(expanded) => validate::settings(&expanded),
         Err(issue) => vec![issue],
     }
 }

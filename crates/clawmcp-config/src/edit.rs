@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::document::Locator;
+use crate::environment::Room;
 use crate::lock::ConfigLock;
 use crate::sources::{Source, Sources};
 use crate::{
@@ -158,15 +159,18 @@ impl<'c> Draft<'c> {
             if self.before.root["mcp"]["servers"].get(name) != Some(entry) {
                 let (wrapper, mut real) = (Wrapper::of(entry), wrapper::unwrapped(entry));
                 legacy::modernize(name, &mut real);
-                let mut found = Server::resolve(name, &real, environment).err();
+                let mut found =
+                    Server::resolve(name, &real, environment, &mut Room::default()).err();
                 *entry = match wrapper {
                     Some(wrapper) => wrapper.wrap(name, &real),
                     None => real,
                 };
                 // OpenClaw judges the wrapper.
                 if found.is_none() && Wrapper::of(entry).is_some() {
-                    found =
-                        Some(validate::server(name, &environment.expand(entry, &mut |_, _| ())));
+                    found = Some(match environment.expand(KeyPath::server(name), entry) {
+                        Ok(expanded) => validate::server(name, &expanded),
+                        Err(issue) => vec![issue],
+                    });
                 }
                 issues.extend(found.unwrap_or_default());
             }

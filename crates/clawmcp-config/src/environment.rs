@@ -9,7 +9,7 @@ use crate::{ConfigError, Issue, KeyPath, Paths, dotenv, files, platform};
 
 const MAX_DOTENV_BYTES: u64 = 1024 * 1024;
 /// How much the variables may add to all entries together.
-pub(crate) const MAX_EXPANSION: usize = 16 * 1024 * 1024;
+const MAX_EXPANSION: usize = 16 * 1024 * 1024;
 
 /// The variables that locate the config and fill in its `${VAR}` references.
 #[derive(Clone, Default)]
@@ -97,16 +97,30 @@ impl Environment {
         Ok(layered)
     }
 
-    /// What is left of `room` bytes once the references in `value`, at `path`, are filled in.
-    pub(crate) fn fit(&self, path: KeyPath, value: &Value, room: usize) -> Result<usize, Issue> {
-        room.checked_sub(self.growth(value)).ok_or_else(|| {
+    /// Fills in the references in every string of `value`, which is at `path`.
+    pub(crate) fn expand(&self, path: KeyPath, value: &Value) -> Result<Value, Issue> {
+        self.expand_within(&mut Room::default(), path, value, &mut |_, _| ())
+    }
+
+    /// [`Self::expand`], where several values share one limit. `seen` hears of each reference, set
+    /// or not, unless its fallback is used.
+    pub(crate) fn expand_within(
+        &self,
+        room: &mut Room,
+        path: KeyPath,
+        value: &Value,
+        seen: &mut impl FnMut(&str, Option<&str>),
+    ) -> Result<Value, Issue> {
+        // Measured first, so that nothing is built for a value that is refused.
+        room.0 = room.0.checked_sub(self.growth(value)).ok_or_else(|| {
             let message = format!(
                 "variables would add more than the limit of {} MiB to the config; refer to large \
                  ones less often",
                 MAX_EXPANSION >> 20
             );
             Issue::new(path, message)
-        })
+        })?;
+        Ok(self.fill(value, seen))
     }
 
     fn growth(&self, value: &Value) -> usize {
@@ -124,12 +138,6 @@ impl Environment {
             }
             _ => 0,
         }
-    }
-
-    /// Expands every string in `value`, or none if it does not [fit](Self::fit). `seen` hears of
-    /// each reference, set or not, unless its fallback is used.
-    pub(crate) fn expand(&self, value: &Value, seen: &mut impl FnMut(&str, Option<&str>)) -> Value {
-        if self.growth(value) > MAX_EXPANSION { value.clone() } else { self.fill(value, seen) }
     }
 
     fn fill(&self, value: &Value, seen: &mut impl FnMut(&str, Option<&str>)) -> Value {
@@ -168,6 +176,15 @@ impl Environment {
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.vars.keys()).finish()
+    }
+}
+
+/// The bytes that variables may still add.
+pub(crate) struct Room(usize);
+
+impl Default for Room {
+    fn default() -> Self {
+        Self(MAX_EXPANSION)
     }
 }
 

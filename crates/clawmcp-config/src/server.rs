@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::environment::MAX_EXPANSION;
+use crate::environment::Room;
 use crate::redact::{self, Redactor};
 use crate::schema::{Codex, OAuth, Scalar, ServerEntry, Share, ToolFilter, Transport};
 use crate::{ConfigError, Environment, Issue, KeyPath, legacy, narrowing, validate, wrapper};
@@ -83,23 +83,27 @@ impl Server {
         written: &Value,
         environment: &Environment,
     ) -> Result<Self, ConfigError> {
-        Self::resolve(name, written, environment).map_err(ConfigError::Invalid)
+        Self::resolve(name, written, environment, &mut Room::default())
+            .map_err(ConfigError::Invalid)
     }
 
     pub(crate) fn resolve(
         name: &str,
         written: &Value,
         environment: &Environment,
+        room: &mut Room,
     ) -> Result<Self, Vec<Issue>> {
         let mut written = wrapper::unwrapped(written);
         legacy::modernize(name, &mut written);
-        environment.fit(KeyPath::server(name), &written, MAX_EXPANSION).map_err(|it| vec![it])?;
         let mut redactor = Redactor::default();
         let mut unset_variables = BTreeSet::new();
-        let expanded = environment.expand(&written, &mut |name, value| match value {
+        let mut note = |name: &str, value: Option<&str>| match value {
             Some(value) => redactor.add_variable(name, value),
             None => drop(unset_variables.insert(name.to_owned())),
-        });
+        };
+        let expanded = environment
+            .expand_within(room, KeyPath::server(name), &written, &mut note)
+            .map_err(|issue| vec![issue])?;
         let issues = validate::server(name, &expanded);
         if !issues.is_empty() {
             return Err(issues);
