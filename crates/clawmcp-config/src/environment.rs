@@ -227,6 +227,11 @@ pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
     references(text).filter(|reference| !reference.is_escaped).map(|reference| reference.name)
 }
 
+/// Whether `text` has a `${NAME:-fallback}`.
+pub fn has_fallback(text: &str) -> bool {
+    references(text).any(|reference| reference.fallback.is_some() && !reference.is_escaped)
+}
+
 /// How to write `text` in the config so that nothing in it is a reference.
 pub fn escape_references(text: &str) -> String {
     let (mut escaped, mut done) = (String::new(), 0);
@@ -264,6 +269,15 @@ fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_live_reference_has_a_fallback() {
+        for (text, expected) in
+            [("${A} ${B:-}", true), ("${A}:-x", false), ("$${A:-x}", false), ("${a:-x}", false)]
+        {
+            assert_eq!(has_fallback(text), expected, "{text}");
+        }
+    }
 
     #[test]
     fn expands_only_upper_case_references() {

@@ -34,7 +34,7 @@ mod wrapper;
 
 pub use config::{Config, SavedServer};
 pub use edit::Draft;
-pub use environment::{Environment, Piece, escape_references, pieces, variables_in};
+pub use environment::{Environment, Piece, escape_references, has_fallback, pieces, variables_in};
 pub use error::{ConfigError, Issue};
 pub use key_path::KeyPath;
 pub use paths::Paths;

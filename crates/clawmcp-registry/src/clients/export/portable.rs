@@ -48,7 +48,8 @@ impl<'e> Portable<'e> {
         } else if server.uses_oauth() {
             authorize(export, server, &mut written, notes);
         }
-        if has_fallback(&written.to_string()) {
+        // Few clients can read one.
+        if clawmcp_config::has_fallback(&written.to_string()) {
             return Err("it has a variable with a fallback".to_owned());
         }
         let mut fields = Fields {
@@ -104,11 +105,6 @@ impl Reach {
         texts.extend(named.iter().map(|(_, text)| text));
         texts
     }
-}
-
-/// Whether `text` has a `${NAME:-fallback}`, which few clients can read.
-fn has_fallback(text: &str) -> bool {
-    Text::new(text, None).variables().count() < clawmcp_config::variables_in(text).count()
 }
 
 /// OAuth overrides a static Authorization header. Of a sign-in, only the access token ever leaves.
