@@ -24,7 +24,8 @@ pub(crate) fn replace(config: &Path, previous: &str, next: &str) -> io::Result<(
         .chain([size(&config.with_added_extension("last-good")), previous.len() as u64]);
     let largest = known_sizes.max().unwrap_or(0);
     // The size that the Gateway remembers may have left the ring since an earlier shrink.
-    let already_guarded = fs::read(&ring[0]).is_ok_and(|backup| backup == previous.as_bytes());
+    let already_guarded = files::read_exact_text(&ring[0], previous.len() as u64)
+        .is_ok_and(|backup| backup == previous);
     let has_shrunk = largest >= 512 && (next.len() as u64) < largest / 2;
 
     let mut rotation = Rotation { config, ring, moves: Vec::new(), temporary: Vec::new() };

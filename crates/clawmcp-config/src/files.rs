@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
@@ -12,6 +12,9 @@ use crate::platform;
 const STAGED_PREFIX: &str = ".clawmcp-";
 /// No write takes this long.
 const STAGED_LIFETIME: Duration = Duration::from_hours(1);
+/// How long a named pipe may be without a writer.
+const WRITER_TIMEOUT: Duration = Duration::from_secs(2);
+const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Reads a UTF-8 file of at most `max_bytes`, without its byte-order mark.
 pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
@@ -25,8 +28,20 @@ pub fn read_exact_text(path: &Path, max_bytes: u64) -> io::Result<String> {
 }
 
 pub(crate) fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+    let file = platform::open_at_once(path)?;
+    let (is_pipe, began) = (platform::is_pipe(&file.metadata()?), Instant::now());
+    let (mut file, mut bytes) = (file.take(max_bytes.saturating_add(1)), Vec::new());
+    // Secret managers serve files as pipes. Until its writer comes, a pipe reads as empty.
+    while file.read_to_end(&mut bytes)? == 0 && is_pipe {
+        if began.elapsed() > WRITER_TIMEOUT {
+            let message = format!(
+                "it is a pipe, and nothing was written to it in {WRITER_TIMEOUT:?}; start the \
+                 program that fills it, or use a regular file"
+            );
+            return Err(io::Error::new(io::ErrorKind::TimedOut, message));
+        }
+        std::thread::sleep(RETRY_INTERVAL);
+    }
     if bytes.len() as u64 > max_bytes {
         let message = format!("it is larger than the limit of {} KiB", max_bytes / 1024);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));

@@ -1,7 +1,8 @@
 //! Everything in this crate that differs between operating systems.
 
 pub(crate) use imp::{
-    adopt, create_private_dir, has_hard_links, is_running, loose_mode, owner_only, set_owner,
+    adopt, create_private_dir, has_hard_links, is_pipe, is_running, loose_mode, open_at_once,
+    owner_only, set_owner,
 };
 
 /// Windows treats `Path` and `PATH` as one variable.
@@ -18,10 +19,11 @@ pub(crate) fn start_time(pid: u32) -> Option<u64> {
 mod imp {
     use std::fs::{DirBuilder, File, Metadata, OpenOptions};
     use std::os::unix::fs::{
-        DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown,
+        DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown,
     };
     use std::path::Path;
 
+    use rustix::fs::{OFlags, fcntl_setfl};
     use rustix::process::{Pid, geteuid, test_kill_process};
 
     use crate::files::directory_of;
@@ -58,6 +60,19 @@ mod imp {
         fchown(file, Some(like.uid()), None).is_ok() && has_group
     }
 
+    /// Opens for reading. A plain open of a named pipe would wait for a writer for ever.
+    pub(crate) fn open_at_once(path: &Path) -> std::io::Result<File> {
+        let no_wait = OFlags::NONBLOCK.bits().cast_signed();
+        let file = OpenOptions::new().read(true).custom_flags(no_wait).open(path)?;
+        // Reads do wait for a writer that is there: it may be asking the user for a passphrase.
+        fcntl_setfl(&file, OFlags::empty())?;
+        Ok(file)
+    }
+
+    pub(crate) fn is_pipe(metadata: &Metadata) -> bool {
+        metadata.file_type().is_fifo()
+    }
+
     pub(crate) fn has_hard_links(metadata: &Metadata) -> bool {
         metadata.nlink() > 1
     }
@@ -90,6 +105,14 @@ mod imp {
 
     pub(crate) fn set_owner(_: &std::fs::File, _: &std::fs::Metadata) -> bool {
         true
+    }
+
+    pub(crate) fn open_at_once(path: &Path) -> std::io::Result<std::fs::File> {
+        std::fs::File::open(path)
+    }
+
+    pub(crate) fn is_pipe(_: &std::fs::Metadata) -> bool {
+        false
     }
 
     pub(crate) fn has_hard_links(_: &std::fs::Metadata) -> bool {

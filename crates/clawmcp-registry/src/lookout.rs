@@ -80,6 +80,8 @@ impl Stamps {
             match metadata.is_file().then(|| files::read_text(&path, MAX_FILE_BYTES)) {
                 Some(Ok(text)) if text.trim().is_empty() => return None,
                 Some(Ok(text)) => text.hash(&mut hasher),
+                // Reading a named pipe changes its other times, so each load would cause the next.
+                None if !metadata.is_dir() => metadata.created().ok().hash(&mut hasher),
                 _ => metadata.modified().ok().hash(&mut hasher),
             }
             Some((path, hasher.finish()))

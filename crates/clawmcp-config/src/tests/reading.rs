@@ -34,6 +34,35 @@ fn a_dotenv_that_is_a_pipe_is_passed_over() {
     assert_eq!(home.load().environment().var("A"), Some("config"));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_pipe_that_nobody_fills_is_named() {
+    for name in [".env", "openclaw.json", "included.json"] {
+        let home = Home::with("{mcp: {$include: './included.json'}}");
+        home.write(".openclaw/included.json", "{}");
+        let pipe = home.write(&format!(".openclaw/{name}"), "");
+        std::fs::remove_file(&pipe).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(pipe).status().unwrap().success());
+        let error = crate::Config::load(&home.paths, &home.environment).unwrap_err();
+        let crate::ConfigError::Read { path, source } = &error else { panic!("{error:?}") };
+        assert!(path.ends_with(name) && source.to_string().starts_with("it is a pipe"), "{error}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_that_is_filled_is_read() {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    let (home, (reader, mut writer)) = (Home::with("{}"), std::io::pipe().unwrap());
+    writer.write_all(b"A=piped").unwrap();
+    drop(writer);
+    let pipe = format!("/dev/fd/{}", reader.as_raw_fd());
+    std::os::unix::fs::symlink(pipe, home.paths.state_dir().join(".env")).unwrap();
+    assert_eq!(home.load().environment().var("A"), Some("piped"));
+}
+
 #[test]
 fn a_dotenv_is_read_in_each_encoding() {
     let (home, text) = (Home::with("{}"), "\u{feff}A=é😀\r\n");
