@@ -3,13 +3,12 @@
 use clawmcp_testkit::mcp::{Mock, Reply};
 use serde_json::json;
 
-use crate::sign_in::{assert_works, configured, probe, sign_in};
+use crate::sign_in::{assert_works, auth_status, configured, probe, sign_in};
 
 #[test]
 fn a_refused_renewal_says_to_log_in_and_an_outage_does_not() {
     let (home, mock) = configured();
     sign_in(&home, &mock);
-    mock.expire_access_tokens();
     for (status, error, is_refusal) in [
         (400, Some("invalid_request"), true),
         (200, Some("bad_refresh_token"), true),
@@ -17,13 +16,18 @@ fn a_refused_renewal_says_to_log_in_and_an_outage_does_not() {
         (400, Some("temporarily_unavailable"), false),
         (503, None, false),
     ] {
+        mock.expire_access_tokens();
         mock.rules().token_fault =
             Some(Box::new(move |_| Reply::status(status).json(&json!({"error": error}))));
         let outcome = probe(&home).failure("renew");
         assert_eq!(outcome.mentions("clawmcp login s"), is_refusal, "{outcome}");
+        let state = if is_refusal { "requires-authorization" } else { "authorized" };
+        assert_eq!(auth_status(&home)["state"], state, "{status} {error:?}");
+
+        mock.rules().token_fault = None;
+        assert_works(&home);
+        assert_eq!(auth_status(&home)["state"], "authorized");
     }
-    mock.rules().token_fault = None;
-    assert_works(&home);
 }
 
 #[test]

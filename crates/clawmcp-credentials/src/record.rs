@@ -62,6 +62,9 @@ pub(crate) struct Grant {
     /// Milliseconds since 1970, as is `expires_at`.
     pub(crate) issued_at: u64,
     pub(crate) expires_at: Option<u64>,
+    /// A renewal was refused in words that do not end the grant, so it is still tried.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) renewal_refused: bool,
 }
 
 /// How the next access token is had without the user.
@@ -110,7 +113,9 @@ impl Record {
                 || self.grant.is_some()
                 || self.pending.is_some(),
             pending: self.pending.is_some(),
-            needs_login: self.revoked || !self.missing_scopes.is_empty(),
+            needs_login: self.revoked
+                || !self.missing_scopes.is_empty()
+                || self.grant.as_ref().is_some_and(|grant| grant.renewal_refused),
             logged_out: self.logged_out,
         }
     }

@@ -141,6 +141,8 @@ impl Account {
             }
             // Many servers have their own words for a refresh token that has expired.
             Err(Failure { error, .. }) if error.kind() == ErrorKind::Refused => {
+                record.grant = Some(Grant { renewal_refused: true, ..grant });
+                self.blocking(move |account| account.write(&record)).await?;
                 let reason = format!("the renewal of its token was refused ({error})");
                 Err(Error::refused(self.login_required(&reason).to_string()))
             }

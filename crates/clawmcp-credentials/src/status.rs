@@ -45,7 +45,7 @@ pub enum SignInState {
     PendingAuthorization,
     /// There is a token, or a way to get one.
     Authorized,
-    /// It has expired or was revoked, or the server wants more scopes.
+    /// It has expired or was revoked, its renewal was refused, or the server wants more scopes.
     RequiresAuthorization,
 }
 
@@ -77,7 +77,10 @@ impl Account {
                     "the token of auth profile `{id}` has expired; a running Gateway is asked to renew it"
                 )),
                 (SignInState::RequiresAuthorization, _) => Some(
-                    self.login_required("its sign-in has expired or lacks a scope").to_string(),
+                    self.login_required(
+                        "its sign-in has expired, was not renewed or lacks a scope",
+                    )
+                    .to_string(),
                 ),
                 _ => Some(self.login_required("it is not signed in").to_string()),
             };

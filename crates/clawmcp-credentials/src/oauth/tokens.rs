@@ -147,6 +147,7 @@ fn grant(
         expires_at: response
             .expires_in()
             .map(|life| issued_at.saturating_add(life.as_secs().saturating_mul(1000))),
+        renewal_refused: false,
     })
 }
 
