@@ -1,4 +1,4 @@
-//! Authorization servers that do not do as their metadata or the standard says.
+//! Servers with a sign-in that do not do as their metadata or the standard says.
 
 use clawmcp_testkit::mcp::{Mock, Reply};
 use serde_json::json;
@@ -26,6 +26,34 @@ fn a_refused_renewal_says_to_log_in_and_an_outage_does_not() {
 
         mock.rules().token_fault = None;
         assert_works(&home);
+        assert_eq!(auth_status(&home)["state"], "authorized");
+    }
+}
+
+#[test]
+fn a_401_that_blames_the_session_starts_a_new_one_unless_it_blames_the_token_too() {
+    for (challenge, cause, sessions) in [
+        ("Bearer", "no longer knows this session", 2),
+        (r#"Bearer error="invalid_token""#, "clawmcp login s", 1),
+    ] {
+        let (home, mock) = configured();
+        sign_in(&home, &mock);
+        let before = mock.messages("initialize").len();
+        mock.rules().server_fault = Some(Box::new(move |sent| {
+            let result = json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}});
+            let greeting = json!({"jsonrpc": "2.0", "id": sent.message["id"], "result": result});
+            match sent.message["method"].as_str() {
+                Some("initialize") => {
+                    Reply::status(200).header("mcp-session-id", "1").json(&greeting)
+                }
+                Some("tools/list") => Reply::status(401)
+                    .header("www-authenticate", challenge)
+                    .body("text/plain", "Session not found"),
+                _ => Reply::status(202),
+            }
+        }));
+        probe(&home).failure(cause);
+        assert_eq!(mock.messages("initialize").len() - before, sessions, "{challenge}");
         assert_eq!(auth_status(&home)["state"], "authorized");
     }
 }

@@ -10,12 +10,29 @@ use serde_json::Value;
 
 use super::http::{body, media_type};
 use crate::error::shortened;
-use crate::{Error, ErrorKind};
+use crate::rpc::Json;
+use crate::{Error, ErrorKind, RpcError};
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(2);
 const BEHIND_SIGN_IN: &str =
     "if a proxy in front of it wants a sign-in, put that proxy's token in `headers`";
+/// The errors of a server's transport. Any other code is about the request itself.
+const TRANSPORT_CODES: [i32; 3] = [-32001, -32000, -32600];
+/// How a transport's message about its session begins, in lower case.
+const LOST_SESSION: [&str; 9] = [
+    "invalid or expired session",
+    "invalid session",
+    "no valid session",
+    "server not initialized",
+    "session expired",
+    "session has expired",
+    "session not found",
+    "session terminated",
+    "unknown session",
+];
+/// A longer answer is not read a second time in search of those words.
+const MAX_LOST_SESSION_BYTES: usize = 1024;
 
 /// The parts of an unwanted response that explain it.
 pub(super) struct Failure {
@@ -59,9 +76,8 @@ impl Failure {
     /// Whether a request may have been refused for its session, in whatever words.
     pub(super) fn may_blame_session(&self) -> bool {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        // Any other code is about the request itself.
-        let is_vague =
-            matches!(body["error"]["code"].as_i64(), None | Some(-32001 | -32000 | -32600));
+        let code = &body["error"]["code"];
+        let is_vague = !code.is_i64() || TRANSPORT_CODES.iter().any(|known| *code == *known);
         self.blames_session() || (matches!(self.status.as_u16(), 400 | 412 | 422) && is_vague)
     }
 
@@ -118,6 +134,24 @@ impl Failure {
         let body = String::from_utf8_lossy(&self.body).to_lowercase();
         words.iter().any(|word| body.contains(word))
     }
+}
+
+/// Whether a message that came with a success status says that the session is unknown.
+///
+/// This is stricter than [`Failure::blames_session`], because a tool may speak of sessions of its
+/// own, such as a browser's, and a new session would cost the server its state.
+pub(super) fn reports_lost_session(message: &Bytes) -> bool {
+    if message.len() > MAX_LOST_SESSION_BYTES {
+        return false;
+    }
+    let Some(error) = Json::read(message.clone()).and_then(|it| it.get("error")) else {
+        return false;
+    };
+    let error = RpcError::read(&error);
+    let words = error.message.to_lowercase();
+    let words = words.trim_start_matches("bad request: ");
+    TRANSPORT_CODES.contains(&error.code)
+        && (words.contains("mcp-session-id") || LOST_SESSION.iter().any(|it| words.starts_with(it)))
 }
 
 pub(super) fn session_lost() -> Error {

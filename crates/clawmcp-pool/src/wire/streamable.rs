@@ -3,13 +3,14 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::event_parser::Resumption;
 use super::event_stream::{EventStream, Reopening, retry_pause};
-use super::failure::{Failure, session_lost};
+use super::failure::{Failure, reports_lost_session, session_lost};
 use super::http::{self, EVENT_STREAM, Http, SESSION};
 use super::{Delivery, Inbox, Outgoing};
 use crate::instance::Instance;
@@ -75,10 +76,20 @@ impl Streamable {
             _ if head.status == StatusCode::ACCEPTED && self.version.get().is_some() => true,
             _ => {
                 let body = http::body(response, MAX_MESSAGE_BYTES).await?;
-                self.inbox.deliver(body, id).await == Delivery::Response
+                self.deliver(body, id).await? == Delivery::Response
             }
         };
         if is_answered { Ok(()) } else { Err(self.http.refusal(&head)) }
+    }
+
+    /// Passes on what came back for a request, unless it says that the session is gone.
+    async fn deliver(&self, message: Bytes, id: Option<u64>) -> Result<Delivery, Error> {
+        let is_in_session = self.session.get().is_some() && self.version.get().is_some();
+        if is_in_session && reports_lost_session(&message) {
+            self.scope.fail(session_lost());
+            return Err(session_lost());
+        }
+        Ok(self.inbox.deliver(message, id).await)
     }
 
     fn request(&self, method: Method) -> RequestBuilder {
@@ -100,7 +111,7 @@ impl Streamable {
                     let message = "the server speaks legacy SSE; set `transport` to `sse`";
                     return Err(Error::new(ErrorKind::Protocol, message));
                 }
-                Ok(Some(event)) => match self.inbox.deliver(event.data.into(), id).await {
+                Ok(Some(event)) => match self.deliver(event.data.into(), id).await? {
                     Delivery::Response => return Ok(()),
                     Delivery::Other | Delivery::Noise => continue,
                 },

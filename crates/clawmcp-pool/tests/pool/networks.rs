@@ -24,6 +24,11 @@ async fn a_refusal_that_can_mean_a_lost_session_starts_a_new_one() {
         (401, -32000, "Session not found", 2),
         (410, -32000, "Gone", 2),
         (500, -32603, "No transport for this sessionId", 2),
+        (200, -32001, "Session not found", 2),
+        (200, -32000, "Bad Request: Server not initialized", 2),
+        (200, -32600, "The Mcp-Session-Id is stale", 2),
+        (200, -32000, "The browser's session expired", 1),
+        (200, -32603, "Session not found", 1),
         (400, -32602, "`path` is missing", 1),
         (429, -32000, "Too many requests in this session", 1),
         (500, -32603, "The disk is full", 1),
@@ -40,6 +45,19 @@ async fn a_refusal_that_can_mean_a_lost_session_starts_a_new_one() {
         let sent = ["initialize", "tools/call"].map(|method| mock.messages(method).len());
         assert_eq!(sent, [sessions, 2], "{status} {message}");
     }
+}
+
+#[tokio::test]
+async fn a_list_is_asked_for_again_when_its_stream_reports_a_lost_session() {
+    let (mock, mut is_first) = (server(), true);
+    mock.intercept(move |sent| {
+        let error = json!({"code": -32001, "message": "Session expired"});
+        let answer = json!({"jsonrpc": "2.0", "id": sent.message["id"], "error": error});
+        (sent.is("tools/list") && std::mem::take(&mut is_first))
+            .then(|| Reply::status(200).body("text/event-stream", format!("data: {answer}\n\n")))
+    });
+    assert_eq!(tools(&pool(&mock.entry())).await, ["a"]);
+    assert_eq!(mock.messages("initialize").len(), 2);
 }
 
 #[tokio::test]
