@@ -181,3 +181,25 @@ fn an_optional_value_costs_only_itself() {
         assert_eq!(saved(&home), json!({"a": ours}));
     }
 }
+
+#[test]
+fn only_mcporter_takes_a_command_line_for_a_command() {
+    let (mcporter, desktop) = (".mcporter/mcporter.json", "claude_desktop_config.json");
+    for (file, theirs, words) in [
+        (
+            mcporter,
+            json!({"command": "npx -y 'a b' ${KEY}"}),
+            json!(["npx", ["-y", "a b", "${KEY}"]]),
+        ),
+        (mcporter, json!({"command": "my run", "args": ["a"]}), json!(["my run", ["a"]])),
+        (mcporter, json!({"command": "./my tools/run"}), json!(["./my tools/run", null])),
+        (desktop, json!({"command": "my run"}), json!(["my run", null])),
+    ] {
+        let home = crate::home();
+        home.write(".mcporter/my tools/run", "");
+        home.write(file, json!({"mcpServers": {"a": theirs}}).to_string());
+        home.run(&["import", file]).success();
+        let ours = &crate::saved(&home)["a"];
+        assert_eq!(json!([ours["command"], ours["args"]]), words);
+    }
+}

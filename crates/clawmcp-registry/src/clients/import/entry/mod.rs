@@ -3,6 +3,7 @@
 //! Clients seldom give one key two meanings, so one reader knows all their keys. It removes each
 //! key that it understands, and reports those that remain.
 
+mod command_line;
 mod oauth;
 
 use std::path::Path;
@@ -110,7 +111,7 @@ impl Reader<'_> {
                 self.theirs.extend(launch);
                 Vec::from_iter(path)
             }
-            word => vec![word],
+            word => self.split_command_line(&word).unwrap_or_else(|| vec![word]),
         };
         words.extend(self.list(&["args"], "args")?.unwrap_or_default());
         let field = |index| if index == 0 { "command" } else { "args" };
