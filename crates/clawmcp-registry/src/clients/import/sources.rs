@@ -82,10 +82,12 @@ impl Import {
     pub(super) fn read_file(&mut self, path: &Path) -> Result<(), ClientError> {
         let path = resolve(path, &self.locations.project);
         let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
-        // A snippet that was saved as it was copied.
+        // A snippet that was saved as it was copied. A pipe cannot be read a second time.
         let as_snippet = || snippet::read(&path, File::open(&path).ok()?, None).ok();
         let file = match ClientFile::read(&path, is_toml) {
-            Err(error @ ClientError::Format { .. }) => as_snippet().ok_or(error)?,
+            Err(error @ ClientError::Format { .. }) if path.is_file() => {
+                as_snippet().ok_or(error)?
+            }
             read => read?.ok_or_else(|| ClientError::Read {
                 path: path.clone(),
                 cause: io::Error::new(io::ErrorKind::NotFound, "there is no such file"),
