@@ -83,8 +83,12 @@ fn it_does_not_start_without_a_token_or_its_port() {
     home.run(&args).failure("--token-file");
     home.write("token", " \n");
     home.run(&args).failure("empty");
-    home.write("token", TOKEN);
-    home.run(&args).failure("could not listen on 127.0.0.1:");
+    // A short token only earns a warning.
+    for (token, is_short) in [("x", true), ("sixteen-letters!", false)] {
+        home.write("token", token);
+        let outcome = home.run(&args).failure("could not listen on 127.0.0.1:");
+        assert_eq!(outcome.mentions("at least 16 characters"), is_short, "{outcome}");
+    }
 }
 
 #[test]
