@@ -15,6 +15,12 @@ const CHECKOUT: &str = "../clawmcp/";
 
 pub(crate) fn run(shell: &Shell, alone: bool) -> anyhow::Result<()> {
     cmd!(shell, "cargo build --workspace --bins --examples").run()?;
+    let compiled =
+        cmd!(shell, "cargo tree --package clawmcp-registry --edges normal --prefix none").read()?;
+    ensure!(
+        !compiled.lines().any(|line| line.starts_with("rmcp ")),
+        "embedders would compile rmcp"
+    );
     let target = crate::target_dir(shell)?;
     let scratch = shell.create_temp_dir()?;
     let manifest = scratch.path().join("Cargo.toml");
@@ -27,11 +33,16 @@ pub(crate) fn run(shell: &Shell, alone: bool) -> anyhow::Result<()> {
 
     let built = |name: &str| target.join("debug").join(format!("{name}{EXE_SUFFIX}"));
     let tool = json!({"name": "read_graph", "annotations": {"readOnlyHint": true}});
-    shell.write_file(scratch.path().join("script.json"), json!({"tools": [tool]}).to_string())?;
+    // The agent loop must leave this one out: a tool without annotations may destroy things.
+    let unmarked = json!({"name": "wipe"});
     let memory = json!({"command": built("mock-server"), "args": ["--script", scratch.path()]});
     let config = scratch.path().join("state/openclaw.json");
     shell.write_file(&config, json!({"mcp": {"servers": {"memory": memory}}}).to_string())?;
-    for program in [NAME, "examples/agent_loop"] {
+    for (program, tools) in
+        [(NAME, json!([tool])), ("examples/agent_loop", json!([tool, unmarked]))]
+    {
+        shell
+            .write_file(scratch.path().join("script.json"), json!({"tools": tools}).to_string())?;
         let output = (shell.cmd(built(program)))
             .env("OPENCLAW_STATE_DIR", scratch.path().join("state"))
             .env("OPENCLAW_CONFIG_PATH", &config)
