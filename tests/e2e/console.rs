@@ -17,7 +17,7 @@ use crate::sign_in::Running;
 pub(crate) const TOKEN: &str = "console-token-0123456789";
 const RUNNING: &str = ".openclaw/clawmcp/console/running.json";
 /// Every route that takes more than the cookie.
-const OPERATOR_ROUTES: [(&str, &str); 14] = [
+const OPERATOR_ROUTES: [(&str, &str); 15] = [
     ("GET", "/api/section"),
     ("PUT", "/api/section"),
     ("POST", "/api/section/check"),
@@ -29,6 +29,7 @@ const OPERATOR_ROUTES: [(&str, &str); 14] = [
     ("POST", "/api/servers/login"),
     ("POST", "/api/servers/login/finish"),
     ("POST", "/api/servers/logout"),
+    ("POST", "/api/instances/restart"),
     ("POST", "/api/tools/switch"),
     ("POST", "/api/tools/call"),
     ("DELETE", "/api/session"),

@@ -1,13 +1,15 @@
-//! `hub --shared`: a stdio client relayed to the running console.
+//! `hub --shared` beside a console.
 
-use clawmcp_testkit::mcp::{Mock, StdioMock, Step};
-use clawmcp_testkit::tls::Authority;
+use clawmcp_testkit::mcp::{self, Gate, Mock, Script, StdioMock, Step};
 use clawmcp_testkit::{eventually, pluck};
 use serde_json::{Value, json};
 
 use crate::apps_page::{AppsHome, Page, script};
 use crate::console::Console;
-use crate::hub_client::{FORM, accept, await_log, await_sent, connect, tools};
+use crate::hub_client::{
+    FORM, accept, await_log, await_sent, connect, echo, home_with, playing, tools,
+};
+use crate::service_client::{agent_in, sharing};
 
 #[test]
 fn a_call_that_has_an_app_gains_one_link_and_a_view() {
@@ -42,26 +44,60 @@ fn a_call_that_has_an_app_gains_one_link_and_a_view() {
 }
 
 #[test]
-fn it_trusts_the_consoles_own_certificate() {
-    let mock = StdioMock::new(&script("<p>", &Value::Null));
-    let (setup, issued) = (AppsHome::with(&mock.entry()), Authority::default().issue());
-    setup.home.write("both.pem", issued.certificate_pem + &issued.key_pem);
-    let _console =
-        Console::start(&setup.home, &["--tls-cert", "both.pem", "--tls-key", "both.pem"]);
-    let shown = connect(&setup.home, &["--shared"]).try_call("s__show", json!({}));
-    assert!(shown["content"][1]["text"].as_str().unwrap().starts_with("Open app: https://"));
+fn an_agent_outlasts_any_console_and_its_apps_appear_in_the_next() {
+    let gate = Gate::default();
+    let mock = StdioMock::new(&script("<p>", &Value::Null).on("tools/call slow", [gate.wait()]));
+    let setup = AppsHome::with(&mock.entry());
+    let mut client = connect(&setup.home, &["--shared"]);
+    assert_eq!(pluck(&client.try_call("s__show", json!({}))["content"], "/type"), json!(["text"]));
+
+    let console = Console::start(&setup.home, &[]);
+    let slow = client.begin_call("s__slow", json!({}));
+    await_sent(&mock, "tools/call", 2);
+    assert_eq!(Page::open(&console).event("views")[0]["tool"], "slow");
+    drop(console);
+    gate.open();
+    assert_eq!(client.result(slow)["isError"], Value::Null);
+    assert_eq!(mock.starts().len(), 1);
 }
 
 #[test]
-fn without_a_console_it_says_how_to_start_one() {
-    let setup = AppsHome::new(json!({}));
-    setup.home.run(&["hub", "--shared"]).failure("clawmcp console");
-
+fn an_app_reaches_the_instance_of_its_own_agent() {
+    let mock = StdioMock::new(&script("<p>", &Value::Null));
+    let setup = AppsHome::with(&sharing(&mock, "client"));
     let console = Console::start(&setup.home, &[]);
-    let mut client = connect(&setup.home, &["--shared"]);
-    drop(console);
-    let (status, complaint) = client.await_exit();
-    assert!(!status.success() && complaint.contains("the console has stopped"), "{complaint}");
+    let mut client = agent_in(&setup.home, "project", &["hub", "--shared"]);
+    client.try_call("s__show", json!({}));
+    let mut page = Page::open(&console);
+    let view = page.event("views")[0]["id"].clone();
+    page.ask("mount", &json!({"view": view})).unwrap();
+    await_sent(&mock, "resources/read", 1);
+    assert_eq!(mock.starts().len(), 1);
+}
+
+#[test]
+fn the_console_shows_the_instances_and_restarts_one() {
+    let (home, mock) = playing(&Script::with_tools(["echo"]));
+    let console = Console::start(&home, &[]);
+    console.ok("POST", "/api/tools/call", &json!({"server": "s", "tool": "echo", "arguments": {}}));
+    let mut client = connect(&home, &["--shared"]);
+    echo(&mut client, "s__echo");
+    let instances = console.ok("GET", "/api/instances", &Value::Null)["instances"].take();
+    assert_eq!(pluck(&instances, "/pid"), json!([mock.starts()[0].pid]));
+    assert_eq!(instances[0]["clients"].as_array().unwrap().len(), 2);
+
+    console.ok("POST", "/api/instances/restart", &json!({"id": instances[0]["id"]}));
+    echo(&mut client, "s__echo");
+    assert_eq!((mock.starts().len(), mock.has_overlapped()), (2, false));
+    assert_eq!(console.ask("POST", "/api/instances/restart", &json!({"id": 99})).0, 424);
+}
+
+#[test]
+fn an_agent_without_flags_takes_those_of_the_console() {
+    let home = home_with(&json!({"a": mcp::entry(&["one"]), "b": mcp::entry(&["two"])}));
+    let _console = Console::start(&home, &["--server", "a"]);
+    assert_eq!(tools(&mut connect(&home, &["--shared"])), ["a__one"]);
+    assert_eq!(tools(&mut connect(&home, &["--shared", "--server", "b"])), ["b__two"]);
 }
 
 #[test]

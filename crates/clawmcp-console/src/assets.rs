@@ -50,6 +50,7 @@ const FOR_THE_CONSOLE: &[Asset] = embed![
     "settings/add.js",
     "settings/code-area.js",
     "settings/editor.js",
+    "settings/instances.js",
     "settings/login.js",
     "settings/page.css",
     "settings/page.js",

@@ -6,11 +6,10 @@ use std::time::Duration;
 use clawmcp_config::Server;
 use serde_json::Value;
 
-use crate::connection::Request;
+use crate::connection::{ROOTS_CHANGED, Request};
 use crate::instance::{Instance, Supervised};
 use crate::lists::Lists;
 use crate::rpc::{Json, Object, code};
-use crate::sharing::Condition;
 use crate::supervisor::Lease;
 use crate::wire::MirroredParameters;
 use crate::{Caller, Catalog, Error, ErrorKind, Item, List, Subscription, ToolSelector};
@@ -68,16 +67,6 @@ impl Member {
         self.supervisor.connection().await.map(drop)
     }
 
-    /// Ends its connection once the calls under way have ended. The next request makes a new one.
-    pub fn stop(&self) {
-        self.supervisor.end_term();
-    }
-
-    /// How its server is, as far as this process knows.
-    pub fn condition(&self) -> Condition {
-        Condition::of(&self.supervisor)
-    }
-
     /// Its answer to the handshake, now or when it last listed its tools.
     pub fn greeting(&self) -> Option<Arc<Value>> {
         let running = self.supervisor.running().map(|connection| connection.greeting().clone());
@@ -86,6 +75,13 @@ impl Member {
 
     /// Sends it a notification, if it is running in a session.
     pub fn notify(&self, method: &str, params: Json) {
+        if let Some(tenant) = self.tenant.filter(|_| method == ROOTS_CHANGED) {
+            // The server is told before this client's next call, when it is no other's business.
+            self.instance().occupants.set_roots(tenant, None);
+            if self.instance().occupants.are_several() {
+                return;
+            }
+        }
         if let Some(connection) = self.supervisor.running() {
             // What the server asks in return is for this client.
             self.tenant.inspect(|tenant| self.instance().occupants.put_last(*tenant, false));
@@ -169,6 +165,10 @@ impl Member {
         if lease.has_unsettled_roots() {
             Box::pin(lease.settle_roots(request.caller.as_ref())).await;
         }
+        let _roots_stay = match (self.tenant, &request.caller) {
+            (Some(tenant), Some(caller)) => lease.with_roots_of(tenant, caller).await,
+            _ => None,
+        };
         let outcome = if lease.mirrors_parameters() {
             Box::pin(self.call_with_headers(&lease, &name, request)).await
         } else {

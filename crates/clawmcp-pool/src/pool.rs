@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use tokio_util::sync::DropGuard;
 
+use crate::connection::ROOTS_CHANGED;
 use crate::instance::{Instance, Supervised};
 use crate::names::Names;
 use crate::rpc::Json;
@@ -135,6 +136,15 @@ impl Pool {
         )
     }
 
+    /// Resolves when a successor would do better even with the same servers and options.
+    #[doc(hidden)]
+    pub async fn wants_successor(&self) {
+        match &self.options.tenant {
+            Some(tenant) => tenant.displaced.notified().await,
+            None => std::future::pending().await,
+        }
+    }
+
     /// The enabled servers.
     #[doc(hidden)]
     pub fn members(&self) -> impl ExactSizeIterator<Item = &Member> + Clone {
@@ -232,7 +242,7 @@ impl Pool {
     /// Tells the running servers that the answer to `roots/list` has changed.
     pub fn roots_changed(&self) {
         for member in self.members() {
-            member.notify("notifications/roots/list_changed", Json::EMPTY);
+            member.notify(ROOTS_CHANGED, Json::EMPTY);
         }
     }
 

@@ -124,8 +124,10 @@ impl Follower {
             let current = snapshots.borrow().clone();
             tokio::select! {
                 () = snapshots.closed() => return,
-                () = self.next_poll(current) => {}
+                () = self.next_poll(&current) => {}
+                () = current.pool.wants_successor() => self.applied.0.clear(),
             }
+            drop(current);
             let snapshots = snapshots.clone();
             let polling = tokio::task::spawn_blocking(move || {
                 self.poll(&snapshots);
@@ -136,12 +138,11 @@ impl Follower {
         }
     }
 
-    fn next_poll(&self, current: Arc<Snapshot>) -> impl Future<Output = ()> + use<> {
+    fn next_poll(&self, current: &Snapshot) -> impl Future<Output = ()> + use<> {
         let lookout = self.registry.lookout.as_ref().filter(|_| self.seen == self.applied);
         let change = lookout.map(|lookout| {
             lookout.change(watched_files(&self.registry, Some(&current.config)), self.seen.clone())
         });
-        drop(current);
         async move {
             match change {
                 Some(change) => change.await,

@@ -3,6 +3,7 @@ import { api } from "../api.js";
 import { byId, fill, messageOf, notice } from "../dom.js";
 import { openAdd } from "./add.js";
 import { startEditor } from "./editor.js";
+import { followInstances } from "./instances.js";
 import { serverRow } from "./row.js";
 
 /** @import { Issue, Server } from "./row.js" */
@@ -92,3 +93,4 @@ for (const id of ["add", "add-first"]) byId(id).addEventListener("click", () => 
 search.addEventListener("input", narrow);
 addEventListener("focus", refresh);
 poll();
+followInstances();

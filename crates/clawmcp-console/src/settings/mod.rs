@@ -2,6 +2,7 @@
 //!
 //! A server's name travels in the body, since a path cannot hold every name, such as `..`.
 
+mod instances;
 mod login;
 mod overview;
 mod section;
@@ -37,6 +38,8 @@ pub(crate) fn routes() -> Router<Arc<Shared>> {
         .route("/api/servers/login", post(login::begin).layer(Extension(login::Waiting::default())))
         .route("/api/servers/login/finish", post(login::finish))
         .route("/api/servers/logout", post(login::end))
+        .route("/api/instances", get(instances::read))
+        .route("/api/instances/restart", post(instances::restart))
         .route("/api/tools/switch", post(tools::switch))
         .route("/api/tools/call", post(tools::call))
         .route("/api/section", get(section::read).put(section::save))

@@ -1,9 +1,11 @@
 //! What a server sends: responses, notifications and questions of its own.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::link::Link;
@@ -17,8 +19,13 @@ use crate::{Caller, Error, ErrorKind, RpcError, Unattended, lock};
 
 /// More are not answered.
 const MAX_QUESTIONS: usize = 4096;
+/// How long a question is held for other clients' calls to end, so that it is clear whose it is.
+const ATTRIBUTION_WAIT: Duration = Duration::from_secs(5);
 /// For [`Pace`]: any message that we did not ask for.
 const UNASKED_COST: usize = 1024;
+
+/// Who is to answer a question, and the calls that wait for that.
+type Asked = (Option<Arc<dyn Caller>>, Vec<Arc<CancellationToken>>);
 
 impl Link {
     pub(super) async fn receive(self: Arc<Self>, mut inbox: mpsc::Receiver<Incoming>) {
@@ -106,7 +113,7 @@ impl Link {
                 return;
             }
             "notifications/message" | "notifications/elicitation/complete" => {
-                router.addressee(origin)
+                router.addressee(origin, router.last_id)
             }
             _ => Addressee::Nobody,
         };
@@ -129,19 +136,31 @@ impl Link {
         }
         let withdrawn = CancellationToken::new();
         router.questions.insert(id.clone(), withdrawn.clone().drop_guard());
-        let addressee = router.addressee(origin);
+        let (addressee, last_id) = (router.addressee(origin, router.last_id), router.last_id);
+        let occupants = &self.instance.occupants;
         let is_about_roots = method == roots::LIST && matches!(addressee, Addressee::Nobody);
         if is_about_roots {
-            self.instance.occupants.note_roots();
+            occupants.note_roots();
         }
-        let (caller, calls) = match addressee {
-            _ if method == "ping" => (None, Vec::new()),
-            Addressee::Request(caller) => (caller, router.begin_question(origin)),
-            Addressee::Nobody => (self.instance.client(), Vec::new()),
-            Addressee::Unknown => (None, Vec::new()),
+        let mut doubt = None;
+        let mut asked = match addressee {
+            _ if method == "ping" => Asked::default(),
+            Addressee::Request(caller) => (caller, router.begin_question(origin, last_id)),
+            Addressee::Nobody if is_about_roots || !occupants.are_several() => {
+                (self.instance.client(), Vec::new())
+            }
+            Addressee::Nobody | Addressee::Unknown => {
+                doubt = origin.is_none().then_some(router.abandoned);
+                Asked::default()
+            }
         };
-        let (link, caller) = (self.clone(), caller.unwrap_or_else(|| Arc::new(Unattended)));
+        let link = self.clone();
         let answering = async move {
+            if let Some(abandoned) = doubt {
+                let attributed = timeout(ATTRIBUTION_WAIT, link.attribute(last_id, abandoned));
+                asked = attributed.await.unwrap_or_default();
+            }
+            let (caller, calls) = (asked.0.unwrap_or_else(|| Arc::new(Unattended)), asked.1);
             let calls_ended = join_all(calls.iter().map(|call| call.cancelled()));
             let asking = if is_about_roots {
                 Box::pin(link.answer_roots(caller.clone(), params))
@@ -158,6 +177,26 @@ impl Link {
             lock(&link.router).questions.remove(&id);
         };
         self.scope.spawn_within(async move { _ = withdrawn.run_until_cancelled(answering).await });
+    }
+
+    /// The call that has asked a question cannot end before the answer, so it is the one that is
+    /// left. That is no longer sure once any call has been given up.
+    async fn attribute(&self, last_id: u64, abandoned: u64) -> Asked {
+        loop {
+            let settled = self.settled.notified();
+            {
+                let mut router = lock(&self.router);
+                match router.addressee(None, last_id) {
+                    _ if router.abandoned != abandoned => return Asked::default(),
+                    Addressee::Request(caller) => {
+                        return (caller, router.begin_question(None, last_id));
+                    }
+                    Addressee::Nobody => return Asked::default(),
+                    Addressee::Unknown => {}
+                }
+            }
+            settled.await;
+        }
     }
 }
 

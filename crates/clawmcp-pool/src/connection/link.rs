@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{Notify, RwLock, mpsc, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -30,6 +30,10 @@ pub(super) struct Link {
     /// Told when a request has timed out or was cancelled.
     pub(super) abandoned: Notify,
     pub(super) roots: watch::Sender<Roots>,
+    /// Read by each call on a shared server, and written while its roots are exchanged.
+    pub(super) roots_in_use: RwLock<()>,
+    /// Told whenever a request has ended.
+    pub(super) settled: Notify,
     /// How many subscriptions there are to each resource. A server does not count them.
     pub(super) subscribers: Mutex<HashMap<Json, usize>>,
 }
@@ -71,6 +75,8 @@ impl Link {
             scope: scope.clone(),
             abandoned,
             roots: watch::Sender::default(),
+            roots_in_use: RwLock::default(),
+            settled: Notify::new(),
             subscribers: Mutex::default(),
         });
         scope.spawn(link.clone().receive(inbox));
@@ -152,6 +158,7 @@ pub(super) async fn timeout_awake<T>(limit: Duration, work: impl Future<Output =
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
         let is_unanswered = lock(&self.link.router).abandon(self.id);
+        self.link.settled.notify_waiters();
         if is_unanswered && self.is_cancellable && tokio::runtime::Handle::try_current().is_ok() {
             let (link, params) =
                 (self.link.clone(), Json::object([("requestId", &Json::of(&self.id))]));

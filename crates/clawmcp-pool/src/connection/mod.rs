@@ -20,6 +20,7 @@ use tokio::time::Instant;
 
 use self::link::Link;
 pub(crate) use self::link::Request;
+pub(crate) use self::roots::ROOTS_CHANGED;
 use self::router::Outcome;
 pub use self::subscriptions::Subscription;
 use crate::instance::Instance;

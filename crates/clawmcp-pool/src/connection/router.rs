@@ -20,6 +20,8 @@ pub(super) struct Router {
     pub(super) last_id: u64,
     /// Responses and progress so far, which show that the server is at work.
     pub(super) signs_of_life: u64,
+    /// Requests so far that have ended without an answer.
+    pub(super) abandoned: u64,
     /// Responses that fit no request, and so belong to some of those that are `suspected`.
     strays: Vec<Error>,
     /// Some servers respond to notifications. This many may still come, until a later request than
@@ -71,6 +73,7 @@ impl Router {
         if route.as_ref().is_some_and(|route| route.is_suspected) {
             self.strays.pop();
         }
+        self.abandoned += u64::from(route.is_some());
         route.is_some()
     }
 
@@ -113,17 +116,22 @@ impl Router {
     }
 
     /// Holds the timeout of each request that a question may belong to, until its token is dropped.
-    pub(super) fn begin_question(&mut self, origin: Option<u64>) -> Vec<Arc<CancellationToken>> {
+    pub(super) fn begin_question(
+        &mut self,
+        origin: Option<u64>,
+        last_id: u64,
+    ) -> Vec<Arc<CancellationToken>> {
         let candidates = self
             .requests
-            .iter_mut()
+            .range_mut(..=last_id)
             .filter(|(id, route)| origin.map_or(route.caller.is_some(), |origin| origin == **id));
         candidates.map(|(_, route)| route.begin_question()).collect()
     }
 
     /// The request on whose stream a message came, or else the latest of the only waiting client.
-    pub(super) fn addressee(&self, origin: Option<u64>) -> Addressee {
-        let mut waiting = (self.requests.iter().rev())
+    /// Requests after `last_id` were made after the message came.
+    pub(super) fn addressee(&self, origin: Option<u64>, last_id: u64) -> Addressee {
+        let mut waiting = (self.requests.range(..=last_id).rev())
             .filter_map(|(id, route)| Some((*id, route.caller.as_ref()?)));
         let id = match (origin, waiting.next()) {
             (Some(origin), _) => Some(origin),

@@ -155,12 +155,12 @@ impl Commons {
     ) -> Supervised {
         let key = Key::new(server, &tenant.identity, options);
         let mut state = lock(&self.0.state);
-        let is_home = |lot: &Lot| lot.key == key && lot.occupants().contains(tenant.id);
         let has_room = |lot: &Lot| {
             lot.key == key
                 && (!matches!(key.circle, Circle::Project(_))
                     || lot.occupants().suit(&tenant.identity))
         };
+        let is_home = |lot: &Lot| has_room(lot) && lot.occupants().contains(tenant.id);
         let place = state.lots.iter().position(is_home);
         let place = place.or_else(|| state.lots.iter().position(has_room)).unwrap_or_else(|| {
             let seat = state.seat(&key, server, tenant);
@@ -252,6 +252,7 @@ impl State {
             // The clients of other projects may have no reason to follow.
             let all_follow = key.circle != Circle::User || lot.occupants().count() == 1;
             lot.key.is_rival(key)
+                && lot.key != *key
                 && (is_edited || (lot.occupants().contains(tenant.id) && all_follow))
         };
         let is_free =

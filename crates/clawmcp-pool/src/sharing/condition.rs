@@ -25,8 +25,6 @@ pub struct Condition {
     pub pid: Option<u32>,
     /// Why it is failing.
     pub error: Option<String>,
-    /// Whether another process runs it.
-    pub is_dialed: bool,
 }
 
 impl Condition {
@@ -42,7 +40,6 @@ impl Condition {
             phase,
             pid: running.as_ref().and_then(|connection| connection.wire().pid()),
             error: outlook.err().map(|error| error.to_string()),
-            is_dialed: running.is_some_and(|connection| connection.wire().is_dialed()),
         }
     }
 }

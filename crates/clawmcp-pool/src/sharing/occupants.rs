@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::Identity;
+use crate::rpc::Json;
 use crate::{Event, PoolOptions, lock};
 
 #[derive(Default)]
@@ -14,6 +15,8 @@ struct State {
     all: Vec<Occupant>,
     /// Once the server has asked for its roots, whether the client that was asked has any.
     has_roots: Option<bool>,
+    /// How many clients it has had, now or before.
+    entered: usize,
 }
 
 struct Occupant {
@@ -21,15 +24,25 @@ struct Occupant {
     identity: Arc<Identity>,
     options: Arc<PoolOptions>,
     has_used: bool,
+    /// Its answer to `roots/list`, until it says that that has changed.
+    roots: Option<Json>,
+}
+
+impl State {
+    fn suits(&self, client: &Identity) -> bool {
+        self.has_roots.zip(client.has_roots).is_none_or(|(given, own)| given == own)
+    }
 }
 
 impl Occupants {
     pub(super) fn enter(&self, tenant: u64, identity: &Arc<Identity>, options: &Arc<PoolOptions>) {
         let (identity, options) = (identity.clone(), options.clone());
-        let all = &mut lock(&self.0).all;
-        match all.iter_mut().find(|it| it.tenant == tenant) {
-            Some(known) => known.options = options,
-            None => all.insert(0, Occupant { tenant, identity, options, has_used: false }),
+        let State { all, entered, .. } = &mut *lock(&self.0);
+        if let Some(known) = all.iter_mut().find(|it| it.tenant == tenant) {
+            known.options = options;
+        } else {
+            all.insert(0, Occupant { tenant, identity, options, has_used: false, roots: None });
+            *entered += 1;
         }
     }
 
@@ -69,14 +82,43 @@ impl Occupants {
         lock(&self.0).all.iter().any(|it| it.has_used && it.options.idle_ttl.is_none())
     }
 
+    /// Whether more than one client has used it, so that nothing is any one's by default.
+    pub(crate) fn are_several(&self) -> bool {
+        lock(&self.0).all.iter().filter(|it| it.has_used).count() > 1
+    }
+
+    /// Whether the server may still have the roots of another client.
+    pub(crate) fn has_had_several(&self) -> bool {
+        lock(&self.0).entered > 1
+    }
+
+    /// The server has asked the latest client for its roots.
     pub(crate) fn note_roots(&self) {
         let mut state = lock(&self.0);
-        state.has_roots = state.has_roots.or(state.all.last().map(|it| it.identity.has_roots));
+        if state.has_roots.is_none() {
+            state.has_roots = state.all.last().map(|it| it.identity.has_roots == Some(true));
+            let misfits = state.all.iter().filter(|it| !state.suits(&it.identity));
+            misfits.flat_map(|it| &it.options.tenant).for_each(|it| it.displaced.notify_one());
+        }
     }
 
     /// A server that takes roots works elsewhere for a client that has none.
     pub(super) fn suit(&self, newcomer: &Identity) -> bool {
-        lock(&self.0).has_roots.is_none_or(|has_roots| has_roots == newcomer.has_roots)
+        lock(&self.0).suits(newcomer)
+    }
+
+    /// `None` if it has no roots to give, and `Some(None)` if it has yet to be asked.
+    #[expect(clippy::option_option, reason = "the three cases are named above")]
+    pub(crate) fn roots_of(&self, tenant: u64) -> Option<Option<Json>> {
+        let state = lock(&self.0);
+        let occupant = state.all.iter().find(|it| it.tenant == tenant)?;
+        (occupant.identity.has_roots == Some(true)).then(|| occupant.roots.clone())
+    }
+
+    pub(crate) fn set_roots(&self, tenant: u64, roots: Option<Json>) {
+        if let Some(occupant) = lock(&self.0).all.iter_mut().find(|it| it.tenant == tenant) {
+            occupant.roots = roots;
+        }
     }
 
     /// The rest is for the record, which the commons keeps.

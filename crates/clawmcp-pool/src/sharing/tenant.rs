@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use clawmcp_config::Server;
+use tokio::sync::Notify;
 
 use super::Commons;
 use crate::instance::Supervised;
@@ -23,8 +24,8 @@ pub struct Identity {
     pub directory: PathBuf,
     /// Where its servers are saved.
     pub config_file: PathBuf,
-    /// Whether it can tell a server its roots.
-    pub has_roots: bool,
+    /// Whether it can tell a server its roots. `None` takes a server with whatever roots it has.
+    pub has_roots: Option<bool>,
     /// Whether the servers that it has used wait for another client when it has gone.
     pub lingers: bool,
 }
@@ -43,6 +44,8 @@ pub struct Tenant {
     pub(crate) id: u64,
     pub(super) identity: Arc<Identity>,
     pub(super) has_left: AtomicBool,
+    /// Told when one of its instances has turned out not to suit it.
+    pub(crate) displaced: Notify,
     commons: Commons,
 }
 
@@ -52,7 +55,7 @@ impl Commons {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let (identity, commons) = (Arc::new(identity), self.clone());
-        Arc::new(Tenant { id, identity, has_left: false.into(), commons })
+        Arc::new(Tenant { id, identity, has_left: false.into(), displaced: Notify::new(), commons })
     }
 }
 

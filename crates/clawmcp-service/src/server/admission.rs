@@ -89,7 +89,7 @@ impl Server {
         if offer == Offer::default() {
             offer = stage.offer().await.unwrap_or(offer);
         }
-        let stay = self.admit(client, habits.has_roots())?;
+        let stay = self.admit(client, Some(habits.has_roots()))?;
         blocking(move || {
             let Stay { server, tenant, registry } = &stay;
             server.keeper.welcome(registry, &registry.config()?);
@@ -111,7 +111,8 @@ impl Server {
         mut capabilities: Value,
         sender: String,
     ) -> Result<(Stay, Guest), Error> {
-        let mut has_roots = capabilities["roots"].is_object() && client.lingers;
+        // A console looks at what is there.
+        let mut has_roots = client.lingers.then(|| capabilities["roots"].is_object());
         let is_model = |it: &&(Client, _)| client.like.is_some() && it.0.id == client.like;
         if let Some((model, tenant)) = self.clients.borrow().iter().find(is_model) {
             let Client { name, pid, lingers, .. } = client;
@@ -136,7 +137,7 @@ impl Server {
         .await
     }
 
-    fn admit(self: &Arc<Self>, client: Client, has_roots: bool) -> Result<Stay, Error> {
+    fn admit(self: &Arc<Self>, client: Client, has_roots: Option<bool>) -> Result<Stay, Error> {
         if self.clients.borrow().len() >= MAX_CLIENTS {
             let reason = format!("the service has its limit of {MAX_CLIENTS} connections");
             return Err(Error::refused(reason));

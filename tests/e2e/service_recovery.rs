@@ -1,0 +1,147 @@
+//! Agents stay connected whatever becomes of the service.
+#![cfg(unix)]
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+
+use clawmcp_testkit::mcp::{Mock, Script, Step};
+use clawmcp_testkit::{Client, eventually};
+use serde_json::{Value, json};
+
+use crate::hub_client::{
+    FORM, TOOLS_CHANGED, accept, await_sent, capabilities, command, connect, echo, playing, tools,
+};
+use crate::service_client::{agent_in, kill, signal, status, subscribable};
+
+const SOCKET: &str = ".openclaw/clawmcp/service/socket";
+
+#[test]
+fn a_call_under_way_fails_once_and_the_next_works() {
+    let (home, mock) = playing(&Script::with_tools(["echo"]).tool("hang", [Step::Hang]));
+    let stateless = Client::spawn(command(&home, &["--shared"])).stateless(capabilities());
+    let mut clients = [connect(&home, &["--shared"]), stateless];
+    let calls = clients.each_mut().map(|client| client.begin_call("s__hang", json!({})));
+    await_sent(&mock, "tools/call", 2);
+    kill(&home);
+    for (client, call) in clients.iter_mut().zip(calls) {
+        let result = client.result(call);
+        assert_eq!(result["isError"], true);
+        assert!(result["content"][0]["text"].as_str().unwrap().contains("was not repeated"));
+    }
+    eventually("its server to end", || (mock.running() == 0).then_some(()));
+    for client in &mut clients {
+        echo(client, "s__echo");
+        assert_eq!(client.unclaimed.len(), 0);
+    }
+    assert_eq!((mock.messages("tools/call").len(), mock.starts().len()), (4, 2));
+}
+
+#[test]
+fn a_shell_call_fails_once_too() {
+    let (home, mock) = playing(&Script::default().tool("hang", [Step::Hang]));
+    std::thread::scope(|scope| {
+        let calling = scope.spawn(|| home.run(&["call", "s", "hang", "--shared"]));
+        await_sent(&mock, "tools/call", 1);
+        kill(&home);
+        calling.join().unwrap().failure("was not repeated");
+    });
+    assert_eq!(mock.messages("tools/call").len(), 1);
+}
+
+#[test]
+fn a_stubborn_server_is_gone_before_its_successor_starts() {
+    let (home, mock) = playing(&Script::with_tools(["echo"]).tool("freeze", [Step::Freeze]));
+    let mut client = connect(&home, &["--shared"]);
+    client.begin_call("s__freeze", json!({}));
+    await_sent(&mock, "tools/call", 1);
+    kill(&home);
+    echo(&mut client, "s__echo");
+    assert_eq!((mock.running(), mock.has_overlapped()), (1, false));
+}
+
+#[test]
+fn a_session_keeps_its_subscriptions_and_hears_what_it_missed() {
+    let script = subscribable(&["old"]);
+    let (home, mock) = playing(&script);
+    let mut client = agent_in(&home, "", &["connect", "s", "--shared"]);
+    assert_eq!(tools(&mut client), ["old"]);
+    client.request("resources/subscribe", json!({"uri": "a://b"}));
+    mock.rewrite(&subscribable(&["new"]));
+    home.run(&["service", "restart"]).success();
+    assert_eq!(client.notification("notifications/resources/updated")["uri"], "a://b");
+    client.notification(TOOLS_CHANGED);
+    assert_eq!(tools(&mut client), ["new"]);
+    assert_eq!(mock.messages("resources/subscribe").len(), 2);
+}
+
+#[test]
+fn a_late_answer_fits_no_question_of_the_next_service() {
+    let (home, _mock) = playing(&Script::default().tool("ask", [Step::form("Who?")]));
+    let mut client = connect(&home, &["--shared"]);
+    client.begin_call("s__ask", json!({}));
+    let old = client.claim(|message| message["method"] == FORM)["id"].take();
+    kill(&home);
+    assert_eq!(client.notification("notifications/cancelled")["requestId"], old);
+
+    let call = client.begin_call("s__ask", json!({}));
+    let new = client.claim(|message| message["method"] == FORM)["id"].take();
+    client.write(&json!({"jsonrpc": "2.0", "id": old, "result": accept("late")}));
+    client.write(&json!({"jsonrpc": "2.0", "id": new, "result": accept("Ada")}));
+    assert_eq!(client.result(call)["structuredContent"]["answer"], accept("Ada"));
+}
+
+#[test]
+fn a_handshake_under_way_is_carried_over() {
+    let (home, mock) = playing(&Script::with_tools(["echo"]).on("initialize", [Step::Hang]));
+    let mut command = home.command();
+    command.args(["connect", "s", "--shared"]);
+    let mut client = Client::spawn(command);
+    let greeting = client.begin("initialize", json!({"protocolVersion": "2025-11-25"}));
+    await_sent(&mock, "initialize", 1);
+    mock.rewrite(&Script::with_tools(["echo"]));
+    signal(&home, "-KILL");
+    assert!(client.result(greeting)["capabilities"]["tools"].is_object());
+    echo(&mut client, "echo");
+}
+
+#[test]
+fn stop_ends_a_service_that_hangs() {
+    let (home, mock) = playing(&Script::with_tools(["echo"]));
+    home.run(&["call", "s", "echo", "--shared"]).success();
+    signal(&home, "-STOP");
+    home.run(&["service", "stop"]).success();
+    assert_eq!((status(&home)["running"].take(), mock.running()), (json!(false), 0));
+}
+
+#[test]
+fn it_tells_a_newer_client_that_it_is_older() {
+    let home = crate::home();
+    home.run(&["service", "start"]).success();
+    let answer = |version: &str| {
+        let mut socket = UnixStream::connect(home.path().join(SOCKET)).unwrap();
+        writeln!(socket, "{}", json!({"version": version, "wish": {"greet": {"stay": false}}}))
+            .unwrap();
+        BufReader::new(socket).lines().next().unwrap().unwrap()
+    };
+    assert_eq!([answer("0.0.9"), answer("10.0.0")], [r#""welcome""#, r#""outdated""#]);
+}
+
+#[test]
+fn an_older_one_is_replaced() {
+    let (home, _mock) = playing(&Script::with_tools(["echo"]));
+    home.write(".openclaw/clawmcp/service/start.log", "");
+    let listener = UnixListener::bind(home.path().join(SOCKET)).unwrap();
+    let older = std::thread::spawn(move || {
+        loop {
+            let (mut socket, _) = listener.accept().unwrap();
+            let hello = BufReader::new(&socket).lines().next().unwrap().unwrap();
+            if serde_json::from_str::<Value>(&hello).unwrap()["wish"] == "stop" {
+                return drop(listener);
+            }
+            writeln!(socket, r#""outdated""#).unwrap();
+        }
+    });
+    home.run(&["call", "s", "echo", "--shared"]).success();
+    older.join().unwrap();
+    assert_eq!(status(&home)["version"], env!("CARGO_PKG_VERSION"));
+}
