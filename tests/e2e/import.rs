@@ -102,6 +102,7 @@ fn each_client_is_read_in_its_own_terms() {
             let mut ours = ours.clone();
             if file.starts_with("app/") {
                 ours["cwd"] = json!(home.path().join("app"));
+                ours["clawmcp"] = json!({"projects": [ours["cwd"]]});
             }
             assert_eq!(saved(&home), json!({"a": ours}), "{file}");
         }
@@ -136,9 +137,10 @@ fn what_is_off_there_stays_off() {
     home.write("app/.codex/config.toml", "[mcp_servers.untrusted]\ncommand = 'run'\n");
     import(&home, &[]).success();
     let off = json!({"command": "run", "enabled": false});
-    let off_here = json!({"command": "run", "enabled": false, "cwd": app});
+    let here = json!({"projects": [app]});
+    let off_here = json!({"command": "run", "enabled": false, "cwd": app, "clawmcp": here});
     let expected = json!({
-        "local": {"command": "node", "args": ["server.js"], "cwd": app},
+        "local": {"command": "node", "args": ["server.js"], "cwd": app, "clawmcp": here},
         "claude": off, "untrusted": off_here, "g1": off, "g2": off, "o1": off_here,
         "o2": {"command": "run", "toolFilter": {"exclude": ["rm*"]}},
     });

@@ -111,7 +111,8 @@ fn a_files_name_does_not_settle_its_layout() {
             let home = home();
             home.write(".mcp.json", root.to_string());
             home.run(&["import", source]).success();
-            let entry = json!({"command": "run", "cwd": "[HOME]"});
+            let entry =
+                json!({"command": "run", "cwd": "[HOME]", "clawmcp": {"projects": ["[HOME]"]}});
             assert_eq!(saved(&home), json!({"notes": entry, "url": entry}), "{root}");
         }
     }
@@ -138,6 +139,7 @@ fn opencode_2_is_read_in_its_own_terms() {
             "requestTimeoutMs": 9000, "toolFilter": {"exclude": ["drop*"]}});
         if source != "copy.json" {
             db["cwd"] = "[HOME]".into();
+            db["clawmcp"] = json!({"projects": ["[HOME]"]});
         }
         assert_eq!(saved(&home), json!({"db": db}), "{source}");
     }

@@ -39,6 +39,7 @@ mod lists_in_config;
 mod logs;
 mod openclaw_tokens;
 mod pool_command;
+mod projects;
 mod registry_commands;
 mod serve_approvals;
 mod serve_client;

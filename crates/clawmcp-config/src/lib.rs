@@ -19,6 +19,7 @@ mod lock;
 pub mod narrowing;
 mod paths;
 mod platform;
+mod projects;
 pub mod redact;
 pub mod schema;
 mod section_text;

@@ -20,7 +20,7 @@ const LONGEST_TIMEOUT: Duration = Duration::from_hours(24 * 365);
 #[derive(Clone)]
 pub struct Server {
     name: String,
-    entry: ServerEntry,
+    pub(crate) entry: ServerEntry,
     expanded: Value,
     revision: u64,
     launch: Option<Launch>,

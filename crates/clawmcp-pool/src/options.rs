@@ -14,6 +14,7 @@ pub(crate) type Observer = dyn Fn(&str, Event<'_>) + Send + Sync;
 /// What all servers of a pool have in common.
 #[derive(Clone)]
 #[must_use]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
 pub struct PoolOptions {
     pub(crate) environment: Environment,
     /// Zero means never.
@@ -30,6 +31,7 @@ pub struct PoolOptions {
     pub(crate) extra_headers: Vec<(&'static str, String)>,
     pub(crate) observer: Option<Arc<Observer>>,
     only: Option<Vec<String>>,
+    every_project: bool,
     capabilities: Value,
     /// They are a client's own, and so for the server to judge.
     pub(crate) relays_capabilities: bool,
@@ -55,6 +57,7 @@ impl PoolOptions {
             extra_headers: Vec::new(),
             observer: None,
             only: None,
+            every_project: false,
             capabilities: json!({}),
             relays_capabilities: false,
         }
@@ -104,6 +107,12 @@ impl PoolOptions {
     /// Uses only the named servers. The others keep their claim to a name prefix.
     pub fn only(self, servers: Vec<String>) -> Self {
         Self { only: Some(servers), ..self }
+    }
+
+    /// Also uses the servers that `clawmcp.projects` keeps for other directories.
+    #[doc(hidden)]
+    pub fn every_project(self) -> Self {
+        Self { every_project: true, ..self }
     }
 
     /// Calls `observe` with a server's name and what happened to it. It must not block.
@@ -168,6 +177,7 @@ impl PoolOptions {
 
     pub(crate) fn includes(&self, server: &Server) -> bool {
         self.only.as_ref().is_none_or(|only| only.iter().any(|name| name == server.name()))
+            && (self.every_project || server.is_offered_to(&self.environment))
     }
 
     /// Whether a connection that was made under `other` serves these options too.

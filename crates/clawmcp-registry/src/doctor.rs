@@ -1,6 +1,6 @@
 //! Finds what would stop a server from working, and says what to do about it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clawmcp_config::schema::Transport;
@@ -144,6 +144,14 @@ impl ServerHealth {
             Some(Launch::Stdio(stdio)) => self.check_stdio(config, server, stdio),
             Some(Launch::Http(http)) => self.check_http(http),
             None => self.add(Level::Error, "it has neither a `command` nor a `url`"),
+        }
+        for project in server.projects().unwrap_or_default() {
+            let fault = match Path::new(project) {
+                path if !path.is_absolute() => "is not an absolute path; for `~`, write ${HOME}",
+                path if !path.is_dir() => "is not a directory",
+                _ => continue,
+            };
+            self.add(Level::Warning, format!("{project} in `clawmcp.projects` {fault}"));
         }
         for name in server.unset_variables() {
             self.add(

@@ -30,6 +30,16 @@ pub enum Error {
     /// The entry is switched off.
     #[error("MCP server `{0}` is disabled")]
     Disabled(String),
+    /// The entry's `clawmcp.projects` keeps it from the caller's directory.
+    #[error("MCP server `{name}` is offered only in {}", projects.join(", "))]
+    #[non_exhaustive]
+    #[doc(hidden)]
+    OtherProject {
+        /// The server.
+        name: String,
+        /// Its directories.
+        projects: Vec<String>,
+    },
     /// A name with nothing in it.
     #[error("a server needs a name")]
     BlankName,
@@ -84,6 +94,10 @@ impl Error {
             Self::Disabled(name) => {
                 format!("run `clawmcp configure {} --enable`", shell_word(name))
             }
+            Self::OtherProject { name, .. } => format!(
+                "work there, or offer it here too with `clawmcp configure {} --project .`",
+                shell_word(name)
+            ),
             Self::Wrapper(_) => {
                 "save it to a file and run `clawmcp import FILE`, or give just one server's object"
                     .to_owned()

@@ -99,7 +99,7 @@ pub mod internal {
     pub use crate::live::Snapshot;
     pub use crate::lookout::Lookout;
     pub use crate::probe::{ListChanged, ProbedServer, ProbedTool};
-    pub use crate::registry::{find, select};
+    pub use crate::registry::{find, require_offered, select};
     pub use crate::reload::Reloads;
     pub use crate::status::Usable;
 

@@ -177,7 +177,7 @@ impl Probe {
 
     /// Of servers that need not be saved.
     pub fn new(servers: impl IntoIterator<Item = Arc<Server>>, options: PoolOptions) -> Self {
-        Self { pool: Pool::new(servers, options.short_lived()), broken: Vec::new() }
+        Self { pool: Pool::new(servers, options.short_lived().every_project()), broken: Vec::new() }
     }
 
     /// The names of the servers that [`Self::run`] connects to.

@@ -148,6 +148,15 @@ pub fn find<'c>(config: &'c Config, name: &str) -> Result<&'c SavedServer, Error
     })
 }
 
+/// Fails if the server is kept for other directories than the one that `config` was read in.
+pub fn require_offered(config: &Config, server: &Server) -> Result<(), Error> {
+    if server.is_offered_to(config.environment()) {
+        return Ok(());
+    }
+    let projects = server.projects().unwrap_or_default().to_vec();
+    Err(Error::OtherProject { name: server.name().to_owned(), projects })
+}
+
 /// The named entry, or else all of them sorted by name.
 pub fn select<'c>(config: &'c Config, name: Option<&str>) -> Result<Vec<&'c SavedServer>, Error> {
     let mut selected = match name {

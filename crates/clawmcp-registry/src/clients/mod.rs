@@ -6,6 +6,7 @@ mod file;
 mod import;
 mod layout;
 mod locations;
+mod naming;
 mod rules;
 mod switches;
 mod toml;

@@ -74,13 +74,21 @@ impl Switches {
 }
 
 /// What a user file of Claude Code or Codex says about the project that `directory` is in.
-pub(super) fn settings_for<'r>(root: &'r Value, directory: &Path) -> &'r Value {
-    let of = |above: &Path| {
-        let mut projects = root["projects"].as_object()?.iter();
-        projects.find_map(|(path, settings)| (Path::new(path) == above).then_some(settings))
-    };
+fn settings_for<'r>(root: &'r Value, directory: &Path) -> &'r Value {
+    project_in(root, directory).map_or(&Value::Null, |(_, settings)| settings)
+}
+
+/// The one of [`projects`] that `directory` is in.
+pub(super) fn project_in<'r>(root: &'r Value, directory: &Path) -> Option<(&'r Path, &'r Value)> {
+    let of = |above: &Path| projects(root).find(|(path, _)| *path == above);
     let repository = directory.ancestors().find(|above| above.join(".git").exists());
-    of(directory).or_else(|| of(repository?)).unwrap_or(&Value::Null)
+    of(directory).or_else(|| of(repository?))
+}
+
+/// Each project that a user file of Claude Code or Codex knows, with its settings.
+pub(super) fn projects(root: &Value) -> impl Iterator<Item = (&Path, &Value)> {
+    let all = root["projects"].as_object().into_iter().flatten();
+    all.map(|(path, settings)| (Path::new(path), settings)).filter(|(path, _)| path.is_absolute())
 }
 
 fn names(list: &Value) -> Vec<String> {

@@ -118,7 +118,7 @@ fn entry(args: &AddArgs) -> anyhow::Result<Value> {
         output::warn(&format!("`{key}` does not apply to this kind of server and is not saved"));
     }
     if args.scope.is_some() {
-        output::warn("--scope is ignored: a saved server is offered in every project");
+        output::warn("--scope is ignored; `--project DIR` keeps a server to one project");
     }
     if args.disabled {
         entry.insert("enabled".to_owned(), false.into());

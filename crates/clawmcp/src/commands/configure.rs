@@ -16,7 +16,7 @@ Examples:
   clawmcp configure files --env 'TOKEN=${FILES_TOKEN}' --unset-env DEBUG --probe
   clawmcp configure docs --disable
 
---env and --header change one key each. --arg replaces the whole list.";
+--env and --header change one key each. --project adds a directory. --arg replaces the whole list.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -66,6 +66,12 @@ struct Removals {
     /// Remove the TLS settings
     #[arg(long)]
     clear_tls: bool,
+    /// Offer it in every directory, or only in those of --project
+    #[arg(long)]
+    clear_projects: bool,
+    /// Undo --share
+    #[arg(long)]
+    clear_share: bool,
     /// Undo --parallel
     #[arg(long, overrides_with = "parallel")]
     no_parallel: bool,
@@ -101,7 +107,9 @@ pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<Exi
         for new in new_headers {
             remove_from(entry, "headers", |old| old != new && old.eq_ignore_ascii_case(new));
         }
+        let earlier = entry.get("clawmcp").and_then(|own| own["projects"].as_array()).cloned();
         merge(entry, &changes);
+        keep_projects(entry, earlier.unwrap_or_default());
     };
     let server = Registry::preview_update(&config, &args.name, change)?;
     let probe = if args.probe {
@@ -134,10 +142,23 @@ impl Removals {
         entry.retain(|key, _| {
             !groups.iter().any(|(chosen, keys)| *chosen && keys.contains(&key.as_str()))
         });
+        remove_from(entry, "clawmcp", |key| {
+            (self.clear_projects && key == "projects") || (self.clear_share && key == "share")
+        });
         remove_from(entry, "env", |key| self.unset_env.iter().any(|name| name == key));
         remove_from(entry, "headers", |key| {
             self.unset_header.iter().any(|name| name.eq_ignore_ascii_case(key))
         });
+    }
+}
+
+/// Puts the `earlier` projects back before those that --project gave.
+fn keep_projects(entry: &mut Map<String, Value>, mut earlier: Vec<Value>) {
+    let projects = entry.get_mut("clawmcp").and_then(|own| own.get_mut("projects"));
+    if let Some(Value::Array(projects)) = projects {
+        projects.retain(|project| !earlier.contains(project));
+        earlier.append(projects);
+        *projects = earlier;
     }
 }
 

@@ -27,6 +27,7 @@ pub(crate) struct ConnectArgs {
 pub(crate) fn run(args: &ConnectArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let config = context.registry().config()?;
     let saved = clawmcp_registry::internal::find(&config, &args.name)?;
+    clawmcp_registry::internal::require_offered(&config, saved.require_valid()?)?;
     let states_share = saved.require_valid()?.share().is_some();
     let (single, agent) = (Some(saved.name().to_owned()), args.agent.clone());
     let offer = Offer { single, agent, ..Offer::default() };

@@ -1,6 +1,9 @@
 //! The flags that `add` and `configure` share, and how they change an entry.
 
+use std::path::{Component, PathBuf};
+
 use anyhow::Context as _;
+use clawmcp_config::escape_references;
 use clawmcp_config::schema::Transport;
 use serde_json::{Map, Value, json};
 
@@ -80,6 +83,12 @@ pub(crate) struct CommonFlags {
     /// When Codex asks before a call
     #[arg(long, value_name = "MODE", value_parser = ["auto", "prompt", "approve"], ignore_case = true)]
     approval: Option<String>,
+    /// Offer it only in and under this directory; repeat it for more
+    #[arg(long = "project", value_name = "DIR", value_parser = directory)]
+    projects: Vec<String>,
+    /// Run it in the service, as one copy for each project, for each client, or for the user
+    #[arg(long, value_name = "WHO", value_parser = ["project", "user", "client"], ignore_case = true)]
+    share: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -133,6 +142,7 @@ impl CommonFlags {
             "requestTimeoutMs": self.timeout,
             "connectionTimeoutMs": self.connect_timeout,
             "toolFilter": self.filter.lists(|_| ()),
+            "clawmcp": given(json!({"share": self.share.as_deref().map(str::to_lowercase), "projects": self.projects})),
         }))
     }
 }
@@ -189,6 +199,22 @@ fn pairs(flag: &str, words: &[String], separators: &[char]) -> anyhow::Result<Ma
         Some((key.trim().to_owned(), value.into()))
     };
     words.iter().map(pair).collect::<Option<_>>().with_context(|| format!("{flag} takes KEY=VALUE"))
+}
+
+/// An absolute path without `..`, since clients read it from anywhere.
+fn directory(path: &str) -> Result<String, &'static str> {
+    if path.starts_with("${") {
+        return Ok(path.to_owned());
+    }
+    let absolute = std::path::absolute(path).ok().filter(|it| it.is_dir());
+    let mut plain = PathBuf::new();
+    for part in absolute.ok_or("there is no such directory")?.components() {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            part => plain.push(part),
+        }
+    }
+    plain.to_str().map(escape_references).ok_or("its path is not UTF-8")
 }
 
 fn milliseconds(seconds: &str) -> Result<Value, &'static str> {

@@ -148,6 +148,7 @@ fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Re
     let destination = writes.then(|| destination(client, args, context)).transpose()?;
     let mut export = Export::to(client)?
         .for_file(destination.as_deref())
+        .in_project(args.project)
         .choosing(chosen(&args.servers, &config)?)
         .starting(OwnCommand::new(own_program()?, context.profile.clone()))
         .for_agent(args.agent.clone())

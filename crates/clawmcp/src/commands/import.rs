@@ -129,7 +129,12 @@ fn print(report: &ImportReport, dry_run: bool, context: &Context) {
             _ => Cell::new(DOUBTFUL, "skipped"),
         };
         let file = Cell::new(FAINT, server.file.to_string_lossy());
-        table.row([(&server.name).into(), result, file, (&server.launch).into()]);
+        let project = server.entry.as_ref().and_then(|it| it["clawmcp"]["projects"][0].as_str());
+        let launch = match project {
+            Some(project) => format!("only in {project}: {}", server.launch),
+            None => server.launch.clone(),
+        };
+        table.row([(&server.name).into(), result, file, launch.into()]);
     }
     table.print();
     let (servers, file) = (counted(added(report), "server"), context.file());

@@ -66,7 +66,7 @@ impl Denials {
         notes: &mut Notes,
     ) -> BTreeMap<String, ToolFilter> {
         let servers = config.servers().iter().filter_map(SavedServer::server).cloned();
-        let pool = Pool::new(servers, PoolOptions::new(Environment::default()));
+        let pool = Pool::new(servers, PoolOptions::new(Environment::default()).every_project());
         // Rules for the hub's own names stop matching once one tool calls all the others.
         let starts_searching = export.search
             && !self.named(HUB_NAME).any(|hub| {

@@ -45,6 +45,8 @@ pub struct Export {
     chosen: Vec<String>,
     agent: Option<String>,
     with_secrets: bool,
+    /// Whether it goes to a file of the project that the config was read in.
+    in_project: bool,
     own: OwnCommand,
     /// For an export of one hub, what the client is denied without it.
     hub: Option<Denials>,
@@ -94,6 +96,7 @@ impl Export {
             chosen: Vec::new(),
             agent: None,
             with_secrets: false,
+            in_project: false,
             own: OwnCommand::new("clawmcp", None),
             hub: None,
             search: false,
@@ -112,6 +115,12 @@ impl Export {
         } else {
             self
         }
+    }
+
+    /// Says that it goes to this project's own file, where a server stays in that project.
+    #[must_use]
+    pub fn in_project(self, in_project: bool) -> Self {
+        Self { in_project, ..self }
     }
 
     /// Exports only these servers, unless there are none.
@@ -207,7 +216,14 @@ impl Export {
         let mut variables = Variables::default();
         for saved in config.servers().iter().filter(|saved| self.is_chosen(saved.name())) {
             let mut notes = Notes::about(saved.name());
-            let entry = self.usable(saved, &mut notes).map(|server| {
+            let mut usable = self.usable(saved, &mut notes);
+            if usable
+                .is_some_and(|it| self.chosen.is_empty() && !it.is_offered_to(config.environment()))
+            {
+                notes.leave_out(Level::Info, "`clawmcp.projects` keeps it for other directories");
+                usable = None;
+            }
+            let entry = usable.map(|server| {
                 if portable::is_per_requester(server) {
                     return Err("each chat sender signs in to it through the Gateway".to_owned());
                 } else if server.launch().is_none() {
@@ -237,6 +253,9 @@ impl Export {
         notes: &mut Notes,
     ) -> Result<Entry, String> {
         let (written, environment) = (saved.modernized(), config.environment());
+        if server.projects().is_some() && !(self.in_project && server.is_offered_to(environment)) {
+            return Err("it is offered only in its projects".to_owned());
+        }
         let portable = Portable::new(self, server, written, environment, variables, notes)?;
         let value = formats::entry(self.client, &portable, notes)?;
         Ok(Entry { value, variables: portable.variables() })

@@ -1,6 +1,8 @@
 //! Takes other clients' servers into the registry.
 
 mod entry;
+mod other_projects;
+mod placing;
 mod references;
 mod snippet;
 mod sources;
@@ -9,12 +11,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use clawmcp_config::redact::{self, SENTINEL};
-use clawmcp_config::{Config, SavedServer, Server};
+use clawmcp_config::{Config, Server};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use self::placing::{Placed, place};
 use self::sources::Found;
 use super::export::is_ours;
+use super::naming::add_project;
 use super::rules::Effect;
 use super::{Client, ClientError, Locations, Note, Notes};
 use crate::{Error, Level, Registry};
@@ -45,7 +49,7 @@ pub struct ImportReport {
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Imported {
-    /// Its name.
+    /// Its name here. A project's entry gets a longer one if its own is taken.
     pub name: String,
     /// What became of it.
     pub status: ImportStatus,
@@ -64,7 +68,7 @@ pub struct Imported {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ImportStatus {
-    /// It is new.
+    /// It is new, or new to its project.
     Added,
     /// The registry has the same entry.
     Unchanged,
@@ -122,7 +126,7 @@ impl Import {
         self.plan(config).0
     }
 
-    /// Saves the new servers in one atomic edit. No saved entry is changed.
+    /// Saves the new servers in one atomic edit. A saved entry at most gains a project.
     pub fn apply(&self, registry: &Registry) -> Result<ImportReport, Error> {
         registry.edit(|draft| {
             let (report, additions) = self.plan(draft.before());
@@ -141,32 +145,41 @@ impl Import {
             servers: Vec::new(),
             notes: Vec::new(),
         };
-        for found in &self.found {
-            let name = found.name.trim();
-            let mut notes = Notes::about(name);
+        // The servers for all projects have the first claim to their names.
+        let (scoped, general): (Vec<_>, Vec<_>) =
+            self.found.iter().partition(|found| found.scope().is_some());
+        for found in general.into_iter().chain(scoped) {
+            let mut name = found.name.trim().to_owned();
+            let mut notes = Notes::about(&name);
             let converted = self.convert(found, config, &mut notes);
             let launch = converted.as_ref().map_or("", |(_, server)| server.summary()).to_owned();
             let entry = converted.map(|(entry, _)| entry);
-            let saved = config.server(name).map(SavedServer::modernized);
-            let status = match (&entry, saved.as_ref().or(additions.get(name))) {
-                (Err(reason), _) => {
+            let status = match &entry {
+                Err(reason) => {
                     notes.leave_out(
                         if is_ours(&found.entry) { Level::Info } else { Level::Error },
                         reason,
                     );
                     ImportStatus::Skipped
                 }
-                (Ok(entry), Some(taken)) if entry == taken => {
-                    notes.list.clear();
-                    ImportStatus::Unchanged
-                }
-                (Ok(entry), Some(taken)) => {
-                    notes.leave_out(Level::Error, &conflict(found, entry, taken));
-                    ImportStatus::Conflict
-                }
-                (Ok(entry), None) => {
-                    additions.insert(name.to_owned(), entry.clone());
-                    ImportStatus::Added
+                Ok(entry) => {
+                    let placed;
+                    (name, placed) = place(&name, entry, found.scope(), config, &additions);
+                    match placed {
+                        Placed::Unchanged => {
+                            notes.list.clear();
+                            ImportStatus::Unchanged
+                        }
+                        Placed::Conflict(taken) => {
+                            notes.leave_out(Level::Error, &conflict(found, entry, &taken));
+                            ImportStatus::Conflict
+                        }
+                        Placed::Save(entry) => {
+                            report_scope(found, &name, &mut notes);
+                            additions.insert(name.clone(), entry);
+                            ImportStatus::Added
+                        }
+                    }
                 }
             };
             if status != ImportStatus::Skipped {
@@ -174,7 +187,7 @@ impl Import {
             }
             report.notes.extend(notes.list);
             report.servers.push(Imported {
-                name: name.to_owned(),
+                name,
                 status,
                 client: found.client,
                 file: found.file.clone(),
@@ -198,7 +211,10 @@ impl Import {
         if is_ours(&found.entry) {
             return Err("it starts clawmcp itself".to_owned());
         }
-        let entry = entry::convert(found, &self.locations, config.environment(), notes)?;
+        let mut entry = entry::convert(found, &self.locations, config.environment(), notes)?;
+        if let Some(project) = found.scope() {
+            add_project(&mut entry, project);
+        }
         if entry.to_string().contains(SENTINEL) {
             return Err(format!("it holds {SENTINEL} in the place of a secret"));
         }
@@ -209,6 +225,13 @@ impl Import {
             notes.warn(format!("{variable} is not set; add it to {}", dotenv.display()));
         }
         Ok((entry, server))
+    }
+}
+
+fn report_scope(found: &Found, saved_as: &str, notes: &mut Notes) {
+    if let Some(project) = found.scope().filter(|_| saved_as != notes.server) {
+        let project = project.display();
+        notes.add(Level::Info, format!("the name is taken, so that of {project} is `{saved_as}`"));
     }
 }
 

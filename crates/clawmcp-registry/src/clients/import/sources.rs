@@ -11,7 +11,7 @@ use super::{Import, snippet};
 use crate::clients::file::ClientFile;
 use crate::clients::layout::{KEYS, Layout};
 use crate::clients::rules::Rules;
-use crate::clients::switches::{Switches, settings_for};
+use crate::clients::switches::{Switches, project_in};
 use crate::clients::{Client, ClientError, Locations};
 
 /// How the path of a client's file ends, where its keys do not give it away.
@@ -77,6 +77,9 @@ impl Import {
         if self.found.len() > first {
             self.apply_switches(first, client, &files, &self.locations.clone());
         }
+        for file in files.iter().filter(|file| user_files.contains(&file.path)) {
+            self.take_other_projects(Some(client), file);
+        }
     }
 
     pub(super) fn read_file(&mut self, path: &Path) -> Result<(), ClientError> {
@@ -109,8 +112,9 @@ impl Import {
             || path.ends_with("config/mcporter.json");
         self.found[first..].iter_mut().for_each(|found| found.starts_in_project &= is_projects);
         if let Some(client) = client {
-            self.apply_switches(0, client, &[file], &locations);
+            self.apply_switches(0, client, std::slice::from_ref(&file), &locations);
         }
+        self.take_other_projects(client, &file);
         // A file that the user names needs no trust of Codex's.
         if client == Some(Client::Codex) {
             self.found.iter_mut().for_each(|found| found.switched_off = None);
@@ -130,13 +134,13 @@ impl Import {
         Ok(())
     }
 
-    fn report(&mut self, error: &ClientError) {
+    pub(super) fn report(&mut self, error: &ClientError) {
         if !self.unreadable.contains(&error.to_string()) {
             self.unreadable.push(error.to_string());
         }
     }
 
-    fn take(
+    pub(super) fn take(
         &mut self,
         client: Option<Client>,
         file: &ClientFile,
@@ -150,9 +154,10 @@ impl Import {
 
     /// Claude Code keeps a user's private servers for each project in its user file.
     fn take_local(&mut self, client: Option<Client>, file: &ClientFile) {
-        let project = &self.locations.project;
-        let servers = settings_for(&file.root, project)["mcpServers"].as_object().cloned();
-        let servers = servers.into_iter().flatten();
+        let Some((project, settings)) = project_in(&file.root, &self.locations.project) else {
+            return;
+        };
+        let servers = settings["mcpServers"].as_object().cloned().into_iter().flatten();
         self.found.extend(servers.map(|named| Found::new(named, client, file, Some(project))));
     }
 
@@ -174,7 +179,7 @@ impl Import {
         self.found.extend(merged.into_values());
     }
 
-    fn apply_switches(
+    pub(super) fn apply_switches(
         &mut self,
         first: usize,
         client: Client,
@@ -197,7 +202,12 @@ impl Import {
 }
 
 impl Found {
-    fn new(
+    /// The project that it is kept to.
+    pub(super) fn scope(&self) -> Option<&Path> {
+        self.project.as_deref().filter(|_| self.starts_in_project)
+    }
+
+    pub(super) fn new(
         (name, entry): (String, Value),
         client: Option<Client>,
         file: &ClientFile,
@@ -231,7 +241,8 @@ fn project_of(file: &Path) -> Option<&Path> {
     let directory = file.parent()?;
     let is_settings = [".vscode", ".cursor", ".gemini", ".codex", ".zed", ".opencode"]
         .iter()
-        .any(|name| directory.ends_with(name));
+        .any(|name| directory.ends_with(name))
+        || file.ends_with("config/mcporter.json");
     if is_settings { directory.parent() } else { Some(directory) }
 }
 

@@ -16,7 +16,9 @@ pub(super) fn server(config: &Config, word: &str) -> anyhow::Result<Arc<Server>>
     if !saved.is_enabled() {
         return Err(clawmcp_registry::Error::Disabled(saved.name().to_owned()).into());
     }
-    Ok(saved.require_valid()?.clone())
+    let server = saved.require_valid()?;
+    clawmcp_registry::internal::require_offered(config, server)?;
+    Ok(server.clone())
 }
 
 /// The server's name in the config and the rest of the word, if it is a `server__tool` name.
@@ -26,7 +28,7 @@ pub(super) fn split<'w>(config: &Config, word: &'w str) -> Option<(String, &'w s
     }
     // It starts nothing, and is only asked for each server's prefix.
     let servers = config.servers().iter().filter_map(SavedServer::server).cloned();
-    let pool = Pool::new(servers, PoolOptions::new(Environment::default()));
+    let pool = Pool::new(servers, PoolOptions::new(Environment::default()).every_project());
     let owners = pool.members().filter_map(|member| Some((member.name(), member.own_name(word)?)));
     // A server that is disabled or broken is not in the pool, and gets its own error.
     let unusable = || word.split_once("__").filter(|(name, _)| config.server(name).is_some());
