@@ -117,3 +117,32 @@ fn import_does_not_take_our_own_entries_back() {
     assert_eq!(report["servers"].as_array().unwrap().len(), 10);
     assert_eq!(crate::saved(&home), json!({}));
 }
+
+#[test]
+fn a_shared_export_sends_every_server_through_the_service() {
+    let home = home();
+    home.write_servers(&json!({"s": mcp::entry(&["a"]), "-t": mcp::entry(&["b"])}));
+    let exported = |flags: &[&str]| {
+        let args = [&["export", "claude", "--shared"], flags].concat();
+        home.run(&args).success().json()["mcpServers"].take()
+    };
+    let each = exported(&[]);
+    assert_eq!(each["s"]["args"], json!(["connect", "s", "--shared"]));
+    assert_eq!(each["-t"]["args"], json!(["connect", "--shared", "--", "-t"]));
+    let hub =
+        exported(&["--hub", "--server", "s", "--agent", "main", "--search", "--conversations"]);
+    assert_eq!(
+        hub["clawmcp"]["args"],
+        json!([
+            "hub",
+            "--shared",
+            "--server",
+            "s",
+            "--agent",
+            "main",
+            "--search",
+            "--conversations"
+        ])
+    );
+    home.run(&["export", "openclaw", "--shared"]).failure("--shared is for other clients");
+}

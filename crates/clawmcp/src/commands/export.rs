@@ -18,6 +18,7 @@ use crate::{output, probing, runtime};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clawmcp export claude --hub --write
+  clawmcp export gemini --shared --write
   clawmcp export claude > .mcp.json
   clawmcp export codex --agent main --probe --write
   clawmcp export vscode --write --project
@@ -42,6 +43,12 @@ pub(crate) struct ExportArgs {
     /// With --hub, offer three tools that find, describe and call the others
     #[arg(long, requires = "hub")]
     search: bool,
+    /// With --hub, also offer the Gateway's conversations
+    #[arg(long, requires = "hub")]
+    conversations: bool,
+    /// Have the client use the service, which runs one copy of each server for all agents
+    #[arg(long, conflicts_with = "probe")]
+    shared: bool,
     /// Have clawmcp apply this agent's tool policy, and give Codex the servers kept for it
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
@@ -92,6 +99,7 @@ pub(crate) fn run(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCo
 fn to_openclaw(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let others = [
         ("--hub", args.hub),
+        ("--shared", args.shared),
         ("--agent", args.agent.is_some()),
         ("--project", args.project),
         ("--file", args.file.is_some()),
@@ -151,16 +159,17 @@ fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Re
         .in_project(args.project)
         .choosing(chosen(&args.servers, &config)?)
         .starting(OwnCommand::new(own_program()?, context.profile.clone()))
+        .shared(args.shared)
         .for_agent(args.agent.clone())
         .with_secrets(args.with_secrets);
     if args.hub {
         export = export.only_hub(&locations(context)?, destination.as_deref())?;
-        export = export.with_search(args.search);
+        export = export.with_search(args.search).with_conversations(args.conversations);
     }
     if args.probe || args.hub {
         export = probed(export, &config)?;
     }
-    if args.with_secrets && !args.hub {
+    if args.with_secrets && !args.hub && !args.shared {
         export = with_tokens(export, &config)?;
     }
     let projection = export.project(&config);

@@ -11,12 +11,13 @@ mod merge;
 mod openclaw;
 mod own_entry;
 mod portable;
+mod projection;
 mod text;
 mod variables;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use clawmcp_config::{Config, ConfigError, SavedServer, Server};
@@ -26,16 +27,18 @@ pub use merge::Merged;
 pub use openclaw::{OpenClawExport, Rewritten};
 pub use own_entry::OwnCommand;
 pub(super) use own_entry::is_ours;
-use serde_json::{Map, Value, json};
+pub use projection::Projection;
+use serde_json::{Map, Value};
 
 use self::denials::Denials;
 use self::own_entry::HUB_NAME;
 use self::portable::Portable;
 use self::text::Variables;
-use super::{Client, ClientError, Locations, Note, Notes, toml};
+use super::{Client, ClientError, Locations, Notes};
 use crate::{Level, ProbeReport};
 
 /// How to hand the enabled servers to one client.
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Export {
     /// Whose format is written.
     client: Client,
@@ -51,18 +54,10 @@ pub struct Export {
     /// For an export of one hub, what the client is denied without it.
     hub: Option<Denials>,
     search: bool,
+    conversations: bool,
+    shared: bool,
     catalogs: HashMap<String, Arc<Catalog>>,
     tokens: HashMap<String, AccessToken>,
-}
-
-/// The registry as one client would write it.
-pub struct Projection {
-    client: Client,
-    servers: Map<String, Value>,
-    left_out: Vec<String>,
-    variables: BTreeSet<String>,
-    notes: Vec<Note>,
-    backups: PathBuf,
 }
 
 /// One of the client's entries, and the variables that it refers to.
@@ -100,6 +95,8 @@ impl Export {
             own: OwnCommand::new("clawmcp", None),
             hub: None,
             search: false,
+            conversations: false,
+            shared: false,
             catalogs: HashMap::new(),
             tokens: HashMap::new(),
         })
@@ -156,6 +153,18 @@ impl Export {
         Self { search, ..self }
     }
 
+    /// Starts the hub with `--conversations`.
+    #[must_use]
+    pub fn with_conversations(self, conversations: bool) -> Self {
+        Self { conversations, ..self }
+    }
+
+    /// Has the client reach every server through the service, with `--shared`.
+    #[must_use]
+    pub fn shared(self, shared: bool) -> Self {
+        Self { shared, ..self }
+    }
+
     /// Has clawmcp apply this agent's tool policy, and also gives Codex the servers whose
     /// `codex.agents` names it.
     #[must_use]
@@ -186,7 +195,7 @@ impl Export {
 
     /// Whether [`Self::with_probe`] can improve how this server is exported.
     pub fn gains_from_probe(&self, server: &Server) -> bool {
-        let is_direct = !server.uses_oauth() || self.with_secrets;
+        let is_direct = !self.shared && (!server.uses_oauth() || self.with_secrets);
         let has_globs = filter::takes_names(self.client) && filter::has_globs(server);
         let gains = match &self.hub {
             Some(denials) => denials.needs_real_names(server.name(), self.search),
@@ -228,6 +237,9 @@ impl Export {
                     return Err("each chat sender signs in to it through the Gateway".to_owned());
                 } else if server.launch().is_none() {
                     return Err("it has neither a `command` nor a `url`".to_owned());
+                } else if self.shared {
+                    formats::warn_of_name(self.client, &mut notes);
+                    return self.connect_entry(config, server, &mut notes);
                 }
                 let before = variables.clone();
                 let direct = self.direct_entry(config, saved, server, &mut variables, &mut notes);
@@ -316,57 +328,9 @@ impl Export {
     }
 }
 
-impl Projection {
-    /// `entry` is the client's entry, or why it has none.
-    fn add(&mut self, entry: Option<Result<Entry, String>>, mut notes: Notes) {
-        let refuse = |reason: &String| notes.leave_out(Level::Error, reason);
-        match entry.and_then(|entry| entry.inspect_err(refuse).ok()) {
-            Some(Entry { value, variables }) => {
-                self.servers.insert(notes.server, value);
-                self.variables.extend(variables);
-            }
-            None => self.left_out.push(notes.server),
-        }
-        self.notes.extend(notes.list);
-    }
-
-    /// The variables that must be set where the client runs.
-    pub fn variables(&self) -> impl Iterator<Item = &str> {
-        self.variables.iter().map(String::as_str)
-    }
-
-    /// What did not carry over as it was.
-    pub fn notes(&self) -> &[Note] {
-        &self.notes
-    }
-
-    /// A file of the client's with only these servers, as a JSON value.
-    pub fn document(&self) -> Value {
-        json!({self.client.servers_key(): self.servers})
-    }
-
-    /// [`Self::document`] in the client's own syntax.
-    pub fn text(&self) -> String {
-        match self.client {
-            // Only an existing text can be at fault.
-            Client::Codex => {
-                toml::rewrite("", self.client.servers_key(), &self.servers).unwrap_or_default()
-            }
-            _ => format!("{:#}\n", self.document()),
-        }
-    }
-}
-
 /// Shows nothing of the client's files, since they may hold secrets.
 impl fmt::Debug for Export {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Export").field("client", &self.client).finish_non_exhaustive()
-    }
-}
-
-/// Shows no entry, since they may hold secrets.
-impl fmt::Debug for Projection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Projection").field("client", &self.client).finish_non_exhaustive()
     }
 }

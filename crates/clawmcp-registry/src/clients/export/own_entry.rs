@@ -43,9 +43,11 @@ impl Export {
         notes: &mut Notes,
     ) -> Result<Entry, String> {
         let mut args = vec!["hub".to_owned()];
+        args.extend(self.shared.then(|| "--shared".to_owned()));
         args.extend(flag("--server", servers.iter().filter(|_| narrowed).map(|it| it.name())));
         args.extend(flag("--agent", self.agent.as_deref()));
         args.extend(self.search.then(|| "--search".to_owned()));
+        args.extend(self.conversations.then(|| "--conversations".to_owned()));
         let mut entry = self.own_entry(config, servers, args, notes)?;
         if !filters.is_empty() {
             // As an escape, which no client takes for the start of a variable.
@@ -62,12 +64,13 @@ impl Export {
         server: &Server,
         notes: &mut Notes,
     ) -> Result<Entry, String> {
-        let (name, agent) = (server.name().to_owned(), flag("--agent", self.agent.as_deref()));
+        let (name, mut flags) = (server.name().to_owned(), flag("--agent", self.agent.as_deref()));
+        flags.extend(self.shared.then(|| "--shared".to_owned()));
         let mut args = vec!["connect".to_owned()];
         if name.starts_with('-') {
-            args.extend(agent.into_iter().chain(["--".to_owned(), name]));
+            args.extend(flags.into_iter().chain(["--".to_owned(), name]));
         } else {
-            args.extend([name].into_iter().chain(agent));
+            args.extend([name].into_iter().chain(flags));
         }
         let mut entry = self.own_entry(config, &[server], args, notes)?;
         if let Some(timeout) = server.stated_connection_timeout()
