@@ -11,6 +11,7 @@ use clawmcp_credentials::{Credentials, KeyStore, TokenSource};
 use clawmcp_pool::{Tool, ToolPatterns, find_program};
 use serde::Serialize;
 
+use crate::clients::{Locations, moved_programs};
 use crate::probe::ProbedServer;
 use crate::registry::select;
 use crate::{Error, Level, Probe, ProbeReport};
@@ -28,6 +29,9 @@ pub struct DoctorReport {
     /// What is wrong outside the entries.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub issues: Vec<Finding>,
+    /// What is wrong with how other clients start clawmcp.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub clients: Vec<Finding>,
 }
 
 /// One checked entry.
@@ -70,7 +74,15 @@ impl DoctorReport {
             ok: issues.is_empty() && servers.iter().all(|server| server.ok),
             servers,
             issues,
+            clients: Vec::new(),
         })
+    }
+
+    /// Also looks for clients that start a clawmcp that has moved.
+    pub fn check_clients(&mut self, locations: &Locations) {
+        let messages = moved_programs(locations).into_iter();
+        self.clients = messages.map(|message| Finding { level: Level::Error, message }).collect();
+        self.ok &= self.clients.is_empty();
     }
 
     /// A probe of the checked servers that have no error so far.

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use clawmcp_config::schema::{ApprovalMode, Transport};
 use clawmcp_config::{Config, ConfigError, SavedServer, Server};
 use clawmcp_pool::rpc::Json;
-use clawmcp_pool::{Catalog, Member, Pool, PoolOptions, Tool, ToolSelector};
+use clawmcp_pool::{Catalog, ErrorKind, Member, Pool, PoolOptions, Tool, ToolSelector};
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;
@@ -22,6 +22,7 @@ const SAFETY_HINTS: [&str; 4] =
 pub struct Probe {
     pool: Pool,
     broken: Vec<Diagnostic>,
+    limit: Duration,
 }
 
 clawmcp_config::opaque_debug!(Probe);
@@ -144,6 +145,9 @@ pub struct Diagnostic {
     pub level: Level,
     /// What happened.
     pub message: String,
+    /// Whether the server wants credentials, or refused the ones it got.
+    #[serde(skip)]
+    pub(crate) is_unauthorized: bool,
 }
 
 impl Probe {
@@ -167,6 +171,7 @@ impl Probe {
                 launch_summary: String::new(),
                 level: Level::Error,
                 message: ConfigError::Invalid(saved.issues().to_vec()).to_string(),
+                is_unauthorized: false,
             });
         let servers = selected.iter().filter_map(SavedServer::server).cloned();
         Ok(Self {
@@ -177,7 +182,16 @@ impl Probe {
 
     /// Of servers that need not be saved.
     pub fn new(servers: impl IntoIterator<Item = Arc<Server>>, options: PoolOptions) -> Self {
-        Self { pool: Pool::new(servers, options.short_lived().every_project()), broken: Vec::new() }
+        Self {
+            pool: Pool::new(servers, options.short_lived().every_project()),
+            broken: Vec::new(),
+            limit: Duration::MAX,
+        }
+    }
+
+    /// Gives up on the servers that have not answered after this long.
+    pub(crate) fn within(self, limit: Duration) -> Self {
+        Self { limit, ..self }
     }
 
     /// The names of the servers that [`Self::run`] connects to.
@@ -187,7 +201,11 @@ impl Probe {
 
     /// Connects to all servers at once. `finished` hears each name as it answers or fails.
     pub async fn run(&self, finished: impl Fn(&str)) -> ProbeReport {
-        let toolbox = self.pool.toolbox_with_progress(finished).await;
+        let listing = tokio::time::timeout(self.limit, self.pool.toolbox_with_progress(finished));
+        let toolbox = match listing.await {
+            Ok(toolbox) => toolbox,
+            Err(_) => self.pool.toolbox_within(Duration::ZERO).await,
+        };
         let mut offered: HashMap<&str, Vec<ProbedTool>> = HashMap::new();
         for tool in toolbox.tools() {
             let json = tool.json(tool.original_name());
@@ -209,9 +227,12 @@ impl Probe {
                 launch_summary: server.summary().to_owned(),
                 level,
                 message,
+                is_unauthorized: false,
             };
-            diagnostics
-                .extend(catalog.err().map(|error| diagnostic(Level::Error, error.to_string())));
+            diagnostics.extend(catalog.err().map(|error| Diagnostic {
+                is_unauthorized: error.kind() == ErrorKind::Unauthorized,
+                ..diagnostic(Level::Error, error.to_string())
+            }));
             if let Some(catalog) = toolbox.catalog(name) {
                 diagnostics.extend(
                     catalog

@@ -9,13 +9,14 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::calling::{call, prompt, read};
 use crate::commands::{
     add, audit, config, configure, connect, console, doctor, export, hub, import, inspect, logs,
-    probe, reload, replace, serve, service, sign_in, tools,
+    probe, reload, replace, serve, service, setup, sign_in, tools,
 };
 use crate::context::Context;
 use crate::{failure, output};
 
 const EXAMPLES: &str = "\
 Examples:
+  clawmcp setup
   clawmcp add memory -- npx -y @modelcontextprotocol/server-memory
   clawmcp probe memory
   clawmcp doctor
@@ -51,6 +52,8 @@ enum Top {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Have the installed agents share one copy of each of their servers
+    Setup(setup::SetupArgs),
     /// List the saved servers
     List(inspect::ListArgs),
     /// Show one server's entry, or all of them
@@ -158,6 +161,7 @@ impl Cli {
         let context = &Context::new(self.profile.as_deref().or(self.dev.then_some("dev")))?;
         let (Top::Mcp(command) | Top::Bare(command)) = self.command;
         match command {
+            Command::Setup(args) => setup::run(&args, context),
             Command::List(args) => inspect::list(&args, context),
             Command::Show(args) => inspect::show(&args, context),
             Command::Status(args) => inspect::status(&args, context),

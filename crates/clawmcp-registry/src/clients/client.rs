@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
@@ -66,6 +67,12 @@ impl Client {
             Self::OpenCode => ("opencode", "OpenCode"),
             Self::Mcporter => ("mcporter", "mcporter"),
         }
+    }
+
+    /// Whose format one of its files has. VS Code's portable files have Claude Code's.
+    pub(super) fn format_of(self, file: &Path) -> Self {
+        let is_portable = file.ends_with(".mcp.json") || file.ends_with("mcp-config.json");
+        if self == Self::VsCode && is_portable { Self::Claude } else { self }
     }
 
     /// The key of a program's variables.

@@ -10,6 +10,7 @@ use super::{ClientError, toml};
 /// Claude Code keeps each project's history beside its servers, so its file grows large.
 pub(super) const MAX_BYTES: u64 = 64 * 1024 * 1024;
 
+#[derive(Clone)]
 pub(super) struct ClientFile {
     pub(super) path: PathBuf,
     pub(super) text: String,

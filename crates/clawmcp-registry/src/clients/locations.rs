@@ -23,6 +23,11 @@ impl Locations {
         Ok(Self { home, project, environment: environment.clone() })
     }
 
+    /// For a client that is started in another directory.
+    pub(super) fn working_in(&self, project: &Path) -> Self {
+        Self { project: project.to_owned(), ..self.clone() }
+    }
+
     /// The files that apply everywhere, the one that wins first. They need not exist.
     pub fn user_files(&self, client: Client) -> Vec<PathBuf> {
         let home = &self.home;

@@ -1,13 +1,17 @@
-//! Other MCP clients: an [`Export`] hands them our servers, and an [`Import`] takes theirs.
+//! Other MCP clients: an [`Export`] hands them our servers, an [`Import`] takes theirs, and
+//! a [`Setup`] does both.
 
 mod client;
 mod export;
 mod file;
+mod held;
 mod import;
 mod layout;
 mod locations;
 mod naming;
+mod own;
 mod rules;
+mod setup;
 mod switches;
 mod toml;
 
@@ -16,9 +20,11 @@ use std::path::PathBuf;
 
 pub use client::Client;
 pub use export::{Export, Merged, OpenClawExport, OwnCommand, Projection, Rewritten};
+pub(crate) use held::moved_programs;
 pub use import::{Import, ImportReport, ImportStatus, Imported};
 pub use locations::Locations;
 use serde::Serialize;
+pub use setup::{Action, Fate, Plan, Setup, SetupError, Step, Undone, UndoneFile};
 
 use crate::Level;
 

@@ -9,7 +9,8 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
     Ok(to_json(document(text)?.as_item()))
 }
 
-/// Makes each of `servers` under `key` read as given, touching only the values that differ.
+/// Makes each of `servers` under `key` read as given, touching only the values that differ. A
+/// null removes one.
 pub(super) fn rewrite(
     text: &str,
     key: &str,
@@ -20,6 +21,10 @@ pub(super) fn rewrite(
     without_header.set_implicit(true);
     let all = table_at(document.as_table_mut(), key, without_header)?;
     for (name, entry) in servers {
+        if entry.is_null() {
+            all.remove(name);
+            continue;
+        }
         let table = table_at(all, name, Table::new())?;
         let stale = table.iter().map(|(key, _)| key).filter(|key| entry.get(key).is_none());
         for key in stale.map(str::to_owned).collect::<Vec<_>>() {

@@ -6,7 +6,7 @@ use clawmcp_config::{Config, SavedServer};
 use clawmcp_registry::Level;
 use clawmcp_registry::internal::{DoctorReport, Finding, select};
 
-use super::inspect;
+use super::{clients, inspect};
 use crate::context::Context;
 use crate::output::{self, BAD, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG};
 use crate::probing;
@@ -40,6 +40,9 @@ pub(crate) fn run(args: &DoctorArgs, context: &Context) -> anyhow::Result<ExitCo
     }
     let config = context.registry().config()?;
     let mut report = DoctorReport::new(&config, name)?;
+    if let (None, Ok(locations)) = (name, clients::locations(context)) {
+        report.check_clients(&locations);
+    }
     if args.probe {
         report.add_probe(&config, &probing::run(report.probe(&config))?);
     }
@@ -93,6 +96,10 @@ fn print(report: &DoctorReport, context: &Context) {
         let verdict = if server.ok { (GOOD, "ok") } else { (BAD, "issues") };
         output::styled(&[(PLAIN, "- "), (STRONG, &server.name), (PLAIN, ": "), verdict]);
         server.issues.iter().for_each(print_finding);
+    }
+    if !report.clients.is_empty() {
+        output::styled(&[(STRONG, "Other clients")]);
+        report.clients.iter().for_each(print_finding);
     }
 }
 

@@ -10,7 +10,7 @@ use clawmcp_registry::internal::clients::{Client, Export, Merged, OpenClawExport
 use clawmcp_registry::{AgentPolicy, Level, Probe};
 use serde_json::json;
 
-use super::clients::{locations, print_notes};
+use super::clients::{locations, own_program, print_notes};
 use crate::context::Context;
 use crate::failure::Interrupted;
 use crate::{output, probing, runtime};
@@ -227,18 +227,6 @@ fn chosen(names: &[String], config: &Config) -> anyhow::Result<Vec<String>> {
         Ok(saved.require_valid()?.name().to_owned())
     };
     names.iter().map(usable).collect()
-}
-
-/// An absolute path, since a client may have another `PATH`. A package manager's link to us
-/// outlives an upgrade, so it is better than the file that it leads to.
-fn own_program() -> anyhow::Result<String> {
-    let file = std::env::current_exe().context("could not find clawmcp's own path")?;
-    let link = which::which("clawmcp")
-        .ok()
-        .filter(|link| link.is_absolute() && link.canonicalize().ok() == file.canonicalize().ok());
-    let program = link.unwrap_or(file);
-    let text = program.to_str().with_context(|| format!("{} is not UTF-8", program.display()))?;
-    Ok(text.to_owned())
 }
 
 fn probed(export: Export, config: &Config) -> anyhow::Result<Export> {

@@ -23,5 +23,6 @@ pub(crate) mod replace;
 mod saving;
 pub(crate) mod serve;
 pub(crate) mod service;
+pub(crate) mod setup;
 pub(crate) mod sign_in;
 pub(crate) mod tools;

@@ -11,16 +11,17 @@ use clawmcp_pool::{Catalog, Pool, PoolOptions};
 use serde_json::{Map, Value};
 
 use super::Export;
-use super::own_entry::{HUB_NAME, is_hub};
+use super::own_entry::HUB_NAME;
 use crate::Level;
 use crate::clients::file::ClientFile;
+use crate::clients::own::is_hub;
 use crate::clients::rules::{Effect, Rules, filter_of, words};
 use crate::clients::switches::Switches;
 use crate::clients::{Client, ClientError, Locations, Notes};
 
 /// A client's entries, switches and rules.
 #[derive(Default)]
-pub(super) struct Denials {
+pub(in crate::clients) struct Denials {
     entries: Vec<Map<String, Value>>,
     switches: Switches,
     rules: Rules,
@@ -29,7 +30,7 @@ pub(super) struct Denials {
 }
 
 impl Denials {
-    pub(super) fn read(
+    pub(in crate::clients) fn read(
         client: Client,
         locations: &Locations,
         destination: Option<&Path>,
@@ -107,6 +108,15 @@ impl Denials {
         hidden.any(|pattern| pattern.contains(['_', '-']))
     }
 
+    /// A rule about this server that would stop matching behind a hub, and that no filter restates.
+    pub(in crate::clients) fn escaped_rule(&self, server: &str) -> Option<String> {
+        self.rules.iter().find_map(|rule| {
+            let Effect::Other(does) = rule.effect else { return None };
+            let escapes = !rule.tools(server).is_empty() && rule.tools(HUB_NAME) != ["*"];
+            escapes.then(|| format!("{rule} {does}"))
+        })
+    }
+
     fn named(&self, name: &str) -> impl Iterator<Item = &Value> {
         self.entries.iter().filter_map(move |entries| entries.get(name))
     }
@@ -117,7 +127,7 @@ impl Denials {
     }
 
     /// What the client's rules and its entries of this name leave of that server's tools.
-    fn of_entry(&self, name: &str) -> ToolFilter {
+    pub(in crate::clients) fn of_entry(&self, name: &str) -> ToolFilter {
         let list = |entry: &Value, keys: [&str; 3]| {
             let list = keys.iter().map(|key| &entry[key]).find(|list| list.is_array())?;
             Some(words(list).map(str::to_owned).collect::<Vec<_>>())
@@ -174,7 +184,7 @@ fn without_prefix(filter: ToolFilter, prefix: &str) -> ToolFilter {
 }
 
 /// Clients and hubs replace a name's punctuation, so `a_b` in a rule may be the tool `a.b`.
-fn with_real_names(filter: ToolFilter, catalog: &Catalog) -> ToolFilter {
+pub(in crate::clients) fn with_real_names(filter: ToolFilter, catalog: &Catalog) -> ToolFilter {
     let hidden = filter.exclude.clone().unwrap_or_default();
     let is_hidden = |name: &str| hidden.iter().any(|pattern| narrowing::covers(pattern, name));
     let names = catalog.tools().map(|tool| tool.name().to_owned()).filter(|name| {

@@ -4,18 +4,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use clawmcp_config::{document, files};
+use clawmcp_config::{Paths, document, files};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Projection;
-use super::own_entry::{HUB_NAME, is_hub};
+use super::own_entry::HUB_NAME;
 use crate::clients::file::ClientFile;
+use crate::clients::own::is_hub;
 use crate::clients::{Client, ClientError, toml};
 
 /// Keys that say how to reach a server. Ours replace them all, since a mixture would not start,
 /// or would send one server's credentials to another. Any other key is the user's, and stays.
-const LAUNCH_KEYS: [&str; 16] = [
+pub(in crate::clients) const LAUNCH_KEYS: [&str; 16] = [
     "type",
     "command",
     "args",
@@ -113,19 +114,23 @@ impl Projection {
         };
         let text = text.map_err(|reason| file.malformed(reason))?;
         if !merged.updated.is_empty() {
-            merged.backup = Some(self.back_up(&file)?);
+            merged.backup = Some(back_up(self.client, &file, &self.paths)?);
         }
         files::replace(path, text).map_err(|cause| write_error(path, cause))?;
         Ok(merged)
     }
+}
 
-    /// The copy is kept with our own state, where no secret in it can be committed by accident.
-    fn back_up(&self, file: &ClientFile) -> Result<PathBuf, ClientError> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        let copy = self.backups.join(format!("{}-{now}.bak", self.client.id()));
-        files::write_private(&copy, &file.text).map_err(|cause| write_error(&copy, cause))?;
-        Ok(copy)
-    }
+/// The copy is kept with our own state, where no secret in it can be committed by accident.
+pub(in crate::clients) fn back_up(
+    client: Client,
+    file: &ClientFile,
+    paths: &Paths,
+) -> Result<PathBuf, ClientError> {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+    let copy = paths.own_state_dir().join("replaced").join(format!("{}-{now}.bak", client.id()));
+    files::write_private(&copy, &file.text).map_err(|cause| write_error(&copy, cause))?;
+    Ok(copy)
 }
 
 fn write_error(path: &Path, cause: io::Error) -> ClientError {

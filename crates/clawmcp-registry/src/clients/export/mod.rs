@@ -26,14 +26,15 @@ use clawmcp_pool::Catalog;
 pub use merge::Merged;
 pub use openclaw::{OpenClawExport, Rewritten};
 pub use own_entry::OwnCommand;
-pub(super) use own_entry::is_ours;
 pub use projection::Projection;
 use serde_json::{Map, Value};
 
-use self::denials::Denials;
-use self::own_entry::HUB_NAME;
+pub(super) use self::denials::{Denials, with_real_names};
+pub(super) use self::merge::{LAUNCH_KEYS, back_up};
+pub(super) use self::own_entry::HUB_NAME;
 use self::portable::Portable;
 use self::text::Variables;
+pub(super) use self::variables::PROXIES;
 use super::{Client, ClientError, Locations, Notes};
 use crate::{Level, ProbeReport};
 
@@ -61,8 +62,8 @@ pub struct Export {
 }
 
 /// One of the client's entries, and the variables that it refers to.
-struct Entry {
-    value: Value,
+pub(super) struct Entry {
+    pub(super) value: Value,
     variables: Vec<String>,
 }
 
@@ -102,16 +103,10 @@ impl Export {
         })
     }
 
-    /// Writes what belongs in this file. VS Code's portable files have Claude Code's format.
+    /// Writes what belongs in this file.
     #[must_use]
     pub fn for_file(self, file: Option<&Path>) -> Self {
-        let is_portable =
-            |file: &Path| file.ends_with(".mcp.json") || file.ends_with("mcp-config.json");
-        if self.reader == Client::VsCode && file.is_some_and(is_portable) {
-            Self { client: Client::Claude, ..self }
-        } else {
-            self
-        }
+        Self { client: file.map_or(self.reader, |file| self.reader.format_of(file)), ..self }
     }
 
     /// Says that it goes to this project's own file, where a server stays in that project.
@@ -212,7 +207,7 @@ impl Export {
             left_out: Vec::new(),
             variables: BTreeSet::new(),
             notes: Vec::new(),
-            backups: config.paths().own_state_dir().join("replaced"),
+            paths: config.paths().clone(),
         };
         match &self.hub {
             Some(denials) => self.project_hub(denials, config, &mut projection),
@@ -317,7 +312,7 @@ impl Export {
         Some(server)
     }
 
-    fn is_for_agent(&self, server: &Server) -> bool {
+    pub(super) fn is_for_agent(&self, server: &Server) -> bool {
         let agents = server.codex().and_then(|codex| codex.agents.as_ref());
         let is_ours = |listed: &String| {
             self.agent

@@ -5,9 +5,9 @@ use clawmcp_credentials::{SignInState, TokenSource};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::own_entry::is_ours;
 use super::portable::is_per_requester;
 use super::variables::{self, PROXIES, SESSION_BUS, SETTINGS};
+use crate::clients::own::is_ours;
 use crate::clients::{Note, Notes};
 use crate::registry::find;
 use crate::{Error, Level, Registry};

@@ -8,20 +8,19 @@ use serde_json::{Value, json};
 
 use super::portable::Reach;
 use super::text::Text;
-use super::variables::{self, PROXIES, SESSION_BUS, SETTINGS};
+use super::variables::{self, GATEWAY, PROXIES, SESSION_BUS, SETTINGS};
 use super::{Entry, Export, formats};
 use crate::AgentPolicy;
-use crate::clients::rules::words;
 use crate::clients::{Client, Notes, number};
 
 /// The name of the entry for all servers.
-pub(super) const HUB_NAME: &str = "clawmcp";
+pub(in crate::clients) const HUB_NAME: &str = "clawmcp";
 
 /// How another client starts this installation.
 #[derive(Debug, Clone)]
 pub struct OwnCommand {
-    program: String,
-    profile: Option<String>,
+    pub(in crate::clients) program: String,
+    pub(in crate::clients) profile: Option<String>,
 }
 
 impl OwnCommand {
@@ -34,7 +33,7 @@ impl OwnCommand {
 impl Export {
     /// The entry for a hub over `servers`. Unless it is `narrowed` to them, it also serves those
     /// that are saved later.
-    pub(super) fn hub_entry(
+    pub(in crate::clients) fn hub_entry(
         &self,
         config: &Config,
         servers: &[&Server],
@@ -58,7 +57,7 @@ impl Export {
     }
 
     /// The entry for one server under its own names.
-    pub(super) fn connect_entry(
+    pub(in crate::clients) fn connect_entry(
         &self,
         config: &Config,
         server: &Server,
@@ -101,7 +100,11 @@ impl Export {
         );
         // Only Codex strips these. It passes on those that are set when it starts.
         if self.client == Client::Codex {
-            let names = PROXIES.into_iter().chain(SETTINGS).chain(SESSION_BUS);
+            let names = PROXIES
+                .into_iter()
+                .chain(SETTINGS)
+                .chain(SESSION_BUS)
+                .chain(GATEWAY.into_iter().filter(|_| self.conversations));
             let names = names.filter(|name| !variables.contains(*name)).map(str::to_owned);
             env.extend(names.map(|name| (name.clone(), Text::variable("", name))));
         }
@@ -125,22 +128,6 @@ impl Export {
         add_settings(self.client, servers, &mut entry, notes);
         Ok(Entry { value: formats::without_nulls(entry), variables: Vec::from_iter(variables) })
     }
-}
-
-/// Whether an entry starts `clawmcp hub` or `clawmcp connect`.
-pub(crate) fn is_ours(entry: &Value) -> bool {
-    subcommand(entry).is_some()
-}
-
-pub(super) fn is_hub(entry: &Value) -> bool {
-    subcommand(entry) == Some("hub")
-}
-
-fn subcommand(entry: &Value) -> Option<&str> {
-    let mut words = words(&entry["command"]).chain(words(&entry["args"]));
-    let file = words.next()?.rsplit(['/', '\\']).next()?.to_lowercase();
-    let is_clawmcp = file.strip_suffix(".exe").unwrap_or(&file) == "clawmcp";
-    words.find(|word| is_clawmcp && matches!(*word, "hub" | "connect"))
 }
 
 fn flag<'v>(name: &str, values: impl IntoIterator<Item = &'v str>) -> Vec<String> {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::PathBuf;
 
+use clawmcp_config::Paths;
 use serde_json::{Map, Value, json};
 
 use super::Entry;
@@ -17,7 +17,7 @@ pub struct Projection {
     pub(super) left_out: Vec<String>,
     pub(super) variables: BTreeSet<String>,
     pub(super) notes: Vec<Note>,
-    pub(super) backups: PathBuf,
+    pub(super) paths: Paths,
 }
 
 impl Projection {

@@ -8,7 +8,7 @@ use clawmcp_config::{Config, Environment, Server};
 /// What every client passes on to the programs that it starts.
 const INHERITED: [&str; 6] = ["HOME", "USERPROFILE", "PATH", "USER", "LOGNAME", "SHELL"];
 /// These may hold a password.
-pub(super) const PROXIES: [&str; 8] = [
+pub(in crate::clients) const PROXIES: [&str; 8] = [
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "ALL_PROXY",
@@ -29,6 +29,14 @@ pub(super) const SETTINGS: [&str; 6] = [
 ];
 /// The way to the keychain on Linux.
 pub(super) const SESSION_BUS: [&str; 2] = ["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"];
+
+/// The way to the Gateway, where the config does not give it.
+pub(super) const GATEWAY: [&str; 4] = [
+    "OPENCLAW_GATEWAY_URL",
+    "OPENCLAW_GATEWAY_PORT",
+    "OPENCLAW_GATEWAY_TOKEN",
+    "OPENCLAW_GATEWAY_PASSWORD",
+];
 
 /// The variables that led to this config, with paths that hold in any directory.
 pub(super) fn location(config: &Config) -> Vec<(String, String)> {

@@ -17,9 +17,10 @@ use serde_json::{Map, Value};
 
 use self::placing::{Placed, place};
 use self::sources::Found;
-use super::export::is_ours;
+use super::file::ClientFile;
 use super::naming::add_project;
-use super::rules::Effect;
+use super::own::is_ours;
+use super::rules::{Effect, Rules};
 use super::{Client, ClientError, Locations, Note, Notes};
 use crate::{Error, Level, Registry};
 
@@ -196,6 +197,23 @@ impl Import {
             });
         }
         (report, additions)
+    }
+
+    /// One entry as it would be saved, tied to no project, and with its fallbacks where the
+    /// client reads them as we do. Fails with the reason to skip it.
+    pub(super) fn convert_alone(
+        named: (String, Value),
+        client: Client,
+        rules: Rules,
+        locations: &Locations,
+        config: &Config,
+    ) -> Result<(Value, Server, Vec<Note>), String> {
+        let mut notes = Notes::about(named.0.trim());
+        let file = ClientFile::empty(Path::new(""));
+        let found = Found::new(named, Some(client), &file, None);
+        let found = Found { rules, keeps_fallbacks: client == Client::Claude, ..found };
+        let (entry, server) = Self::new(locations).convert(&found, config, &mut notes)?;
+        Ok((entry, server, notes.list))
     }
 
     /// Fails with the reason to skip the entry.

@@ -19,8 +19,7 @@ impl Import {
         }
         let here = project_in(&file.root, &self.locations.project).map(|(path, _)| path);
         for (project, settings) in projects(&file.root).filter(|(path, _)| Some(*path) != here) {
-            let (first, mut locations) = (self.found.len(), self.locations.clone());
-            project.clone_into(&mut locations.project);
+            let (first, locations) = (self.found.len(), self.locations.working_in(project));
             let private = settings["mcpServers"].as_object().cloned().into_iter().flatten();
             self.found.extend(private.map(|named| Found::new(named, client, file, Some(project))));
             let committed = self.found.len();

@@ -12,6 +12,7 @@ pub(super) struct References<'r> {
     pub(super) home: &'r Path,
     pub(super) project: &'r Path,
     pub(super) environment: &'r Environment,
+    pub(super) keeps_fallbacks: bool,
 }
 
 impl References<'_> {
@@ -87,6 +88,13 @@ impl References<'_> {
             }
             _ if !is_name(name) => None,
             _ => match default {
+                Some(default)
+                    if self.keeps_fallbacks
+                        && variable_name(name) == name
+                        && !default.contains('$') =>
+                {
+                    Some(reference(&format!("{name}:-{default}")))
+                }
                 Some(default) if self.environment.var(name).is_none_or(str::is_empty) => {
                     notes.warn(format!("`{field}` now holds its default, since {name} is not set"));
                     Some(escape(default))
@@ -139,7 +147,8 @@ mod tests {
         let environment = &Environment::from_vars([("SET", "secret")]);
         let (home, project) = (Path::new("/home"), Path::new("/app"));
         let mut notes = Notes::about("a");
-        let references = References { client: Some(client), home, project, environment };
+        let references =
+            References { client: Some(client), home, project, environment, keeps_fallbacks: false };
         (references.translate(text, "args", &mut notes), notes.list.len())
     }
 

@@ -43,6 +43,8 @@ pub(super) struct Found {
     pub(super) switched_off: Option<&'static str>,
     /// What its client says about its tools outside the entry.
     pub(super) rules: Rules,
+    /// Whether a `${NAME:-fallback}` stays one.
+    pub(super) keeps_fallbacks: bool,
 }
 
 impl Import {
@@ -215,7 +217,17 @@ impl Found {
     ) -> Self {
         let (file, project) = (file.path.clone(), project.map(Path::to_owned));
         let (starts_in_project, rules) = (project.is_some(), Rules::default());
-        Self { name, entry, client, file, project, starts_in_project, switched_off: None, rules }
+        Self {
+            name,
+            entry,
+            client,
+            file,
+            project,
+            starts_in_project,
+            switched_off: None,
+            rules,
+            keeps_fallbacks: false,
+        }
     }
 }
 

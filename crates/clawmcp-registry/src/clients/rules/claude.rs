@@ -16,11 +16,7 @@ pub(super) fn read(
     files: &[ClientFile],
     locations: &Locations,
 ) -> Result<(), ClientError> {
-    let managed =
-        locations.system_directory("claude-code", "ClaudeCode", ["ProgramFiles", "ClaudeCode"]);
-    let mut paths = locations.claude_settings();
-    paths.push(managed.join("managed-settings.json"));
-    paths.extend(listed(&managed.join("managed-settings.d"), "json"));
+    let paths = locations.claude_settings_and_managed();
     for file in read_all(paths.clone())? {
         add(rules, &file, Effect::Deny);
     }
@@ -40,6 +36,16 @@ fn of_project(directory: &Path) -> [PathBuf; 2] {
 }
 
 impl Locations {
+    /// [`Self::claude_settings`], and those of an administrator.
+    pub(in crate::clients) fn claude_settings_and_managed(&self) -> Vec<PathBuf> {
+        let managed =
+            self.system_directory("claude-code", "ClaudeCode", ["ProgramFiles", "ClaudeCode"]);
+        let mut paths = self.claude_settings();
+        paths.push(managed.join("managed-settings.json"));
+        paths.extend(listed(&managed.join("managed-settings.d"), "json"));
+        paths
+    }
+
     /// Claude Code's settings for the user, the working directory and its repository.
     pub(in crate::clients) fn claude_settings(&self) -> Vec<PathBuf> {
         let mut paths = vec![self.directory("CLAUDE_CONFIG_DIR", ".claude").join("settings.json")];

@@ -34,6 +34,7 @@ pub(super) fn convert(
             home: &locations.home,
             project,
             environment,
+            keeps_fallbacks: found.keeps_fallbacks,
         },
         notes,
     };
