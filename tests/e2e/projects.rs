@@ -52,6 +52,20 @@ fn a_server_is_offered_only_in_and_under_its_projects() {
 }
 
 #[test]
+fn the_service_goes_by_each_clients_directory() {
+    let home = with_scoped_server();
+    let tools = ["a", "ab", "a/deep"].map(|directory| {
+        let mut command = home.command();
+        command.args(["hub", "--shared"]).current_dir(home.path().join(directory));
+        pluck(&Client::start(command).request("tools/list", json!({}))["tools"], "/name")
+    });
+    let called = run_in(&home, "a", &["call", "--shared", "own", "y"]);
+    home.run(&["service", "stop"]).success();
+    assert_eq!(json!(tools), json!([["all__x", "own__y"], ["all__x"], ["all__x", "own__y"]]));
+    called.success();
+}
+
+#[test]
 fn configure_adds_and_clears_projects_and_sharing() {
     let home = with_scoped_server();
     let own = |flags: &[&str]| {
@@ -128,6 +142,8 @@ fn import_keeps_each_of_claude_codes_projects_apart() {
     expected["no"]["enabled"] = false.into();
     assert_eq!(saved(&home), expected);
     assert!(home.run(&["import"]).success().mentions("Added 0 servers"));
+    home.run(&["configure", "db", "--clear-projects"]).success();
+    assert!(home.run(&["import"]).success().mentions("db: it is saved for every project"));
 }
 
 #[test]

@@ -1,5 +1,4 @@
 //! `setup --undo`, and a setup that meets another writer or is cut short.
-#![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
 
 use clawmcp_testkit::mcp::{self, Gate, Mock, Script, StdioMock};
 use clawmcp_testkit::{Running, TestHome, eventually};
@@ -95,7 +94,8 @@ fn a_setup_that_was_cut_short_is_finished_or_undone() {
         for finishes in [false, true] {
             let (home, files) = handwritten();
             set_up(&home, &[]);
-            let done: Vec<_> = files.iter().map(|(file, _)| home.read(file)).collect();
+            let texts = || files.iter().map(|(file, _)| home.read(file)).collect::<Vec<_>>();
+            let done = texts();
             let mut record = crate::setup::read(&home, RECORD);
             for client in record["clients"].as_object_mut().unwrap().values_mut() {
                 client["known"].take();
@@ -109,7 +109,7 @@ fn a_setup_that_was_cut_short_is_finished_or_undone() {
             }
             if finishes {
                 set_up(&home, &[]);
-                assert_eq!(Vec::from_iter(files.iter().map(|(file, _)| home.read(file))), done);
+                assert_eq!(texts(), done);
             }
             set_up(&home, &["--undo"]);
             assert!(files.iter().all(|(file, text)| home.read(file) == *text));

@@ -11,7 +11,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use clawmcp_config::redact::{self, SENTINEL};
-use clawmcp_config::{Config, Server};
+use clawmcp_config::{Config, SavedServer, Server};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -169,6 +169,7 @@ impl Import {
                     match placed {
                         Placed::Unchanged => {
                             notes.list.clear();
+                            report_unscoped(found, config, &mut notes);
                             ImportStatus::Unchanged
                         }
                         Placed::Conflict(taken) => {
@@ -250,6 +251,19 @@ fn report_scope(found: &Found, saved_as: &str, notes: &mut Notes) {
     if let Some(project) = found.scope().filter(|_| saved_as != notes.server) {
         let project = project.display();
         notes.add(Level::Info, format!("the name is taken, so that of {project} is `{saved_as}`"));
+    }
+}
+
+/// An earlier release saved a project's server for every project.
+fn report_unscoped(found: &Found, config: &Config, notes: &mut Notes) {
+    let saved = config.server(&notes.server).map(SavedServer::written);
+    if let (Some(project), Some(saved)) = (found.scope(), saved)
+        && saved["clawmcp"]["projects"].is_null()
+        && saved["cwd"].as_str().map(Path::new) == Some(project)
+    {
+        let [name, project] = [&notes.server, &*project.to_string_lossy()].map(redact::shell_word);
+        let cure = format!("clawmcp configure {name} --project {project}");
+        notes.warn(format!("it is saved for every project; `{cure}` keeps it to its own"));
     }
 }
 

@@ -141,7 +141,9 @@ impl Plan {
                 (Some(fault), _)
                     if fault.is_unauthorized && saved.as_deref().is_none_or(may_sign_in) =>
                 {
-                    saved.into_iter().for_each(|entry| entry["auth"] = "oauth".into());
+                    if let Some(entry) = saved {
+                        entry["auth"] = "oauth".into();
+                    }
                     step.action = Action::SignIn;
                 }
                 (None, Some(probed)) => {

@@ -41,10 +41,16 @@ impl Setup {
             Plan { clients, newcomers, steps: Vec::new(), failures, saves: Saves::new(), config };
         // The servers for all projects have the first claim to their names.
         for in_projects in [false, true] {
-            planners.iter().for_each(|planner| planner.take_entries(in_projects, &mut plan));
+            for planner in &planners {
+                planner.take_entries(in_projects, &mut plan);
+            }
         }
-        planners.iter().for_each(|planner| planner.give_servers(&mut plan));
-        planners.iter().for_each(|planner| planner.name_committed(&mut plan));
+        for planner in &planners {
+            planner.give_servers(&mut plan);
+        }
+        for planner in &planners {
+            planner.name_committed(&mut plan);
+        }
         Ok(plan)
     }
 

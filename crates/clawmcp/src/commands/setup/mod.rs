@@ -57,7 +57,9 @@ pub(crate) fn run(args: &SetupArgs, context: &Context) -> anyhow::Result<ExitCod
     let _lock = args.may_write().then(|| setup.lock(waiting)).transpose()?;
     let failures =
         if args.undo { undo(&setup, args, context)? } else { set_up(&setup, args, context)? };
-    failures.iter().for_each(|failure| output::error(failure));
+    for failure in &failures {
+        output::error(failure);
+    }
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
