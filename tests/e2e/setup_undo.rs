@@ -91,9 +91,9 @@ fn one_client_is_undone_alone() {
 #[test]
 fn a_setup_that_was_cut_short_is_finished_or_undone() {
     for written in 0..3 {
-        for finishes in [false, true] {
+        for (flags, finishes) in [(&[][..], false), (&[], true), (&["--hub"], true)] {
             let (home, files) = handwritten();
-            set_up(&home, &[]);
+            set_up(&home, flags);
             let texts = || files.iter().map(|(file, _)| home.read(file)).collect::<Vec<_>>();
             let done = texts();
             let mut record = crate::setup::read(&home, RECORD);
@@ -108,7 +108,7 @@ fn a_setup_that_was_cut_short_is_finished_or_undone() {
                 home.write(file, text);
             }
             if finishes {
-                set_up(&home, &[]);
+                set_up(&home, flags);
                 assert_eq!(texts(), done);
             }
             set_up(&home, &["--undo"]);

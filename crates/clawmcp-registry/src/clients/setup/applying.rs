@@ -134,11 +134,14 @@ impl Setup {
             _ => {}
         }
         let is_hidden = |name: &str| {
-            let is_news = record.known(client).is_none_or(|known| !known.contains(name));
-            let has_own = || steps().any(|step| step.server == name && !step.held.entry.is_null());
-            existing.is_none()
-                || (record.has_added(name) && (is_news || plan.config.server(name).is_none()))
-                || (self.wants_hub(client, record) && has_own())
+            if existing.is_none() || plan.config.server(name).is_none() {
+                true
+            } else if self.wants_hub(client, record) {
+                steps().any(|step| step.server == name && !step.held.entry.is_null())
+            } else {
+                // A setup that saved it may have been stopped before it came to this file.
+                record.has_added(name) && record.known(client).is_none_or(|it| !it.contains(name))
+            }
         };
         let hub = entries.hub(existing, &offered, is_hidden).map_err(|why| file.malformed(why))?;
         editor.change(&keys, Some(hub))

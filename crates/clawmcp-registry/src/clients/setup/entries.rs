@@ -89,7 +89,9 @@ impl<'s> Entries<'s> {
         for (name, value) in ours[env].as_object().into_iter().flatten() {
             variables.entry(name).or_insert_with(|| value.clone());
         }
-        entry[env] = variables.into();
+        if !variables.is_empty() || entry.get(env).is_some() {
+            entry[env] = variables.into();
+        }
         for name in ours["env_vars"].as_array().into_iter().flatten() {
             let mut names = entry["env_vars"].as_array().cloned().unwrap_or_default();
             names.extend((!names.contains(name)).then(|| name.clone()));
