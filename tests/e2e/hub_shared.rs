@@ -93,6 +93,18 @@ fn the_console_shows_the_instances_and_restarts_one() {
 }
 
 #[test]
+fn an_instance_without_a_client_is_restarted_too() {
+    let (home, mock) = playing(&Script::with_tools(["echo"]));
+    home.run(&["call", "s", "echo", "--shared"]).success();
+    let console = Console::start(&home, &[]);
+    let instance = || console.ok("GET", "/api/instances", &Value::Null)["instances"][0].take();
+    console.ok("POST", "/api/instances/restart", &json!({"id": instance()["id"]}));
+    eventually("its new process", || {
+        mock.starts().get(1).filter(|it| instance()["pid"] == it.pid).map(drop)
+    });
+}
+
+#[test]
 fn an_agent_without_flags_takes_those_of_the_console() {
     let home = home_with(&json!({"a": mcp::entry(&["one"]), "b": mcp::entry(&["two"])}));
     let _console = Console::start(&home, &["--server", "a"]);

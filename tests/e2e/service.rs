@@ -165,3 +165,56 @@ fn a_service_that_cannot_start_says_why() {
     let outcome = home.run(&["hub", "--shared"]).failure("running.lock");
     assert_eq!(outcome.stderr.matches("could not be started").count(), 1, "{outcome}");
 }
+
+#[test]
+fn a_new_copy_waits_for_the_one_that_it_replaces() {
+    let mock = StdioMock::new(&Script::with_tools(["echo"]));
+    let mut entry = mock.entry();
+    entry["env"] = json!({"KEY": "${KEY}"});
+    let home = home_with(&json!({"s": entry}));
+    let call = |name| {
+        home.finish(&mut command_in(&home, "a", &["call", name, "echo", "--shared"])).success();
+    };
+    call("s");
+    home.write("a/.env", "KEY=new");
+    call("s");
+    home.write_servers(&json!({"renamed": entry}));
+    call("renamed");
+    home.run(&["configure", "renamed", "--share", "client"]).success();
+    call("renamed");
+    assert_eq!((mock.starts().len(), mock.running(), mock.has_overlapped()), (4, 1, false));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_directory_that_is_made_anew_gets_a_new_copy() {
+    let (home, mock) = playing(&Script::with_tools(["echo"]));
+    for _ in 0..2 {
+        home.finish(&mut command_in(&home, "a", &["call", "s", "echo", "--shared"])).success();
+        std::fs::remove_dir(home.path().join("a")).unwrap();
+    }
+    assert_eq!(mock.starts().len(), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_client_that_does_not_follow_a_change_holds_up_no_other() {
+    let mock = StdioMock::new(&Script::with_tools(["echo"]));
+    let mut entry = mock.entry();
+    entry["env"] = json!({"KEY": "${KEY}"});
+    let home = home_with(&json!({"s": entry}));
+    home.write(".openclaw/.env", "KEY=1");
+    let mut own = command_in(&home, "", &["hub", "--shared"]);
+    own.env("KEY", "1");
+    let mut clients = [connect(&home, &["--shared"]), Client::start(own)];
+    for client in &mut clients {
+        echo(client, "s__echo");
+    }
+    home.write(".openclaw/.env", "KEY=2");
+    eventually("a second copy", || {
+        echo(&mut clients[0], "s__echo");
+        (mock.running() == 2).then_some(())
+    });
+    echo(&mut clients[1], "s__echo");
+    assert_eq!(mock.starts().len(), 2);
+}

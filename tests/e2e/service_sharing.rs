@@ -195,3 +195,35 @@ fn a_hub_of_its_own_hears_of_a_shared_servers_questions_and_changes() {
     home.run(&["call", "s", "add"]).success();
     crate::hub_client::await_tools(&mut client, &["s__add", "s__ask", "s__new"]);
 }
+
+#[test]
+fn a_server_that_asks_during_a_call_is_told_the_roots_of_that_client() {
+    let script = Script::default().tool("where", [Step::Ask("roots/list".into(), json!({}))]);
+    let (home, _mock) = shared("user", &script);
+    let mut clients = ["a", "b"].map(|name| (agent_in(&home, name, CONNECT), name));
+    for (client, name) in &mut clients {
+        let call = client.begin_call("where", json!({}));
+        client.answer("roots/list", roots(name));
+        assert_eq!(client.result(call)["structuredContent"]["answer"], roots(name));
+    }
+}
+
+#[test]
+fn the_form_of_a_cancelled_call_reaches_no_other_client() {
+    let (late, slow) = (Gate::default(), Gate::default());
+    let script = Script::default()
+        .tool("slow", [slow.wait()])
+        .tool("ask", [late.wait(), Step::form("Who?")]);
+    let (home, mock) = playing(&script);
+    let (mut waiting, mut asking) = (agent_in(&home, "", CONNECT), agent_in(&home, "", CONNECT));
+    let (call, ask) = (waiting.begin_call("slow", json!({})), asking.begin_call("ask", json!({})));
+    await_sent(&mock, "tools/call", 2);
+    asking.notify("notifications/cancelled", json!({"requestId": ask}));
+    await_sent(&mock, "notifications/cancelled", 1);
+    late.open();
+    let is_declined = |it: &mcp::Received| it.message["result"]["action"] == "decline";
+    eventually("the form to be declined", || mock.received().into_iter().find(is_declined));
+    slow.open();
+    waiting.result(call);
+    assert_eq!(waiting.unclaimed.len(), 0);
+}

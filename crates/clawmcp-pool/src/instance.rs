@@ -1,7 +1,7 @@
 //! One server as it is launched, with what outlasts its connections.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clawmcp_config::Server;
@@ -10,9 +10,9 @@ use crate::connection::Connection;
 use crate::lists::Lists;
 use crate::rpc::Json;
 use crate::scope::Scope;
-use crate::sharing::Occupants;
+use crate::sharing::{Occupants, Predecessor};
 use crate::supervisor::{Launcher, Supervisor};
-use crate::{Caller, Error, Event, List, Member, PoolOptions};
+use crate::{Caller, Error, Event, List, Member, PoolOptions, lock};
 
 pub(crate) type Supervised = Arc<Supervisor<Arc<Instance>>>;
 
@@ -24,6 +24,8 @@ pub(crate) struct Instance {
     pub(crate) was_probed: AtomicBool,
     /// Empty unless it is in a commons.
     pub(crate) occupants: Occupants,
+    /// In a commons, the instances that it replaces.
+    pub(crate) predecessors: Mutex<Vec<Predecessor>>,
 }
 
 impl Instance {
@@ -35,16 +37,18 @@ impl Instance {
     ) -> Arc<Self> {
         let lists = Lists::recall(server, options.cache.as_deref(), earlier.map(Member::lists));
         let (server, occupants) = (server.clone(), Occupants::default());
-        Arc::new(Self { server, options, lists, was_probed: false.into(), occupants })
+        let (was_probed, predecessors) = (false.into(), Mutex::default());
+        Arc::new(Self { server, options, lists, was_probed, occupants, predecessors })
     }
 
-    /// Those of the client for which it is started, and which is asked what belongs to no call.
-    pub(crate) fn current_options(&self) -> Arc<PoolOptions> {
-        self.occupants.latest().unwrap_or_else(|| self.options.clone())
+    /// Those of the client for which it is started.
+    pub(crate) fn launch_options(&self) -> Arc<PoolOptions> {
+        self.occupants.latest_at_home().unwrap_or_else(|| self.options.clone())
     }
 
+    /// Who is asked what belongs to no call.
     pub(crate) fn client(&self) -> Option<Arc<dyn Caller>> {
-        self.current_options().client.clone()
+        self.occupants.latest().as_ref().unwrap_or(&self.options).client.clone()
     }
 
     pub(crate) fn report(&self, event: Event<'_>) {
@@ -75,9 +79,18 @@ impl Launcher for Arc<Instance> {
         opened.map_err(|error| error.redacted(self.server.redactor()))
     }
 
+    async fn make_way(&self) {
+        let predecessors = lock(&self.predecessors).clone();
+        futures::future::join_all(predecessors.iter().map(Predecessor::gone)).await;
+        lock(&self.predecessors).clear();
+    }
+
     fn started(&self) {
         self.lists.wake_watchers();
-        self.report(Event::Started);
+        // The service records its own starts.
+        if self.options.dialer_of(&self.server).is_none() {
+            self.report(Event::Started);
+        }
     }
 
     fn failed(&self, error: &Error) {

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use clawmcp_config::Server;
 use serde_json::Value;
+use tokio::sync::RwLockReadGuard;
 
-use crate::connection::{ROOTS_CHANGED, Request};
+use crate::connection::{Connection, ROOTS_CHANGED, Request};
 use crate::instance::{Instance, Supervised};
 use crate::lists::Lists;
 use crate::rpc::{Json, Object, code};
@@ -78,13 +79,16 @@ impl Member {
         if let Some(tenant) = self.tenant.filter(|_| method == ROOTS_CHANGED) {
             // The server is told before this client's next call, when it is no other's business.
             self.instance().occupants.set_roots(tenant, None);
-            if self.instance().occupants.are_several() {
+            if self.instance().occupants.several_have_used() {
                 return;
             }
         }
         if let Some(connection) = self.supervisor.running() {
             // What the server asks in return is for this client.
             self.tenant.inspect(|tenant| self.instance().occupants.put_last(*tenant, false));
+            if method == ROOTS_CHANGED {
+                connection.release_roots();
+            }
             connection.notify(method, params);
         }
     }
@@ -133,7 +137,25 @@ impl Member {
             return self.call(request).await;
         }
         // The rarer paths are boxed, or every call would copy their large futures.
-        Box::pin(self.repeatable(async |lease| lease.request(request.clone()).await)).await
+        let sending = async |lease: Lease<Arc<Instance>>| {
+            let _turn = self.turn(&lease, &request).await?;
+            lease.request(request.clone()).await
+        };
+        Box::pin(self.repeatable(sending)).await
+    }
+
+    /// Keeps a shared server under this client's roots, for the requests that may depend on those.
+    async fn turn<'c>(
+        &self,
+        connection: &'c Connection,
+        request: &Request<'_>,
+    ) -> Result<Option<RwLockReadGuard<'c, ()>>, Error> {
+        match (self.tenant, &request.caller, request.method) {
+            (Some(tenant), Some(caller), "tools/call" | "resources/read" | "prompts/get") => {
+                connection.with_roots_of(tenant, caller).await.map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Reads a resource on nobody's behalf, so a server's question meanwhile still finds its caller.
@@ -165,10 +187,7 @@ impl Member {
         if lease.has_unsettled_roots() {
             Box::pin(lease.settle_roots(request.caller.as_ref())).await;
         }
-        let _roots_stay = match (self.tenant, &request.caller) {
-            (Some(tenant), Some(caller)) => lease.with_roots_of(tenant, caller).await,
-            _ => None,
-        };
+        let _turn = self.turn(&lease, &request).await?;
         let outcome = if lease.mirrors_parameters() {
             Box::pin(self.call_with_headers(&lease, &name, request)).await
         } else {

@@ -5,7 +5,7 @@ mod watchdog;
 
 pub use imp::hold_until_servers_are_gone;
 pub(crate) use imp::{
-    INHERITED_VARIABLES, Watch, any_alive, ask_to_end, contain, descriptor_limit,
+    INHERITED_VARIABLES, Watch, any_alive, ask_to_end, contain, descriptor_limit, file_id,
 };
 
 #[cfg(unix)]
@@ -28,6 +28,10 @@ mod imp {
 
     pub(crate) fn descriptor_limit() -> Option<u64> {
         rustix::process::getrlimit(rustix::process::Resource::Nofile).current
+    }
+
+    pub(crate) fn file_id(path: &std::path::Path) -> Option<u64> {
+        Some(std::os::unix::fs::MetadataExt::ino(&path.metadata().ok()?))
     }
 
     pub(crate) fn ask_to_end(tree: &dyn ChildWrapper) {
@@ -81,6 +85,11 @@ mod imp {
     pub fn hold_until_servers_are_gone(_: std::fs::File) {}
 
     pub(crate) fn descriptor_limit() -> Option<u64> {
+        None
+    }
+
+    /// A directory that a process works in cannot be removed here.
+    pub(crate) fn file_id(_: &std::path::Path) -> Option<u64> {
         None
     }
 

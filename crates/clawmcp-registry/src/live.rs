@@ -21,6 +21,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_CHURN: Duration = Duration::from_secs(1);
 /// Editors, sync tools and Git empty or remove a file before they write it.
 const LONGEST_GAP: Duration = Duration::from_secs(10);
+/// Under a lookout, how often a config that cannot be used is read again though it seems unchanged.
+const STUCK_RETRY: Duration = Duration::from_secs(30);
 
 type Adjust = dyn Fn(&Config, PoolOptions) -> Result<PoolOptions, Error> + Send;
 type Complain = dyn Fn(&str, &str) + Send;
@@ -92,6 +94,7 @@ impl Registry {
             applied,
             reloads: Reloads::read(self.paths()),
             changed_at: None,
+            is_stuck: false,
             complaints: HashSet::new(),
             adjust: Box::new(adjust),
             complain: Box::new(complain),
@@ -113,6 +116,8 @@ struct Follower {
     seen: Stamps,
     reloads: Reloads,
     changed_at: Option<Instant>,
+    /// What was seen last could not be taken up.
+    is_stuck: bool,
     complaints: HashSet<(String, String)>,
     adjust: Box<Adjust>,
     complain: Box<Complain>,
@@ -139,13 +144,15 @@ impl Follower {
     }
 
     fn next_poll(&self, current: &Snapshot) -> impl Future<Output = ()> + use<> {
-        let lookout = self.registry.lookout.as_ref().filter(|_| self.seen == self.applied);
+        let lookout =
+            self.registry.lookout.as_ref().filter(|_| self.is_stuck || self.seen == self.applied);
+        let retry = if self.is_stuck { STUCK_RETRY } else { Duration::MAX };
         let change = lookout.map(|lookout| {
             lookout.change(watched_files(&self.registry, Some(&current.config)), self.seen.clone())
         });
         async move {
             match change {
-                Some(change) => change.await,
+                Some(change) => _ = tokio::time::timeout(retry, change).await,
                 None => tokio::time::sleep(POLL_INTERVAL).await,
             }
         }
@@ -155,6 +162,7 @@ impl Follower {
         let current = snapshots.borrow().clone();
         let now = Stamps::of(watched_files(&self.registry, Some(&current.config)));
         let before = std::mem::replace(&mut self.seen, now.clone());
+        self.is_stuck = false;
         if now == self.applied {
             self.changed_at = None;
             return;
@@ -185,9 +193,11 @@ impl Follower {
                 (self.applied, self.changed_at) = (now, None);
             }
             // Tried again at each poll: the cure may be in an include that is not watched yet.
-            Err(error) => self.complain_of(
-                [(String::new(), format!("keeping the last good config: {error}"))].into(),
-            ),
+            Err(error) => {
+                self.is_stuck = now == before;
+                let complaint = format!("keeping the last good config: {error}");
+                self.complain_of([(String::new(), complaint)].into());
+            }
         }
     }
 
@@ -230,5 +240,6 @@ fn watched_files(registry: &Registry, config: Option<&Config>) -> Vec<PathBuf> {
         Reloads::file(paths).path().to_owned(),
         paths.own_state_dir().join("credentials"),
     ]);
+    files.extend(registry.further_inputs.iter().cloned());
     files
 }

@@ -13,6 +13,7 @@ pub struct Registry {
     paths: Paths,
     environment: Environment,
     pub(crate) lookout: Option<Lookout>,
+    pub(crate) further_inputs: Vec<std::path::PathBuf>,
 }
 
 impl Registry {
@@ -24,7 +25,7 @@ impl Registry {
 
     /// The registry at `paths`, with `environment` for its `${VAR}` references.
     pub fn at(paths: Paths, environment: Environment) -> Self {
-        Self { paths, environment, lookout: None }
+        Self { paths, environment, lookout: None, further_inputs: Vec::new() }
     }
 
     /// Whatever follows this registry learns of edits from `lookout`, and does not poll for itself.
@@ -32,6 +33,13 @@ impl Registry {
     #[must_use]
     pub fn watched_by(self, lookout: &Lookout) -> Self {
         Self { lookout: Some(lookout.clone()), ..self }
+    }
+
+    /// Whatever follows this registry also takes it up anew when one of these files changes.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn also_watching(self, files: &[std::path::PathBuf]) -> Self {
+        Self { further_inputs: files.to_vec(), ..self }
     }
 
     /// Where the config and the state are.

@@ -14,7 +14,7 @@ use crate::protocol::{self, Hello, Link, Reply, Wish};
 use crate::{Error, Status, VERSION, platform};
 
 /// For the service's first line.
-const ANSWER_WAIT: Duration = Duration::from_secs(10);
+pub(crate) const ANSWER_WAIT: Duration = Duration::from_secs(10);
 /// For a service to end, with servers that have to be killed.
 pub(crate) const STOP_WAIT: Duration = Duration::from_secs(8);
 /// For a start, which may include a stop.
@@ -159,13 +159,12 @@ impl Service {
     }
 
     fn command(&self, words: &[&str], lifetime: Lifetime) -> Command {
-        let mut command = Command::new(&self.program);
+        let mut command = platform::detached(&self.program);
         command.arg("service").args(words).stdin(Stdio::null()).stdout(Stdio::null());
         command.args((lifetime == Lifetime::Transient).then_some("--transient"));
         command.env("OPENCLAW_STATE_DIR", self.paths.state_dir());
         // It keeps no project's directory in use.
         command.current_dir(self.paths.state_dir().ancestors().last().unwrap_or("/".as_ref()));
-        platform::hide(&mut command);
         command
     }
 

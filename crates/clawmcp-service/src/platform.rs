@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clawmcp_pool::sharing::Stream;
-pub(crate) use imp::{Listener, connect, hide, kill, leave_session, socket_path};
+pub(crate) use imp::{Listener, connect, detached, kill, leave_session, socket_path};
 
 /// A connection to a process of this user, with its id where the system tells that.
 pub(crate) type Connected = (Box<dyn Stream>, Option<u32>);
@@ -96,7 +96,12 @@ mod imp {
         Ok((Box::new(stream), peer.pid().and_then(|pid| pid.try_into().ok())))
     }
 
-    pub(crate) fn hide(_: &mut Command) {}
+    /// The shell closes the descriptors that we were left, such as the lock of `flock FILE clawmcp`.
+    pub(crate) fn detached(program: &Path) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", r#"exec "$0" "$@" 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-"#]).arg(program);
+        command
+    }
 
     /// So that neither a terminal's end nor a signal to its starter's group reaches this process.
     pub(crate) fn leave_session() {
@@ -164,8 +169,10 @@ mod imp {
         }
     }
 
-    pub(crate) fn hide(command: &mut Command) {
+    pub(crate) fn detached(program: &Path) -> Command {
+        let mut command = Command::new(program);
         command.creation_flags(NEW_PROCESS_GROUP | NO_WINDOW);
+        command
     }
 
     pub(crate) fn leave_session() {}

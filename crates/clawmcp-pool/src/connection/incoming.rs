@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::link::Link;
 use super::roots;
-use super::router::{Addressee, Route};
+use super::router::{Addressee, Asked, Route};
 use crate::error::shortened;
 use crate::pace::Pace;
 use crate::rpc::{Json, Message, code, meta};
@@ -20,12 +20,9 @@ use crate::{Caller, Error, ErrorKind, RpcError, Unattended, lock};
 /// More are not answered.
 const MAX_QUESTIONS: usize = 4096;
 /// How long a question is held for other clients' calls to end, so that it is clear whose it is.
-const ATTRIBUTION_WAIT: Duration = Duration::from_secs(5);
+pub(super) const ATTRIBUTION_WAIT: Duration = Duration::from_secs(5);
 /// For [`Pace`]: any message that we did not ask for.
 const UNASKED_COST: usize = 1024;
-
-/// Who is to answer a question, and the calls that wait for that.
-type Asked = (Option<Arc<dyn Caller>>, Vec<Arc<CancellationToken>>);
 
 impl Link {
     pub(super) async fn receive(self: Arc<Self>, mut inbox: mpsc::Receiver<Incoming>) {
@@ -75,6 +72,7 @@ impl Link {
         };
         let is_awaited = router.requests.contains_key(&number);
         router.answer(number, outcome);
+        self.settled.notify_waiters();
         (!is_awaited).then_some(0)
     }
 
@@ -136,42 +134,28 @@ impl Link {
         }
         let withdrawn = CancellationToken::new();
         router.questions.insert(id.clone(), withdrawn.clone().drop_guard());
-        let (addressee, last_id) = (router.addressee(origin, router.last_id), router.last_id);
-        let occupants = &self.instance.occupants;
-        let is_about_roots = method == roots::LIST && matches!(addressee, Addressee::Nobody);
+        let (last_id, link) = (router.last_id, self.clone());
+        let asked = router.attribute(origin, last_id).filter(|_| method != "ping");
+        // Where a client has the server to itself, a question during a call is like any other.
+        let is_about_roots = method == roots::LIST
+            && (self.instance.occupants.are_any() || matches!(asked, Some(Asked::Nobody)));
         if is_about_roots {
-            occupants.note_roots();
+            self.instance.occupants.note_roots();
         }
-        let mut doubt = None;
-        let mut asked = match addressee {
-            _ if method == "ping" => Asked::default(),
-            Addressee::Request(caller) => (caller, router.begin_question(origin, last_id)),
-            Addressee::Nobody if is_about_roots || !occupants.are_several() => {
-                (self.instance.client(), Vec::new())
-            }
-            Addressee::Nobody | Addressee::Unknown => {
-                doubt = origin.is_none().then_some(router.abandoned);
-                Asked::default()
-            }
-        };
-        let link = self.clone();
         let answering = async move {
-            if let Some(abandoned) = doubt {
-                let attributed = timeout(ATTRIBUTION_WAIT, link.attribute(last_id, abandoned));
-                asked = attributed.await.unwrap_or_default();
-            }
-            let (caller, calls) = (asked.0.unwrap_or_else(|| Arc::new(Unattended)), asked.1);
-            let calls_ended = join_all(calls.iter().map(|call| call.cancelled()));
-            let asking = if is_about_roots {
-                Box::pin(link.answer_roots(caller.clone(), params))
-            } else {
-                caller.answer_raw(&method, params)
+            let asking = async {
+                let attributing = timeout(ATTRIBUTION_WAIT, link.attribute(origin, last_id));
+                let asked = match asked {
+                    None => attributing.await.ok(),
+                    known => known,
+                };
+                link.ask(asked, &method, params).await
             };
-            let answer = tokio::select! {
-                answer = asking => answer,
-                _ = calls_ended, if !calls.is_empty() => Unattended.answer_raw(&method, Json::EMPTY).await,
+            let answer = match &*method {
+                "ping" => Ok(Json::EMPTY),
+                _ if is_about_roots => link.answer_roots(asking).await,
+                _ => asking.await,
             };
-            drop(calls);
             // If the server cannot be reached, its request is lost with the connection.
             let _ = link.wire.send(Outgoing::plain(Message::response(&id, answer))).await;
             lock(&link.router).questions.remove(&id);
@@ -179,23 +163,40 @@ impl Link {
         self.scope.spawn_within(async move { _ = withdrawn.run_until_cancelled(answering).await });
     }
 
-    /// The call that has asked a question cannot end before the answer, so it is the one that is
-    /// left. That is no longer sure once any call has been given up.
-    async fn attribute(&self, last_id: u64, abandoned: u64) -> Asked {
+    /// The call that has asked a question cannot end before the answer, so it is the one that is left.
+    async fn attribute(&self, origin: Option<u64>, last_id: u64) -> Asked {
         loop {
             let settled = self.settled.notified();
-            {
-                let mut router = lock(&self.router);
-                match router.addressee(None, last_id) {
-                    _ if router.abandoned != abandoned => return Asked::default(),
-                    Addressee::Request(caller) => {
-                        return (caller, router.begin_question(None, last_id));
-                    }
-                    Addressee::Nobody => return Asked::default(),
-                    Addressee::Unknown => {}
-                }
+            let asked = lock(&self.router).attribute(origin, last_id);
+            match asked {
+                Some(asked) => return asked,
+                None => settled.await,
             }
-            settled.await;
+        }
+    }
+
+    async fn ask(
+        &self,
+        asked: Option<Asked>,
+        method: &str,
+        params: Json,
+    ) -> Result<Json, RpcError> {
+        let (caller, calls) = match asked {
+            Some(Asked::Nobody) if method == roots::LIST => {
+                return self.ask_for_roots(params).await;
+            }
+            Some(Asked::Nobody) if !self.instance.occupants.several_have_used() => {
+                (self.instance.client(), Vec::new())
+            }
+            Some(Asked::Calls(caller, calls)) => (caller, calls),
+            Some(Asked::Nobody) | None => (None, Vec::new()),
+        };
+        let caller = caller.unwrap_or_else(|| Arc::new(Unattended));
+        tokio::select! {
+            answer = caller.answer_raw(method, params) => answer,
+            _ = join_all(calls.iter().map(|call| call.cancelled())), if !calls.is_empty() => {
+                Unattended.answer_raw(method, Json::EMPTY).await
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use tokio::sync::{Notify, RwLock, mpsc, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::incoming::ATTRIBUTION_WAIT;
 use super::roots::Roots;
 use super::router::{Outcome, Router};
 use crate::instance::Instance;
@@ -21,6 +22,9 @@ use crate::{Caller, Error, ErrorKind, lock};
 const TICKS: u32 = 8;
 /// Progress extends a request's timeout, but not beyond this many times its length.
 const MAX_EXTENSION: u32 = 100;
+
+/// How long a shared server may go on with a cancelled request, whose questions are no other's.
+const SHARED_DOUBT: Duration = Duration::from_mins(1);
 
 pub(super) struct Link {
     pub(super) instance: Arc<Instance>,
@@ -110,7 +114,7 @@ impl Link {
                 biased;
                 answer = &mut answer => answer.unwrap_or_else(|_| Err(self.scope.cause())),
                 Err(error) = self.wire.send(Outgoing { text, id: Some(id), headers }) => {
-                    lock(&self.router).abandon(id);
+                    lock(&self.router).abandon(id, Duration::ZERO);
                     Err(error)
                 }
             }
@@ -157,7 +161,9 @@ pub(super) async fn timeout_awake<T>(limit: Duration, work: impl Future<Output =
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        let is_unanswered = lock(&self.link.router).abandon(self.id);
+        let is_shared = self.link.instance.occupants.are_any();
+        let doubt = if is_shared { SHARED_DOUBT } else { ATTRIBUTION_WAIT };
+        let is_unanswered = lock(&self.link.router).abandon(self.id, doubt);
         self.link.settled.notify_waiters();
         if is_unanswered && self.is_cancellable && tokio::runtime::Handle::try_current().is_ok() {
             let (link, params) =

@@ -7,6 +7,7 @@ mod link;
 mod roots;
 mod router;
 mod subscriptions;
+mod turns;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -20,7 +21,7 @@ use tokio::time::Instant;
 
 use self::link::Link;
 pub(crate) use self::link::Request;
-pub(crate) use self::roots::ROOTS_CHANGED;
+pub(crate) use self::roots::{ROOTS_CHANGED, no_roots};
 use self::router::Outcome;
 pub use self::subscriptions::Subscription;
 use crate::instance::Instance;

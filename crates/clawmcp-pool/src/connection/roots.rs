@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{RwLockReadGuard, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Connection;
@@ -27,33 +27,48 @@ pub(super) struct Roots {
     known: Option<Json>,
     pub(super) open_questions: usize,
     answered_at: Option<Instant>,
-    /// What the server was last told between calls.
-    given: Option<Json>,
-    /// What it is to be told when it next asks.
-    next: Option<Json>,
+    /// What the server was last told.
+    pub(super) given: Option<Json>,
+    /// Those of the calls whose turn it is, on a shared server. No client is asked meanwhile.
+    pub(super) imposed: Option<Json>,
+    /// It has been told of a change, and did not ask.
+    pub(super) ignores_changes: bool,
+}
+
+impl Roots {
+    pub(super) fn are_wanted(&self) -> bool {
+        self.given.is_some() || self.open_questions > 0
+    }
+}
+
+pub(crate) fn no_roots() -> Json {
+    Json::object([("roots", &Json::array([]))])
 }
 
 struct OpenQuestion<'r>(&'r watch::Sender<Roots>);
 
 impl Link {
-    /// Answers a question that came between calls.
+    /// Answers with what `asking` gets from a client, unless roots are imposed.
     pub(super) async fn answer_roots(
         &self,
-        client: Arc<dyn Caller>,
-        params: Json,
+        asking: impl Future<Output = Result<Json, RpcError>>,
     ) -> Result<Json, RpcError> {
         self.roots.send_modify(|roots| roots.open_questions += 1);
-        let _open = OpenQuestion(&self.roots);
-        let next = self.roots.borrow().next.clone();
-        let answer = match next {
-            Some(next) => next,
-            None => self.ask_for_roots(client, params).await?,
+        let (_open, mut roots) = (OpenQuestion(&self.roots), self.roots.subscribe());
+        let imposed =
+            async { roots.wait_for(|it| it.imposed.is_some()).await.ok()?.imposed.clone() };
+        let answer = tokio::select! {
+            biased;
+            Some(imposed) = imposed => imposed,
+            answer = asking => answer?,
         };
         self.roots.send_modify(|roots| roots.given = Some(answer.clone()));
         Ok(answer)
     }
 
-    async fn ask_for_roots(&self, client: Arc<dyn Caller>, params: Json) -> Result<Json, RpcError> {
+    /// Gets the answer to a question that came between calls.
+    pub(super) async fn ask_for_roots(&self, params: Json) -> Result<Json, RpcError> {
+        let client = self.instance.client().unwrap_or_else(|| Arc::new(Unattended));
         if !client.is_stateless() {
             return client.answer_raw(LIST, params).await;
         }
@@ -117,47 +132,9 @@ impl Connection {
         self.await_roots(since).await;
     }
 
-    /// On a server that several clients use, gives it the roots of this one. They stay for as long as
-    /// the guard does, so calls under different roots take turns.
-    pub(crate) async fn with_roots_of(
-        &self,
-        tenant: u64,
-        caller: &Arc<dyn Caller>,
-    ) -> Option<RwLockReadGuard<'_, ()>> {
-        let Link { roots, roots_in_use, instance, .. } = &*self.link;
-        let in_use = roots_in_use.read().await;
-        let is_contested = instance.occupants.has_had_several() && roots.borrow().given.is_some();
-        let Some(known) = instance.occupants.roots_of(tenant).filter(|_| is_contested) else {
-            return Some(in_use);
-        };
-        drop(in_use);
-        let wanted = match known {
-            Some(known) => known,
-            None => caller.answer_raw(LIST, Json::EMPTY).await.ok()?,
-        };
-        instance.occupants.set_roots(tenant, Some(wanted.clone()));
-        let is_given = || {
-            let given = roots.borrow().given.as_ref().and_then(|it| it.get("roots"));
-            given.map(|it| it.value()) == wanted.get("roots").map(|it| it.value())
-        };
-        let in_use = roots_in_use.read().await;
-        if is_given() {
-            return Some(in_use);
-        }
-        drop(in_use);
-        let exchanging = roots_in_use.write().await;
-        if !is_given() {
-            roots.send_modify(|roots| roots.next = Some(wanted.clone()));
-            self.notify(ROOTS_CHANGED, Json::EMPTY);
-            Box::pin(self.await_roots(Some(Instant::now()))).await;
-            // A server that does not ask again is not waited for again.
-            roots.send_modify(|roots| roots.given = roots.next.take());
-        }
-        Some(exchanging.downgrade())
-    }
-
-    /// Waits until the server has been answered, after `since`, and has had time to act.
-    async fn await_roots(&self, since: Option<Instant>) {
+    /// Waits until the server has been answered, after `since`, and has had time to act. False if
+    /// it has not asked.
+    pub(super) async fn await_roots(&self, since: Option<Instant>) -> bool {
         let mut changes = self.link.roots.subscribe();
         let answered =
             changes.wait_for(|roots| roots.open_questions == 0 && roots.answered_at >= since);
@@ -166,6 +143,7 @@ impl Connection {
         if let Some(at) = answered_at {
             sleep_until(at + SETTLING).await;
         }
+        answered_at.is_some()
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::rpc::Json;
@@ -20,8 +22,8 @@ pub(super) struct Router {
     pub(super) last_id: u64,
     /// Responses and progress so far, which show that the server is at work.
     pub(super) signs_of_life: u64,
-    /// Requests so far that have ended without an answer.
-    pub(super) abandoned: u64,
+    /// Requests that were given up, and that the server may go on with until it answers or then.
+    orphans: BTreeMap<u64, (Option<u64>, Instant)>,
     /// Responses that fit no request, and so belong to some of those that are `suspected`.
     strays: Vec<Error>,
     /// Some servers respond to notifications. This many may still come, until a later request than
@@ -52,6 +54,14 @@ pub(super) enum Addressee {
     Unknown,
 }
 
+/// Who is to answer a question.
+pub(super) enum Asked {
+    /// This caller, if it is not our own request. The calls wait for as long as their tokens exist.
+    Calls(Option<Arc<dyn Caller>>, Vec<Arc<CancellationToken>>),
+    /// No caller is waiting.
+    Nobody,
+}
+
 impl Router {
     pub(super) fn add(
         &mut self,
@@ -67,18 +77,25 @@ impl Router {
         (self.last_id, answered)
     }
 
-    /// Whether the request was still waiting.
-    pub(super) fn abandon(&mut self, id: u64) -> bool {
+    /// Whether the request was still waiting. For `doubt`, what the server says may still be about it.
+    pub(super) fn abandon(&mut self, id: u64, doubt: Duration) -> bool {
         let route = self.requests.remove(&id);
         if route.as_ref().is_some_and(|route| route.is_suspected) {
             self.strays.pop();
         }
-        self.abandoned += u64::from(route.is_some());
+        if let Some(caller) = route.as_ref().and_then(|route| route.caller.as_ref()) {
+            let now = Instant::now();
+            while self.orphans.first_key_value().is_some_and(|(_, (_, until))| *until <= now) {
+                self.orphans.pop_first();
+            }
+            self.orphans.insert(id, (caller.client_id(), now + doubt));
+        }
         route.is_some()
     }
 
     pub(super) fn answer(&mut self, id: u64, outcome: Outcome) {
         self.signs_of_life += 1;
+        self.orphans.remove(&id);
         if id > self.notified_after {
             self.notifications = 0;
         }
@@ -115,12 +132,21 @@ impl Router {
         }
     }
 
+    /// `None` while it is not clear whose a question is.
+    pub(super) fn attribute(&mut self, origin: Option<u64>, last_id: u64) -> Option<Asked> {
+        match self.addressee(origin, last_id) {
+            Addressee::Request(caller) => {
+                Some(Asked::Calls(caller, self.begin_question(origin, last_id)))
+            }
+            Addressee::Nobody => Some(Asked::Nobody),
+            // Its request has ended.
+            Addressee::Unknown if origin.is_some() => Some(Asked::Calls(None, Vec::new())),
+            Addressee::Unknown => None,
+        }
+    }
+
     /// Holds the timeout of each request that a question may belong to, until its token is dropped.
-    pub(super) fn begin_question(
-        &mut self,
-        origin: Option<u64>,
-        last_id: u64,
-    ) -> Vec<Arc<CancellationToken>> {
+    fn begin_question(&mut self, origin: Option<u64>, last_id: u64) -> Vec<Arc<CancellationToken>> {
         let candidates = self
             .requests
             .range_mut(..=last_id)
@@ -137,7 +163,12 @@ impl Router {
             (Some(origin), _) => Some(origin),
             (None, None) => return Addressee::Nobody,
             (None, Some((id, latest))) => {
-                waiting.all(|(_, other)| is_same_client(latest, other)).then_some(id)
+                let is_other = |(client, until): &(Option<u64>, Instant)| {
+                    *client != latest.client_id() && *until > Instant::now()
+                };
+                let is_alone = waiting.all(|(_, other)| is_same_client(latest, other));
+                (is_alone && !self.orphans.range(..=last_id).any(|(_, it)| is_other(it)))
+                    .then_some(id)
             }
         };
         let route = id.and_then(|id| self.requests.get(&id));

@@ -10,15 +10,19 @@ use clawmcp_config::{Config, SavedServer, Server};
 use tokio::sync::watch;
 
 use super::key::{Circle, Key};
+use super::succession::{Newcomer, Predecessor};
 use super::{Condition, Identity, Owner, Tenant};
 use crate::instance::{Instance, Supervised};
 use crate::options::Observer;
 use crate::scope::Scope;
-use crate::supervisor::{Capacity, Seat, Supervisor, WeakSeat};
+use crate::supervisor::{Capacity, Seat, Supervisor};
 use crate::{Event, Member, PoolOptions, lock, platform};
 
 /// How long a server stays after its last client, unless the config says.
 const LINGER: Duration = Duration::from_mins(10);
+
+/// A restart waits this long for a moment without calls.
+const RESTART_WAIT: Duration = Duration::from_secs(10);
 
 /// Servers that belong to no one pool.
 #[derive(Clone)]
@@ -37,21 +41,24 @@ struct State {
     lots: Vec<Lot>,
     last_id: u64,
     /// Those that have gone, for as long as their processes may be there.
-    leaving: Vec<(Key, WeakSeat)>,
+    leaving: Vec<(Key, Predecessor)>,
 }
 
 /// One instance and the terms on which it stays.
-struct Lot {
+pub(super) struct Lot {
     id: u64,
-    key: Key,
-    revision: u64,
+    pub(super) key: Key,
+    pub(super) revision: u64,
+    pub(super) inputs: u64,
     directory: PathBuf,
-    supervisor: Supervised,
+    pub(super) supervisor: Supervised,
     /// Its entry has changed, so nobody will come back to it.
-    is_outdated: bool,
+    pub(super) is_outdated: bool,
     /// A client has used it who expects it to stay.
     lingers: bool,
     is_watched: bool,
+    /// It is between two processes, and so stays though it is down.
+    is_restarting: bool,
 }
 
 /// One instance, for people to look at.
@@ -101,11 +108,16 @@ impl Commons {
 
     /// Gives one instance a new process. False if there is no such instance.
     pub fn restart(&self, id: u64) -> bool {
-        let state = lock(&self.0.state);
-        let Some(lot) = state.lots.iter().find(|lot| lot.id == id) else { return false };
-        lot.renew();
-        let supervisor = lot.supervisor.clone();
-        self.0.scope.spawn_within(async move { _ = supervisor.connection().await });
+        let mut state = lock(&self.0.state);
+        let Some(lot) = state.lots.iter_mut().find(|lot| lot.id == id) else { return false };
+        if !std::mem::replace(&mut lot.is_restarting, true) {
+            lot.renew();
+            let (this, supervisor) = (self.clone(), lot.supervisor.clone());
+            self.0.scope.spawn_within(async move {
+                let _ = supervisor.connection().await;
+                this.update(id, |lot| lot.is_restarting = false);
+            });
+        }
         true
     }
 
@@ -150,6 +162,7 @@ impl Commons {
         &self,
         tenant: &Tenant,
         server: &Arc<Server>,
+        names: &[&str],
         options: &Arc<PoolOptions>,
         earlier: Option<&Member>,
     ) -> Supervised {
@@ -163,25 +176,29 @@ impl Commons {
         let is_home = |lot: &Lot| has_room(lot) && lot.occupants().contains(tenant.id);
         let place = state.lots.iter().position(is_home);
         let place = place.or_else(|| state.lots.iter().position(has_room)).unwrap_or_else(|| {
-            let seat = state.seat(&key, server, tenant);
             let instance = Instance::new(server, self.own_options(options), earlier);
+            let newcomer = Newcomer { key: &key, revision: server.revision(), tenant, names };
+            *lock(&instance.predecessors) = state.predecessors(&newcomer);
             let (capacity, scope) = (self.0.capacity.clone(), self.0.scope.clone());
             state.last_id += 1;
             let lot = Lot {
                 id: state.last_id,
                 key: key.clone(),
                 revision: 0,
+                inputs: 0,
                 directory: tenant.identity.directory.clone(),
-                supervisor: Supervisor::new(instance, seat, capacity, scope),
+                supervisor: Supervisor::new(instance, Seat::default(), capacity, scope),
                 is_outdated: false,
                 lingers: false,
                 is_watched: false,
+                is_restarting: false,
             };
             state.lots.push(lot);
             state.lots.len() - 1
         });
         let lot = &mut state.lots[place];
-        (lot.revision, lot.is_outdated) = (server.revision(), false);
+        (lot.revision, lot.inputs) = (server.revision(), tenant.identity.inputs);
+        lot.is_outdated = false;
         if !tenant.has_left.load(Ordering::SeqCst) {
             lot.occupants().enter(tenant.id, &tenant.identity, options);
         }
@@ -216,18 +233,21 @@ impl Commons {
     /// Retires the instances that nobody will come back to, and watches the other vacant ones.
     fn tidy(&self, state: &mut State) {
         let is_over = |lot: &mut Lot| {
-            let is_down = lot.supervisor.running().is_none()
+            let is_down = !lot.is_restarting
+                && lot.supervisor.running().is_none()
                 && !lot.supervisor.outlook().is_ok_and(|is_starting| is_starting);
             let is_orphan = matches!(lot.key.circle, Circle::Client(Owner::Program(_)));
             lot.occupants().count() == 0
                 && (is_down || is_orphan || lot.is_outdated || !lot.lingers)
         };
-        state.leaving.retain(|(_, seat)| seat.strong_count() > 0);
+        state.leaving.retain(|(_, predecessor)| predecessor.may_run());
         for lot in state.lots.extract_if(.., is_over) {
             lot.supervisor.retired.cancel();
-            state.leaving.push((lot.key, Arc::downgrade(&lot.supervisor.seat)));
+            state.leaving.push((lot.key, Predecessor::of(&lot.supervisor)));
         }
-        for lot in state.lots.iter_mut().filter(|lot| lot.occupants().count() == 0) {
+        for lot in
+            state.lots.iter_mut().filter(|it| it.occupants().count() == 0 && !it.is_restarting)
+        {
             if !std::mem::replace(&mut lot.is_watched, true) {
                 self.0.scope.spawn_within(self.clone().tidy_after(lot.id, lot.supervisor.clone()));
             }
@@ -238,47 +258,32 @@ impl Commons {
 
     async fn tidy_after(self, id: u64, supervisor: Supervised) {
         supervisor.stopped().await;
+        self.update(id, |lot| lot.is_watched = false);
+    }
+
+    fn update(&self, id: u64, change: impl FnMut(&mut Lot)) {
         let mut state = lock(&self.0.state);
-        state.lots.iter_mut().filter(|lot| lot.id == id).for_each(|lot| lot.is_watched = false);
+        state.lots.iter_mut().filter(|lot| lot.id == id).for_each(change);
         self.tidy(&mut state);
     }
 }
 
 impl State {
-    /// That of the instance that a new one replaces, which may hold a lock or a port.
-    fn seat(&mut self, key: &Key, server: &Server, tenant: &Tenant) -> Seat {
-        let is_replaced = |lot: &&mut Lot| {
-            let is_edited = lot.revision != server.revision() || lot.key.idle_ttl != key.idle_ttl;
-            // The clients of other projects may have no reason to follow.
-            let all_follow = key.circle != Circle::User || lot.occupants().count() == 1;
-            lot.key.is_rival(key)
-                && lot.key != *key
-                && (is_edited || (lot.occupants().contains(tenant.id) && all_follow))
-        };
-        let is_free =
-            |seat: &Seat| !self.lots.iter().any(|it| Arc::ptr_eq(&it.supervisor.seat, seat));
-        let left = self.leaving.iter().filter(|(other, _)| other.is_rival(key));
-        let left = left.filter_map(|(_, seat)| seat.upgrade()).find(is_free);
-        let taken: Vec<_> = self.lots.iter().map(|lot| Arc::as_ptr(&lot.supervisor.seat)).collect();
-        // Clients with different variables each get a successor, and only one of those the seat.
-        let has_no_heir = |lot: &&mut Lot| {
-            taken.iter().filter(|it| **it == Arc::as_ptr(&lot.supervisor.seat)).count() == 1
-        };
-        let replaced = self.lots.iter_mut().filter(is_replaced).find(has_no_heir).map(|lot| {
-            lot.is_outdated = true;
-            lot.supervisor.seat.clone()
-        });
-        replaced.or(left).unwrap_or_default()
+    fn predecessors(&mut self, newcomer: &Newcomer) -> Vec<Predecessor> {
+        let left = self.leaving.iter().filter(|(key, _)| key.is_rival(newcomer.key));
+        let replaced = (self.lots.iter_mut())
+            .filter_map(|lot| newcomer.replaces(lot).then(|| Predecessor::of(&lot.supervisor)));
+        left.map(|(_, predecessor)| predecessor.clone()).chain(replaced).collect()
     }
 }
 
 impl Lot {
-    fn occupants(&self) -> &super::Occupants {
+    pub(super) fn occupants(&self) -> &super::Occupants {
         &self.supervisor.launcher.occupants
     }
 
     fn renew(&self) {
-        self.supervisor.end_term();
+        self.supervisor.end_term(Some(RESTART_WAIT));
         self.supervisor.launcher.lists.doubt();
     }
 }

@@ -1,5 +1,6 @@
 //! Which clients get the same instance of a server.
 
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,8 +10,8 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{Identity, Owner};
-use crate::PoolOptions;
 use crate::wire::inherited_variables;
+use crate::{PoolOptions, platform};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Key {
@@ -24,6 +25,8 @@ pub(super) struct Key {
     /// Empty unless the circle is a project.
     variables: Vec<(String, String)>,
     path: Vec<PathBuf>,
+    /// A directory that is made anew is another one, and the old process is still in the old one.
+    directory_id: Option<u64>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -58,14 +61,17 @@ impl Key {
             capabilities: if is_private { Value::Null } else { options.capabilities().clone() },
             variables: variables.collect(),
             path: search_path(environment),
+            directory_id: platform::file_id(&who.directory).filter(|_| circle != Circle::User),
             circle,
         }
     }
 
-    /// Whether both stand for one entry and the same clients, who would expect one process.
+    /// Whether both may stand for one entry and the same clients, who would expect one process.
     pub(super) fn is_rival(&self, other: &Self) -> bool {
-        (&self.config_file, &self.name, &self.circle)
-            == (&other.config_file, &other.name, &other.circle)
+        let is_reshared = discriminant(&self.circle) != discriminant(&other.circle);
+        self.config_file == other.config_file
+            && (self.name == other.name || self.launch == other.launch)
+            && (self.circle == other.circle || is_reshared)
     }
 }
 

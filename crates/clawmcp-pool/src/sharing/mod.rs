@@ -8,6 +8,7 @@ mod condition;
 mod guest;
 mod key;
 mod occupants;
+mod succession;
 mod tenant;
 
 use clawmcp_config::Server;
@@ -18,6 +19,7 @@ pub use self::commons::{Commons, Resident};
 pub use self::condition::{Condition, Phase};
 pub use self::guest::Guest;
 pub(crate) use self::occupants::Occupants;
+pub(crate) use self::succession::Predecessor;
 pub use self::tenant::{Identity, Owner, Tenant};
 use crate::PoolOptions;
 pub use crate::platform::hold_until_servers_are_gone;

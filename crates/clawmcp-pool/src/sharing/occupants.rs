@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::Identity;
+use crate::connection::no_roots;
 use crate::rpc::Json;
 use crate::{Event, PoolOptions, lock};
 
@@ -17,6 +18,8 @@ struct State {
     has_roots: Option<bool>,
     /// How many clients it has had, now or before.
     entered: usize,
+    /// And how many of those have used it.
+    users: usize,
 }
 
 struct Occupant {
@@ -66,8 +69,9 @@ impl Occupants {
     }
 
     pub(crate) fn put_last(&self, tenant: u64, is_use: bool) {
-        let all = &mut lock(&self.0).all;
+        let State { all, users, .. } = &mut *lock(&self.0);
         if let Some(place) = all.iter().rposition(|it| it.tenant == tenant) {
+            *users += usize::from(is_use && !all[place].has_used);
             all[place].has_used |= is_use;
             all[place..].rotate_left(1);
         }
@@ -82,13 +86,24 @@ impl Occupants {
         lock(&self.0).all.iter().any(|it| it.has_used && it.options.idle_ttl.is_none())
     }
 
-    /// Whether more than one client has used it, so that nothing is any one's by default.
-    pub(crate) fn are_several(&self) -> bool {
-        lock(&self.0).all.iter().filter(|it| it.has_used).count() > 1
+    /// That of the latest client whose directory is still there.
+    pub(crate) fn latest_at_home(&self) -> Option<Arc<PoolOptions>> {
+        let state = lock(&self.0);
+        state.all.iter().rfind(|it| it.identity.directory.is_dir()).map(|it| it.options.clone())
+    }
+
+    /// Whether the instance is in a commons.
+    pub(crate) fn are_any(&self) -> bool {
+        lock(&self.0).entered > 0
+    }
+
+    /// If so, nothing that the server says between calls is any one client's.
+    pub(crate) fn several_have_used(&self) -> bool {
+        lock(&self.0).users > 1
     }
 
     /// Whether the server may still have the roots of another client.
-    pub(crate) fn has_had_several(&self) -> bool {
+    pub(crate) fn have_been_several(&self) -> bool {
         lock(&self.0).entered > 1
     }
 
@@ -107,12 +122,12 @@ impl Occupants {
         lock(&self.0).suits(newcomer)
     }
 
-    /// `None` if it has no roots to give, and `Some(None)` if it has yet to be asked.
+    /// `None` if any roots will do, and `Some(None)` if it has yet to be asked.
     #[expect(clippy::option_option, reason = "the three cases are named above")]
     pub(crate) fn roots_of(&self, tenant: u64) -> Option<Option<Json>> {
         let state = lock(&self.0);
         let occupant = state.all.iter().find(|it| it.tenant == tenant)?;
-        (occupant.identity.has_roots == Some(true)).then(|| occupant.roots.clone())
+        Some(if occupant.identity.has_roots? { occupant.roots.clone() } else { Some(no_roots()) })
     }
 
     pub(crate) fn set_roots(&self, tenant: u64, roots: Option<Json>) {
@@ -133,7 +148,7 @@ impl Occupants {
                 | "notifications/elicitation/complete"
                 | "notifications/tasks/status",
                 _,
-            ) if users.clone().count() > 1 => return,
+            ) if state.users > 1 => return,
             Event::Notification(..) => users.collect(),
             _ => return,
         };

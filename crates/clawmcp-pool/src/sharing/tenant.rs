@@ -28,6 +28,8 @@ pub struct Identity {
     pub has_roots: Option<bool>,
     /// Whether the servers that it has used wait for another client when it has gone.
     pub lingers: bool,
+    /// Changes when its directory, or a file that variables come from, does.
+    pub inputs: u64,
 }
 
 /// What counts as one client.
@@ -74,12 +76,13 @@ impl Tenant {
     /// An instance for each server, and what lets go of the other ones of `earlier`.
     pub(crate) fn rent<'s>(
         self: &Arc<Self>,
-        servers: impl Iterator<Item = &'s Arc<Server>>,
+        servers: impl Iterator<Item = &'s Arc<Server>> + Clone,
         options: &Arc<PoolOptions>,
         earlier: &Pool,
     ) -> (Vec<Supervised>, Retire) {
+        let names: Vec<_> = servers.clone().map(|server| server.name()).collect();
         let rent = |server: &Arc<Server>| {
-            self.commons.house(self, server, options, earlier.member(server.name()).ok())
+            self.commons.house(self, server, &names, options, earlier.member(server.name()).ok())
         };
         let rented: Vec<_> = servers.map(rent).collect();
         let (this, kept) = (self.clone(), rented.clone());

@@ -23,8 +23,6 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 const AWAITED_BACK_OFF: Duration = Duration::from_secs(2);
 /// A server that has run this long is not in a crash loop.
 const HEALTHY_UPTIME: Duration = Duration::from_mins(1);
-/// A restart waits this long for a moment without calls.
-const RESTART_WAIT: Duration = Duration::from_secs(10);
 
 /// What is supervised.
 pub(crate) trait Launcher: Send + Sync + 'static {
@@ -32,6 +30,11 @@ pub(crate) trait Launcher: Send + Sync + 'static {
 
     /// Whatever it starts belongs to `scope`, whose tasks end when its processes are gone.
     fn start(&self, scope: &Scope) -> impl Future<Output = Result<Self::Connection, Error>> + Send;
+
+    /// Resolves when no other supervisor's process is in its way.
+    fn make_way(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 
     fn started(&self);
 
@@ -84,6 +87,8 @@ struct Status<C> {
     last_error: Error,
     /// Cancelled when it is retired, and replaced when it is restarted.
     term: CancellationToken,
+    /// How long the end of a term waits for a moment without calls.
+    patience: Option<Duration>,
 }
 
 enum Ending {
@@ -113,6 +118,7 @@ impl<L: Launcher> Supervisor<L> {
             failed_starts: 0,
             last_error: stopped(),
             term: retired.child_token(),
+            patience: None,
         });
         Arc::new(Self { launcher, seat, retired, scope, capacity, status })
     }
@@ -184,9 +190,11 @@ impl<L: Launcher> Supervisor<L> {
         self.status.borrow().term.clone()
     }
 
-    /// Stops it once its requests have ended, and forgives its failures. It can be started again.
-    pub(crate) fn end_term(&self) {
+    /// Stops it once its requests have ended, or else after `patience`, and forgives its failures.
+    /// It can be started again.
+    pub(crate) fn end_term(&self, patience: Option<Duration>) {
         self.status.send_modify(|status| {
+            status.patience = patience;
             std::mem::replace(&mut status.term, self.retired.child_token()).cancel();
             (status.back_off, status.next_start) = (FIRST_BACK_OFF, Instant::now());
             match &status.state {
@@ -250,14 +258,19 @@ impl<L: Launcher> Supervisor<L> {
             return std::future::pending().await;
         }
         let mut changes = self.status.subscribe();
-        let _unused = timeout(RESTART_WAIT, changes.wait_for(|status| status.users == 0)).await;
+        let patience = changes.borrow().patience.unwrap_or(Duration::MAX);
+        let _unused = timeout(patience, changes.wait_for(|status| status.users == 0)).await;
         connection.fail(Error::new(ErrorKind::Closed, "the server was restarted"));
     }
 
     async fn take_place(&self) -> Result<Place, Error> {
         let limit = self.launcher.queue_timeout();
         let gave_up = |reason| Error::new(ErrorKind::Timeout, format!("after {limit:?}, {reason}"));
-        let seat = timeout(limit, self.seat.clone().lock_owned()).await.map_err(|_| {
+        let seating = async {
+            self.launcher.make_way().await;
+            self.seat.clone().lock_owned().await
+        };
+        let seat = timeout(limit, seating).await.map_err(|_| {
             gave_up("the process of its earlier entry still has a call to finish, so it waits")
         })?;
         let room = timeout(limit, self.capacity.room()).await.map_err(|_| {

@@ -33,8 +33,7 @@ impl Stdio {
         inbox: Inbox,
         scope: &Scope,
     ) -> Result<Self, Error> {
-        let (tree, stdin, stdout, stderr) =
-            ProcessTree::spawn(launch, &instance.current_options())?;
+        let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, &instance.launch_options())?;
         let pid = tree.leader;
         let (output, (input, queued)) = (Arc::new(Output::new(instance)), queue::new());
         // If the server is gone, `watch` is about to say why, which a broken pipe would not.

@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use self::ledger::Ledger;
+use crate::control::ANSWER_WAIT;
 use crate::protocol::{Client, Link, Wish};
 use crate::{Error, Offer, Service, lock};
 
@@ -25,6 +26,9 @@ use crate::{Error, Offer, Service, lock};
 const GRACE: Duration = Duration::from_secs(4);
 /// While there is no service, and no request to start one for.
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
+
+const SERVICE_HANGS: &str = "the clawmcp service does not answer. The request may still be carried \
+    out. Ask the user to run `clawmcp service restart`";
 
 struct Relay<'s, W> {
     service: &'s Service,
@@ -95,19 +99,21 @@ impl<W: AsyncWrite + Unpin> Relay<'_, W> {
     async fn run(&mut self, link: Link) -> io::Result<()> {
         let mut next = Some((link, None));
         while let Some((link, unsent)) = next {
-            if self.converse(link, unsent).await? {
-                break;
-            }
-            let news = lock(&self.ledger).lose_service(SERVICE_GONE, true);
+            let Some((reason, may_repeat)) = self.converse(link, unsent).await? else { break };
+            let news = lock(&self.ledger).lose_service(reason, may_repeat);
             write(&mut self.to_agent, news).await?;
             next = self.reconnect().await?;
         }
         Ok(())
     }
 
-    /// Until the service hangs up, or else, with true, until the agent has finished.
-    async fn converse(&mut self, link: Link, unsent: Option<Bytes>) -> io::Result<bool> {
-        let Self { ledger, from_agent, to_agent, .. } = self;
+    /// Until the agent has finished, or else with why the service is lost and whether to try another.
+    async fn converse(
+        &mut self,
+        link: Link,
+        unsent: Option<Bytes>,
+    ) -> io::Result<Option<(&'static str, bool)>> {
+        let Self { service, ledger, from_agent, to_agent, .. } = self;
         let (from_service, to_service) = tokio::io::split(link);
         let mut has_finished = false;
         let answering = async {
@@ -139,14 +145,27 @@ impl<W: AsyncWrite + Unpin> Relay<'_, W> {
                 sleep(GRACE).await;
             }
         };
+        let hanging = async {
+            loop {
+                sleep(ANSWER_WAIT).await;
+                let is_waiting = lock(ledger).is_waiting();
+                if is_waiting
+                    && let Err(Error::Silent) = service.ask(&Wish::Greet { stay: false }).await
+                {
+                    return;
+                }
+            }
+        };
+        let mut loss = Some((SERVICE_GONE, true));
         tokio::select! {
             // A request must not go to a service whose end is already known.
             biased;
             answered = answering => answered?,
             () = asking => {}
+            () = hanging => loss = Some((SERVICE_HANGS, false)),
         }
         self.to_agent.flush().await?;
-        Ok(has_finished)
+        Ok(loss.filter(|_| !has_finished))
     }
 
     /// A new connection with the line that it was made for. `None` if the agent has finished.

@@ -1,5 +1,7 @@
 //! What the service does with one connection.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -152,6 +154,7 @@ impl Server {
             config_file: registry.paths().config_file().to_owned(),
             has_roots,
             lingers: client.lingers,
+            inputs: inputs(&directory(), registry.paths().state_dir()),
         });
         self.clients.send_modify(|all| all.push((client, tenant.clone())));
         Ok(Stay { server: self.clone(), tenant, registry })
@@ -180,6 +183,13 @@ impl Drop for Stay {
         self.tenant.leave();
         self.server.clients.send_modify(|all| all.retain(|it| !Arc::ptr_eq(&it.1, &self.tenant)));
     }
+}
+
+fn inputs(directory: &Path, state_dir: &Path) -> u64 {
+    let written = [directory, state_dir].map(|it| it.join(".env").metadata().ok()?.modified().ok());
+    let mut hasher = DefaultHasher::new();
+    (written, directory.metadata().and_then(|it| it.created()).ok()).hash(&mut hasher);
+    hasher.finish()
 }
 
 /// For work that reads files, which must not hold up other clients' calls.
