@@ -64,7 +64,8 @@ impl Host {
     ) -> Result<(Json, Option<String>), CallError> {
         let own = tool.served().and_then(|tool| tool.own()).map(clawmcp_pool::Tool::definition);
         let arguments = call.params.get("arguments");
-        let view = own.and_then(|own| view_for_hub(&self.0.servers, tool.server(), own, arguments));
+        let servers: Arc<dyn Servers> = Arc::new(door.clone());
+        let view = own.and_then(|own| view_for_hub(&servers, tool.server(), own, arguments));
         let Some(view) = view else { return Ok((door.call(tool, call).await?, None)) };
         let client = format!("client {}", call.caller.client_id().unwrap_or_default());
         let running = Running { host: self.0.clone(), view: self.0.open(view) };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clawmcp_broker::{Broker, Call, CallError, Client, Principal, Surface, Tool, Verdict};
+use clawmcp_broker::{Call, CallError, Client, Principal, Surface, Tool, Verdict};
 use clawmcp_config::schema::{AppTrust, ApprovalMode};
 use clawmcp_pool::rpc::{Json, code};
 use clawmcp_pool::{Caller, List, RpcError, decoded};
@@ -18,9 +18,11 @@ pub trait Servers: Send + Sync {
     fn door(&self, conversation: Option<&str>) -> Outcome<Client>;
 }
 
-impl Servers for Broker {
+/// An App is under the rules of the client whose call has opened it.
+impl Servers for Client {
     fn door(&self, conversation: Option<&str>) -> Outcome<Client> {
-        let policy = self.with_config(|config| {
+        let broker = self.broker();
+        let policy = broker.with_config(|config| {
             if !config.apps_enabled() {
                 return Err(refusal("Apps have been switched off in the config"));
             }
@@ -35,7 +37,11 @@ impl Servers for Broker {
             };
             conversation.map(policy).transpose().map_err(internal)
         })?;
-        Ok(self.client(Principal { surface: Surface::Apps, policy }))
+        Ok(broker.client(Principal {
+            surface: Surface::Apps,
+            policy,
+            client: self.name().cloned(),
+        }))
     }
 }
 

@@ -6,16 +6,22 @@ use std::time::Duration;
 use clawmcp_bridge::Bridge;
 use clawmcp_config::redact::printable;
 use clawmcp_config::{Config, Server};
+use clawmcp_oversight::{Oversight, Rulebook};
+use clawmcp_pool::rpc::Json;
 use clawmcp_pool::{Event, Pool, PoolOptions, Toolbox};
 use clawmcp_registry::internal::Snapshot;
 use clawmcp_registry::{AgentPolicy, Error, Registry};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
 
 use crate::activity::Recorder;
 use crate::changes::{Announcer, Change};
 use crate::subscriptions::Subscriptions;
 use crate::{Client, Listing, Principal, Surface, Tool, lock};
+
+/// For questions to be taken out of the chat.
+const CHAT_FAREWELL: Duration = Duration::from_secs(2);
 
 /// What a [`Broker`] offers to anyone at all.
 #[derive(Default)]
@@ -32,6 +38,8 @@ pub struct Options {
     pub cold_list_wait: Duration,
     /// For `connect`: its one server is visible even if it has no tools.
     pub is_single: bool,
+    /// A Gateway other than the config's, for approvals in the chat.
+    pub gateway: clawmcp_gateway::Overrides,
 }
 
 /// The servers of one config, for any number of clients.
@@ -44,6 +52,7 @@ pub(crate) struct Core {
     pub(crate) events: Arc<Events>,
     pub(crate) bridged: Vec<Tool>,
     pub(crate) subscriptions: Subscriptions,
+    pub(crate) chats: TaskTracker,
     state: Mutex<Option<Arc<State>>>,
     _stops_announcer: DropGuard,
 }
@@ -51,6 +60,7 @@ pub(crate) struct Core {
 /// Takes what the pool reports.
 pub(crate) struct Events {
     pub(crate) recorder: Recorder,
+    pub(crate) oversight: Arc<Oversight>,
     pub(crate) announcer: Announcer,
     has_listed: AtomicBool,
     /// The last problem of each server that went to standard error. `None` if they do not go there.
@@ -62,8 +72,13 @@ pub(crate) struct State {
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) toolbox: Toolbox,
     pub(crate) policy: Option<AgentPolicy>,
-    pub(crate) listings: Mutex<HashMap<Surface, Listing<Arc<[Tool]>>>>,
+    pub(crate) rulebook: Arc<Rulebook>,
+    /// Whether a pin holds a tool back, by its name, with the definition that was judged.
+    pub(crate) held: Mutex<HashMap<String, (Json, bool)>>,
+    pub(crate) listings: Mutex<HashMap<Audience, Listing<Arc<[Tool]>>>>,
 }
+
+type Audience = (Surface, Option<clawmcp_oversight::ClientName>);
 
 impl Broker {
     /// Follows the config, and starts no server. `adjust` adds to each config's pool options.
@@ -80,6 +95,7 @@ impl Broker {
             let pool = observed.observing(adjust(config, pool));
             Ok(if servers.is_empty() { pool } else { pool.only(servers.clone()) })
         };
+        let registry = registry.clone().also_watching(events.oversight.inputs());
         let snapshots =
             registry.follow(adjust, move |server, it| complained.problem(server, it))?;
         for name in &options.servers {
@@ -118,6 +134,7 @@ impl Broker {
             snapshots,
             events,
             subscriptions: Subscriptions::default(),
+            chats: TaskTracker::new(),
             state: Mutex::default(),
             _stops_announcer: stopping.clone().drop_guard(),
         }))
@@ -133,6 +150,11 @@ impl Broker {
         read(&self.0.snapshot().config)
     }
 
+    /// The rules as they are now.
+    pub fn rulebook(&self) -> Arc<Rulebook> {
+        self.0.oversight().current()
+    }
+
     /// Tells the running servers that the answer to `roots/list` has changed.
     pub fn roots_changed(&self) {
         self.0.snapshot().pool.roots_changed();
@@ -142,6 +164,9 @@ impl Broker {
     pub async fn shutdown(&self) {
         self.0.snapshot().pool.shutdown().await;
         self.0.events.recorder.flush();
+        self.0.oversight().flush();
+        self.0.chats.close();
+        let _ = tokio::time::timeout(CHAT_FAREWELL, self.0.chats.wait()).await;
     }
 }
 
@@ -150,12 +175,21 @@ impl Core {
         self.snapshots.borrow().clone()
     }
 
+    pub(crate) fn oversight(&self) -> &Arc<Oversight> {
+        &self.events.oversight
+    }
+
     /// Made again when it is needed after a change.
     pub(crate) fn state(&self) -> Arc<State> {
         let mut state = lock(&self.state);
         let (snapshot, has_listed) =
             (self.snapshot(), self.events.has_listed.swap(false, Ordering::SeqCst));
-        state.take_if(|state| has_listed || !Arc::ptr_eq(&state.snapshot, &snapshot));
+        let rulebook = self.oversight().current();
+        state.take_if(|it| {
+            has_listed
+                || !Arc::ptr_eq(&it.snapshot, &snapshot)
+                || !Arc::ptr_eq(&it.rulebook, &rulebook)
+        });
         let build = || {
             let policy = self.options.agent.as_ref().map(|agent| {
                 AgentPolicy::new(&snapshot.config, agent)
@@ -165,6 +199,8 @@ impl Core {
                 toolbox: snapshot.pool.known_toolbox(),
                 snapshot,
                 policy,
+                rulebook,
+                held: Mutex::default(),
                 listings: Mutex::default(),
             })
         };
@@ -177,6 +213,7 @@ impl Events {
         let (recorder, announcer) = (Recorder::open(paths), Announcer::default());
         Arc::new(Self {
             recorder,
+            oversight: Oversight::of(paths),
             announcer,
             has_listed: false.into(),
             warned: warns.then(Mutex::default),
@@ -191,6 +228,7 @@ impl Events {
                 this.problem(server, &error.to_string())
             }
             Event::Started => this.recorder.note(server, "started"),
+            Event::Revised(before, after) => this.oversight.note_changes(server, before, after),
             Event::Listed => {
                 this.has_listed.store(true, Ordering::SeqCst);
                 this.announcer.look_again();
@@ -203,7 +241,7 @@ impl Events {
         })
     }
 
-    fn problem(&self, server: &str, problem: &str) {
+    pub(crate) fn problem(&self, server: &str, problem: &str) {
         self.recorder.note(server, problem);
         let before =
             self.warned.as_ref().map(|all| lock(all).insert(server.into(), problem.into()));

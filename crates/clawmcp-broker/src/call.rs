@@ -1,13 +1,14 @@
-//! A call's way through the door: it is resolved, decided, sent and recorded.
+//! A call's way through the door: it is resolved, decided, approved, sent and recorded.
 
 use std::sync::Arc;
-use std::time::Instant;
 
+use clawmcp_oversight::{Cause, Subject};
 use clawmcp_pool::rpc::{Json, Object};
 use clawmcp_pool::{Caller, Error};
 
-use crate::activity::{Outcome, Recorder};
-use crate::decide::decide;
+use crate::asking::{Approver, Question};
+use crate::decide::{Decided, generated_name, refusal};
+use crate::recording::Recording;
 use crate::{Client, Tool, Verdict};
 
 /// What goes with a tool call.
@@ -16,8 +17,10 @@ pub struct Call<'c> {
     pub params: Object,
     /// Hears progress and answers the server's questions.
     pub caller: Arc<dyn Caller>,
-    /// Whether the user was shown this call and said yes.
+    /// Whether an App's page has shown the user this call, and they said yes.
     pub is_approved: bool,
+    /// Asks the person who is making this call, if a rule wants it approved.
+    pub approver: Option<&'c dyn Approver>,
     /// Gives the "Open app" link for a message that the bridge sends.
     pub app_link: Option<&'c (dyn Fn() -> Option<String> + Sync)>,
 }
@@ -31,6 +34,9 @@ pub enum CallError {
     /// The verdict is [`Verdict::Ask`].
     #[error("this call needs the user's approval")]
     NotApproved,
+    /// A rule, a pin or a person has said no. The text tells a model why.
+    #[error("{0}")]
+    Refused(String),
     /// The server failed, or answered with an error.
     #[error("{error}")]
     Server {
@@ -44,7 +50,7 @@ pub enum CallError {
 impl Call<'_> {
     /// One that nobody has approved.
     pub fn new(params: Object, caller: Arc<dyn Caller>) -> Self {
-        Self { params, caller, is_approved: false, app_link: None }
+        Self { params, caller, is_approved: false, approver: None, app_link: None }
     }
 }
 
@@ -56,58 +62,149 @@ impl CallError {
 
     /// The server's own error.
     pub fn rpc(&self) -> Option<&clawmcp_pool::RpcError> {
-        match self {
-            Self::Server { error, .. } => error.rpc(),
-            Self::NotOffered | Self::NotApproved => None,
-        }
+        if let Self::Server { error, .. } = self { error.rpc() } else { None }
     }
 }
 
 impl Client {
-    /// Decides by the config as it is now, not as it was when `tool` was listed or the user was
-    /// asked. Dropping the future cancels the call.
+    /// Decides by the config and the rules as they are now, not as they were when `tool` was listed
+    /// or the user was asked. Dropping the future cancels the call.
     pub async fn call(&self, tool: &Tool, call: Call<'_>) -> Result<Json, CallError> {
-        let mut record = Record {
-            recorder: &self.core.events.recorder,
-            tool,
-            began: Instant::now(),
-            outcome: Outcome::Cancelled,
-        };
+        let names = (tool.server(), tool.original_name());
+        let mut recording = Recording::begin(self, names, call.params.get("arguments"));
         let outcome = loop {
-            match self.send(tool, &call).await {
+            match self.pass(tool, &call, &mut recording).await {
                 Err(CallError::Server { error, .. }) if error.is_superseded() => {}
                 outcome => break outcome,
             }
         };
-        record.outcome = match &outcome {
-            Ok(result) if result.get("isError").is_some_and(|it| it.is_true()) => {
-                Outcome::ToolError
-            }
-            Ok(_) => Outcome::Ok,
-            Err(_) => Outcome::Failed,
-        };
+        recording.end(&outcome);
         outcome
     }
 
-    async fn send(&self, tool: &Tool, call: &Call<'_>) -> Result<Json, CallError> {
-        let (tool, verdict) = self.decide_again(tool).ok_or(CallError::NotOffered)?;
-        match (verdict, &tool, &self.core.options.bridge) {
-            (Verdict::Ask, ..) if !call.is_approved => Err(CallError::NotApproved),
-            (Verdict::Deny, ..) | (_, Tool::Bridged { .. }, None) => Err(CallError::NotOffered),
-            (_, Tool::Served(served), _) => {
+    async fn pass(
+        &self,
+        tool: &Tool,
+        call: &Call<'_>,
+        recording: &mut Recording<'_>,
+    ) -> Result<Json, CallError> {
+        let tool = loop {
+            let (current, decided) = self.decide_as_running(tool).await?;
+            let question = || Question {
+                arguments: call.params.get("arguments"),
+                caller: &call.caller,
+                approver: call.approver,
+                decide: Box::new(|| self.decide_again(tool).ok().map(|(_, decided)| decided)),
+            };
+            match decided.verdict {
+                Verdict::Ask if !call.is_approved => return Err(CallError::NotApproved),
+                _ if self.admits(&decided, recording)? => break current,
+                _ => Box::pin(self.ask(question(), &decided, recording)).await?,
+            }
+        };
+        match (&tool, &self.core.options.bridge) {
+            (Tool::Served(served), _) => {
                 (served.send(call.params.clone(), Some(call.caller.clone())).await)
                     .map_err(CallError::of(tool.server()))
             }
-            (_, Tool::Bridged { name, .. }, Some(bridge)) => {
+            (Tool::Bridged { name, .. }, Some(bridge)) => {
                 let arguments = call.params.get("arguments").and_then(|it| it.parse().ok());
                 let link = || call.app_link?();
                 let calling = bridge.call_tool_with_app(name, arguments.unwrap_or_default(), link);
                 Ok(Json::of(&Box::pin(calling).await))
             }
+            (Tool::Bridged { .. }, None) => Err(CallError::NotOffered),
         }
     }
 
-    fn decide_again(&self, tool: &Tool) -> Option<(Tool, Verdict)> {
+    /// Sends any request but `tools/call`, which is refused here. To read a resource or get a prompt
+    /// is ruled like a call of the tool that is generated for it.
+    pub async fn request(
+        &self,
+        server: &str,
+        method: &str,
+        params: Object,
+        caller: Arc<dyn Caller>,
+    ) -> Result<Json, CallError> {
+        if method == "tools/call" {
+            return Err(CallError::NotOffered);
+        }
+        let sending = self.with_member(server, |member| {
+            let (params, caller) = (params.clone(), caller.clone());
+            async move { member.request(method, params, Some(caller)).await }
+        });
+        let decide = || self.decide_request(server, method, params.text("uri").as_deref());
+        if decide().verdict == Verdict::Allow {
+            return sending.await.map_err(CallError::of(server));
+        }
+        let (names, arguments) = ((server, generated_name(method)), params.to_json());
+        let mut recording = Recording::begin(self, names, Some(&arguments));
+        let passing = async {
+            while let decided = decide()
+                && !self.admits(&decided, &mut recording)?
+            {
+                let (arguments, decide) = (Some(&arguments), Box::new(|| Some(decide())));
+                let question = Question { arguments, caller: &caller, approver: None, decide };
+                Box::pin(self.ask(question, &decided, &mut recording)).await?;
+            }
+            sending.await.map_err(CallError::of(server))
+        };
+        let outcome = passing.await;
+        recording.end(&outcome);
+        outcome
+    }
+
+    /// What becomes of a request that is no tool call.
+    pub(crate) fn decide_request(&self, server: &str, method: &str, uri: Option<&str>) -> Decided {
+        let (tool, hints) =
+            (generated_name(method), Json::object([("readOnlyHint", &Json::of(&true))]));
+        let annotations = Some(&hints).filter(|_| tool != method);
+        let subject = Subject { server, tool, annotations, is_held: false };
+        let ruling =
+            self.core.oversight().current().judge(self.principal.client.as_ref(), &subject);
+        // These only serve a call that has been decided already.
+        let is_auxiliary = method.starts_with("tasks/")
+            || (method == "resources/read" && uri.is_some_and(|uri| uri.starts_with("ui://")));
+        let decided = Decided::from(ruling);
+        match (decided.verdict, &decided.cause) {
+            (_, Some(Cause::Removed | Cause::Broken(_))) => decided,
+            (Verdict::Deny, _) if !is_auxiliary => decided,
+            (Verdict::Await, _) if !is_auxiliary && method != "completion/complete" => decided,
+            _ => Decided { verdict: Verdict::Allow, cause: None },
+        }
+    }
+
+    /// False if a person has yet to be asked.
+    fn admits(&self, decided: &Decided, recording: &mut Recording) -> Result<bool, CallError> {
+        recording.note(decided);
+        match (decided.verdict, &decided.cause) {
+            (Verdict::Deny, Some(cause)) => Err(refusal(&self.principal, recording.names, cause)),
+            (Verdict::Deny, None) => Err(CallError::NotOffered),
+            (Verdict::Await, _) => Ok(recording.is_approved()),
+            (Verdict::Allow | Verdict::Ask, _) => Ok(true),
+        }
+    }
+
+    /// Pins and annotations are judged by what the running server lists, and not by the cache.
+    async fn decide_as_running(&self, tool: &Tool) -> Result<(Tool, Decided), CallError> {
+        let (current, decided) = self.decide_again(tool)?;
+        let is_settled = decided.verdict == Verdict::Deny
+            && !matches!(
+                &decided.cause,
+                Some(Cause::Pin | Cause::Rule(_, clawmcp_oversight::Rule { only: Some(_), .. }))
+            );
+        let matters = self.core.oversight().current().reads_definitions(tool.server());
+        match current.served().filter(|_| matters && !is_settled) {
+            Some(served) => {
+                let member = served.member();
+                Box::pin(member.confirm_tools()).await.map_err(CallError::of(member.name()))?;
+                self.decide_again(tool)
+            }
+            None => Ok((current, decided)),
+        }
+    }
+
+    fn decide_again(&self, tool: &Tool) -> Result<(Tool, Decided), CallError> {
         let state = self.core.state();
         let current = match tool.served() {
             None => tool.clone(),
@@ -117,28 +214,14 @@ impl Client {
                         == (before.server(), before.original_name(), before.own().is_some())
                 };
                 let named = state.toolbox.tool(before.name()).filter(|now| is_same(now)).cloned();
-                Tool::Served(named.or_else(|| {
+                let found = named.or_else(|| {
                     let member = state.snapshot.pool.member(before.server()).ok()?;
                     member.own_tools(&member.known_catalog().ok()?).into_iter().find(is_same)
-                })?)
+                });
+                Tool::Served(found.ok_or(CallError::NotOffered)?)
             }
         };
-        let verdict = decide(&self.principal, &current, state.policy.as_ref());
-        Some((current, verdict))
-    }
-}
-
-/// Written when it is dropped, so that a cancelled call is recorded too.
-struct Record<'r> {
-    recorder: &'r Recorder,
-    tool: &'r Tool,
-    began: Instant,
-    outcome: Outcome,
-}
-
-impl Drop for Record<'_> {
-    fn drop(&mut self) {
-        let Self { recorder, tool, began, outcome } = *self;
-        recorder.call(tool.server(), tool.original_name(), began.elapsed(), outcome);
+        let decided = state.decide(&self.principal, &current);
+        Ok((current, decided))
     }
 }

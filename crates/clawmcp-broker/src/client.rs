@@ -4,13 +4,12 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use clawmcp_pool::rpc::{Json, Object};
-use clawmcp_pool::{Caller, Error, Item, List, Member, OfferedTool};
+use clawmcp_oversight::ClientName;
+use clawmcp_pool::{Error, Item, List, Member, OfferedTool};
 use futures::future::join_all;
 
 use crate::broker::{Core, State};
-use crate::decide::decide;
-use crate::{CallError, Principal, Surface, Tool, Verdict, lock};
+use crate::{Broker, CallError, Principal, Surface, Tool, Verdict, lock};
 
 /// The broker as one principal sees it.
 #[derive(Clone)]
@@ -56,11 +55,40 @@ impl Client {
 
     /// What would become of a call of this tool now.
     pub fn verdict(&self, tool: &Tool) -> Verdict {
-        decide(&self.principal, tool, self.core.state().policy.as_ref())
+        self.core.state().decide(&self.principal, tool).verdict
     }
 
     pub(crate) fn offers(&self, state: &State, tool: &Tool) -> bool {
-        decide(&self.principal, tool, state.policy.as_ref()) != Verdict::Deny
+        state.decide(&self.principal, tool).verdict != Verdict::Deny
+    }
+
+    /// A tool that a rule or a pin denies can still be named, so that its call is refused with the
+    /// reason, and recorded.
+    fn knows(&self, state: &State, tool: &Tool) -> bool {
+        let decided = state.decide(&self.principal, tool);
+        decided.verdict != Verdict::Deny || decided.cause.is_some()
+    }
+
+    /// The name that rules know it by.
+    pub fn name(&self) -> Option<&ClientName> {
+        self.principal.client.as_ref()
+    }
+
+    /// The broker that it is a door to.
+    pub fn broker(&self) -> Broker {
+        Broker(self.core.clone())
+    }
+
+    /// A server's instructions, or the pinned ones if those have changed.
+    pub fn instructions(&self, member: &Member) -> Option<String> {
+        let (greeting, rulebook) = (member.greeting()?, self.core.oversight().current());
+        let own = greeting["instructions"].as_str().filter(|_| rulebook.problem().is_none());
+        rulebook.pin(member.name()).map_or(own, |pin| pin.instructions(own)).map(str::to_owned)
+    }
+
+    /// Whether the rules let it make such a request of this server, if need be after asking.
+    pub fn may_request(&self, server: &str, method: &str) -> bool {
+        self.decide_request(server, method, None).verdict != Verdict::Deny
     }
 
     /// The tools of every server that answers in time. Those that answer later are announced.
@@ -106,13 +134,14 @@ impl Client {
             return self.tools_in(&state);
         }
         lock(&state.listings)
-            .entry(self.principal.surface)
+            .entry((self.principal.surface, self.principal.client.clone()))
             .or_insert_with(|| self.tools_in(&state))
             .clone()
     }
 
     fn tools_in(&self, state: &State) -> Listing<Arc<[Tool]>> {
         let mut hasher = DefaultHasher::new();
+        state.rulebook.revision().hash(&mut hasher);
         let listed = state.toolbox.tools().filter(|tool| tool.is_worth_listing());
         let mut items: Vec<_> =
             listed.cloned().map(Tool::Served).chain(self.core.bridged.iter().cloned()).collect();
@@ -131,12 +160,16 @@ impl Client {
     /// What is known now of one of the other lists.
     pub fn known_list(&self, list: List) -> Listing<Vec<Share>> {
         let (state, mut hasher) = (self.core.state(), DefaultHasher::new());
+        state.rulebook.revision().hash(&mut hasher);
         let visible = self.visible_servers();
         let mut items = Vec::new();
         for member in state.snapshot.pool.members() {
             let is_visible = visible.contains(member.name());
             if is_visible || state.toolbox.catalog(member.name()).is_none() {
-                let listed = member.known_items(list).filter(|_| is_visible);
+                let mut listed = member.known_items(list).filter(|_| is_visible);
+                if !self.may_request(member.name(), list.method()) {
+                    listed = Some(Arc::default());
+                }
                 for item in listed.iter().flat_map(|listed| listed.iter()) {
                     (member.prefix(), &item.json).hash(&mut hasher);
                 }
@@ -192,7 +225,7 @@ impl Client {
                     .catalog(tool.server())
                     .is_some_and(|catalog| catalog.tools().any(has_app))
         });
-        candidates.cloned().map(Tool::Served).filter(|tool| self.offers(&state, tool)).collect()
+        candidates.cloned().map(Tool::Served).filter(|tool| self.knows(&state, tool)).collect()
     }
 
     /// Waits as briefly for one server's list as [`Self::list`] does for all.
@@ -225,7 +258,7 @@ impl Client {
             let served = state.toolbox.tool(name).cloned().map(Tool::Served);
             let tool = served
                 .or_else(|| self.core.bridged.iter().find(|it| it.name() == name).cloned())?;
-            Some(self.offers(&state, &tool).then_some(tool).ok_or(CallError::NotOffered))
+            Some(self.knows(&state, &tool).then_some(tool).ok_or(CallError::NotOffered))
         };
         if let Some(known) = known() {
             return known;
@@ -245,11 +278,12 @@ impl Client {
             .tools()
             .filter(|it| it.server() == server && it.own().is_some_and(|own| own.name() == name));
         if let Some(tool) = known.next().cloned().map(Tool::Served) {
-            return self.offers(&state, &tool).then_some(tool).ok_or(CallError::NotOffered);
+            return self.knows(&state, &tool).then_some(tool).ok_or(CallError::NotOffered);
         }
         let find = async || {
-            let tools = self.own_tools(server).await.map_err(CallError::of(server))?;
-            Ok(tools.into_iter().find(|tool| tool.original_name() == name))
+            let tools = self.all_own_tools(server).await.map_err(CallError::of(server))?;
+            let named = tools.into_iter().find(|tool| tool.original_name() == name);
+            Ok(named.filter(|tool| self.knows(&self.core.state(), tool)))
         };
         if let Some(tool) = find().await? {
             return Ok(tool);
@@ -269,34 +303,20 @@ impl Client {
 
     /// One server's own tools, which are awaited if need be.
     pub async fn own_tools(&self, server: &str) -> Result<Vec<Tool>, Error> {
+        let (tools, state) = (self.all_own_tools(server).await?, self.core.state());
+        Ok(tools.into_iter().filter(|tool| self.offers(&state, tool)).collect())
+    }
+
+    async fn all_own_tools(&self, server: &str) -> Result<Vec<Tool>, Error> {
         let listing = |member: Member| async move {
             let catalog = member.catalog().await?;
             Ok(member.own_tools(&catalog))
         };
-        let (tools, state) = (self.with_member(server, listing).await?, self.core.state());
-        Ok(tools.into_iter().map(Tool::Served).filter(|tool| self.offers(&state, tool)).collect())
-    }
-
-    /// Sends any request but `tools/call`, which is refused here.
-    pub async fn request(
-        &self,
-        server: &str,
-        method: &str,
-        params: Object,
-        caller: Arc<dyn Caller>,
-    ) -> Result<Json, CallError> {
-        if method == "tools/call" {
-            return Err(CallError::NotOffered);
-        }
-        let sending = self.with_member(server, |member| {
-            let (params, caller) = (params.clone(), caller.clone());
-            async move { member.request(method, params, Some(caller)).await }
-        });
-        sending.await.map_err(CallError::of(server))
+        Ok(self.with_member(server, listing).await?.into_iter().map(Tool::Served).collect())
     }
 
     /// Goes on to the successor of an entry that is edited before anything was sent to it.
-    async fn with_member<T, F: Future<Output = Result<T, Error>>>(
+    pub(crate) async fn with_member<T, F: Future<Output = Result<T, Error>>>(
         &self,
         server: &str,
         work: impl Fn(Member) -> F,

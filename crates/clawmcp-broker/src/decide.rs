@@ -1,10 +1,13 @@
 //! Who may call what. Lists are filtered by the same function that guards calls.
 
+use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::ApprovalMode;
+use clawmcp_oversight::{Action, Cause, ClientName, Ruling, Subject};
 use clawmcp_registry::AgentPolicy;
 use serde_json::Value;
 
-use crate::Tool;
+use crate::broker::State;
+use crate::{CallError, Tool, lock};
 
 /// An agent that could answer approvals could approve its own commands.
 const WITHHELD: &str = "permissions_respond";
@@ -16,6 +19,8 @@ pub struct Principal {
     pub surface: Surface,
     /// The policy of the agent in whose conversation it is made.
     pub policy: Option<AgentPolicy>,
+    /// The name that rules and the history know it by.
+    pub client: Option<ClientName>,
 }
 
 /// Where a call comes from.
@@ -40,20 +45,127 @@ pub enum Surface {
 pub enum Verdict {
     /// It is sent.
     Allow,
-    /// It is sent once the user has approved it.
+    /// It is sent if the App's page has asked the user.
     Ask,
+    /// It waits for a person's answer, from any place.
+    Await,
     /// It is neither listed nor sent.
     Deny,
 }
 
 impl From<Surface> for Principal {
     fn from(surface: Surface) -> Self {
-        Self { surface, policy: None }
+        Self { surface, policy: None, client: None }
     }
 }
 
+/// A verdict, and what it comes from unless that is the surface or OpenClaw's policy.
+pub(crate) struct Decided {
+    pub(crate) verdict: Verdict,
+    pub(crate) cause: Option<Cause>,
+}
+
+impl Principal {
+    /// Its name, or else where it calls from.
+    pub(crate) fn label(&self) -> &str {
+        let surface = match self.surface {
+            Surface::Hub | Surface::HubWithApps => "(hub)",
+            Surface::Connect => "(connect)",
+            Surface::Shell => "(shell)",
+            Surface::Apps => "(app)",
+            Surface::Console => "(console)",
+        };
+        self.client.as_ref().map_or(surface, ClientName::as_str)
+    }
+}
+
+impl Verdict {
+    pub(crate) fn action(self) -> Action {
+        match self {
+            Self::Allow | Self::Ask => Action::Allow,
+            Self::Await => Action::Ask,
+            Self::Deny => Action::Deny,
+        }
+    }
+}
+
+impl From<Ruling> for Decided {
+    fn from(Ruling { action, cause }: Ruling) -> Self {
+        let verdict = match action {
+            Action::Allow => Verdict::Allow,
+            Action::Ask => Verdict::Await,
+            Action::Deny => Verdict::Deny,
+        };
+        Self { verdict, cause: Some(cause) }
+    }
+}
+
+impl State {
+    /// The one decision, for lists and for calls.
+    pub(crate) fn decide(&self, who: &Principal, tool: &Tool) -> Decided {
+        let verdict = by_surface(who, tool, self.policy.as_ref());
+        if verdict == Verdict::Deny || self.rulebook.revision() == 0 {
+            return Decided { verdict, cause: None };
+        }
+        let (server, name) = (tool.server(), tool.original_name());
+        let definition = self.rulebook.reads_definitions(server).then(|| tool.json(name));
+        let annotations = definition.and_then(|definition| definition.get("annotations"));
+        let subject = Subject {
+            server,
+            tool: name,
+            annotations: annotations.as_ref(),
+            is_held: self.holds(tool),
+        };
+        match Decided::from(self.rulebook.judge(who.client.as_ref(), &subject)) {
+            Decided { verdict: Verdict::Allow, cause } => Decided { verdict, cause },
+            stricter => stricter,
+        }
+    }
+
+    fn holds(&self, tool: &Tool) -> bool {
+        let own = tool.served().and_then(|served| served.own());
+        let Some((pin, own)) = self.rulebook.pin(tool.server()).zip(own) else { return false };
+        let mut held = lock(&self.held);
+        match held.get(tool.name()).filter(|(judged, _)| judged == own.json()) {
+            Some((_, is_held)) => *is_held,
+            None => {
+                let is_held = pin.holds_back(own);
+                held.insert(tool.name().to_owned(), (own.json().clone(), is_held));
+                is_held
+            }
+        }
+    }
+}
+
+/// The generated tool that does what a request does, or else the request's own name.
+pub(crate) fn generated_name(method: &str) -> &str {
+    match method {
+        "resources/read" | "resources/subscribe" => "resources_read",
+        "resources/list" | "resources/templates/list" => "resources_list",
+        "prompts/get" => "prompts_get",
+        "prompts/list" | "completion/complete" => "prompts_list",
+        other => other,
+    }
+}
+
+/// For a model, with what its user can do.
+pub(crate) fn refusal(who: &Principal, (server, tool): (&str, &str), cause: &Cause) -> CallError {
+    let word = shell_word(server);
+    CallError::Refused(match cause {
+        Cause::Pin => format!(
+            "{server}/{tool} is held back, because it is new or has changed since the user pinned \
+             the server. Ask them to review it with `clawmcp pin {word} --diff`."
+        ),
+        Cause::Removed => format!("The user has removed the client `{}`.", who.label()),
+        Cause::Broken(problem) => {
+            format!("Every tool is denied until the user mends a file of clawmcp's: {problem}")
+        }
+        _ => format!("The user does not allow {server}/{tool}: it is denied by {cause}."),
+    })
+}
+
 /// `policy` is the one that holds for everybody.
-pub(crate) fn decide(who: &Principal, tool: &Tool, policy: Option<&AgentPolicy>) -> Verdict {
+fn by_surface(who: &Principal, tool: &Tool, policy: Option<&AgentPolicy>) -> Verdict {
     if policy.into_iter().chain(&who.policy).any(|policy| !policy.allows(tool.name())) {
         return Verdict::Deny;
     }

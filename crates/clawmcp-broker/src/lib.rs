@@ -6,14 +6,17 @@
 //! by one function, and each call is recorded.
 
 pub mod activity;
+mod asking;
 mod broker;
 mod call;
 mod changes;
 mod client;
 mod decide;
+mod recording;
 mod subscriptions;
 mod tool;
 
+pub use asking::Approver;
 pub use broker::{Broker, Options};
 pub use call::{Call, CallError};
 pub use changes::{Change, Changes};

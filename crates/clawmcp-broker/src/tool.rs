@@ -53,6 +53,11 @@ impl Tool {
         }
     }
 
+    /// Whether its definition has a `_meta`, as that of a tool with an App does.
+    pub fn has_meta(&self) -> bool {
+        self.served().and_then(|tool| tool.own()?.json().get("_meta")).is_some()
+    }
+
     /// Its entry for `tools/list`, under [`Self::name`] or [`Self::original_name`].
     pub fn json(&self, name: &str) -> Json {
         match self {

@@ -4,11 +4,15 @@
 //! device that asked. A paired device that watches a session needs no more than the approvals scope.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{Connection, Error, frame};
+
+/// Marks the approvals that we raise.
+const PLUGIN_ID: &str = "clawmcp";
 
 /// What wants approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -76,6 +80,11 @@ impl Approval {
     /// Whether it still waits for a decision.
     pub fn is_pending(&self) -> bool {
         self.status == "pending"
+    }
+
+    /// Whether clawmcp has raised it, for a tool call that only a person may allow.
+    pub fn is_ours(&self) -> bool {
+        self.request.get("pluginId").is_some_and(|id| id == PLUGIN_ID)
     }
 
     pub(crate) fn from_admin_event(name: &str, payload: &Value) -> Option<Self> {
@@ -166,6 +175,43 @@ impl Connection {
             open.extend(records.iter().filter_map(|record| Approval::from_record(kind, record)));
         }
         Ok(open)
+    }
+
+    /// Has the Gateway ask its approvers whether to allow something once. Returns the approval's id.
+    pub async fn raise_approval(
+        &self,
+        title: &str,
+        description: &str,
+        wait: Duration,
+    ) -> Result<String, Error> {
+        let method = "plugin.approval.request";
+        let params = json!({
+            "pluginId": PLUGIN_ID,
+            "title": title,
+            "description": description,
+            "allowedDecisions": [Decision::AllowOnce, Decision::Deny],
+            "timeoutMs": wait.clamp(Duration::from_secs(1), Duration::from_mins(10)).as_millis(),
+            "twoPhase": true,
+        });
+        let answer = self.request(method, params).await?;
+        let id = frame::text(&answer["id"]).filter(|_| answer["status"] == "accepted");
+        id.map(str::to_owned).ok_or_else(|| Error::Malformed {
+            method: method.to_owned(),
+            reason: "no chat or other surface of the Gateway takes approvals".to_owned(),
+        })
+    }
+
+    /// A person's decision on an approval that we have raised. `None` if it has lapsed.
+    pub async fn await_decision(&self, id: &str) -> Result<Option<Decision>, Error> {
+        let answer = self.request("plugin.approval.waitDecision", json!({"id": id})).await?;
+        let is_lapsed = frame::text(&answer["terminalReason"]).is_some_and(|it| it != "user");
+        Ok(Decision::deserialize(&answer["decision"]).ok().filter(|_| !is_lapsed))
+    }
+
+    /// Ends an approval that we have raised, and that was decided elsewhere.
+    pub async fn settle_approval(&self, id: &str, decision: Decision) -> Result<(), Error> {
+        let params = json!({"id": id, "decision": decision});
+        self.request("plugin.approval.resolve", params).await.map(drop)
     }
 
     /// One approval, open or settled.

@@ -31,8 +31,8 @@ pub(crate) async fn greeting(hub: &HubState, server: &str, is_discovery: bool) -
         return Err(RpcError::new(code::METHOD_NOT_FOUND, "send `initialize`"));
     }
     let mut result = Object::from([("capabilities", Json::of(&capabilities))]);
-    if let Some(instructions) = greeting["instructions"].as_str() {
-        result.insert("instructions", Json::of(instructions));
+    if let Some(instructions) = hub.door.instructions(&member) {
+        result.insert("instructions", Json::of(&instructions));
     }
     Ok(result)
 }

@@ -94,7 +94,7 @@ async fn instructions(hub: &HubState) -> String {
     let visible = hub.door.visible_servers();
     members.retain(|member| visible.contains(member.name()) || member.known_catalog().is_err());
     let own = members.iter().filter_map(|member| {
-        let text = member.greeting()?["instructions"].as_str()?.trim().to_owned();
+        let text = hub.door.instructions(member)?.trim().to_owned();
         (!text.is_empty()).then(|| (member.prefix(), text))
     });
     joined(&own.collect::<Vec<_>>(), hub.instructions_bytes)

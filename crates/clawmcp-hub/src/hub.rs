@@ -3,10 +3,11 @@ use std::time::Duration;
 
 use clawmcp_apps::Host;
 use clawmcp_bridge::Bridge;
-use clawmcp_broker::{Broker, Client, Surface};
-use clawmcp_config::{Config, SavedServer, Token};
+use clawmcp_broker::{Broker, Client, Principal, Surface};
+use clawmcp_config::{Config, Token};
+use clawmcp_oversight::ClientName;
+use clawmcp_pool::PoolOptions;
 use clawmcp_pool::sharing::{Dialer, Tenant};
-use clawmcp_pool::{List, Pool, PoolOptions};
 use clawmcp_registry::Registry;
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -23,7 +24,6 @@ use crate::{Habits, Stage};
 
 const MAX_REQUESTS: usize = 4096;
 const LIST_WAIT_VARIABLE: &str = "CLAWMCP_LIST_WAIT_MS";
-const FILL_WAIT: Duration = Duration::from_secs(10);
 
 /// What a [`Hub`] offers.
 #[derive(Default)]
@@ -47,6 +47,10 @@ pub struct Options {
     pub dialer: Option<Arc<dyn Dialer>>,
     /// The id of the last question that an earlier hub has put to the same client.
     pub last_question: u64,
+    /// The name that rules and the history know its client by.
+    pub client: Option<ClientName>,
+    /// A Gateway other than the config's, for approvals in the chat.
+    pub gateway: clawmcp_gateway::Overrides,
 }
 
 /// Why a hub could not start.
@@ -84,8 +88,10 @@ pub(crate) struct HubState {
     pub(crate) started_by: Instant,
     pub(crate) finder: Finder,
     pub(crate) last_question: u64,
-    pub(crate) stage: OnceLock<Arc<dyn Stage>>,
-    pub(crate) launcher: OnceLock<Arc<dyn crate::Launcher>>,
+    /// Its servers have other clients too.
+    pub(crate) is_shared: bool,
+    pub(crate) stage: Arc<OnceLock<Arc<dyn Stage>>>,
+    pub(crate) launcher: Arc<OnceLock<Arc<dyn crate::Launcher>>>,
     pub(crate) requests: Arc<Semaphore>,
     pub(crate) instance: String,
     pub(crate) stopping: CancellationToken,
@@ -95,9 +101,10 @@ impl Hub {
     /// Reads the config and starts no server. Needs a Tokio runtime.
     pub fn start(registry: &Registry, options: Options) -> Result<Self, Error> {
         let Options { mut servers, agent, search, bridge, single, mut habits, .. } = options;
-        let Options { tenant, dialer, last_question, .. } = options;
+        let Options { tenant, dialer, last_question, client: name, gateway, .. } = options;
+        let is_shared = tenant.is_some();
         servers.extend(single.clone());
-        let ancestors = ancestors(registry, single.as_deref(), tenant.is_some())?;
+        let ancestors = ancestors(registry, single.as_deref(), is_shared)?;
         let instance = Token::random_hex().expose().to_owned();
         if let Some(text) = registry.environment().var(LIST_WAIT_VARIABLE) {
             let milliseconds: u32 = text.trim().parse().map_err(|_| Error::ListWait)?;
@@ -133,10 +140,13 @@ impl Hub {
             list_wait,
             cold_list_wait,
             is_single,
+            gateway,
         };
         let broker = Broker::start(registry, offer, adjust)?;
+        let surface = if is_single { Surface::Connect } else { Surface::Hub };
         Ok(Self(Arc::new(HubState {
-            door: broker.client(if is_single { Surface::Connect } else { Surface::Hub }.into()),
+            door: broker.client(Principal { client: name, ..surface.into() }),
+            is_shared,
             broker,
             sole_client,
             directory: Directory::default(),
@@ -148,8 +158,8 @@ impl Hub {
             started_by: Instant::now() + list_wait / 2,
             finder: Finder::default(),
             last_question,
-            stage: OnceLock::new(),
-            launcher: OnceLock::new(),
+            stage: Arc::default(),
+            launcher: Arc::default(),
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
             instance,
             stopping: CancellationToken::new(),
@@ -161,9 +171,14 @@ impl Hub {
         &self.0.broker
     }
 
+    /// The broker as its client sees it.
+    pub fn door(&self) -> &Client {
+        &self.0.door
+    }
+
     /// The host of this hub's Apps. From now on, a call of a tool that has an App opens a view.
     pub fn host_apps(&self, options: clawmcp_apps::Options) -> Host {
-        let host = Host::new(Arc::new(self.0.broker.clone()), options);
+        let host = Host::new(Arc::new(self.0.door.clone()), options);
         self.set_stage(Arc::new(host.clone()));
         host
     }
@@ -178,15 +193,24 @@ impl Hub {
     }
 }
 
-/// Has the servers' lists ready for a hub's first client. Returns those that gave no tools.
-pub async fn fill_cache(config: &Config) -> Vec<String> {
-    let options =
-        declare_all(config, clawmcp_registry::pool_options(config), &Value::Null).short_lived();
-    let servers = config.servers().iter().filter_map(SavedServer::server).cloned();
-    let pool = Pool::new(servers, clawmcp_registry::internal::filling(config, options));
-    let lists =
-        pool.members().flat_map(|member| List::ALL.map(|list| member.watch(list, FILL_WAIT)));
-    futures::future::join_all(lists).await;
-    pool.shutdown().await;
-    pool.members().filter(|it| it.known_catalog().is_err()).map(|it| it.name().to_owned()).collect()
+impl HubState {
+    /// The same servers, for another client and with nothing of this one's.
+    pub(crate) fn for_client(&self, name: ClientName) -> Arc<Self> {
+        Arc::new(Self {
+            door: self.broker.client(Principal { client: Some(name), ..Surface::Hub.into() }),
+            directory: Directory::default(),
+            parking: Arc::default(),
+            tasks: Tasks::default(),
+            finder: Finder::default(),
+            stopping: self.stopping.child_token(),
+            broker: self.broker.clone(),
+            sole_client: self.sole_client.clone(),
+            single: self.single.clone(),
+            stage: self.stage.clone(),
+            launcher: self.launcher.clone(),
+            requests: self.requests.clone(),
+            instance: self.instance.clone(),
+            ..*self
+        })
+    }
 }

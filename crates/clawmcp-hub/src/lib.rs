@@ -12,6 +12,7 @@ mod habits;
 mod http;
 mod hub;
 mod introduction;
+mod known;
 mod launch;
 mod outbox;
 mod parking;
@@ -33,8 +34,9 @@ use clawmcp_pool::RpcError;
 use clawmcp_pool::rpc::{Json, code};
 pub use habits::Habits;
 pub use http::Guard;
-pub use hub::{Error, Hub, Options, fill_cache};
+pub use hub::{Error, Hub, Options};
 pub use introduction::{SENDER_HEADER, guest_options};
+pub use known::{fill_cache, held_back, known_catalog, listing_options};
 pub use launch::{Launcher, TICKET_PREFIX};
 pub use stage::Stage;
 

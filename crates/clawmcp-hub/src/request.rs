@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use clawmcp_broker::{Client, Surface};
+use clawmcp_broker::{Client, Principal, Surface};
 use clawmcp_pool::rpc::{Json, Object, STATELESS_VERSION, code, meta};
 use clawmcp_pool::{List, RpcError};
 use serde_json::json;
@@ -93,7 +93,8 @@ impl Request {
         let shows_apps =
             self.capabilities.get("extensions").and_then(|it| it.get(APPS_EXTENSION)).is_some();
         if shows_apps && hub.single.is_none() {
-            hub.broker.client(Surface::HubWithApps.into())
+            let client = hub.door.name().cloned();
+            hub.broker.client(Principal { client, ..Surface::HubWithApps.into() })
         } else {
             hub.door.clone()
         }
@@ -141,6 +142,9 @@ impl Request {
 
     async fn route_other(self, method: &str) -> Outcome {
         let hub = self.hub();
+        // On a shared server, the hub keeps each client's tasks from the others.
+        let is_own = ["initialize", "server/discover"].contains(&method)
+            || (hub.is_shared && method.starts_with("tasks/"));
         match (method, self.is_stateless, &hub.single) {
             ("initialize", false, _) => {
                 self.session.greet(self.params.text("protocolVersion")).await
@@ -151,9 +155,7 @@ impl Request {
             ("resources/subscribe", false, _) => subscriptions::subscribe(&self).await,
             ("resources/unsubscribe", false, _) => subscriptions::unsubscribe(&self),
             ("subscriptions/listen", true, _) => subscriptions::listen(&self).await,
-            (_, _, Some(server)) if !["initialize", "server/discover"].contains(&method) => {
-                connect::serve(self, server, method).await
-            }
+            (_, _, Some(server)) if !is_own => connect::serve(self, server, method).await,
             ("tools/list", ..) => Ok(tools::list(&self).await),
             ("prompts/list", ..) => Ok(prompts::list(&self.session).await),
             ("prompts/get", ..) => prompts::get(self).await,

@@ -76,6 +76,11 @@ impl Interests {
             )));
         }
         let (server, uri) = resources::owner(hub, &asked).await?;
+        if !hub.door.may_request(&server, "resources/subscribe") {
+            return Err(invalid_params(format!(
+                "the user's rules deny the resources of `{server}`"
+            )));
+        }
         let subscribed =
             hub.door.subscribe(&server, &uri).await.map_err(server_failure(&server))?;
         lock(&self.0).insert(asked, Interest { server, uri, _subscribed: subscribed });

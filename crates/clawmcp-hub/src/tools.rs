@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clawmcp_broker::{Call, CallError, Client, Tool};
+use clawmcp_broker::{Call, CallError, Client, Tool, Verdict};
 use clawmcp_pool::rpc::{Json, Object};
 use clawmcp_pool::{Caller, List};
 use serde_json::json;
@@ -93,6 +93,8 @@ pub(crate) async fn call_found(found: Result<Tool, CallError>, request: Request)
                 "content",
                 content.and_then(|it| Owners::new(hub).with_own_links(&tool, &it)),
             );
+        }
+        if hub.single.is_none() || hub.is_shared {
             // Outside a session, a task's members stand in the result itself.
             let alias = |id: Json| hub.tasks.note(tool.server(), owner, &id);
             result = match task.filter(|_| owner.is_some()) {
@@ -126,14 +128,14 @@ async fn send(
         (Some(Some(own)), _) if own.runs_only_as_task() && call.params.get("task").is_none() => {
             Box::pin(run_as_task(door, tool, call)).await
         }
-        (_, None) => door.call(tool, call).await,
-        (_, Some(stage)) => {
+        (_, Some(stage)) if tool.has_meta() && door.verdict(tool) != Verdict::Deny => {
             let (result, view) = stage.call(door, tool, call).await?;
             if view.is_some() {
                 *lock(&session.last_view) = view;
             }
             Ok(result)
         }
+        _ => door.call(tool, call).await,
     }
 }
 

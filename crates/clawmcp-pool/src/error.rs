@@ -52,6 +52,8 @@ pub enum ErrorKind {
     Protocol,
     /// The server answered with a JSON-RPC error.
     Rpc,
+    /// The hook of [`crate::PoolOptions::before_call`] said no, and nothing was sent.
+    Refused,
 }
 
 impl Error {

@@ -1,9 +1,22 @@
 //! How a long-running program hears from its pool, and spares it work.
 
 use clawmcp_config::Server;
+use serde_json::Value;
 
-use crate::Error;
 use crate::rpc::Json;
+use crate::{Catalog, Error};
+
+/// A call that is about to be sent, for [`crate::PoolOptions::before_call`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// The server's name in the config.
+    pub server: String,
+    /// The tool's name on its server.
+    pub tool: String,
+    /// Null if it has none.
+    pub arguments: Value,
+}
 
 /// Something that happened to a server outside any one request. Errors and output are redacted.
 #[derive(Debug, Clone, Copy)]
@@ -18,6 +31,8 @@ pub enum Event<'e> {
     Notification(&'e str, &'e Json),
     /// One of its lists differs from what was known.
     Listed,
+    /// Its tools were these, and are now those.
+    Revised(&'e Catalog, &'e Catalog),
     /// It runs, but did not give one of its lists.
     NotListed(&'e Error),
 }

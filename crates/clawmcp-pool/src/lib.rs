@@ -33,7 +33,7 @@ use clawmcp_config::common::lock;
 pub use connection::Subscription;
 pub use error::{Error, ErrorKind};
 pub use filter::{ToolPatterns, ToolSelector};
-pub use hooks::{Cached, Event, List, ListCache};
+pub use hooks::{Cached, Event, List, ListCache, ToolCall};
 pub use lists::Item;
 pub use member::Member;
 pub use options::PoolOptions;

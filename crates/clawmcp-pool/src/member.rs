@@ -13,7 +13,7 @@ use crate::lists::Lists;
 use crate::rpc::{Json, Object, code};
 use crate::supervisor::Lease;
 use crate::wire::MirroredParameters;
-use crate::{Caller, Catalog, Error, ErrorKind, Item, List, Subscription, ToolSelector};
+use crate::{Caller, Catalog, Error, ErrorKind, Item, List, Subscription, ToolCall, ToolSelector};
 
 const FIRST_ANSWER_WAIT: Duration = Duration::from_millis(500);
 
@@ -66,6 +66,18 @@ impl Member {
     pub async fn start(&self) -> Result<(), Error> {
         self.note_use();
         self.supervisor.connection().await.map(drop)
+    }
+
+    /// Starts it, and makes what is known of its tools that which the running server lists.
+    pub async fn confirm_tools(&self) -> Result<(), Error> {
+        self.note_use();
+        let lease = self.supervisor.connection().await?;
+        if lease.wire().is_dialed() {
+            // Our connection outlasts the server's, which may have to be started again.
+            lease.request(Request::new("initialize", [])).await?;
+            self.lists().expire(List::Tools);
+        }
+        self.refresh(List::Tools).await
     }
 
     /// Its answer to the handshake, now or when it last listed its tools.
@@ -172,12 +184,21 @@ impl Member {
         self.repeatable(async |lease| (*lease).clone().subscribe(uri, lease, ended()).await).await
     }
 
+    pub(crate) async fn consult_hook(&self, tool: &str, params: &Object) -> Result<(), Error> {
+        let Some(hook) = &self.instance().options.before_call else { return Ok(()) };
+        // The hook must not be shown less than the server would get.
+        let arguments = params.get("arguments").map_or(Ok(Value::Null), crate::decoded)?;
+        let call = ToolCall { server: self.name().to_owned(), tool: tool.to_owned(), arguments };
+        hook(call).await.map_err(|reason| Error::new(ErrorKind::Refused, reason))
+    }
+
     async fn call(&self, request: Request<'_>) -> Result<Json, Error> {
         let name = request.params.text("name").unwrap_or_default();
         if !self.selector.allows(&name) {
             let message = format!("the toolFilter of `{}` hides `{name}`", self.name());
             return Err(Error::new(ErrorKind::NotFound, message));
         }
+        self.consult_hook(&name, &request.params).await?;
         let lease = self.supervisor.connection().await?;
         if lease.may_ask_for_roots() {
             // Its question comes before its answer to the first request.

@@ -3,12 +3,14 @@ use std::time::Duration;
 
 use clawmcp_config::{Config, Environment, Server};
 use clawmcp_credentials::Credentials;
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
 use crate::sharing::{Dialer, Tenant};
-use crate::{Caller, Event, ListCache, OfferedTool};
+use crate::{Caller, Event, ListCache, OfferedTool, ToolCall};
 
 type Policy = dyn Fn(&OfferedTool) -> bool + Send + Sync;
+type CallHook = dyn Fn(ToolCall) -> BoxFuture<'static, Result<(), String>> + Send + Sync;
 pub(crate) type Observer = dyn Fn(&str, Event<'_>) + Send + Sync;
 
 /// What all servers of a pool have in common.
@@ -25,6 +27,7 @@ pub struct PoolOptions {
     pub(crate) await_downloads: bool,
     pub(crate) credentials: Option<Credentials>,
     pub(crate) policy: Option<Arc<Policy>>,
+    pub(crate) before_call: Option<Arc<CallHook>>,
     pub(crate) client: Option<Arc<dyn Caller>>,
     pub(crate) cache: Option<Arc<dyn ListCache>>,
     pub(crate) extra_env: Vec<(&'static str, String)>,
@@ -51,6 +54,7 @@ impl PoolOptions {
             await_downloads: false,
             credentials: None,
             policy: None,
+            before_call: None,
             client: None,
             cache: None,
             extra_env: Vec::new(),
@@ -97,6 +101,15 @@ impl PoolOptions {
     /// Offers, and lets callers call, only the tools for which `allows` is true.
     pub fn policy(self, allows: impl Fn(&OfferedTool) -> bool + Send + Sync + 'static) -> Self {
         Self { policy: Some(Arc::new(allows)), ..self }
+    }
+
+    /// Shows `hook` each tool call, generated tools' too, before it is sent. It may take its time, as
+    /// to ask a person. Its `Err` fails the call with [`crate::ErrorKind::Refused`] and that text.
+    pub fn before_call<F>(self, hook: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), String>> + Send + 'static,
+    {
+        Self { before_call: Some(Arc::new(move |call| Box::pin(hook(call)))), ..self }
     }
 
     /// The caller of requests that name none. It also answers what servers ask between requests.

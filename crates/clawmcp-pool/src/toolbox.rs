@@ -237,6 +237,7 @@ impl OfferedTool {
         caller: Option<Arc<dyn Caller>>,
     ) -> Result<Json, Error> {
         if let Some(generated) = self.generated {
+            self.member.consult_hook(&self.original_name, &params).await?;
             let arguments = params.get("arguments").map(Json::members).unwrap_or_default();
             return Box::pin(generated.call(&self.member, arguments, caller)).await;
         }

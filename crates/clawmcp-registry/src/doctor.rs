@@ -94,6 +94,21 @@ impl DoctorReport {
         )
     }
 
+    /// Adds what `warning` says of each server, given its name.
+    pub fn add_warnings(&mut self, warning: impl Fn(&str) -> Option<String>) {
+        for health in &mut self.servers {
+            if let Some(message) = warning(&health.name) {
+                health.add(Level::Warning, message);
+            }
+        }
+    }
+
+    /// Adds an error that is no one server's.
+    pub fn add_error(&mut self, message: String) {
+        self.issues.push(Finding { level: Level::Error, message });
+        self.ok = false;
+    }
+
     /// Adds what [`Self::probe`] found.
     pub fn add_probe(&mut self, config: &Config, report: &ProbeReport) {
         for health in &mut self.servers {

@@ -78,7 +78,7 @@ pub mod config {
 pub mod pool {
     pub use clawmcp_pool::{
         Answer, Caller, Catalog, Error, ErrorKind, List, OfferedTool, Pool, PoolOptions, RpcError,
-        Tool, Toolbox,
+        Tool, ToolCall, Toolbox,
     };
 }
 

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clawmcp_bridge::Bridge;
 use clawmcp_gateway::{Client, Endpoint, EndpointError, Overrides, read_secret_file};
+use clawmcp_oversight::ClientName;
 use clawmcp_registry::Registry;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,8 @@ pub struct Offer {
     pub single: Option<String>,
     /// Only the tools that OpenClaw's policy gives this agent.
     pub agent: Option<String>,
+    /// The name that rules and the history know its client by.
+    pub client: Option<ClientName>,
     /// Three tools to find, describe and call the others.
     pub search: bool,
     /// Also the Gateway's conversations.
@@ -32,10 +35,12 @@ impl Offer {
         options.servers.clone_from(&self.servers);
         options.single.clone_from(&self.single);
         options.agent.clone_from(&self.agent);
-        options.search = self.search;
+        options.client.clone_from(&self.client);
+        (options.search, options.gateway) = (self.search, self.gateway()?);
         if self.conversations {
             let (paths, bridging) = (registry.paths(), clawmcp_bridge::Options::default());
-            let endpoint = Endpoint::resolve(paths, registry.environment(), self.gateway()?)?;
+            let endpoint =
+                Endpoint::resolve(paths, registry.environment(), options.gateway.clone())?;
             let gateway = Client::new(endpoint, paths, &bridging.scopes());
             options.bridge = Some(Bridge::start(gateway, &bridging));
         }

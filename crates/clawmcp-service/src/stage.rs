@@ -9,6 +9,7 @@ use std::time::Duration;
 use clawmcp_apps::{Host, Servers, Shown};
 use clawmcp_broker::{Call, CallError, Tool};
 use clawmcp_hub::{Hub, Launcher, Stage};
+use clawmcp_oversight::ClientName;
 use clawmcp_pool::rpc::Json;
 use clawmcp_registry::Registry;
 use futures::future::BoxFuture;
@@ -46,6 +47,7 @@ enum Cue {
 struct Agent {
     id: Option<String>,
     directory: OsString,
+    name: Option<ClientName>,
 }
 
 /// The service's end, for one agent.
@@ -71,8 +73,8 @@ struct Backstage {
 }
 
 impl RemoteStage {
-    pub(crate) fn new(service: &Service, client: &Client) -> Self {
-        let agent = Agent { id: client.id.clone(), directory: client.directory.clone() };
+    pub(crate) fn new(service: &Service, client: &Client, name: Option<ClientName>) -> Self {
+        let agent = Agent { id: client.id.clone(), directory: client.directory.clone(), name };
         Self { console: service.address.console.clone(), agent }
     }
 
@@ -200,10 +202,11 @@ impl Backstage {
         let registry = Registry::at(self.registry.paths().clone(), there);
         let mut options = clawmcp_hub::Options::default();
         options.agent.clone_from(&self.offer.agent);
+        options.client.clone_from(&agent.name);
         options.dialer =
             Some(self.service.dialer_like(&registry, Reach::Console, agent.id.clone()));
         let servers: Arc<dyn Servers> =
-            Arc::new(Hub::start(&registry, options).ok()?.broker().clone());
+            Arc::new(Hub::start(&registry, options).ok()?.door().clone());
         agents.insert(agent, Arc::downgrade(&servers));
         Some(servers)
     }

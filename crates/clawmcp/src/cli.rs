@@ -7,6 +7,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::calling::{call, prompt, read};
+use crate::commands::oversight::{approvals, clients, history, pins, rules};
 use crate::commands::{
     add, audit, config, configure, connect, console, doctor, export, hub, import, inspect, logs,
     probe, reload, replace, serve, service, setup, sign_in, tools,
@@ -89,6 +90,18 @@ enum Command {
     Prompt(prompt::PromptArgs),
     /// Show servers' stderr, and how each call ended
     Logs(logs::LogsArgs),
+    /// Allow, ask about or deny tool calls
+    Rules(rules::RulesArgs),
+    /// Show and answer the calls that wait for your approval
+    Approvals(approvals::ApprovalsArgs),
+    /// Show who called what, and what became of it
+    History(history::HistoryArgs),
+    /// Name the callers, and give them tokens for the HTTP hub
+    Clients(clients::ClientsArgs),
+    /// Record a server's tools, and hold back any that are new or changed from then on
+    Pin(pins::PinArgs),
+    /// Offer whatever a pinned server lists again
+    Unpin(pins::UnpinArgs),
     /// Take servers from other MCP clients
     Import(import::ImportArgs),
     /// Hand the enabled servers to another MCP client
@@ -179,6 +192,12 @@ impl Cli {
             Command::Read(args) => read::run(&args, context),
             Command::Prompt(args) => prompt::run(&args, context),
             Command::Logs(args) => logs::run(&args, context),
+            Command::Rules(args) => rules::run(&args, context),
+            Command::Approvals(args) => approvals::run(&args, context),
+            Command::History(args) => history::run(&args, context),
+            Command::Clients(args) => clients::run(&args, context),
+            Command::Pin(args) => pins::pin(&args, context),
+            Command::Unpin(args) => pins::unpin(&args, context),
             Command::Import(args) => import::run(&args, context),
             Command::Export(args) => export::run(&args, context),
             Command::Connect(args) => connect::run(&args, context),

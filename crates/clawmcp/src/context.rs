@@ -1,6 +1,8 @@
 use std::io::IsTerminal;
+use std::sync::Arc;
 
 use clawmcp_config::{Config, Environment, Paths};
+use clawmcp_oversight::Oversight;
 use clawmcp_registry::Registry;
 use clawmcp_service::Service;
 
@@ -22,6 +24,10 @@ impl Context {
 
     pub(crate) fn registry(&self) -> Registry {
         Registry::at(self.paths.clone(), self.environment.clone())
+    }
+
+    pub(crate) fn oversight(&self) -> Arc<Oversight> {
+        Oversight::of(&self.paths)
     }
 
     pub(crate) fn service(&self) -> Service {

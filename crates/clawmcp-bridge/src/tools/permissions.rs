@@ -46,6 +46,10 @@ pub(super) struct Respond {
 impl Respond {
     /// The Gateway would turn a wrong kind or decision into a denial, which cannot be taken back.
     fn check(&self, approval: &Approval) -> Result<(), ToolError> {
+        if approval.is_ours() {
+            return Err(self
+                .refusal("is about an agent's tool call, and only a person may answer it".into()));
+        }
         if approval.kind != self.kind {
             return Err(self.refusal(format!("is of kind {}, not {}", approval.kind, self.kind)));
         }

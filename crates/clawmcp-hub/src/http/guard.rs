@@ -30,16 +30,6 @@ impl Guard {
         self
     }
 
-    /// The response for a request that may not pass.
-    pub(crate) fn refusal(&self, request: &Parts) -> Option<Response> {
-        self.site_refusal(request).or_else(|| {
-            let advice = "send the hub's token as `Authorization: Bearer TOKEN`\n";
-            (!self.has_token(&request.headers)).then(|| {
-                (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response()
-            })
-        })
-    }
-
     /// The response for a request whose Host is unknown or whose Origin is another site's.
     pub fn site_refusal(&self, request: &Parts) -> Option<Response> {
         let host = header(&request.headers, HOST)
@@ -69,9 +59,7 @@ impl Guard {
 
     /// Whether the headers hold `Authorization: Bearer TOKEN`.
     pub fn has_token(&self, headers: &HeaderMap) -> bool {
-        header(headers, AUTHORIZATION).and_then(|value| value.split_once(' ')).is_some_and(
-            |(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && self.is_token(token),
-        )
+        bearer(headers) == Some(self.token)
     }
 
     /// Whether `text` is the token.
@@ -88,6 +76,17 @@ impl Guard {
             address => address.is_some(),
         }
     }
+}
+
+/// The digest of the token in `Authorization: Bearer TOKEN`.
+pub(super) fn bearer(headers: &HeaderMap) -> Option<Digest> {
+    let (scheme, token) = header(headers, AUTHORIZATION)?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| Digest::of(token.trim()))
+}
+
+pub(super) fn unauthorized() -> Response {
+    let advice = "send the hub's token as `Authorization: Bearer TOKEN`\n";
+    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response()
 }
 
 pub(super) fn header(headers: &HeaderMap, name: impl TryInto<HeaderName>) -> Option<&str> {

@@ -1,6 +1,7 @@
 //! Many clients, over streamable HTTP at `/hub`.
 
 mod guard;
+mod holders;
 mod responses;
 mod sessions;
 mod stateless;
@@ -17,12 +18,12 @@ use clawmcp_pool::rpc::{Json, MAX_MESSAGE_BYTES, Message, Unreadable, reserve};
 use futures::{StreamExt, stream};
 
 pub use self::guard::Guard;
-use self::guard::header;
+use self::guard::{bearer, header, unauthorized};
+use self::holders::{Holder, Holders};
 use self::responses::{answer, events, plain, refuse};
-use self::sessions::{Open, Sessions};
+use self::sessions::Open;
 use crate::Hub;
 use crate::greeting::supported_versions;
-use crate::hub::HubState;
 use crate::introduction::SENDER_HEADER;
 use crate::outbox::{MAX_BATCH, Outbox, long_batch, refusal};
 use crate::session::Session;
@@ -32,42 +33,45 @@ const VERSION: &str = "mcp-protocol-version";
 const SESSION_ENDED: &str = "that session has ended; send `initialize` again";
 
 struct Endpoint {
-    hub: Arc<HubState>,
     guard: Guard,
-    sessions: Sessions,
+    holders: Arc<Holders>,
 }
 
 impl Hub {
-    /// The `/hub` route, for every client that `guard` lets in.
+    /// The `/hub` route, for whoever has the token of `guard` or a client's own.
     pub fn router(&self, guard: Guard) -> Router {
-        let endpoint = Endpoint { hub: self.0.clone(), guard, sessions: Sessions::default() };
+        let endpoint = Endpoint { guard, holders: Holders::new(&self.0) };
         Router::new().route("/hub", axum::routing::any(handle)).with_state(Arc::new(endpoint))
     }
 }
 
 async fn handle(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
     let (mut request, body) = request.into_parts();
-    if let Some(refusal) = endpoint.guard.refusal(&request) {
+    if let Some(refusal) = endpoint.guard.site_refusal(&request) {
         return refusal;
     }
-    if header(&request.headers, SENDER_HEADER) == Some(&endpoint.hub.instance) {
+    let named = || endpoint.holders.of(bearer(&request.headers)?);
+    let unnamed =
+        endpoint.guard.has_token(&request.headers).then(|| endpoint.holders.unnamed.clone());
+    let Some(holder) = unnamed.or_else(named) else { return unauthorized() };
+    if header(&request.headers, SENDER_HEADER) == Some(&holder.hub.instance) {
         return refuse(
             StatusCode::LOOP_DETECTED,
             &Json::NULL,
             &crate::Error::Recursive.to_string(),
         );
     }
-    if let Some(upgraded) = upgrade::accept(&endpoint.hub, &mut request) {
+    if let Some(upgraded) = upgrade::accept(&holder.hub, &mut request) {
         return upgraded;
     }
     let ended = || refuse(StatusCode::NOT_FOUND, &Json::NULL, SESSION_ENDED);
     match (request.method.clone(), header(&request.headers, SESSION)) {
         (Method::POST, _) => match read(body).await {
-            Ok(messages) => endpoint.post(&request.headers, messages).await,
+            Ok(messages) => holder.post(&request.headers, messages).await,
             Err((status, refusal)) => plain(status, &refusal),
         },
-        (Method::GET, Some(id)) => endpoint.sessions.get(id).map_or_else(ended, standing_stream),
-        (Method::DELETE, Some(id)) if endpoint.sessions.end(id) => StatusCode::OK.into_response(),
+        (Method::GET, Some(id)) => holder.sessions.get(id).map_or_else(ended, standing_stream),
+        (Method::DELETE, Some(id)) if holder.sessions.end(id) => StatusCode::OK.into_response(),
         (Method::DELETE, Some(_)) => ended(),
         _ => (StatusCode::METHOD_NOT_ALLOWED, [("allow", "POST")]).into_response(),
     }
@@ -89,7 +93,7 @@ async fn read(body: Body) -> Result<Vec<Message>, (StatusCode, Json)> {
         .map_err(|it| (StatusCode::BAD_REQUEST, refusal(&it, false)))
 }
 
-impl Endpoint {
+impl Holder {
     async fn post(&self, headers: &HeaderMap, mut messages: Vec<Message>) -> Response {
         let (id, opens) = match &messages[..] {
             [Message::Request { id, method, .. }] => (id.clone(), method == "initialize"),

@@ -5,7 +5,7 @@ mod find;
 mod index;
 mod terms;
 
-use clawmcp_broker::CallError;
+use clawmcp_broker::{CallError, Verdict};
 use clawmcp_config::closest;
 use clawmcp_pool::rpc::{Json, structured_result};
 use serde_json::{Value, json};
@@ -61,7 +61,7 @@ pub(crate) async fn call(own: &str, mut request: Request) -> Outcome {
     // Asked first, so that a call waits for no other server. If its own has failed, the call says why.
     if own == CALL {
         let found = hub.door.tool(&name).await;
-        if let Ok(tool) = &found {
+        if let Some(tool) = found.as_ref().ok().filter(|it| hub.door.verdict(it) != Verdict::Deny) {
             match arguments::for_tool(tool, &arguments) {
                 Ok(arguments) => request.params.insert("arguments", arguments),
                 Err(refusal) => return Ok(tool_error(&refusal)),

@@ -123,7 +123,12 @@ impl Member {
             known.expires = known.expires.or(expires);
             known.is_guess
         };
+        let before =
+            lists.catalog().filter(|_| list == List::Tools && !connection.wire().is_dialed());
         let is_news = lists.set(list, content, false);
+        if let Some((before, after)) = before.zip(lists.catalog()).filter(|_| is_news) {
+            instance.report(Event::Revised(&before, &after));
+        }
         if is_news {
             instance.report(Event::Listed);
         }

@@ -34,7 +34,7 @@ impl<'e> OwnEntry<'e> {
         loop {
             match rest.next()? {
                 "--" => return rest.next(),
-                "--agent" | "--profile" => drop(rest.next()),
+                "--agent" | "--client" | "--profile" => drop(rest.next()),
                 flag if flag.starts_with('-') => {}
                 name => return Some(name),
             }

@@ -87,10 +87,12 @@ impl Server {
         if !habits.client_name().is_empty() {
             client.name = habits.client_name().chars().take(MAX_NAME_CHARACTERS).collect();
         }
-        let stage = Arc::new(RemoteStage::new(&self.service, &client));
+        let name = offer.client.take();
+        let stage = Arc::new(RemoteStage::new(&self.service, &client, name.clone()));
         if offer == Offer::default() {
             offer = stage.offer().await.unwrap_or(offer);
         }
+        offer.client = name;
         let stay = self.admit(client, Some(habits.has_roots()))?;
         blocking(move || {
             let Stay { server, tenant, registry } = &stay;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clawmcp_broker::activity::Recorder;
+use clawmcp_oversight::Oversight;
 use clawmcp_pool::Event;
 use clawmcp_pool::sharing::{Commons, Tenant};
 use clawmcp_registry::internal::Lookout;
@@ -78,18 +79,21 @@ impl Service {
         connections.shutdown().await;
         server.commons.shutdown().await;
         recorder.flush();
+        Oversight::of(&self.paths).flush();
         Ok(())
     }
 }
 
 impl Server {
     fn new(service: &Service, recorder: Arc<Recorder>) -> Result<Arc<Self>, Error> {
+        let oversight = Oversight::of(&service.paths);
         let commons = Commons::new(move |server, event| match event {
             Event::Output(line) => recorder.output(server, line),
             Event::Failed(error) | Event::NotListed(error) => {
                 recorder.note(server, &error.to_string())
             }
             Event::Started => recorder.note(server, "started"),
+            Event::Revised(before, after) => oversight.note_changes(server, before, after),
             Event::Listed | Event::Notification(..) => {}
         });
         Ok(Arc::new(Self {

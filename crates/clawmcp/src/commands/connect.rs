@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use clawmcp_oversight::ClientName;
 use clawmcp_service::Offer;
 
 use super::hub::{relay, serve_stdio};
@@ -16,6 +17,9 @@ pub(crate) struct ConnectArgs {
     /// Offer only the tools that OpenClaw's tool policy gives this agent
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
+    /// Who is calling, for rules and the history
+    #[arg(long, value_name = "NAME")]
+    client: Option<ClientName>,
     /// Use the service's copy of the server, which other agents share
     #[arg(long)]
     shared: bool,
@@ -30,7 +34,7 @@ pub(crate) fn run(args: &ConnectArgs, context: &Context) -> anyhow::Result<ExitC
     clawmcp_registry::internal::require_offered(&config, saved.require_valid()?)?;
     let states_share = saved.require_valid()?.share().is_some();
     let (single, agent) = (Some(saved.name().to_owned()), args.agent.clone());
-    let offer = Offer { single, agent, ..Offer::default() };
+    let offer = Offer { single, agent, client: args.client.clone(), ..Offer::default() };
     if context.is_shared(args.shared) || states_share {
         drop(config);
         return relay(offer, context);

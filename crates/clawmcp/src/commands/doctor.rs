@@ -46,6 +46,12 @@ pub(crate) fn run(args: &DoctorArgs, context: &Context) -> anyhow::Result<ExitCo
     if args.probe {
         report.add_probe(&config, &probing::run(report.probe(&config))?);
     }
+    match context.oversight().read() {
+        Ok(rulebook) => {
+            report.add_warnings(|name| clawmcp_hub::held_back(&config, &rulebook, name))
+        }
+        Err(error) => report.add_error(format!("every tool is denied, because of {error}")),
+    }
     if args.json {
         output::json(&report);
     } else {

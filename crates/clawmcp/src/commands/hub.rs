@@ -9,6 +9,7 @@ use clawmcp_config::{Config, Token};
 use clawmcp_gateway::read_secret_file;
 use clawmcp_hub::{Guard, Habits, Hub};
 use clawmcp_listener::Listener;
+use clawmcp_oversight::ClientName;
 use clawmcp_service::{Offer, Reach};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,14 +26,17 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct HubArgs {
     /// Serve many clients over HTTP at ADDRESS/hub, in place of one on stdio
-    #[arg(long, value_name = "ADDRESS", requires = "token_file", value_parser = address)]
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
     http: Option<SocketAddr>,
-    /// A file that holds the bearer token that HTTP clients must send
+    /// A file that holds a bearer token for HTTP clients, besides those from `clients add`
     #[arg(long, value_name = "PATH", requires = "http")]
     token_file: Option<String>,
     /// A host name to answer to, besides localhost and IP addresses; may be repeated
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
+    /// Who is calling, for rules and the history
+    #[arg(long, value_name = "NAME")]
+    client: Option<ClientName>,
     /// Use the service's copy of each server, which other agents share
     #[arg(long)]
     shared: bool,
@@ -67,23 +71,13 @@ pub(crate) struct OfferFlags {
 }
 
 pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode> {
-    let (offer, is_shared) = (args.offer.get(context), context.is_shared(args.shared));
+    let offer = Offer { client: args.client.clone(), ..args.offer.get(context) };
+    let is_shared = context.is_shared(args.shared);
     if is_shared && args.http.is_none() {
         return relay(offer, context);
     }
     output::init_logging(args.offer.verbose);
-    let guard = match &args.token_file {
-        Some(file) => {
-            let token =
-                Token::from(&read_secret_file("--token-file", &context.paths.expand_home(file))?);
-            if let Err(short) = token.check_length() {
-                output::warn(&format!("--token-file: {short}"));
-            }
-            let guard = Guard::new(token);
-            Some(args.allow_host.iter().fold(guard, |guard, name| guard.allow_host(name)))
-        }
-        None => None,
-    };
+    let guard = args.http.map(|_| guard(args, context)).transpose()?;
     runtime::block_on(async {
         let Some((address, guard)) = args.http.zip(guard) else {
             return serve_stdio(&offer, context).await;
@@ -94,6 +88,24 @@ pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode>
         hub.shutdown().await;
         served.transpose().map(|_| ExitCode::SUCCESS)
     })
+}
+
+fn guard(args: &HubArgs, context: &Context) -> anyhow::Result<Guard> {
+    let token = if let Some(file) = &args.token_file {
+        Token::from(&read_secret_file("--token-file", &context.paths.expand_home(file))?)
+    } else {
+        let has_clients = !context.oversight().read()?.clients().is_empty();
+        anyhow::ensure!(
+            has_clients,
+            "--http needs --token-file, or a client from `clawmcp clients add`"
+        );
+        // Nobody has this one, so only clients get in.
+        Token::random()
+    };
+    if let Err(short) = token.check_length() {
+        output::warn(&format!("--token-file: {short}"));
+    }
+    Ok(args.allow_host.iter().fold(Guard::new(token), |guard, name| guard.allow_host(name)))
 }
 
 /// So that a hub's first client has the tools in its first turn.
@@ -172,6 +184,7 @@ impl OfferFlags {
         Offer {
             servers: self.servers.clone(),
             single: None,
+            client: None,
             agent: self.agent.clone(),
             search: self.search,
             conversations: self.conversations,

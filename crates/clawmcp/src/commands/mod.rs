@@ -16,6 +16,7 @@ mod ignored;
 pub(crate) mod import;
 pub(crate) mod inspect;
 pub(crate) mod logs;
+pub(crate) mod oversight;
 mod pinning;
 pub(crate) mod probe;
 pub(crate) mod reload;

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clawmcp_pool::sharing::Phase;
 use clawmcp_service::{ClientStatus, Lifetime, Service, Status};
 
+use super::oversight::word;
 use crate::context::Context;
 use crate::output::{self, Cell, FAINT, Table};
 use crate::runtime;
@@ -113,11 +114,6 @@ fn print(status: &Status) {
     for instance in status.instances.iter().filter(|it| it.state == Phase::Failing) {
         output::warn(&format!("{}: {}", instance.server, instance.error.as_deref().unwrap_or("")));
     }
-}
-
-/// As in the JSON.
-fn word(value: &impl serde::Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }
 
 /// Such as `claude-code ×3, console`.

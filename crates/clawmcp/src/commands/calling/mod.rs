@@ -17,8 +17,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use clawmcp_broker::{Broker, Call, CallError, Client, Surface, Tool};
+use clawmcp_broker::{Broker, Call, CallError, Client, Principal, Surface, Tool};
 use clawmcp_config::Server;
+use clawmcp_oversight::ClientName;
 use clawmcp_pool::rpc::{Json, Object};
 use clawmcp_pool::{Catalog, List};
 use clawmcp_service::Reach;
@@ -41,6 +42,9 @@ struct OutputFlags {
     /// Show all that the server logs and prints
     #[arg(short, long)]
     verbose: bool,
+    /// Who is calling, for rules and the history
+    #[arg(long, value_name = "NAME")]
+    client: Option<ClientName>,
     /// Use the service's copy of the server, which keeps its state between commands
     #[arg(long)]
     shared: bool,
@@ -80,7 +84,8 @@ impl Session {
             let broker = Broker::for_one(config.clone(), server.clone(), options);
             let session = Self {
                 server: server.clone(),
-                door: broker.client(Surface::Shell.into()),
+                door: broker
+                    .client(Principal { client: flags.client.clone(), ..Surface::Shell.into() }),
                 terminal: Arc::new(Terminal::new(server.clone(), flags.verbose)),
             };
             let outcome = runtime::interruptible(work(&session, printer)).await;
@@ -99,6 +104,8 @@ impl Session {
     }
 
     async fn list(&self, list: List) -> anyhow::Result<Vec<Value>> {
+        let is_allowed = self.door.may_request(self.name(), list.method());
+        anyhow::ensure!(is_allowed, "the rules deny that list; `clawmcp rules` shows them");
         let items = self.wait_for(self.door.member(self.name())?.items(list)).await?;
         Ok(items.iter().map(|item| item.json.value()).collect())
     }
@@ -110,7 +117,7 @@ impl Session {
 
     async fn call(&self, tool: &Tool, arguments: Json) -> anyhow::Result<Json> {
         let call = Call::new([("arguments", arguments)].into(), self.terminal.clone());
-        self.wait_for(self.door.call(tool, call)).await
+        self.wait_for(self.door.call(tool, Call { approver: Some(&*self.terminal), ..call })).await
     }
 
     async fn wait_for<T, E: Into<anyhow::Error>>(

@@ -1,11 +1,14 @@
 //! What the user sees, and is asked, while a server works.
 
 use std::io::{IsTerminal, stderr, stdin};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use clawmcp_broker::Approver;
 use clawmcp_config::Server;
 use clawmcp_config::redact::printable;
+use clawmcp_oversight::approvals::Approval;
 use clawmcp_pool::rpc::code::METHOD_NOT_FOUND;
 use clawmcp_pool::{Answer, Caller, RpcError};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -15,6 +18,7 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 use super::form::{self, Dialogue};
 use super::schema::plain;
 use super::text;
+use crate::commands::oversight::approvals::is_yes;
 use crate::output;
 
 pub(super) struct Terminal {
@@ -111,6 +115,29 @@ impl Terminal {
         };
         self.spin();
         answer
+    }
+}
+
+impl Approver for Terminal {
+    fn ask<'a>(
+        &'a self,
+        approval: &'a Approval,
+    ) -> Pin<Box<dyn Future<Output = Option<bool>> + Send + 'a>> {
+        Box::pin(async move {
+            self.clear();
+            if !(stdin().is_terminal() && stderr().is_terminal()) {
+                output::hint(&format!(
+                    "waiting for the approval {}; `clawmcp approvals` shows it",
+                    approval.id
+                ));
+                return None;
+            }
+            let question =
+                format!("{} with {}\nAllow it? [y/N] ", approval.title(), approval.arguments);
+            let answer = self.keyboard.lock().await.ask(&question).await;
+            self.spin();
+            Some(answer.is_some_and(|line| is_yes(&line)))
+        })
     }
 }
 

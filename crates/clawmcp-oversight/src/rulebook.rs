@@ -1,0 +1,203 @@
+//! All that is judged by, as of one moment.
+
+use std::fmt;
+
+use clawmcp_pool::rpc::Json;
+use serde::{Deserialize, Serialize};
+
+use crate::clients::Tokens;
+use crate::pins::Pins;
+use crate::rules::{RulesFile, fits};
+use crate::{Action, ClientName, Kind, Rule, Settings, Time};
+
+/// The rules, clients, grants and pins.
+#[derive(Default)]
+pub struct Rulebook {
+    pub(crate) file: RulesFile,
+    /// Each rule's pattern in lower case.
+    pub(crate) patterns: Vec<String>,
+    pub(crate) tokens: Tokens,
+    pub(crate) grants: Grants,
+    pub(crate) pins: Pins,
+    /// Why one of the files cannot be used. Everything is then denied.
+    pub(crate) problem: Option<String>,
+    pub(crate) revision: u64,
+}
+
+/// A tool, as rules see it.
+#[derive(Clone, Copy)]
+pub struct Subject<'s> {
+    /// Its server's name in the config.
+    pub server: &'s str,
+    /// Its original name.
+    pub tool: &'s str,
+    /// Its `annotations`.
+    pub annotations: Option<&'s Json>,
+    /// Whether its server's pin lacks it as it is now.
+    pub is_held: bool,
+}
+
+/// What becomes of a call, and why.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ruling {
+    /// What.
+    pub action: Action,
+    /// Why.
+    pub cause: Cause,
+}
+
+/// What has decided.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cause {
+    /// No rule is about it.
+    Default,
+    /// The rule of this number, counted from 1.
+    Rule(usize, Rule),
+    /// An earlier approval, of this id, that still holds.
+    Grant(String),
+    /// The server's pin.
+    Pin,
+    /// The client has been removed.
+    Removed,
+    /// A file cannot be used, for this reason.
+    Broken(String),
+}
+
+/// Lets one client call one tool unasked for a while.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Grant {
+    /// That of the approval that made it.
+    pub id: String,
+    /// `None` stands for the callers that have no name.
+    pub client: Option<ClientName>,
+    /// The tool's server.
+    pub server: String,
+    /// Its original name.
+    pub tool: String,
+    /// When it ends.
+    pub expires_at: Time,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Grants {
+    pub(crate) grants: Vec<Grant>,
+}
+
+impl Subject<'_> {
+    pub(crate) fn is(&self, kind: Kind) -> bool {
+        let hint = |name| self.annotations.and_then(|hints| hints.get(name)).map(|it| it.value());
+        let writes = hint("readOnlyHint") != Some(true.into());
+        match (kind, hint("destructiveHint").and_then(|it| it.as_bool())) {
+            // One that claims both is taken at its worse word.
+            (_, Some(true)) => true,
+            (Kind::Destructive, Some(false)) => false,
+            _ => writes,
+        }
+    }
+}
+
+impl Rulebook {
+    /// Deny beats ask, ask beats allow, and then comes the client's default.
+    pub fn judge(&self, client: Option<&ClientName>, subject: &Subject) -> Ruling {
+        let deny = |cause| Ruling { action: Action::Deny, cause };
+        if let Some(problem) = &self.problem {
+            return deny(Cause::Broken(problem.clone()));
+        }
+        if client.is_some_and(|name| self.is_removed(name)) {
+            return deny(Cause::Removed);
+        }
+        let ruling = self.by_rules(client, subject);
+        let is_granted = |grant: &&Grant| {
+            (grant.client.as_ref(), &*grant.server, &*grant.tool)
+                == (client, subject.server, subject.tool)
+        };
+        match ruling.action {
+            Action::Deny => ruling,
+            _ if subject.is_held => deny(Cause::Pin),
+            Action::Ask => self.grants().find(is_granted).map_or(ruling, |grant| Ruling {
+                action: Action::Allow,
+                cause: Cause::Grant(grant.id.clone()),
+            }),
+            Action::Allow => ruling,
+        }
+    }
+
+    fn by_rules(&self, client: Option<&ClientName>, subject: &Subject) -> Ruling {
+        let name = if self.patterns.is_empty() {
+            String::new()
+        } else {
+            [subject.server, "/", subject.tool].concat().to_lowercase()
+        };
+        let fitting = (self.file.rules.iter().zip(&self.patterns).zip(1..))
+            .filter(|((rule, pattern), _)| fits(pattern, &name) && rule.concerns(client, subject));
+        // Of two that ask, the one that keeps the client from answering wins.
+        let strongest =
+            fitting.min_by_key(|((rule, _), _)| (std::cmp::Reverse(rule.action), rule.form));
+        let default = || client.and_then(|name| self.file.clients.get(name)).map(|it| it.default);
+        match strongest {
+            Some(((rule, _), number)) => {
+                Ruling { action: rule.action, cause: Cause::Rule(number, rule.clone()) }
+            }
+            None => Ruling { action: default().unwrap_or_default(), cause: Cause::Default },
+        }
+    }
+
+    /// In the file's order.
+    pub fn rules(&self) -> &[Rule] {
+        &self.file.rules
+    }
+
+    /// Those that have not ended.
+    pub fn grants(&self) -> impl Iterator<Item = &Grant> {
+        self.grants.grants.iter().filter(|grant| grant.expires_at > Time::now())
+    }
+
+    /// The defaults, if the file cannot be used.
+    pub fn settings(&self) -> &Settings {
+        &self.file.settings
+    }
+
+    /// Why everything is denied, if it is.
+    pub fn problem(&self) -> Option<&str> {
+        self.problem.as_deref()
+    }
+
+    /// Changes whenever a list may have. It is zero while there is nothing to judge by.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// Whether a ruling on this server's tools depends on their definitions.
+    pub fn reads_definitions(&self, server: &str) -> bool {
+        self.pin(server).is_some() || self.file.rules.iter().any(|rule| rule.only.is_some())
+    }
+}
+
+impl Cause {
+    /// For the history.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Default => "default".into(),
+            Self::Rule(_, rule) => rule.to_string(),
+            Self::Grant(id) => format!("grant {id}"),
+            Self::Pin => "pin".into(),
+            Self::Removed => "removed client".into(),
+            Self::Broken(_) => "broken file".into(),
+        }
+    }
+}
+
+/// As a part of a sentence.
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("the client's default"),
+            Self::Rule(_, rule) => write!(f, "the rule `{rule}`"),
+            Self::Grant(id) => write!(f, "the grant {id}"),
+            Self::Pin => f.write_str("the server's pin"),
+            Self::Removed => f.write_str("the client's removal"),
+            Self::Broken(problem) => write!(f, "a file that cannot be used ({problem})"),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The rules file, which people read, edit and keep in Git.
+
+use std::fmt;
+
+use clawmcp_config::document;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{ClientName, Subject, visible};
+
+pub(crate) const VERSION: u64 = 1;
+const MAX_RULES: usize = 10_000;
+
+/// What a rule says. The later one wins.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    /// The call is made.
+    #[default]
+    Allow,
+    /// It waits for a person.
+    Ask,
+    /// The tool is neither listed nor called.
+    Deny,
+}
+
+/// Tools by their annotations. One that has none is of both kinds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// All that are not read-only.
+    Writes,
+    /// Those of them that do not say that they only add.
+    Destructive,
+}
+
+/// One rule. A misspelt key is an error, since ignoring it could allow too much.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// What it says.
+    pub action: Action,
+    /// `SERVER/TOOL`, where `*` is any text.
+    pub tool: String,
+    /// Without one, it holds for everybody.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<ClientName>,
+    /// Without one, it holds for any tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Kind>,
+    /// For `ask`: the calling client's own form may answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub form: bool,
+}
+
+/// What the rules file says besides rules and clients.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Settings {
+    /// Whether approvals are also raised on the Gateway, which puts them to the person's chat.
+    pub ask_in_chat: bool,
+    /// How long a call waits for an answer.
+    pub ask_seconds: u32,
+    /// How long history is kept. Zero turns it off.
+    pub history_days: u32,
+    /// Whether it keeps arguments.
+    pub history_arguments: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RulesFile {
+    #[serde(rename = "version")]
+    _version: Option<u64>,
+    pub(crate) settings: Settings,
+    pub(crate) clients: IndexMap<ClientName, ClientEntry>,
+    pub(crate) rules: Vec<Rule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ClientEntry {
+    pub(crate) default: Action,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { ask_in_chat: false, ask_seconds: 300, history_days: 90, history_arguments: false }
+    }
+}
+
+impl RulesFile {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let value = document::parse(text).map_err(|error| error.to_string())?;
+        if value["version"].as_u64().is_some_and(|version| version > VERSION) {
+            return Err("it is from a newer clawmcp; upgrade this one".into());
+        }
+        // An editor empties a file before it writes it.
+        if text.trim().is_empty() {
+            return Err("it is empty; remove it, or write {} for no rules".into());
+        }
+        // From the text, where a key that comes twice is still to be seen.
+        let file: Self = json5::from_str(text).map_err(|error| error.to_string())?;
+        if file.rules.len() > MAX_RULES {
+            return Err(format!("it has more than the limit of {MAX_RULES} rules"));
+        }
+        for (rule, number) in file.rules.iter().zip(1..) {
+            rule.check().map_err(|problem| format!("rule {number}: {problem}"))?;
+        }
+        Ok(file)
+    }
+}
+
+impl Rule {
+    /// Fails for one that could never do what its author meant.
+    pub fn check(&self) -> Result<(), String> {
+        let tool = &self.tool;
+        let is_name = |name: &str| !name.is_empty() && name.trim() == name;
+        let has_both = tool.split_once('/').is_some_and(|(a, b)| is_name(a) && is_name(b));
+        if visible(tool) != *tool || !(has_both || tool == "*") {
+            return Err(format!(
+                "`{}` is not SERVER/TOOL, such as `github/delete_*`",
+                visible(tool)
+            ));
+        }
+        if self.form && self.action != Action::Ask {
+            return Err("only an `ask` rule can have `form`".into());
+        }
+        Ok(())
+    }
+
+    /// Whether its pattern fits this name, in any letter case.
+    pub fn names(&self, server: &str, tool: &str) -> bool {
+        fits(&self.tool.to_lowercase(), &format!("{server}/{tool}").to_lowercase())
+    }
+
+    /// Whether all but its pattern fits.
+    pub(crate) fn concerns(&self, client: Option<&ClientName>, subject: &Subject) -> bool {
+        self.client.as_ref().is_none_or(|own| Some(own) == client)
+            && self.only.is_none_or(|kind| subject.is(kind))
+    }
+}
+
+pub(crate) fn fits(pattern: &str, name: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
+    let after = |left: &'_ str, part| left.split_once(part).map(|(_, right)| right.len());
+    inner.is_some_and(|inner| {
+        let step = |left: usize, part| after(&inner[inner.len() - left..], part);
+        middle.split('*').try_fold(inner.len(), step).is_some()
+    })
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// As it is typed after `clawmcp rules`.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.action, self.tool)?;
+        if let Some(client) = &self.client {
+            write!(f, " --client {client}")?;
+        }
+        if let Some(kind) = &self.only {
+            f.write_str(" --")?;
+            kind.serialize(&mut *f)?;
+        }
+        f.write_str(if self.form { " --form" } else { "" })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn fits_slowly(pattern: &[u8], name: &[u8]) -> bool {
+        match pattern {
+            [] => name.is_empty(),
+            [b'*', rest @ ..] => (0..=name.len()).any(|skip| fits_slowly(rest, &name[skip..])),
+            [first, rest @ ..] => name.first() == Some(first) && fits_slowly(rest, &name[1..]),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            cases: 4096,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_star_is_any_text(pattern in "[aé/*]{0,6}", name in "[aé/]{0,6}") {
+            prop_assert_eq!(fits(&pattern, &name), fits_slowly(pattern.as_bytes(), name.as_bytes()));
+        }
+    }
+
+    #[test]
+    fn a_file_that_could_mean_less_than_its_author_did_is_refused() {
+        for (text, cause) in [
+            (" \n", "it is empty"),
+            ("{rule: []}", "unknown field `rule`"),
+            ("{rules: [], rules: []}", "duplicate field `rules`"),
+            ("{rules: [{action: 'Deny', tool: 'a/b'}]}", "unknown variant `Deny`"),
+            ("{rules: [{action: 'allow', tool: 'a/b', clients: 'x'}]}", "unknown field `clients`"),
+            ("{rules: [{action: 'deny', tool: 'a__b'}]}", "rule 1: `a__b` is not SERVER/TOOL"),
+            ("{rules: [{action: 'deny', tool: 'a/b\u{200b}'}]}", "`a/b\\u200b` is not"),
+            ("{rules: [{action: 'deny', tool: 'a/b '}]}", "is not SERVER/TOOL"),
+            ("{clients: {'a b': {}}}", "a client's name"),
+            ("{version: 2, more: 1}", "a newer clawmcp"),
+        ] {
+            let problem = RulesFile::parse(text).err().unwrap_or_default();
+            assert!(problem.contains(cause), "{text}: {problem}");
+        }
+    }
+}

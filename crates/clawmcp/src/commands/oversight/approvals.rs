@@ -1,0 +1,189 @@
+//! `approvals`: the calls that wait for an answer, and the grants that answers have made.
+
+use std::collections::HashSet;
+use std::io::{IsTerminal, stdin};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use clawmcp_oversight::approvals::{Answer, Approval, Place};
+use clawmcp_oversight::{Oversight, visible};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::time::sleep;
+
+use super::{Switch, duration, time_until};
+use crate::context::Context;
+use crate::output::{self, FAINT, PLAIN, STRONG, Table};
+use crate::runtime;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clawmcp approvals
+  clawmcp approvals allow 3f9c21ab07 --for 1h
+  clawmcp approvals chat on")]
+pub(crate) struct ApprovalsArgs {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the calls that wait, and the grants
+    #[command(alias = "grants")]
+    List,
+    /// Let a call go ahead
+    Allow {
+        id: String,
+        /// Also let that client call that tool unasked for this long
+        #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
+        span: Option<Duration>,
+    },
+    /// Refuse a call
+    Deny { id: String },
+    /// End a grant early
+    Revoke { id: String },
+    /// Show each call as it comes, and on a terminal ask about it
+    Watch,
+    /// Whether approvals also come to your chat, through the Gateway
+    Chat {
+        #[arg(ignore_case = true)]
+        state: Switch,
+    },
+}
+
+pub(crate) fn run(args: &ApprovalsArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let oversight = context.oversight();
+    let done = |text: String| {
+        if args.json { output::json(&json!({"ok": true})) } else { output::line(text) }
+    };
+    match args.command.as_ref().unwrap_or(&Command::List) {
+        Command::List => list(&oversight, args.json),
+        Command::Allow { id, span } => done(answer(&oversight, id, true, *span)?),
+        Command::Deny { id } => done(answer(&oversight, id, false, None)?),
+        Command::Revoke { id } => {
+            let grant = oversight.revoke_grant(id.trim())?;
+            let grant = grant.context("no grant has that id; `clawmcp approvals` lists them")?;
+            done(format!("Calls of {}/{} are asked about again.", grant.server, grant.tool));
+        }
+        Command::Chat { state } => {
+            oversight.set("askInChat", (*state == Switch::On).into())?;
+            done(format!(
+                "Approvals {} to your chat.",
+                if *state == Switch::On { "also go" } else { "do not go" }
+            ));
+        }
+        Command::Watch => runtime::block_on(async {
+            runtime::interruptible(watch(&oversight, args.json)).await;
+            Ok(())
+        })?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn answer(
+    oversight: &Oversight,
+    id: &str,
+    allows: bool,
+    span: Option<Duration>,
+) -> anyhow::Result<String> {
+    let Approval { client, server, tool, .. } =
+        oversight.answer(id, Answer { allows, place: Place::Terminal }, span)?;
+    let lasting = span.map(|it| format!(", and its like for {}", humantime::format_duration(it)));
+    let verb = if allows { "Allowed" } else { "Denied" };
+    Ok(visible(&format!(
+        "{verb} the call of {server}/{tool} by {client}{}.",
+        lasting.unwrap_or_default()
+    )))
+}
+
+fn list(oversight: &Oversight, as_json: bool) {
+    let (approvals, rulebook) = (oversight.approvals(), oversight.current());
+    let grants: Vec<_> = rulebook.grants().collect();
+    if as_json {
+        return output::json(&json!({"approvals": approvals, "grants": grants}));
+    }
+    if approvals.is_empty() {
+        output::line("No call waits for approval.");
+    }
+    approvals.iter().for_each(print);
+    if !approvals.is_empty() {
+        output::hint("answer with `clawmcp approvals allow ID` or `clawmcp approvals deny ID`");
+    }
+    if !grants.is_empty() {
+        let mut table = Table::new(&["GRANT", "CLIENT", "TOOL", "ENDS IN"]);
+        for grant in grants {
+            let client = grant.client.as_ref().map_or("(unnamed)", |name| name.as_str());
+            let (tool, left) =
+                (format!("{}/{}", grant.server, grant.tool), time_until(grant.expires_at));
+            table.row([&grant.id, client, &visible(&tool), &left].map(Into::into));
+        }
+        table.print();
+    }
+}
+
+fn print(approval: &Approval) {
+    let left = format!(" ({} left)", time_until(approval.expires_at));
+    output::styled(&[
+        (STRONG, &approval.id),
+        (PLAIN, "  "),
+        (PLAIN, &approval.title()),
+        (FAINT, &left),
+    ]);
+    output::styled(&[(PLAIN, "    "), (PLAIN, &approval.arguments)]);
+}
+
+async fn watch(oversight: &Oversight, as_json: bool) {
+    let (mut shown, mut asks) = (HashSet::new(), stdin().is_terminal() && !as_json);
+    let mut keyboard = BufReader::new(tokio::io::stdin()).lines();
+    output::hint("waiting for calls to approve; Ctrl-C stops");
+    while !output::has_failed() {
+        let waiting = oversight.approvals();
+        shown.retain(|id| waiting.iter().any(|approval| approval.id == *id));
+        let Some(approval) = waiting.into_iter().find(|it| shown.insert(it.id.clone())) else {
+            // What is typed now must not answer a question that comes later.
+            tokio::select! {
+                () = sleep(POLL_INTERVAL) => {}
+                line = keyboard.next_line(), if asks => asks = matches!(line, Ok(Some(_))),
+            }
+            continue;
+        };
+        if as_json {
+            output::json_line(&approval)
+        } else {
+            print(&approval)
+        }
+        if !asks {
+            continue;
+        }
+        output::aside("Allow it? [y/N] ");
+        let settled = async {
+            while oversight.approvals().iter().any(|it| it.id == approval.id) {
+                sleep(POLL_INTERVAL).await;
+            }
+        };
+        tokio::select! {
+            line = keyboard.next_line() => match line.ok().flatten() {
+                Some(line) => match answer(oversight, &approval.id, is_yes(&line), None) {
+                    Ok(done) => output::line(done),
+                    Err(error) => output::warn(&error.to_string()),
+                },
+                None => return,
+            },
+            () = settled => {
+                output::aside("\nThat call waits no longer.\n");
+                // Nor may an answer that was already on its way.
+                let _ = tokio::time::timeout(Duration::from_secs(2), keyboard.next_line()).await;
+            }
+        }
+    }
+}
+
+pub(crate) fn is_yes(line: &str) -> bool {
+    ["y", "yes"].contains(&line.trim().to_lowercase().as_str())
+}
