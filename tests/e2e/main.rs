@@ -1,6 +1,7 @@
 //! End-to-end tests, through the real binary.
 
 mod adding;
+mod approvals;
 mod apps_page;
 mod apps_rules;
 mod apps_sandbox;
@@ -38,9 +39,12 @@ mod launch;
 mod lists_in_config;
 mod logs;
 mod openclaw_tokens;
+mod oversight_client;
+mod pins;
 mod pool_command;
 mod projects;
 mod registry_commands;
+mod rules;
 mod serve_approvals;
 mod serve_client;
 mod serve_connection;

@@ -143,6 +143,11 @@ fn pool(servers: Vec<Arc<Server>>, credentials: Credentials, caller: Arc<dyn Cal
         .declare("", Value::Null)
         .credentials(credentials)
         .policy(|_: &OfferedTool| true)
+        .before_call(|pool::ToolCall { server, tool, arguments, .. }| async move {
+            is::<(String, String, Value)>((server, tool, arguments));
+            is::<pool::ErrorKind>(pool::ErrorKind::Refused);
+            Err::<(), String>(String::new())
+        })
         .client(caller.clone())
         .only(vec![String::new()])
         .idle_ttl(Some(Duration::ZERO));

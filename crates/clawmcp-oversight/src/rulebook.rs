@@ -201,3 +201,71 @@ impl fmt::Display for Cause {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    const RULES: &str = "{
+        clients: {CI: {default: 'deny'}, careful: {default: 'ask'}},
+        rules: [
+            {action: 'allow', tool: 'git/*'},
+            {action: 'ask', tool: 'git/push*', form: true},
+            {action: 'ask', tool: 'git/push_tags'},
+            {action: 'deny', tool: '*/*_force'},
+            {action: 'allow', tool: 'git/push_force', client: 'ci'},
+            {action: 'ask', tool: 'db/*', only: 'writes'},
+            {action: 'deny', tool: 'DB/*', only: 'destructive', client: 'codex'},
+        ],
+    }";
+
+    #[test]
+    fn deny_beats_ask_beats_allow_beats_the_default() {
+        let file = RulesFile::parse(RULES).unwrap();
+        let patterns = file.rules.iter().map(|rule| rule.tool.to_lowercase()).collect();
+        let grant = |tool: &str, expires_at| Grant {
+            id: "g".into(),
+            client: "codex".parse().ok(),
+            server: "git".into(),
+            tool: tool.into(),
+            expires_at,
+        };
+        let later = Time::now().plus(Duration::from_hours(1));
+        let grants =
+            vec![grant("push", later), grant("push_force", later), grant("push_tags", Time(1))];
+        let rulebook =
+            Rulebook { file, patterns, grants: Grants { grants }, ..Rulebook::default() };
+        let (reads, adds) = (r#"{"readOnlyHint":true}"#, r#"{"destructiveHint":false}"#);
+        let both = r#"{"readOnlyHint":true,"destructiveHint":true}"#;
+        for (client, name, hints, is_held, expected) in [
+            ("", "docs/search", "{}", false, "allow default"),
+            ("stranger", "docs/search", "{}", false, "allow default"),
+            ("careful", "docs/search", "{}", false, "ask default"),
+            ("ci", "docs/search", "{}", false, "deny default"),
+            ("ci", "git/log", "{}", false, "allow 1"),
+            ("ci", "Git/PUSH", "{}", false, "ask 2"),
+            ("ci", "git/push_tags", "{}", false, "ask 3"),
+            ("ci", "git/push_force", "{}", false, "deny 4"),
+            ("codex", "git/push", "{}", false, "allow grant g"),
+            ("codex", "git/push", "{}", true, "deny pin"),
+            ("codex", "git/push_force", "{}", true, "deny 4"),
+            ("codex", "git/push_tags", "{}", false, "ask 3"),
+            ("", "git/push", "{}", false, "ask 2"),
+            ("codex", "db/x", reads, false, "allow default"),
+            ("codex", "db/x", adds, false, "ask 6"),
+            ("codex", "db/x", "{}", false, "deny 7"),
+            ("codex", "db/x", both, false, "deny 7"),
+            ("codex", "db/x", r#"{"readOnlyHint":"true"}"#, false, "deny 7"),
+            ("", "db/x", "{}", false, "ask 6"),
+        ] {
+            let ((server, tool), annotations) = (name.split_once('/').unwrap(), Json::read(hints));
+            let subject = Subject { server, tool, annotations: annotations.as_ref(), is_held };
+            let Ruling { action, cause } = rulebook.judge(client.parse().ok().as_ref(), &subject);
+            let cause =
+                if let Cause::Rule(number, _) = cause { number.to_string() } else { cause.label() };
+            assert_eq!(format!("{action} {cause}"), expected, "{client} {name} {hints}");
+        }
+    }
+}

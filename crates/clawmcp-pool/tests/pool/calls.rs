@@ -5,7 +5,9 @@ use clawmcp_testkit::mcp::{Mock, Script, StdioMock, Step};
 use futures::future::join_all;
 use serde_json::json;
 
-use crate::support::{User, assert_fails, call, call_as, every_transport, pool, until};
+use crate::support::{
+    User, assert_fails, call, call_as, every_transport, options, pool, pool_of, until,
+};
 
 #[tokio::test]
 async fn a_result_arrives_as_the_server_wrote_it() {
@@ -112,4 +114,28 @@ async fn a_crash_fails_the_call_which_is_not_sent_again() {
         call(&pool, "a").await.unwrap();
         assert_eq!(mock.messages("tools/call").len(), 3);
     }
+}
+
+#[tokio::test]
+async fn a_hook_sees_the_arguments_and_can_refuse() {
+    let mock = StdioMock::new(&Script::with_tools(["write"]).resource("/etc", "text"));
+    let options = options().before_call(|call| async move {
+        let is_risky = call.arguments.to_string().contains("/etc");
+        if is_risky { Err(format!("{}/{} may not", call.server, call.tool)) } else { Ok(()) }
+    });
+    let pool = pool_of(&json!({"s": mock.entry()}), options);
+    let tools = pool.toolbox().await;
+    let call = |name, arguments| tools.tool(name).unwrap().call(arguments, None);
+    assert_fails(
+        call("s__write", json!({"path": "/etc"})).await,
+        ErrorKind::Refused,
+        "s/write may not",
+    );
+    assert_fails(
+        call("s__resources_read", json!({"uri": "/etc"})).await,
+        ErrorKind::Refused,
+        "may not",
+    );
+    call("s__write", json!({"path": "/tmp"})).await.unwrap();
+    assert_eq!((mock.messages("tools/call").len(), mock.messages("resources/read").len()), (1, 0));
 }
