@@ -169,7 +169,8 @@ fn a_rule_that_guards_nothing_is_said_to() {
 }
 
 fn holding(hub: &HttpHub, token: &Value) -> Endpoint {
-    Endpoint::new(&hub.url).with("authorization", &format!("Bearer {}", token.as_str().unwrap()))
+    Endpoint::new(&hub.url)
+        .with("authorization", &format!("Bearer {}", token.as_str().unwrap_or("none")))
 }
 
 fn add(home: &TestHome, flags: &str) -> Value {
@@ -221,7 +222,7 @@ fn one_client_cannot_use_anothers_session_parked_call_or_task() {
     let resumed = json!({"name": "s__ask", "requestState": state, "inputResponses": {"input": {"action": "decline"}}});
     own.try_call("s__start", json!({}));
     for (method, params) in [("tools/call", resumed), ("tasks/get", json!({"taskId": "t1"}))] {
-        assert!(other.error(method, params.clone()).is_object(), "{method}");
+        assert_eq!(other.error(method, params.clone())["code"], -32602, "{method}");
         assert!(own.request(method, params).is_object(), "{method}");
     }
 

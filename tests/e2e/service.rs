@@ -100,10 +100,14 @@ fn an_edit_and_a_reload_restart_a_server_once_for_all() {
     }
     mock.rewrite(&Script::with_tools(["edited"]));
     home.run(&["configure", "s", "--timeout", "50"]).success();
-    clients.iter_mut().for_each(|client| await_tools(client, &["s__edited"]));
+    for client in &mut clients {
+        await_tools(client, &["s__edited"]);
+    }
     mock.rewrite(&Script::with_tools(["reloaded"]));
     home.run(&["reload", "s"]).success();
-    clients.iter_mut().for_each(|client| await_tools(client, &["s__reloaded"]));
+    for client in &mut clients {
+        await_tools(client, &["s__reloaded"]);
+    }
     assert_eq!((mock.starts().len(), mock.running(), mock.has_overlapped()), (3, 1, false));
 }
 

@@ -51,7 +51,9 @@ fn share_says_who_gets_the_same_process_and_needs_no_flag() {
         }
         assert_eq!((mock.starts().len(), mock.running()), (expected, expected), "{share}");
 
-        agents.iter_mut().for_each(|agent| drop(agent.finish()));
+        for agent in &mut agents {
+            drop(agent.finish());
+        }
         let staying = expected.min(2);
         eventually("the agents' own to end", || (mock.running() == staying).then_some(()));
     }

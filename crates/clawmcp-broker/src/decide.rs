@@ -116,10 +116,8 @@ impl State {
             annotations: annotations.as_ref(),
             is_held: self.holds(tool),
         };
-        match Decided::from(self.rulebook.judge(who.client.as_ref(), &subject)) {
-            Decided { verdict: Verdict::Allow, cause } => Decided { verdict, cause },
-            stricter => stricter,
-        }
+        let ruled = Decided::from(self.rulebook.judge(who.client.as_ref(), &subject));
+        if ruled.verdict == Verdict::Allow { Decided { verdict, ..ruled } } else { ruled }
     }
 
     fn holds(&self, tool: &Tool) -> bool {

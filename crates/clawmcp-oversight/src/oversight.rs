@@ -115,6 +115,7 @@ impl Oversight {
             // Its clients stay connected, and are told why they are refused.
             tokens: self.tokens_file().current().unwrap_or_default(),
             revision: 1,
+            file: RulesFile::unknown(),
             ..Rulebook::default()
         }));
         let is_settled = !stamps.iter().any(|it| is_younger(Some(it), CLOCK_TICK));

@@ -90,6 +90,13 @@ impl Default for Settings {
 }
 
 impl RulesFile {
+    /// In place of one that cannot be read. No history is removed on a guess.
+    pub(crate) fn unknown() -> Self {
+        let mut file = Self::default();
+        file.settings.history_days = u32::MAX;
+        file
+    }
+
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let value = document::parse(text).map_err(|error| error.to_string())?;
         if value["version"].as_u64().is_some_and(|version| version > VERSION) {

@@ -39,7 +39,7 @@ mod imp {
     }
 
     pub(crate) struct Listener {
-        listener: UnixListener,
+        socket: UnixListener,
         path: PathBuf,
         inode: u64,
     }
@@ -54,13 +54,13 @@ mod imp {
             }
             fs::set_permissions(directory, Permissions::from_mode(0o700))?;
             clawmcp_config::files::if_present(fs::remove_file(path))?;
-            let listener = UnixListener::bind(path)?;
+            let socket = UnixListener::bind(path)?;
             fs::set_permissions(path, Permissions::from_mode(0o600))?;
-            Ok(Self { listener, path: path.to_owned(), inode: fs::metadata(path)?.ino() })
+            Ok(Self { socket, path: path.to_owned(), inode: fs::metadata(path)?.ino() })
         }
 
         pub(crate) async fn accept(&mut self) -> io::Result<Connected> {
-            of_this_user(self.listener.accept().await?.0)
+            of_this_user(self.socket.accept().await?.0)
         }
     }
 

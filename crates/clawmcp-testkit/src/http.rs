@@ -56,7 +56,7 @@ impl Endpoint {
         let derived = [
             ("mcp-protocol-version", &params["_meta"]["io.modelcontextprotocol/protocolVersion"]),
             ("mcp-method", &message["method"]),
-            ("mcp-name", params.get("uri").unwrap_or(&params["name"])),
+            ("mcp-name", params.get("uri").or(params.get("taskId")).unwrap_or(&params["name"])),
         ];
         let texts = derived.into_iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
         let endpoint = texts.fold(self.clone(), |endpoint, (name, text)| endpoint.with(name, text));

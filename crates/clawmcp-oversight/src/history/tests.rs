@@ -75,3 +75,13 @@ fn what_is_too_old_or_too_much_goes_when_a_file_is_begun() {
     begin_file();
     assert_eq!((young.exists(), over.exists(), large.exists()), (false, false, true));
 }
+
+#[test]
+fn nothing_is_removed_while_the_settings_cannot_be_read() {
+    let (_home, oversight) = scratch();
+    let old = oversight.history_directory().join("2020-01-01.0.jsonl");
+    clawmcp_config::files::write_private(&old, "").unwrap();
+    std::fs::write(oversight.rules_path(), "{settings: {historyDays: 9000}").unwrap();
+    oversight.record_durably(&Record::new("c", "s", "t", Outcome::Refused)).unwrap();
+    assert!(old.exists());
+}

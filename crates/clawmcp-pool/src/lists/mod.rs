@@ -137,7 +137,9 @@ impl Lists {
 
     /// Has the server list everything anew, for which it is started if its lists are watched.
     pub(crate) fn doubt(&self) {
-        List::ALL.into_iter().for_each(|list| self.known(list).is_guess = true);
+        for list in List::ALL {
+            self.known(list).is_guess = true;
+        }
         self.wake_watchers();
     }
 

@@ -45,6 +45,7 @@ struct State {
 }
 
 /// One instance and the terms on which it stays.
+#[expect(clippy::struct_excessive_bools, reason = "each can hold with any other")]
 pub(super) struct Lot {
     id: u64,
     pub(super) key: Key,

@@ -129,12 +129,12 @@ async fn a_hook_sees_the_arguments_and_can_refuse() {
     assert_fails(
         call("s__write", json!({"path": "/etc"})).await,
         ErrorKind::Refused,
-        "s/write may not",
+        &["s/write may not"],
     );
     assert_fails(
         call("s__resources_read", json!({"uri": "/etc"})).await,
         ErrorKind::Refused,
-        "may not",
+        &["may not"],
     );
     call("s__write", json!({"path": "/tmp"})).await.unwrap();
     assert_eq!((mock.messages("tools/call").len(), mock.messages("resources/read").len()), (1, 0));

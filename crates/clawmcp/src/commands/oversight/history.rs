@@ -84,7 +84,9 @@ pub(crate) fn run(args: &HistoryArgs, context: &Context) -> anyhow::Result<ExitC
     let mut follower = oversight.follow(filter.clone())?;
     let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { SHOWN_BY_DEFAULT });
     let past = oversight.history(&filter, limit)?;
-    past.iter().for_each(|record| print(record, args.json));
+    for record in &past {
+        print(record, args.json);
+    }
     if past.is_empty() && !args.follow && limit > 0 {
         output::hint("no such call is recorded");
     } else if past.len() == limit && args.limit.is_none() {

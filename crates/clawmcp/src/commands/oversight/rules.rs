@@ -195,7 +195,9 @@ fn remove(
     if as_json {
         output::json(&json!({"removed": removed}));
     } else {
-        removed.iter().for_each(|rule| output::line(format!("Removed: {rule}")));
+        for rule in &removed {
+            output::line(format!("Removed: {rule}"));
+        }
     }
     Ok(())
 }
