@@ -197,3 +197,20 @@ fn the_history_is_filtered_followed_and_keeps_arguments_only_if_told() {
     run(&home, "call s a");
     assert_eq!(history(&home, "").len(), 3);
 }
+
+#[test]
+fn the_next_round_of_an_approved_call_is_not_asked_about_again() {
+    let more = json!({"resultType": "input_required", "requestState": "one", "inputRequests": {}});
+    let (home, mock) = playing(&Script::default().tool("ask", [Step::Result(more)]));
+    run(&home, "rules ask s/*");
+    let mut client = Client::spawn(command(&home, &[])).stateless(capabilities());
+    let first = client.begin_call("s__ask", json!({"n": 1}));
+    run(&home, &format!("approvals allow {}", await_approval(&home)));
+    assert_eq!(client.result(first)["requestState"], "one");
+    let round = |n| json!({"name": "s__ask", "arguments": {"n": n}, "requestState": "one"});
+    client.request("tools/call", round(1));
+    client.begin("tools/call", round(2));
+    await_approval(&home);
+    client.finish();
+    assert_eq!((mock.messages("tools/call").len(), waiting(&home).len()), (2, 0));
+}

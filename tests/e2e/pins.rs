@@ -1,5 +1,6 @@
 //! Pins hold back what a server has added or changed.
 
+use clawmcp_testkit::eventually;
 use clawmcp_testkit::mcp::{Mock, Script, Step};
 use serde_json::json;
 
@@ -81,4 +82,20 @@ fn without_a_pin_the_history_notes_the_change() {
     echo(&mut client, "s__drop_database");
     let changes = [" changed - toolChanged", " drop_database - toolAdded", " gone - toolRemoved"];
     await_history(&home, &[&changes[..], &["(hub) drop_database allow ok"]].concat());
+}
+
+#[test]
+fn a_tool_that_appears_only_at_run_time_can_be_reviewed_and_accepted() {
+    let (home, _mock) = playing(&Script::default().tool("grow", [Step::AddTool("late".into())]));
+    run(&home, "pin s");
+    let mut client = connect(&home, &[]);
+    echo(&mut client, "s__grow");
+    assert!(refusal(&mut client, "s__late").contains("held back"));
+    eventually("its note", || run(&home, "pin s --diff").mentions("late: added").then_some(()));
+    run(&home, "pin s");
+    run(&home, "pin s");
+    echo(&mut client, "s__late");
+
+    home.write_servers(&json!({}));
+    assert!(run(&home, "doctor").mentions("the pin of `s` names no saved server"));
 }

@@ -245,6 +245,7 @@ fn reads_the_files_of_format_1() {
         "clients.json",
         "grants.json",
         "pins.json",
+        "held.json",
         "history/2026-12-01.0.jsonl",
         "approvals/00000000bb.json",
     ] {
@@ -266,9 +267,24 @@ fn reads_the_files_of_format_1() {
             "requestBytes": 2, "responseBytes": 80, "approval": "00000000aa", "arguments": "{}",
         })]
     );
+    assert!(run(&home, "doctor").mentions("held back: `seen`"));
     let hub = HttpHub::start(&home, &[]);
     let mut client = capable(holding(&hub, &json!("fixture-token")).client());
     assert_eq!(tools(&mut client), ["s__echo"]);
     echo(&mut client, "s__echo");
     home.run(&["call", "s", "echo", "--client", "gone"]).failure("removed");
+}
+
+#[test]
+fn neither_a_call_without_an_id_nor_an_apps_page_gets_past_a_denial() {
+    let (home, mock) = playing(&script("<p>", &Value::Null));
+    let mut client = agent_in(&home, "", &["connect", "s", "--client", "me"]);
+    let page = json!({"uri": clawmcp_testkit::apps::URI});
+    add(&home, "me --default deny");
+    tools(&mut client);
+    client.notify("tools/call", json!({"name": "show"}));
+    assert!(client.error("resources/read", page.clone()).is_object());
+    run(&home, "rules allow s/show");
+    assert!(client.request("resources/read", page).is_object());
+    assert!(mock.messages("tools/call").is_empty());
 }

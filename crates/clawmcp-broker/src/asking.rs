@@ -22,7 +22,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const POLLS_BETWEEN_PROGRESS: u32 = 20;
 
 /// The person who has typed a command, and is still there.
-pub trait Approver: Sync {
+pub trait Approver: Send + Sync {
     /// `None` leaves the answer to the other places. Dropping the future withdraws the question.
     fn ask<'a>(&'a self, approval: &'a Approval) -> BoxFuture<'a, Option<bool>>;
 }
@@ -31,7 +31,6 @@ pub trait Approver: Sync {
 pub(crate) struct Question<'q> {
     pub(crate) arguments: Option<&'q Json>,
     pub(crate) caller: &'q Arc<dyn Caller>,
-    pub(crate) approver: Option<&'q dyn Approver>,
     /// What would become of it now.
     pub(crate) decide: Box<dyn Fn() -> Option<Decided> + Send + Sync + 'q>,
 }
@@ -102,7 +101,7 @@ impl Client {
         question: &Question<'_>,
         takes_form: bool,
     ) -> bool {
-        let answer = match question.approver {
+        let answer = match &self.approver {
             Some(approver) => approver.ask(approval).await.zip(Some(Place::Terminal)),
             None if takes_form => {
                 ask_in_form(approval, question.caller).await.zip(Some(Place::Form))
@@ -121,7 +120,7 @@ impl Client {
         let (approval, failed) = (approval.clone(), failure.clone());
         let (events, snapshot) = (self.core.events.clone(), self.core.snapshot());
         let overrides: Overrides = self.core.options.gateway.clone();
-        self.core.chats.spawn(async move {
+        self.core.errands.spawn(async move {
             let asking = async {
                 let (paths, environment) =
                     (snapshot.config.paths().clone(), snapshot.config.environment().clone());
@@ -162,7 +161,7 @@ async fn await_answer(waiting: &Waiting, question: &Question<'_>) -> bool {
         if waiting.answer().is_some() || !is_still_asked {
             return false;
         }
-        if Time::now() >= waiting.approval.expires_at {
+        if Time::now() >= waiting.approval.expires_at || question.caller.has_left() {
             break;
         }
         if polls % POLLS_BETWEEN_PROGRESS == 0 {

@@ -17,11 +17,11 @@ use tokio_util::task::TaskTracker;
 
 use crate::activity::Recorder;
 use crate::changes::{Announcer, Change};
+use crate::rounds::Rounds;
 use crate::subscriptions::Subscriptions;
 use crate::{Client, Listing, Principal, Surface, Tool, lock};
 
-/// For questions to be taken out of the chat.
-const CHAT_FAREWELL: Duration = Duration::from_secs(2);
+const ERRANDS_WAIT: Duration = Duration::from_secs(2);
 
 /// What a [`Broker`] offers to anyone at all.
 #[derive(Default)]
@@ -52,7 +52,9 @@ pub(crate) struct Core {
     pub(crate) events: Arc<Events>,
     pub(crate) bridged: Vec<Tool>,
     pub(crate) subscriptions: Subscriptions,
-    pub(crate) chats: TaskTracker,
+    /// What a shutdown briefly waits for: questions in the chat, and notes of held tools.
+    pub(crate) errands: TaskTracker,
+    pub(crate) rounds: Rounds,
     state: Mutex<Option<Arc<State>>>,
     _stops_announcer: DropGuard,
 }
@@ -75,6 +77,8 @@ pub(crate) struct State {
     pub(crate) rulebook: Arc<Rulebook>,
     /// Whether a pin holds a tool back, by its name, with the definition that was judged.
     pub(crate) held: Mutex<HashMap<String, (Json, bool)>>,
+    /// The held ones that its user has not been left a note of.
+    pub(crate) unnoted: Mutex<Vec<clawmcp_pool::OfferedTool>>,
     pub(crate) listings: Mutex<HashMap<Audience, Listing<Arc<[Tool]>>>>,
 }
 
@@ -134,7 +138,8 @@ impl Broker {
             snapshots,
             events,
             subscriptions: Subscriptions::default(),
-            chats: TaskTracker::new(),
+            errands: TaskTracker::new(),
+            rounds: Rounds::default(),
             state: Mutex::default(),
             _stops_announcer: stopping.clone().drop_guard(),
         }))
@@ -142,7 +147,7 @@ impl Broker {
 
     /// The door for one principal.
     pub fn client(&self, principal: Principal) -> Client {
-        Client { core: self.0.clone(), principal }
+        Client { core: self.0.clone(), principal, approver: None }
     }
 
     /// Reads something of the last good config.
@@ -165,8 +170,8 @@ impl Broker {
         self.0.snapshot().pool.shutdown().await;
         self.0.events.recorder.flush();
         self.0.oversight().flush();
-        self.0.chats.close();
-        let _ = tokio::time::timeout(CHAT_FAREWELL, self.0.chats.wait()).await;
+        self.0.errands.close();
+        let _ = tokio::time::timeout(ERRANDS_WAIT, self.0.errands.wait()).await;
     }
 }
 
@@ -201,6 +206,7 @@ impl Core {
                 policy,
                 rulebook,
                 held: Mutex::default(),
+                unnoted: Mutex::default(),
                 listings: Mutex::default(),
             })
         };

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use clawmcp_oversight::{Cause, Subject};
+use clawmcp_oversight::history::Decision;
+use clawmcp_oversight::{Action, Cause, Subject};
 use clawmcp_pool::rpc::{Json, Object};
 use clawmcp_pool::{Caller, Error};
 
-use crate::asking::{Approver, Question};
+use crate::asking::Question;
 use crate::decide::{Decided, generated_name, refusal};
 use crate::recording::Recording;
 use crate::{Client, Tool, Verdict};
@@ -19,8 +20,6 @@ pub struct Call<'c> {
     pub caller: Arc<dyn Caller>,
     /// Whether an App's page has shown the user this call, and they said yes.
     pub is_approved: bool,
-    /// Asks the person who is making this call, if a rule wants it approved.
-    pub approver: Option<&'c dyn Approver>,
     /// Gives the "Open app" link for a message that the bridge sends.
     pub app_link: Option<&'c (dyn Fn() -> Option<String> + Sync)>,
 }
@@ -50,7 +49,7 @@ pub enum CallError {
 impl Call<'_> {
     /// One that nobody has approved.
     pub fn new(params: Object, caller: Arc<dyn Caller>) -> Self {
-        Self { params, caller, is_approved: false, approver: None, app_link: None }
+        Self { params, caller, is_approved: false, app_link: None }
     }
 }
 
@@ -72,12 +71,22 @@ impl Client {
     pub async fn call(&self, tool: &Tool, call: Call<'_>) -> Result<Json, CallError> {
         let names = (tool.server(), tool.original_name());
         let mut recording = Recording::begin(self, names, call.params.get("arguments"));
+        if self.core.rounds.take(&recording, &call.params) {
+            recording.record.decision = Some(Decision::Approved);
+        }
         let outcome = loop {
             match self.pass(tool, &call, &mut recording).await {
                 Err(CallError::Server { error, .. }) if error.is_superseded() => {}
                 outcome => break outcome,
             }
         };
+        match &outcome {
+            Ok(result) if recording.is_approved() => {
+                self.core.rounds.expect(&recording, &call.params, result)
+            }
+            Err(CallError::Refused(_)) => self.note_held(),
+            _ => {}
+        }
         recording.end(&outcome);
         outcome
     }
@@ -93,7 +102,6 @@ impl Client {
             let question = || Question {
                 arguments: call.params.get("arguments"),
                 caller: &call.caller,
-                approver: call.approver,
                 decide: Box::new(|| self.decide_again(tool).ok().map(|(_, decided)| decided)),
             };
             match decided.verdict {
@@ -144,7 +152,7 @@ impl Client {
                 && !self.admits(&decided, &mut recording)?
             {
                 let (arguments, decide) = (Some(&arguments), Box::new(|| Some(decide())));
-                let question = Question { arguments, caller: &caller, approver: None, decide };
+                let question = Question { arguments, caller: &caller, decide };
                 Box::pin(self.ask(question, &decided, &mut recording)).await?;
             }
             sending.await.map_err(CallError::of(server))
@@ -162,9 +170,17 @@ impl Client {
         let subject = Subject { server, tool, annotations, is_held: false };
         let ruling =
             self.core.oversight().current().judge(self.principal.client.as_ref(), &subject);
-        // These only serve a call that has been decided already.
+        let has_tool = || {
+            let state = self.core.state();
+            let mut own =
+                state.toolbox.tools().filter(|it| it.server() == server && it.own().is_some());
+            own.any(|tool| self.offers(&state, &Tool::Served(tool.clone())))
+        };
+        // These only serve a tool that it may call.
         let is_auxiliary = method.starts_with("tasks/")
-            || (method == "resources/read" && uri.is_some_and(|uri| uri.starts_with("ui://")));
+            || (method == "resources/read"
+                && uri.is_some_and(|uri| uri.starts_with("ui://"))
+                && (ruling.action == Action::Allow || has_tool()));
         let decided = Decided::from(ruling);
         match (decided.verdict, &decided.cause) {
             (_, Some(Cause::Removed | Cause::Broken(_))) => decided,

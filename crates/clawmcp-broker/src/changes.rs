@@ -104,7 +104,7 @@ impl Announcer {
             tokio::time::sleep(PAUSE).await;
             let Some(core) = core.upgrade() else { return };
             let surface = if core.options.is_single { Surface::Connect } else { Surface::Hub };
-            let client = Client { core, principal: surface.into() };
+            let client = Client { core, principal: surface.into(), approver: None };
             let wanted: Vec<_> = lock(&this.announced).keys().copied().collect();
             for list in wanted {
                 for member in client.members().iter().filter(|_| is_edited) {

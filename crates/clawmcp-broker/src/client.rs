@@ -9,13 +9,14 @@ use clawmcp_pool::{Error, Item, List, Member, OfferedTool};
 use futures::future::join_all;
 
 use crate::broker::{Core, State};
-use crate::{Broker, CallError, Principal, Surface, Tool, Verdict, lock};
+use crate::{Approver, Broker, CallError, Principal, Surface, Tool, Verdict, lock};
 
 /// The broker as one principal sees it.
 #[derive(Clone)]
 pub struct Client {
     pub(crate) core: Arc<Core>,
     pub(crate) principal: Principal,
+    pub(crate) approver: Option<Arc<dyn Approver>>,
 }
 
 /// One list of all servers.
@@ -69,6 +70,12 @@ impl Client {
         decided.verdict != Verdict::Deny || decided.cause.is_some()
     }
 
+    /// `approver` is asked too, when a rule wants a call approved.
+    #[must_use]
+    pub fn asking(self, approver: Arc<dyn Approver>) -> Self {
+        Self { approver: Some(approver), ..self }
+    }
+
     /// The name that rules know it by.
     pub fn name(&self) -> Option<&ClientName> {
         self.principal.client.as_ref()
@@ -105,6 +112,7 @@ impl Client {
             .collect();
         tokio::join!(self.gather(List::Tools), join_all(unknown));
         let listing = self.known_tools();
+        self.note_held();
         self.core.events.announcer.shown(List::Tools, listing.digest);
         listing
     }

@@ -128,6 +128,7 @@ impl State {
             Some((_, is_held)) => *is_held,
             None => {
                 let is_held = pin.holds_back(own);
+                lock(&self.unnoted).extend(tool.served().filter(|_| is_held).cloned());
                 held.insert(tool.name().to_owned(), (own.json().clone(), is_held));
                 is_held
             }
@@ -152,7 +153,8 @@ pub(crate) fn refusal(who: &Principal, (server, tool): (&str, &str), cause: &Cau
     CallError::Refused(match cause {
         Cause::Pin => format!(
             "{server}/{tool} is held back, because it is new or has changed since the user pinned \
-             the server. Ask them to review it with `clawmcp pin {word} --diff`."
+             the server. Ask them to review it with `clawmcp pin {word} --diff`. A copy that \
+             runs since before an update needs `clawmcp reload {word}`."
         ),
         Cause::Removed => format!("The user has removed the client `{}`.", who.label()),
         Cause::Broken(problem) => {

@@ -13,6 +13,7 @@ mod changes;
 mod client;
 mod decide;
 mod recording;
+mod rounds;
 mod subscriptions;
 mod tool;
 

@@ -8,7 +8,7 @@ use clawmcp_oversight::{Action, Cause};
 use clawmcp_pool::rpc::Json;
 
 use crate::decide::Decided;
-use crate::{CallError, Client, Verdict, activity};
+use crate::{CallError, Client, Verdict, activity, lock};
 
 /// Written when it is dropped, so that a cancelled call is recorded too.
 pub(crate) struct Recording<'r> {
@@ -43,6 +43,7 @@ impl<'r> Recording<'r> {
             return;
         }
         let action = decided.verdict.action();
+        self.record.place = None;
         self.record.decision = Some(match action {
             Action::Allow => Decision::Allow,
             Action::Ask => Decision::Unanswered,
@@ -85,6 +86,18 @@ impl Drop for Recording<'_> {
 }
 
 impl Client {
+    /// Leaves what pins have held back where `pin --diff` finds it.
+    pub(crate) fn note_held(&self) {
+        let held = std::mem::take(&mut *lock(&self.core.state().unnoted));
+        for tools in held.chunk_by(|a, b| a.server() == b.server()) {
+            let (oversight, member) = (self.core.oversight().clone(), tools[0].member().clone());
+            let own: Vec<_> = tools.iter().filter_map(|tool| tool.own().cloned()).collect();
+            self.core.errands.spawn_blocking(move || {
+                let _ = oversight.note_held(member.name(), &own, member.server().redactor());
+            });
+        }
+    }
+
     /// Knows the secrets of this server's entry.
     pub(crate) fn redactor(&self, server: &str) -> Redactor {
         self.member(server).map(|member| member.server().redactor().clone()).unwrap_or_default()

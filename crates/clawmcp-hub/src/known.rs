@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::{Config, SavedServer};
-use clawmcp_oversight::Rulebook;
 use clawmcp_oversight::pins::{Change, Pin};
+use clawmcp_oversight::{Oversight, Rulebook};
 use clawmcp_pool::{Catalog, List, Pool, PoolOptions};
 use serde_json::Value;
 
@@ -29,7 +29,8 @@ pub fn known_catalog(config: &Config, name: &str) -> Option<Arc<Catalog>> {
 /// Says what a server's pin holds back of what it listed last, and what to do.
 pub fn held_back(config: &Config, rulebook: &Rulebook, name: &str) -> Option<String> {
     let (pin, server) = (rulebook.pin(name)?, config.server(name)?.server()?);
-    let now = Pin::of(&*known_catalog(config, name)?, server.redactor());
+    let listed = known_catalog(config, name).map(|catalog| Pin::of(&catalog, server.redactor()));
+    let now = Oversight::of(config.paths()).with_held(name, listed.unwrap_or_else(|| pin.clone()));
     let held: Vec<_> = (pin.differences(&now).into_iter())
         .filter(|difference| difference.change != Change::Removed)
         .map(|it| it.tool.map_or("its instructions".into(), |tool| format!("`{tool}`")))

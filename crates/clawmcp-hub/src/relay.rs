@@ -138,6 +138,10 @@ impl Caller for Relay {
     fn is_stateless(&self) -> bool {
         self.questions.is_some()
     }
+
+    fn has_left(&self) -> bool {
+        self.session.requests.is_closed()
+    }
 }
 
 /// The client of a hub on stdio. Since there is no other, whatever servers ask is for it.

@@ -185,7 +185,9 @@ impl Session {
             "notifications/roots/list_changed" if self.hub.sole_client.is(self) => {
                 self.hub.broker.roots_changed()
             }
-            "notifications/initialized" => {}
+            // A request without an id would pass no rule.
+            _ if method == "notifications/initialized" || !method.starts_with("notifications/") => {
+            }
             _ => {
                 let member =
                     self.hub.single.as_ref().and_then(|server| self.hub.door.member(server).ok());

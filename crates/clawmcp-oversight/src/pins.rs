@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use clawmcp_config::Digest;
 use clawmcp_config::redact::Redactor;
+use clawmcp_config::{Digest, StateFile};
 use clawmcp_pool::{Catalog, Tool};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,10 @@ use serde_json::Value;
 
 use crate::history::{Outcome, Record};
 use crate::{Error, Oversight, Rulebook, Time, visible};
+
+const MAX_HELD_BYTES: u64 = 256 * 1024 * 1024;
+/// For one server.
+const MAX_HELD: usize = 1000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Pins {
@@ -24,6 +28,9 @@ pub struct Pin {
     pub at: Time,
     instructions: Option<Pinned>,
     tools: IndexMap<String, Pinned>,
+    /// Further definitions that a running server has listed, as after a call or to another client.
+    #[serde(default)]
+    variants: Vec<(String, Pinned)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +39,12 @@ struct Pinned {
     sha256: String,
     /// For people. A server may repeat its credentials, so those are masked.
     text: String,
+}
+
+/// The last definition of each tool that has been held back, by its server and its name.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Held {
+    servers: BTreeMap<String, IndexMap<String, Pinned>>,
 }
 
 /// One difference from a pin.
@@ -56,15 +69,35 @@ pub enum Change {
     Removed,
 }
 
+impl Pinned {
+    /// A guess at a secret could hide an instruction from whoever reviews it.
+    fn of(text: &str, redactor: &Redactor) -> Self {
+        Self { sha256: digest(text), text: redactor.apply_known(text) }
+    }
+}
+
 impl Pin {
     /// Of what a server lists now.
     pub fn of(catalog: &Catalog, redactor: &Redactor) -> Self {
-        let pinned = |text: &str| Pinned { sha256: digest(text), text: redactor.apply(text) };
-        let tools = catalog.tools().map(|tool| (tool.name().to_owned(), pinned(&canonical(tool))));
-        Self {
-            at: Time::now(),
-            instructions: catalog.instructions().map(pinned),
-            tools: tools.collect(),
+        let tools = catalog
+            .tools()
+            .map(|tool| (tool.name().to_owned(), Pinned::of(&canonical(tool), redactor)));
+        let instructions = catalog.instructions().map(|text| Pinned::of(text, redactor));
+        Self { at: Time::now(), instructions, tools: tools.collect(), variants: Vec::new() }
+    }
+
+    fn has(&self, tool: &str, sha256: &str) -> bool {
+        let variants = self.variants.iter().filter(|(name, _)| name == tool).map(|(_, it)| it);
+        self.tools.get(tool).into_iter().chain(variants).any(|it| it.sha256 == sha256)
+    }
+
+    /// Takes over the variants of `earlier` for the tools that have not changed since.
+    pub fn inherit(&mut self, earlier: &Self) {
+        let digest = |pin: &Self, name: &str| pin.tools.get(name).map(|it| it.sha256.clone());
+        for (name, variant) in &earlier.variants {
+            if digest(self, name) == digest(earlier, name) && !self.has(name, &variant.sha256) {
+                self.variants.push((name.clone(), variant.clone()));
+            }
         }
     }
 
@@ -75,7 +108,7 @@ impl Pin {
 
     /// Whether it lacks this tool as it is now.
     pub fn holds_back(&self, tool: &Tool) -> bool {
-        self.tools.get(tool.name()).is_none_or(|it| it.sha256 != digest(&canonical(tool)))
+        !self.has(tool.name(), &digest(&canonical(tool)))
     }
 
     /// The server's instructions if they are as pinned, and else the pinned ones.
@@ -86,12 +119,14 @@ impl Pin {
 
     /// How `now` differs from it, with invisible characters made visible.
     pub fn differences(&self, now: &Self) -> Vec<Difference> {
-        let names =
-            now.tools.keys().chain(self.tools.keys().filter(|it| !now.tools.contains_key(*it)));
-        let tools = names.map(|name| (Some(name), self.tools.get(name), now.tools.get(name)));
-        let all = [(None, self.instructions.as_ref(), now.instructions.as_ref())]
-            .into_iter()
-            .chain(tools);
+        let is_new = |(name, it): &(&String, &Pinned)| !self.has(name, &it.sha256);
+        let present =
+            now.tools.iter().chain(now.variants.iter().map(|(name, it)| (name, it))).filter(is_new);
+        let present = present.map(|(name, it)| (Some(name), self.tools.get(name), Some(it)));
+        let gone = self.tools.iter().filter(|(name, _)| !now.tools.contains_key(*name));
+        let gone = gone.map(|(name, it)| (Some(name), Some(it), None));
+        let instructions = (None, self.instructions.as_ref(), now.instructions.as_ref());
+        let all = [instructions].into_iter().chain(present).chain(gone);
         all.filter_map(|(tool, before, after)| {
             let change = match (before, after) {
                 (Some(before), Some(after)) if before.sha256 != after.sha256 => Change::Changed,
@@ -134,6 +169,39 @@ impl Rulebook {
 }
 
 impl Oversight {
+    fn held_file(&self) -> StateFile<Held> {
+        StateFile::new(self.directory.join("held.json"), MAX_HELD_BYTES)
+    }
+
+    /// Keeps the definitions that a pin has held back, for its user to review. It blocks.
+    pub fn note_held(
+        &self,
+        server: &str,
+        tools: &[Tool],
+        redactor: &Redactor,
+    ) -> Result<(), Error> {
+        let _turn = self.take_turn()?;
+        let rulebook = self.read()?;
+        let is_held = |tool: &&Tool| rulebook.pin(server).is_some_and(|pin| pin.holds_back(tool));
+        let pinned = |tool: &Tool| (tool.name().to_owned(), Pinned::of(&canonical(tool), redactor));
+        Self::edit_state(&self.held_file(), |held| {
+            let known = held.servers.entry(server.to_owned()).or_default();
+            known.extend(tools.iter().filter(is_held).map(pinned));
+            known.drain(..known.len().saturating_sub(MAX_HELD));
+        })
+    }
+
+    /// `pin` with the definitions that this server's pin has held back, as variants.
+    pub fn with_held(&self, server: &str, mut pin: Pin) -> Pin {
+        let held = self.held_file().current().and_then(|mut held| held.servers.remove(server));
+        for (name, definition) in held.into_iter().flatten() {
+            if !pin.has(&name, &definition.sha256) {
+                pin.variants.push((name, definition));
+            }
+        }
+        pin
+    }
+
     /// Notes in the history how a server's tools differ from those that it listed before.
     pub fn note_changes(&self, server: &str, before: &Catalog, after: &Catalog) {
         for (tool, change) in changes(before, after) {
@@ -149,6 +217,8 @@ impl Oversight {
     /// Sets or removes a server's pin, and returns the one that it had.
     pub fn set_pin(&self, server: &str, pin: Option<Pin>) -> Result<Option<Pin>, Error> {
         let _turn = self.take_turn()?;
+        // It is only a note of what was seen.
+        let _ = Self::edit_state(&self.held_file(), |held| held.servers.remove(server));
         Self::edit_state(&self.pins_file(), |pins| match pin {
             Some(pin) => pins.servers.insert(server.to_owned(), pin),
             None => pins.servers.remove(server),

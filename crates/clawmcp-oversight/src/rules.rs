@@ -4,7 +4,7 @@ use std::fmt;
 
 use clawmcp_config::document;
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{ClientName, Subject, visible};
 
@@ -73,6 +73,7 @@ pub(crate) struct RulesFile {
     #[serde(rename = "version")]
     _version: Option<u64>,
     pub(crate) settings: Settings,
+    #[serde(deserialize_with = "each_once")]
     pub(crate) clients: IndexMap<ClientName, ClientEntry>,
     pub(crate) rules: Vec<Rule>,
 }
@@ -81,6 +82,32 @@ pub(crate) struct RulesFile {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ClientEntry {
     pub(crate) default: Action,
+}
+
+/// A map would keep the last of two, which may allow more.
+fn each_once<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<IndexMap<ClientName, ClientEntry>, D::Error> {
+    struct Clients;
+
+    impl<'de> de::Visitor<'de> for Clients {
+        type Value = IndexMap<ClientName, ClientEntry>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("clients by their names")
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            let mut all = IndexMap::new();
+            while let Some((name, entry)) = map.next_entry::<ClientName, _>()? {
+                if all.insert(name.clone(), entry).is_some() {
+                    return Err(de::Error::custom(format!("the client `{name}` comes twice")));
+                }
+            }
+            Ok(all)
+        }
+    }
+    from.deserialize_map(Clients)
 }
 
 impl Default for Settings {
@@ -220,6 +247,7 @@ mod tests {
             ("{rules: [{action: 'deny', tool: 'a/b\u{200b}'}]}", "`a/b\\u200b` is not"),
             ("{rules: [{action: 'deny', tool: 'a/b '}]}", "is not SERVER/TOOL"),
             ("{clients: {'a b': {}}}", "a client's name"),
+            ("{clients: {ci: {default: 'deny'}, CI: {}}}", "`ci` comes twice"),
             ("{version: 2, more: 1}", "a newer clawmcp"),
         ] {
             let problem = RulesFile::parse(text).err().unwrap_or_default();

@@ -2,11 +2,12 @@
 
 use std::fmt::Write as _;
 
-use clawmcp_config::redact::Redactor;
+use clawmcp_config::redact::{Redactor, is_secret_argument};
 use clawmcp_pool::rpc::Json;
 
 /// Secrets are looked for in this much more than is shown, so that a cut leaves no half of one.
 const MARGIN_BYTES: usize = 16 * 1024;
+const MAX_DEPTH: usize = 64;
 
 /// `text` with an escape, such as `\u200b`, for each character that is invisible or moves others.
 pub fn visible(text: &str) -> String {
@@ -26,20 +27,65 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
-/// A call's arguments as they were written, with secrets masked, in at most about `max_bytes`.
+/// A call's arguments in their own order and spelling of numbers, with secrets masked, in at most
+/// about `max_bytes`.
 pub(crate) fn arguments(arguments: Option<&Json>, redactor: &Redactor, max_bytes: usize) -> String {
-    let bytes = arguments.map_or(&b"{}"[..], |arguments| arguments.bytes());
-    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(max_bytes + MARGIN_BYTES)]);
-    let shown = visible(&redactor.apply(&head).replace(['\n', '\r', '\t'], " "));
-    if bytes.len() <= max_bytes + MARGIN_BYTES && shown.len() <= max_bytes {
+    let arguments = arguments.unwrap_or(&Json::EMPTY);
+    let mut page = Page { text: String::new(), redactor, max_bytes };
+    let is_whole = page.write(arguments, false, 0).is_some();
+    let shown = visible(&page.text);
+    if is_whole && shown.len() <= max_bytes {
         return shown;
     }
-    let kept = max_bytes.min(shown.len().saturating_sub(if head.len() < bytes.len() {
-        MARGIN_BYTES
-    } else {
-        0
-    }));
-    format!("{}… [cut: {} bytes in all]", &shown[..shown.floor_char_boundary(kept)], bytes.len())
+    let (kept, all) = (&shown[..shown.floor_char_boundary(max_bytes)], arguments.bytes().len());
+    format!("{kept}… [cut: {all} bytes in all]")
+}
+
+struct Page<'p> {
+    text: String,
+    redactor: &'p Redactor,
+    max_bytes: usize,
+}
+
+impl Page<'_> {
+    /// `None` if not all of it was written.
+    fn write(&mut self, value: &Json, is_secret: bool, depth: usize) -> Option<()> {
+        (self.text.len() <= self.max_bytes && depth <= MAX_DEPTH).then_some(())?;
+        let comma = |place| if place == 0 { "" } else { "," };
+        if value.is_object() {
+            self.text.push('{');
+            for (place, (key, member)) in value.members().iter().enumerate() {
+                self.text.push_str(comma(place));
+                self.write_text(key)?;
+                self.text.push(':');
+                self.write(member, is_secret || is_secret_argument(key), depth + 1)?;
+            }
+            self.text.push('}');
+        } else if let Some(items) = value.items() {
+            self.text.push('[');
+            for (place, item) in items.iter().enumerate() {
+                self.text.push_str(comma(place));
+                self.write(item, is_secret, depth + 1)?;
+            }
+            self.text.push(']');
+        } else if is_secret && !matches!(&value.bytes()[..], b"true" | b"false" | b"null") {
+            self.text.push_str("\"***\"");
+        } else if let Some(text) = value.text() {
+            self.write_text(&text)?;
+        } else {
+            self.text.push_str(&value.to_string());
+        }
+        Some(())
+    }
+
+    fn write_text(&mut self, text: &str) -> Option<()> {
+        let head = &text[..text.floor_char_boundary(self.max_bytes + MARGIN_BYTES)];
+        let masked = Json::of(&self.redactor.apply_narrowly(head)).to_string();
+        let is_whole = head.len() == text.len();
+        let end = masked.len().saturating_sub(if is_whole { 0 } else { MARGIN_BYTES });
+        self.text.push_str(&masked[..masked.floor_char_boundary(end)]);
+        is_whole.then_some(())
+    }
 }
 
 #[cfg(test)]
@@ -64,6 +110,17 @@ mod tests {
         let show = |value, max| arguments(Some(&Json::of(&value)), &redactor, max);
         let secret = json!({"password": "hunter2hunter2", "note": "the-servers-own-key"});
         assert_eq!(show(secret, 100), r#"{"password":"***","note":"***"}"#);
+        let nested =
+            json!({"secret": {"pin": [1234], "on": true}, "cmd": "'Password: ' p; rm", "n": 1});
+        assert_eq!(
+            show(nested, 100),
+            r#"{"secret":{"pin":["***"],"on":true},"cmd":"'Password: ' p; rm","n":1}"#
+        );
+        let twice = Json::read(r#"{"a": 1, "a": 12345678901234567890123.0}"#);
+        assert_eq!(
+            arguments(twice.as_ref(), &redactor, 100),
+            r#"{"a":1,"a":12345678901234567890123.0}"#
+        );
         assert_eq!(show(json!(["é".repeat(50)]), 7), r#"["éé… [cut: 104 bytes in all]"#);
         assert!(show(json!(["x".repeat(100_000)]), 10).ends_with("[cut: 100004 bytes in all]"));
     }

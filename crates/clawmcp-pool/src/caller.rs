@@ -56,6 +56,12 @@ pub trait Caller: Send + Sync {
     fn is_stateless(&self) -> bool {
         false
     }
+
+    /// Whether its client has hung up, and at most reads the answers that are on their way.
+    #[doc(hidden)]
+    fn has_left(&self) -> bool {
+        false
+    }
 }
 
 /// An [`Answer`] as its client wrote it.

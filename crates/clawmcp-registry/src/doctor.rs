@@ -103,10 +103,10 @@ impl DoctorReport {
         }
     }
 
-    /// Adds an error that is no one server's.
-    pub fn add_error(&mut self, message: String) {
-        self.issues.push(Finding { level: Level::Error, message });
-        self.ok = false;
+    /// Adds a finding that is no one server's.
+    pub fn add(&mut self, level: Level, message: String) {
+        self.issues.push(Finding { level, message });
+        self.ok &= level != Level::Error;
     }
 
     /// Adds what [`Self::probe`] found.

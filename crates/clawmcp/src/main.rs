@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod context;
 mod failure;
+mod keyboard;
 mod output;
 mod platform;
 mod probing;

@@ -57,6 +57,17 @@ pub(crate) fn raise_descriptor_limit() {
 #[cfg(not(unix))]
 pub(crate) fn raise_descriptor_limit() {}
 
+/// Drops what has been typed at the terminal and not yet read.
+#[cfg(unix)]
+pub(crate) fn discard_typed_input() {
+    // Fails only where there is no terminal.
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+}
+
+/// Here only whole lines can be dropped, by reading them.
+#[cfg(not(unix))]
+pub(crate) fn discard_typed_input() {}
+
 type Input = Box<dyn AsyncRead + Unpin + Send>;
 type Output = Box<dyn AsyncWrite + Unpin + Send>;
 

@@ -96,13 +96,18 @@ impl Redactor {
             .any(|secret| text.contains(secret) || spellings::find(text, 0, secret).is_some())
     }
 
-    /// `text` without secrets.
-    pub fn apply(&self, text: &str) -> String {
+    /// `text` without the secrets that it has been told of.
+    pub fn apply_known(&self, text: &str) -> String {
         let known = self.secrets.iter().fold(text.to_owned(), |text, ((_, secret), known)| {
             replace(&text, secret, &known.shown)
         });
         let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = tokens.iter().fold(known, |text, token| replace(&text, token, MASK));
+        tokens.iter().fold(known, |text, token| replace(&text, token, MASK))
+    }
+
+    /// `text` without secrets.
+    pub fn apply(&self, text: &str) -> String {
+        let known = self.apply_known(text);
         let mut after_scheme = false;
         let mask_word = |word: &str| {
             let (word, end) = word.split_at(word.trim_end_matches(is_separator).len());

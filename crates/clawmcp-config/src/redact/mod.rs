@@ -2,12 +2,14 @@
 
 mod entries;
 mod free_text;
+mod narrow;
 mod rules;
 mod spellings;
 
 pub(crate) use entries::restore;
 pub use entries::{entry, literal_secrets, section};
 pub use free_text::Redactor;
+pub use narrow::is_secret_argument;
 
 /// What stands for a secret in config values. Written back, it means "keep the stored value".
 pub const SENTINEL: &str = "__OPENCLAW_REDACTED__";

@@ -46,12 +46,7 @@ pub(crate) fn run(args: &DoctorArgs, context: &Context) -> anyhow::Result<ExitCo
     if args.probe {
         report.add_probe(&config, &probing::run(report.probe(&config))?);
     }
-    match context.oversight().read() {
-        Ok(rulebook) => {
-            report.add_warnings(|name| clawmcp_hub::held_back(&config, &rulebook, name))
-        }
-        Err(error) => report.add_error(format!("every tool is denied, because of {error}")),
-    }
+    check_oversight(&mut report, &config, context);
     if args.json {
         output::json(&report);
     } else {
@@ -64,6 +59,29 @@ pub(crate) fn run(args: &DoctorArgs, context: &Context) -> anyhow::Result<ExitCo
     }
     output::error("the doctor found errors");
     Ok(ExitCode::FAILURE)
+}
+
+fn check_oversight(report: &mut DoctorReport, config: &Config, context: &Context) {
+    let rulebook = match context.oversight().read() {
+        Ok(rulebook) => rulebook,
+        Err(error) => {
+            return report.add(Level::Error, format!("every tool is denied, because of {error}"));
+        }
+    };
+    report.add_warnings(|name| clawmcp_hub::held_back(config, &rulebook, name));
+    let advice = "names no saved server; if that was renamed, it no longer guards it";
+    for name in rulebook.pins().keys().filter(|name| config.server(name).is_none()) {
+        report.add(Level::Warning, format!("the pin of `{name}` {advice}"));
+    }
+    for rule in rulebook.rules() {
+        let server = rule.tool.split('/').next().unwrap_or_default();
+        let is_saved = |it: &SavedServer| {
+            rule.tool.to_lowercase().starts_with(&format!("{}/", it.name().to_lowercase()))
+        };
+        if !server.contains(['*', '(']) && !config.servers().iter().any(is_saved) {
+            report.add(Level::Warning, format!("the rule `{rule}` {advice}"));
+        }
+    }
 }
 
 fn fix(name: Option<&str>, quietly: bool, context: &Context) -> anyhow::Result<()> {

@@ -82,12 +82,10 @@ impl Session {
             .dialer(dialer);
         runtime::block_on(async {
             let broker = Broker::for_one(config.clone(), server.clone(), options);
-            let session = Self {
-                server: server.clone(),
-                door: broker
-                    .client(Principal { client: flags.client.clone(), ..Surface::Shell.into() }),
-                terminal: Arc::new(Terminal::new(server.clone(), flags.verbose)),
-            };
+            let terminal = Arc::new(Terminal::new(server.clone(), flags.verbose));
+            let who = Principal { client: flags.client.clone(), ..Surface::Shell.into() };
+            let door = broker.client(who).asking(terminal.clone());
+            let session = Self { server: server.clone(), door, terminal };
             let outcome = runtime::interruptible(work(&session, printer)).await;
             session.terminal.clear();
             broker.shutdown().await;
@@ -117,7 +115,7 @@ impl Session {
 
     async fn call(&self, tool: &Tool, arguments: Json) -> anyhow::Result<Json> {
         let call = Call::new([("arguments", arguments)].into(), self.terminal.clone());
-        self.wait_for(self.door.call(tool, Call { approver: Some(&*self.terminal), ..call })).await
+        self.wait_for(self.door.call(tool, call)).await
     }
 
     async fn wait_for<T, E: Into<anyhow::Error>>(

@@ -18,8 +18,7 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 use super::form::{self, Dialogue};
 use super::schema::plain;
 use super::text;
-use crate::commands::oversight::approvals::is_yes;
-use crate::output;
+use crate::{keyboard, output};
 
 pub(super) struct Terminal {
     server: Arc<Server>,
@@ -77,9 +76,11 @@ impl Terminal {
     fn progress(&self, params: &Value) {
         let amount = match (params["progress"].as_f64(), params["total"].as_f64()) {
             (Some(done), Some(total)) if total > 0.0 => format!("{:.0}%", 100.0 * done / total),
+            // The broker's, while the call waits for approval.
+            (Some(done), None) if 0.0 < done && done < 0.001 => String::new(),
             _ => plain(&params["progress"]),
         };
-        let line = self.said(format!("{amount} {}", text(&params["message"])).trim_end());
+        let line = self.said(format!("{amount} {}", text(&params["message"])).trim());
         match &*self.spinner() {
             Some(spinner) => spinner.set_message(printable(&line).replace(['\n', '\t'], " ")),
             None if self.verbose => output::aside(&format!("{line}\n")),
@@ -132,11 +133,10 @@ impl Approver for Terminal {
                 ));
                 return None;
             }
-            let question =
-                format!("{} with {}\nAllow it? [y/N] ", approval.title(), approval.arguments);
-            let answer = self.keyboard.lock().await.ask(&question).await;
+            let question = format!("{} with {}\nAllow it?", approval.title(), approval.arguments);
+            let answer = keyboard::confirm(&mut self.keyboard.lock().await.0, &question).await;
             self.spin();
-            Some(answer.is_some_and(|line| is_yes(&line)))
+            Some(answer.unwrap_or(false))
         })
     }
 }

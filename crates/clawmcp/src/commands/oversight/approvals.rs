@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::{Switch, duration, time_until};
 use crate::context::Context;
 use crate::output::{self, FAINT, PLAIN, STRONG, Table};
-use crate::runtime;
+use crate::{keyboard, runtime};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -139,18 +139,14 @@ fn print(approval: &Approval) {
 }
 
 async fn watch(oversight: &Oversight, as_json: bool) {
-    let (mut shown, mut asks) = (HashSet::new(), stdin().is_terminal() && !as_json);
-    let mut keyboard = BufReader::new(tokio::io::stdin()).lines();
+    let (mut shown, asks) = (HashSet::new(), stdin().is_terminal() && !as_json);
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
     output::hint("waiting for calls to approve; Ctrl-C stops");
     while !output::has_failed() {
         let waiting = oversight.approvals();
         shown.retain(|id| waiting.iter().any(|approval| approval.id == *id));
         let Some(approval) = waiting.into_iter().find(|it| shown.insert(it.id.clone())) else {
-            // What is typed now must not answer a question that comes later.
-            tokio::select! {
-                () = sleep(POLL_INTERVAL) => {}
-                line = keyboard.next_line(), if asks => asks = matches!(line, Ok(Some(_))),
-            }
+            sleep(POLL_INTERVAL).await;
             continue;
         };
         if as_json {
@@ -161,15 +157,14 @@ async fn watch(oversight: &Oversight, as_json: bool) {
         if !asks {
             continue;
         }
-        output::aside("Allow it? [y/N] ");
         let settled = async {
             while oversight.approvals().iter().any(|it| it.id == approval.id) {
                 sleep(POLL_INTERVAL).await;
             }
         };
         tokio::select! {
-            line = keyboard.next_line() => match line.ok().flatten() {
-                Some(line) => match answer(oversight, &approval.id, is_yes(&line), None) {
+            allows = keyboard::confirm(&mut lines, "Allow it?") => match allows {
+                Some(allows) => match answer(oversight, &approval.id, allows, None) {
                     Ok(done) => output::line(done),
                     Err(error) => output::warn(&error.to_string()),
                 },
@@ -177,13 +172,9 @@ async fn watch(oversight: &Oversight, as_json: bool) {
             },
             () = settled => {
                 output::aside("\nThat call waits no longer.\n");
-                // Nor may an answer that was already on its way.
-                let _ = tokio::time::timeout(Duration::from_secs(2), keyboard.next_line()).await;
+                // An answer that is already on its way must not meet the next question.
+                sleep(Duration::from_secs(2)).await;
             }
         }
     }
-}
-
-pub(crate) fn is_yes(line: &str) -> bool {
-    ["y", "yes"].contains(&line.trim().to_lowercase().as_str())
 }

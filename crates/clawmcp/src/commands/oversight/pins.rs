@@ -48,7 +48,8 @@ pub(crate) fn pin(args: &PinArgs, context: &Context) -> anyhow::Result<ExitCode>
         bail!("{name} is not pinned; `clawmcp pin {}` pins it", shell_word(name));
     }
     let (catalog, server) = list_afresh(&config, name)?;
-    let now = Pin::of(&catalog, server.redactor());
+    let mut now = oversight.with_held(name, Pin::of(&catalog, server.redactor()));
+    rulebook.pin(name).inspect(|earlier| now.inherit(earlier));
     let differences = rulebook.pin(name).map(|pin| pin.differences(&now)).unwrap_or_default();
     let tools = now.tool_count();
     if !args.diff {

@@ -5,10 +5,14 @@ use std::process::ExitCode;
 use anyhow::{Context as _, anyhow, ensure};
 use clawmcp_config::{SavedServer, closest};
 use clawmcp_oversight::{Action, Cause, ClientName, Kind, Rule, Subject};
+use clawmcp_pool::rpc::Json;
 use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::output::{self, Table};
+
+/// They are all read-only.
+const GENERATED: [&str; 4] = ["resources_list", "resources_read", "prompts_list", "prompts_get"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Deny beats ask, ask beats allow, and then comes the client's default.
@@ -168,8 +172,7 @@ fn warn_if_idle(rule: &Rule, context: &Context) {
     let known = clawmcp_hub::known_catalog(&config, saved);
     let own: Vec<_> =
         known.iter().flat_map(|it| it.tools()).map(clawmcp_pool::Tool::name).collect();
-    let generated = ["resources_list", "resources_read", "prompts_list", "prompts_get"];
-    if !own.is_empty() && !own.iter().chain(&generated).any(|name| rule.names(saved, name)) {
+    if !own.is_empty() && !own.iter().chain(&GENERATED).any(|name| rule.names(saved, name)) {
         output::warn(&format!(
             "{saved} has listed no tool like `{tool}`{}",
             advice(closest(tool, own))
@@ -216,11 +219,13 @@ fn explain(
     let (server, tool) = saved.or(named.split_once('/')).context("expected SERVER/TOOL")?;
     let rulebook = context.oversight().current();
     let mut catalog = clawmcp_hub::known_catalog(&config, server);
-    if catalog.is_none() && rulebook.reads_definitions(server) {
-        catalog = super::pins::list_afresh(&config, server).ok().map(|(catalog, _)| catalog);
+    if rulebook.reads_definitions(server) {
+        catalog =
+            super::pins::list_afresh(&config, server).ok().map(|(catalog, _)| catalog).or(catalog);
     }
     let own = catalog.as_ref().and_then(|catalog| catalog.tool(tool));
-    let annotations = own.and_then(|own| own.json().get("annotations"));
+    let generated = GENERATED.contains(&tool).then(|| Json::of(&json!({"readOnlyHint": true})));
+    let annotations = own.map_or(generated, |own| own.json().get("annotations"));
     let is_held = rulebook.pin(server).zip(own).is_some_and(|(pin, own)| pin.holds_back(own));
     let ruling = rulebook
         .judge(client, &Subject { server, tool, annotations: annotations.as_ref(), is_held });
@@ -234,7 +239,7 @@ fn explain(
     } else {
         output::line(format!("{}: by {reason}", ruling.action));
     }
-    if own.is_none() && rulebook.reads_definitions(server) {
+    if own.is_none() && annotations.is_none() && rulebook.reads_definitions(server) {
         output::hint("that tool is not known, so it is taken to have no annotations");
     }
     Ok(())
