@@ -83,6 +83,20 @@ impl Lists {
         lists
     }
 
+    /// Takes from a replaced entry, as guesses, the lists that it lacks. Whether there were any.
+    pub(crate) fn inherit(&self, earlier: &Self) -> bool {
+        let mut is_news = false;
+        for list in List::ALL {
+            let content = earlier.known(list).content.clone();
+            let mut known = self.known(list);
+            if known.content.is_none() && content.is_some() {
+                (known.content, known.is_guess, known.error) = (content, true, None);
+                is_news = true;
+            }
+        }
+        is_news
+    }
+
     fn known(&self, list: List) -> MutexGuard<'_, Known> {
         lock(&self.known[list as usize])
     }

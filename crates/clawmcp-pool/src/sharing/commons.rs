@@ -206,6 +206,11 @@ impl Commons {
         lot.supervisor.retry_sign_in();
         let supervisor = lot.supervisor.clone();
         self.tidy(&mut state);
+        drop(state);
+        // Another tenant may have made it, without the lists that this one's calls rely on.
+        if earlier.is_some_and(|earlier| supervisor.launcher.lists.inherit(earlier.lists())) {
+            supervisor.launcher.report(Event::Listed);
+        }
         supervisor
     }
 

@@ -9,6 +9,7 @@ mod full_store;
 mod http;
 mod lifetime;
 mod networks;
+mod sharing;
 mod stdio;
 mod support;
 mod versions;
