@@ -37,6 +37,8 @@ mod import;
 mod import_layouts;
 mod launch;
 mod lists_in_config;
+#[cfg(target_os = "linux")]
+mod login_item;
 mod logs;
 mod openclaw_tokens;
 mod oversight_client;

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use clawmcp_pool::sharing::Stream;
-pub(crate) use imp::{Listener, connect, detached, kill, leave_session, socket_path};
+pub(crate) use imp::{Listener, connect, detached, kill, leave_session, socket_path, user_id};
 
 /// A connection to a process of this user, with its id where the system tells that.
 pub(crate) type Connected = (Box<dyn Stream>, Option<u32>);
 
 /// FNV-1a, because every version must come to the same name.
-fn digest(directory: &Path) -> u64 {
+pub(crate) fn digest(directory: &Path) -> u64 {
     let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
     directory.as_os_str().as_encoded_bytes().iter().fold(0xcbf2_9ce4_8422_2325, step)
 }
@@ -103,6 +103,10 @@ mod imp {
         command
     }
 
+    pub(crate) fn user_id() -> u32 {
+        geteuid().as_raw()
+    }
+
     /// So that neither a terminal's end nor a signal to its starter's group reaches this process.
     pub(crate) fn leave_session() {
         // Fails only if it leads a group already.
@@ -173,6 +177,11 @@ mod imp {
         let mut command = Command::new(program);
         command.creation_flags(NEW_PROCESS_GROUP | NO_WINDOW);
         command
+    }
+
+    /// Only launchd asks for it.
+    pub(crate) fn user_id() -> u32 {
+        0
     }
 
     pub(crate) fn leave_session() {}

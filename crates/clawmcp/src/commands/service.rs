@@ -1,10 +1,12 @@
 //! `service`: the background process that runs one copy of each server.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clawmcp_pool::sharing::Phase;
 use clawmcp_service::{ClientStatus, Lifetime, Service, Status};
 
+use super::clients::own_program;
 use super::oversight::word;
 use crate::context::Context;
 use crate::output::{self, Cell, FAINT, Table};
@@ -31,7 +33,14 @@ pub(crate) enum ServiceCommand {
         /// Leave the terminal and the process group
         #[arg(long, hide = true)]
         background: bool,
+        /// Run it for this state directory, and succeed if it is running already
+        #[arg(long, hide = true, value_name = "DIR")]
+        at_login: Option<PathBuf>,
     },
+    /// Start it now and at each login
+    Install,
+    /// Stop it, and no longer start it at login
+    Uninstall,
 }
 
 #[derive(clap::Args)]
@@ -70,7 +79,16 @@ pub(crate) fn run(command: &ServiceCommand, context: &Context) -> anyhow::Result
             }
             ServiceCommand::Status { json: true } => output::json(&service.status().await?),
             ServiceCommand::Status { json: false } => print(&service.status().await?),
-            ServiceCommand::Run { lifetime, background } => {
+            ServiceCommand::Install => install(&service, context).await?,
+            ServiceCommand::Uninstall => match service.uninstall(&context.environment).await? {
+                Some(file) => output::line(format!("Removed {}.", file.display())),
+                None => output::line("The service is not installed."),
+            },
+            ServiceCommand::Run { at_login: Some(state_dir), .. } => {
+                output::init_logging(false);
+                service.run_at_login(state_dir, runtime::termination()).await?;
+            }
+            ServiceCommand::Run { lifetime, background, at_login: None } => {
                 if *background {
                     Service::go_to_background();
                 } else {
@@ -81,6 +99,17 @@ pub(crate) fn run(command: &ServiceCommand, context: &Context) -> anyhow::Result
         }
         Ok(ExitCode::SUCCESS)
     })
+}
+
+async fn install(service: &Service, context: &Context) -> anyhow::Result<()> {
+    let installed = service.install(&own_program()?, &context.environment).await?;
+    output::line(format!("Installed {}.", installed.file.display()));
+    output::line(if installed.was_running {
+        "The running service stays, and one starts at each login."
+    } else {
+        "The service is running, and starts at each login."
+    });
+    Ok(())
 }
 
 fn print(status: &Status) {
