@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use clawmcp_testkit::apps::Page;
 use clawmcp_testkit::gateway::{self, Gateway};
 use clawmcp_testkit::http::Endpoint;
-use clawmcp_testkit::{Running, TestHome};
+use clawmcp_testkit::{Running, TestHome, eventually};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -15,7 +15,7 @@ const TOKEN: &str = "the-token-of-the-soak";
 const HUB_TOKEN: &str = "the-token-of-its-hub";
 
 pub(crate) struct Console {
-    pub(crate) running: Running,
+    running: Running,
     pub(crate) link: Url,
     _gateway: Gateway,
 }
@@ -39,6 +39,11 @@ impl Console {
 
     pub(crate) fn process(&self) -> Process {
         Process::of(self.running.0.id())
+    }
+
+    pub(crate) fn end(mut self, signal: &str) {
+        assert!(self.process().signal(signal));
+        eventually("the console to end", || self.running.0.try_wait().unwrap());
     }
 
     /// With no credentials.

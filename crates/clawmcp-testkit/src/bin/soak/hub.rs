@@ -1,7 +1,7 @@
-//! Calls through one hub from many clients, while its servers die and its config changes.
+//! Calls from many clients, while the service's servers die and the config changes.
 //!
-//! The hub is the console's, which clients reach in all three ways: in an HTTP session, over
-//! stateless HTTP, and on stdio through `hub --shared`.
+//! Clients come in three ways: through the console's hub in an HTTP session or over stateless HTTP,
+//! and on stdio through `hub --shared`.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -26,6 +26,8 @@ const SERVERS: [&str; 5] = ["stubborn", "one", "two", "three", "remote"];
 pub(crate) fn run(soak: &Soak) {
     let (home, servers) = (TestHome::new(&soak.clawmcp), Servers::new());
     let console = Console::start(&home, &servers.entries(), &[]);
+    let service = Process::service(home.path()).expect("a service");
+    let usage = || (console.process().usage(), service.usage());
     let rounds = soak.scaled(CALLS) / CLIENTS / SERVERS.len();
     let calls = rounds * SERVERS.len() * CLIENTS;
     let answered = AtomicUsize::new(0);
@@ -41,10 +43,10 @@ pub(crate) fn run(soak: &Soak) {
             if answered.load(Ordering::Relaxed) < samples.len() * CALLS_BETWEEN_FAULTS {
                 thread::sleep(Duration::from_millis(5));
             } else if samples.len() % 2 == 0 {
-                samples.push(console.process().usage());
-                faults[0] += usize::from(servers.kill(random.below(SERVERS.len()), &console));
+                samples.push(usage());
+                faults[0] += usize::from(servers.kill(random.below(SERVERS.len()), service));
             } else {
-                samples.push(console.process().usage());
+                samples.push(usage());
                 faults[1] += 1;
                 change_config(&home, &mut random, faults[1]);
             }
@@ -59,7 +61,9 @@ pub(crate) fn run(soak: &Soak) {
     );
     assert!(failed < calls / 5, "too many calls failed");
     println!("  {} of them reached a program, none twice", servers.distinct_calls());
-    Usage::assert_level(&samples);
+    let (of_console, of_service): (Vec<_>, Vec<_>) = samples.into_iter().unzip();
+    Usage::assert_level("the console", &of_console);
+    Usage::assert_level("the service", &of_service);
 
     assert_nothing_is_left(&home, console, "TERM");
     assert_nothing_is_left(&home, Console::start(&home, &servers.entries(), &[]), "KILL");
@@ -120,28 +124,31 @@ fn change_config(home: &TestHome, random: &mut Random, change: usize) {
     .success();
 }
 
-fn assert_nothing_is_left(home: &TestHome, mut console: Console, signal: &str) {
-    let mut client = connect(home, &console, 0);
-    for server in SERVERS {
-        let mut call = || client.try_call(&format!("{server}__quick"), json!({}));
-        eventually(server, || call().get("structuredContent").map(drop));
-    }
+fn assert_nothing_is_left(home: &TestHome, console: Console, signal: &str) {
+    let reach_all = |client: &mut Client| {
+        for server in SERVERS {
+            let mut call = || client.try_call(&format!("{server}__quick"), json!({}));
+            eventually(server, || call().get("structuredContent").map(drop));
+        }
+    };
+    let mut agent = home.client(&["hub", "--shared"]);
+    reach_all(&mut connect(home, &console, 0));
+    reach_all(&mut agent);
+    let service = Process::service(home.path()).expect("a service");
+    console.end(signal);
+    reach_all(&mut agent);
+    assert!(agent.finish().0.success());
     // The programs, the spare one, the stubborn one's shell, and the watchdog.
     let most = SERVERS.len() + 2;
-    let family = eventually("replaced servers to go", || {
-        Some(console.process().descendants()).filter(|family| family.len() <= most)
-    });
-    assert!(console.process().signal(signal));
-    let left = || {
-        let ours = family.iter().copied().filter(|process| process.is_running());
-        ours.chain(Process::all_in(home.path())).collect::<Vec<_>>()
-    };
-    eventually("the hub to end", || console.running.0.try_wait().unwrap());
-    if signal == "KILL" {
-        eventually("its processes to end", || left().is_empty().then_some(()));
-    }
-    assert_eq!(left(), []);
-    println!("  SIG{signal} left none of its {} processes", family.len());
+    eventually("replaced servers to go", || (service.descendants().len() <= most).then_some(()));
+    let family = service.assert_leaves_nothing(signal, home.path());
+    println!("  SIG{signal} to the console and the service left none of {family} processes");
+}
+
+/// An entry whose program is no child of ours, as with `npx`.
+pub(crate) fn behind_a_shell(mock: &StdioMock) -> Value {
+    let [flag, directory] = mock.args();
+    json!({"command": "sh", "args": ["-c", r#""$0" "$@"; true"#, mcp::program(), flag, directory]})
 }
 
 struct Servers {
@@ -166,19 +173,17 @@ impl Servers {
 
     fn entries(&self) -> Value {
         let mut entries: Value = SERVERS.into_iter().zip(self.mocks().map(Mock::entry)).collect();
-        let [flag, directory] = self.programs[0].args();
-        let args = json!(["-c", r#""$0" "$@"; true"#, mcp::program(), flag, directory]);
-        entries[SERVERS[0]] = json!({"command": "sh", "args": args});
+        entries[SERVERS[0]] = behind_a_shell(&self.programs[0]);
         entries
     }
 
     /// Whether it was running.
-    fn kill(&self, index: usize, console: &Console) -> bool {
+    fn kill(&self, index: usize, service: Process) -> bool {
         let Some(program) = self.programs.get(index) else {
             self.remote.forget_sessions();
             return true;
         };
-        let (latest, family) = (program.starts().pop(), console.process().descendants());
+        let (latest, family) = (program.starts().pop(), service.descendants());
         let found = latest.and_then(|start| family.into_iter().find(|one| one.id == start.pid));
         found.is_some_and(|process| process.signal("KILL"))
     }

@@ -11,6 +11,7 @@ mod limits;
 mod neighbours;
 mod processes;
 mod random;
+mod service;
 mod views;
 mod writes;
 
@@ -48,6 +49,8 @@ enum Scenario {
     Hub,
     /// Calls to healthy servers, beside crash loops, hangs and floods
     Neighbours,
+    /// Calls from many agents, while the service is killed
+    Service,
     /// Gateway events, across dropped connections
     Events,
     /// Views of Apps, opened and abandoned
@@ -80,6 +83,7 @@ fn main() -> ExitCode {
             Scenario::Writes => writes::run,
             Scenario::Hub => hub::run,
             Scenario::Neighbours => neighbours::run,
+            Scenario::Service => service::run,
             Scenario::Events => events::run,
             Scenario::Views => views::run,
             Scenario::Limits => limits::run,

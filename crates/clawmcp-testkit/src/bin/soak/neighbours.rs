@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clawmcp_testkit::mcp::{Mock, Script, StdioMock, Step, Stream};
-use clawmcp_testkit::{Client, TestHome, eventually};
+use clawmcp_testkit::{Client, TestHome};
 use serde_json::{Value, json};
 
 use crate::Soak;
@@ -25,7 +25,8 @@ const TICK: Duration = Duration::from_millis(100);
 
 pub(crate) fn run(soak: &Soak) {
     let (home, servers) = (TestHome::new(&soak.clawmcp), Servers::new());
-    let mut console = Console::start(&home, &servers.entries(), &[]);
+    let console = Console::start(&home, &servers.entries(), &[]);
+    let service = Process::service(home.path()).expect("a service");
     let started = Instant::now();
     let end = started + Duration::from_secs(soak.scaled(SECONDS) as u64);
 
@@ -35,19 +36,16 @@ pub(crate) fn run(soak: &Soak) {
             scope.spawn(move || call_healthy(client, number, end))
         };
         let clients: Vec<_> = (0..CLIENTS).map(start).collect();
-        let samples = call_faulty(home.client(&["hub", "--shared"]), console.process(), end);
+        let samples = call_faulty(home.client(&["hub", "--shared"]), service, end);
         (clients.into_iter().map(|client| client.join().unwrap()).sum::<usize>(), samples)
     });
     println!("  {calls} calls to healthy servers from {CLIENTS} clients, all answered");
     servers.assert_starts(started);
-    Usage::assert_level(&samples);
+    Usage::assert_level("the service", &samples);
 
-    let family = console.process().descendants();
-    assert!(console.process().signal("TERM"));
-    eventually("the hub to end", || console.running.0.try_wait().unwrap());
-    let running = family.iter().copied().filter(|process| process.is_running());
-    assert_eq!(running.chain(Process::all_in(home.path())).collect::<Vec<_>>(), []);
-    println!("  SIGTERM left none of its {} processes", family.len());
+    console.end("TERM");
+    let family = service.assert_leaves_nothing("TERM", home.path());
+    println!("  SIGTERM left none of its {family} processes");
 }
 
 /// Returns how many calls it made.
@@ -65,8 +63,8 @@ fn call_healthy(mut client: Client, number: usize, end: Instant) -> usize {
     calls
 }
 
-/// Calls as an impatient agent would, which cancels after two seconds. Returns the hub's usage.
-fn call_faulty(mut client: Client, hub: Process, end: Instant) -> Vec<Usage> {
+/// Calls as an impatient agent would, which cancels after two seconds. Returns the service's usage.
+fn call_faulty(mut client: Client, service: Process, end: Instant) -> Vec<Usage> {
     for server in FLOODING {
         client.begin_call(&format!("{server}__work"), json!({}));
     }
@@ -81,7 +79,7 @@ fn call_faulty(mut client: Client, hub: Process, end: Instant) -> Vec<Usage> {
                 client.notify("notifications/cancelled", json!({"requestId": id}));
             }
         }
-        samples.push(hub.usage());
+        samples.push(service.usage());
         thread::sleep(TICK);
     }
     samples

@@ -5,6 +5,8 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use clawmcp_testkit::eventually;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Process {
     pub(crate) id: u32,
@@ -31,12 +33,23 @@ impl Process {
         names.filter_map(|name| Self::find(name.to_str()?.parse().ok()?)).collect()
     }
 
-    /// Those that work in this directory, whoever their parent is by now.
-    pub(crate) fn all_in(directory: &Path) -> Vec<Self> {
-        let works_there = |process: &Self| {
-            fs::read_link(format!("/proc/{}/cwd", process.id)).is_ok_and(|cwd| cwd == directory)
-        };
-        Self::all().into_iter().filter(works_there).collect()
+    /// Those that have this home directory, whoever their parent is by now.
+    pub(crate) fn all_in(home: &Path) -> Vec<Self> {
+        let variable = format!("HOME={}\0", home.display());
+        Self::all().into_iter().filter(|it| it.text("environ").contains(&variable)).collect()
+    }
+
+    /// The service of this home, from before it listens.
+    pub(crate) fn service(home: &Path) -> Option<Self> {
+        let is_service = |it: &Self| it.text("cmdline").contains("\0service\0run\0");
+        // A child looks the same until it has become a server.
+        Self::all_in(home).into_iter().filter(is_service).min_by_key(|it| it.started)
+    }
+
+    /// Empty once it has ended.
+    fn text(self, file: &str) -> String {
+        let bytes = fs::read(format!("/proc/{}/{file}", self.id)).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     /// Zombies count.
@@ -58,6 +71,24 @@ impl Process {
         let mut kill = Command::new("sh");
         kill.args(["-c", &format!("kill -{name} {}", self.id)]).stderr(Stdio::null());
         self.is_running() && kill.status().unwrap().success()
+    }
+
+    /// Ends it, and asserts that neither its descendants nor anything else of `home` stays. Returns
+    /// how many descendants it had.
+    pub(crate) fn assert_leaves_nothing(self, signal: &str, home: &Path) -> usize {
+        let family = self.descendants();
+        assert!(self.signal(signal));
+        let left = || {
+            let ours = family.iter().copied().filter(|process| process.is_running());
+            ours.chain(Self::all_in(home)).collect::<Vec<_>>()
+        };
+        eventually("it to end", || (!self.is_running()).then_some(()));
+        // Only a process that is killed may go before its servers.
+        if signal == "KILL" {
+            eventually("its processes to end", || left().is_empty().then_some(()));
+        }
+        assert_eq!(left(), []);
+        family.len()
     }
 
     pub(crate) fn usage(self) -> Usage {
@@ -84,11 +115,11 @@ pub(crate) struct Usage {
 impl Usage {
     /// Prints the median of each quarter of a run. The last may be little above the second, by when
     /// every bounded store has filled.
-    pub(crate) fn assert_level(samples: &[Self]) {
+    pub(crate) fn assert_level(whose: &str, samples: &[Self]) {
         let quarters = [0, 1, 2, 3].map(|index| {
             Self::median(&samples[samples.len() * index / 4..samples.len() * (index + 1) / 4])
         });
-        println!("  by quarter: {}", quarters.map(|usage| usage.to_string()).join("; "));
+        println!("  {whose}, by quarter: {}", quarters.map(|usage| usage.to_string()).join("; "));
         let [_, second, _, last] = quarters;
         assert!(last.kibibytes <= second.kibibytes * 11 / 10 + 2048, "memory does not level off");
         assert!(

@@ -65,7 +65,7 @@ pub(crate) fn run(soak: &Soak) {
     };
     let samples: Vec<_> = (0..views).map(abandon).collect();
     println!("  {views} views of up to {} KiB, abandoned in {} ways", 4 * BYTES / 1024, WAYS.len());
-    Usage::assert_level(&samples);
+    Usage::assert_level("the console", &samples);
 
     let after = eventually("the descriptors to return", || {
         Some(process.usage()).filter(|usage| usage.descriptors <= idle.descriptors)

@@ -1,6 +1,6 @@
 //! The hub, its logs, and the console's requests.
 
-use std::fs;
+use std::{fs, thread};
 
 use clawmcp_testkit::http::Endpoint;
 use clawmcp_testkit::mcp::{self, Mock, Script, StdioMock, Step};
@@ -23,18 +23,30 @@ pub(super) const CASES: &[Case] = &[
     ("Requests in the hub", |home| {
         let mock = StdioMock::new(&Script::default().tool("t", [Step::Hang]));
         let console = Console::start(home, &json!({"s": mock.entry()}), &[]);
-        let mut clients = Vec::new();
-        for calls in [1024, 1024, 1024, 1024, 0] {
-            let mut client = home.client(&["hub", "--shared"]);
-            (0..calls).for_each(|_| _ = client.begin_call("s__t", json!({})));
-            let expected = 1024 * clients.len() + calls;
-            eventually("the calls", || {
-                (mock.messages("tools/call").len() == expected).then_some(())
-            });
-            assert_says(&client.error("ping", json!({})), "too many requests");
-            clients.push(client);
-        }
-        drop(console);
+        let await_calls = |count| {
+            eventually("the calls", || (mock.messages("tools/call").len() == count).then_some(()))
+        };
+        // Each agent of the service has a hub of its own, while HTTP clients share the console's.
+        let mut agent = home.client(&["hub", "--shared"]);
+        (0..1024).for_each(|_| _ = agent.begin_call("s__t", json!({})));
+        await_calls(1024);
+        assert_says(&agent.error("ping", json!({})), "too many requests");
+
+        let sessions = [(); 5].map(|()| session(&console));
+        thread::scope(|scope| {
+            for (number, session) in sessions.iter().enumerate() {
+                for first in [1, 513].into_iter().filter(|_| number < 4) {
+                    let call = |id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "s__t"}});
+                    let batch: Value = (first..first + 512).map(call).collect();
+                    scope.spawn(move || session.send("POST", &batch.to_string()).text());
+                }
+                await_calls(1024 + 4096.min(1024 * (number + 1)));
+                let refused = session.send("POST", &request(0, "ping").to_string());
+                assert_says(&refused.text(), "too many requests");
+            }
+            // That answers the batches.
+            home.run(&["service", "stop"]).success();
+        });
     }),
     ("A hub's list waiting", |home| {
         let silent = json!({"command": "sleep", "args": ["600"]});
