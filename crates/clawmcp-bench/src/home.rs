@@ -23,6 +23,11 @@ impl Home {
         self.0.path().join(name)
     }
 
+    /// Everything that runs for it.
+    pub(crate) fn processes(&self) -> Result<Vec<u32>> {
+        crate::usage::processes_of(self.0.path())
+    }
+
     fn write(&self, name: &str, content: &Value) -> Result<()> {
         let path = self.path(name);
         fs::create_dir_all(path.parent().context("no directory")?)?;

@@ -17,7 +17,11 @@ pub(crate) struct Programs {
     /// The native program, without the Node script that npm puts in front of it.
     pub(crate) codex: PathBuf,
     pub(crate) mcporter: PathBuf,
+    pub(crate) mcpc: PathBuf,
     pub(crate) memory: PathBuf,
+    pub(crate) filesystem: PathBuf,
+    pub(crate) everything: PathBuf,
+    pub(crate) thinking: PathBuf,
 }
 
 impl Programs {
@@ -37,7 +41,11 @@ impl Programs {
                 "interop/node_modules/@openai/{package}/vendor/{machine}-unknown-linux-musl/bin/codex"
             ))?,
             mcporter: find("bench/node_modules/.bin/mcporter")?,
+            mcpc: find("bench/node_modules/.bin/mcpc")?,
             memory: find("interop/node_modules/.bin/mcp-server-memory")?,
+            filesystem: find("interop/node_modules/.bin/mcp-server-filesystem")?,
+            everything: find("interop/node_modules/.bin/mcp-server-everything")?,
+            thinking: find("bench/node_modules/.bin/mcp-server-sequential-thinking")?,
         })
     }
 

@@ -14,6 +14,14 @@ impl Sample {
         mut round: impl FnMut() -> Result<[f64; N]>,
     ) -> Result<[Self; N]> {
         round()?;
+        Self::without_warming(rounds, round)
+    }
+
+    /// For long rounds whose figures no cache affects.
+    pub(crate) fn without_warming<const N: usize>(
+        rounds: usize,
+        mut round: impl FnMut() -> Result<[f64; N]>,
+    ) -> Result<[Self; N]> {
         let rounds = (0..rounds).map(|_| round()).collect::<Result<Vec<_>>>()?;
         Ok(std::array::from_fn(|index| Self::new(rounds.iter().map(|round| round[index]))))
     }

@@ -6,6 +6,7 @@ mod large;
 mod listing;
 mod probing;
 mod searching;
+mod sharing;
 mod starting;
 
 use anyhow::Result;
@@ -15,13 +16,15 @@ use crate::row::Row;
 
 type Part = fn(&Programs) -> Result<Vec<Row>>;
 
-pub(crate) const PARTS: [(&str, Part); 11] = [
+pub(crate) const PARTS: [(&str, Part); 13] = [
     ("list", listing::measure),
     ("probe", probing::one_server),
     ("slow", probing::slow_servers),
     ("serve", starting::serve),
     ("hub", starting::hub),
     ("call", calls::round_trips),
+    ("agents", sharing::agents),
+    ("shell", sharing::shell_calls),
     ("flood", calls::beside_floods),
     ("large", large::measure),
     ("search", searching::measure),
