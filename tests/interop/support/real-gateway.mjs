@@ -13,6 +13,7 @@
 // Control API (JSON in, JSON out; failures are HTTP 400 {error}):
 //   POST /inbound  {text?, from?:"owner"|"other", chat?:"dm"|"group"|"topic", photo?:true, document?:{name,text}}
 //                  -> {sessionKey, chatId, messageId}. The agent answers each one: "ok" unless scripted.
+//   POST /press    {messageId, button, from?}  presses the button with that text under a message that the bot sent
 //   GET  /telegram?after=N   -> {calls:[{n, method, params, messageId?}]}: what the bot sent, edited, deleted, reacted
 //   POST /approval {kind:"exec"|"plugin", ...params of <kind>.approval.request}  -> {id}
 //   GET  /approval?id=ID     -> {decision}: absent while open, null once expired
@@ -174,7 +175,16 @@ async function mockTelegram() {
     state.updates.push({ update_id: state.nextUpdate++, message });
     return { sessionKey: SESSIONS[chat === "dm" ? from : chat], chatId: message.chat.id, messageId: message.message_id };
   }
-  return { ...server, state, inbound };
+  function press({ messageId, button, from = "owner" }) {
+    const { params } = state.calls.find((call) => call.messageId === messageId) ?? {};
+    const data = params?.reply_markup?.inline_keyboard.flat().find(({ text }) => text === button)?.callback_data;
+    if (!data) throw new Error(`message ${messageId} has no button ${button}`);
+    const message = { message_id: messageId, date: now(), from: BOT, chat: chatOf(params.chat_id), text: params.text, reply_markup: params.reply_markup };
+    const update_id = state.nextUpdate++;
+    state.updates.push({ update_id, callback_query: { id: String(update_id), from: SENDERS[from], chat_instance: "1", message, data } });
+    return {};
+  }
+  return { ...server, state, inbound, press };
 }
 
 async function mockModel() {
@@ -310,6 +320,7 @@ export async function startRig({ merge = {}, keep = false, signal } = {}) {
 
   const routes = {
     "POST /inbound": telegram.inbound,
+    "POST /press": telegram.press,
     "GET /telegram": ({ after = 0 }) => ({ calls: telegram.state.calls.slice(Number(after)) }),
     "POST /approval": approval,
     "GET /approval": ({ id }) => ({ decision: decisions.get(id) }),
