@@ -1,8 +1,9 @@
 //! Holds a call until a person has answered, in whichever place they answer first.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
+use clawmcp_config::Config;
 use clawmcp_gateway::{Endpoint, Overrides, Scope};
 use clawmcp_oversight::approvals::{Answer, Approval, Place, Waiting, ask_in_chat};
 use clawmcp_oversight::history::{Decision, Outcome, Record};
@@ -11,7 +12,7 @@ use clawmcp_pool::Caller;
 use clawmcp_pool::rpc::Json;
 use futures::future::BoxFuture;
 use serde_json::json;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::time::sleep;
 
 use crate::decide::Decided;
@@ -38,7 +39,8 @@ pub(crate) struct Question<'q> {
 /// The question in the person's chat. Dropping it takes that back.
 struct Chat {
     settled: oneshot::Sender<bool>,
-    failure: Arc<OnceLock<String>>,
+    /// Why it is not in the chat.
+    failure: watch::Receiver<Option<String>>,
 }
 
 impl Client {
@@ -76,7 +78,8 @@ impl Client {
             CallError::Refused(format!("{why} The call of {server}/{tool} was not made."))
         };
         let Some(Answer { allows, place }) = waiting.withdraw() else {
-            let failure = chat.and_then(|chat| Some(format!(" {}.", chat.failure.get()?)));
+            let failure =
+                chat.and_then(|chat| Some(format!(" {}.", chat.failure.borrow().as_ref()?)));
             let (wait, failure) = (humantime::format_duration(wait), failure.unwrap_or_default());
             let why = format!(
                 "The user's approval was needed, and no answer came within {wait}.{failure}"
@@ -116,40 +119,45 @@ impl Client {
     }
 
     fn ask_in_chat(&self, approval: &Approval) -> Chat {
-        let ((settled, was_allowed), failure) = (oneshot::channel(), Arc::<OnceLock<_>>::default());
-        let (approval, failed) = (approval.clone(), failure.clone());
+        let ((settled, was_allowed), (failed, failure)) =
+            (oneshot::channel(), watch::channel(None));
+        let (approval, overrides) = (approval.clone(), self.core.options.gateway.clone());
         let (events, snapshot) = (self.core.events.clone(), self.core.snapshot());
-        let overrides: Overrides = self.core.options.gateway.clone();
         self.core.errands.spawn(async move {
-            let asking = async {
-                let (paths, environment) =
-                    (snapshot.config.paths().clone(), snapshot.config.environment().clone());
-                let finding = tokio::task::spawn_blocking(move || {
-                    let endpoint = Endpoint::resolve(&paths, &environment, overrides)?;
-                    Ok::<_, Failure>(clawmcp_gateway::Client::new(
-                        endpoint,
-                        &paths,
-                        &[Scope::Approvals],
-                    ))
-                });
-                let settled = async { was_allowed.await.unwrap_or(false) };
-                Ok::<_, Failure>(ask_in_chat(finding.await??, &approval, settled).await?)
+            let report = |error: Option<String>| {
+                let problem = error.map(|error| format!("The chat could not be asked: {error}"));
+                let is_new = failed.send_replace(problem.clone()) != problem;
+                if let Some(problem) = problem.filter(|_| is_new) {
+                    events.problem(&approval.server, &problem);
+                }
             };
-            match asking.await {
-                Ok(None) => {}
-                Ok(Some(allows)) => {
-                    let answer = Answer { allows, place: Place::Chat };
-                    let _ = events.oversight.answer(&approval.id, answer, None);
-                }
-                Err(error) => {
-                    let problem =
-                        failed.get_or_init(|| format!("The chat could not be asked: {error}"));
-                    events.problem(&approval.server, problem);
-                }
+            let gateway = match find_gateway(&snapshot.config, overrides).await {
+                Ok(gateway) => gateway,
+                Err(error) => return report(Some(error.to_string())),
+            };
+            let settled = async { was_allowed.await.unwrap_or(false) };
+            let asking = ask_in_chat(gateway, &approval, settled, |error| {
+                report(error.map(ToString::to_string));
+            });
+            if let Some(allows) = asking.await {
+                let answer = Answer { allows, place: Place::Chat };
+                let _ = events.oversight.answer(&approval.id, answer, None);
             }
         });
         Chat { settled, failure }
     }
+}
+
+async fn find_gateway(
+    config: &Config,
+    overrides: Overrides,
+) -> Result<clawmcp_gateway::Client, Failure> {
+    let (paths, environment) = (config.paths().clone(), config.environment().clone());
+    let finding = tokio::task::spawn_blocking(move || {
+        let endpoint = Endpoint::resolve(&paths, &environment, overrides)?;
+        Ok(clawmcp_gateway::Client::new(endpoint, &paths, &[Scope::Approvals]))
+    });
+    finding.await?
 }
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;

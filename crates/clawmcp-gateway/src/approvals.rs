@@ -195,17 +195,23 @@ impl Connection {
         });
         let answer = self.request(method, params).await?;
         let id = frame::text(&answer["id"]).filter(|_| answer["status"] == "accepted");
-        id.map(str::to_owned).ok_or_else(|| Error::Malformed {
-            method: method.to_owned(),
-            reason: "no chat or other surface of the Gateway takes approvals".to_owned(),
-        })
+        id.map(str::to_owned).ok_or(Error::NoApprover)
     }
 
     /// A person's decision on an approval that we have raised. `None` if it has lapsed.
     pub async fn await_decision(&self, id: &str) -> Result<Option<Decision>, Error> {
-        let answer = self.request("plugin.approval.waitDecision", json!({"id": id})).await?;
-        let is_lapsed = frame::text(&answer["terminalReason"]).is_some_and(|it| it != "user");
-        Ok(Decision::deserialize(&answer["decision"]).ok().filter(|_| !is_lapsed))
+        match self.request("plugin.approval.waitDecision", json!({"id": id})).await {
+            Ok(answer) => Ok(personal_decision(&answer, "terminalReason")),
+            // A restart has cancelled it, or it was answered while we were away.
+            Err(Error::Refused { .. }) => {
+                match self.request("approval.get", json!({"id": id})).await {
+                    Ok(answer) => Ok(personal_decision(&answer["approval"], "reason")),
+                    Err(Error::Refused { .. }) => Ok(None),
+                    Err(error) => Err(error),
+                }
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// Ends an approval that we have raised, and that was decided elsewhere.
@@ -237,6 +243,12 @@ impl Connection {
             .await?;
         approval_in(method, &answer)
     }
+}
+
+/// The Gateway also records a denial when an approval lapses, with another reason.
+fn personal_decision(record: &Value, reason: &str) -> Option<Decision> {
+    let is_personal = frame::text(&record[reason]).is_none_or(|it| it == "user");
+    Decision::deserialize(&record["decision"]).ok().filter(|_| is_personal)
 }
 
 fn approval_in(method: &str, answer: &Value) -> Result<Approval, Error> {

@@ -71,6 +71,7 @@ pub struct Client {
     endpoint: Endpoint,
     store: DeviceStore,
     scopes: Vec<Scope>,
+    answers_approvals: bool,
 }
 
 impl Client {
@@ -80,7 +81,14 @@ impl Client {
             endpoint,
             store: DeviceStore::new(paths.own_state_dir().join("gateway")),
             scopes: scopes.to_vec(),
+            answers_approvals: scopes.contains(&Scope::Approvals),
         }
+    }
+
+    /// For one that only raises approvals. The Gateway would else count it as someone to ask.
+    #[must_use]
+    pub fn answering_no_approvals(self) -> Self {
+        Self { answers_approvals: false, ..self }
     }
 
     /// Connects once, for requests only. For events and reconnection, use a [`crate::Supervisor`].
@@ -145,8 +153,10 @@ impl Client {
                 {
                     Frame::Event { name, payload, .. } if name == "connect.challenge" => {
                         challenged_at_ms = payload["ts"].as_u64().unwrap_or_default();
-                        let params =
+                        let mut params =
                             connect_params(device, credentials, &self.scopes, &payload, PLATFORM);
+                        params["caps"] =
+                            self.answers_approvals.then_some("approvals").into_iter().collect();
                         let sent = socket.send(frame::request("connect", "connect", params)).await;
                         sent.map_err(|error| self.unreachable(&error.to_string()))?;
                     }
@@ -225,7 +235,6 @@ fn connect_params(
         "v3|{id}|{CLIENT}|{CLIENT}|{ROLE}|{}|{signed_at}|{token}|{nonce}|{platform}|",
         names.join(",")
     );
-    let caps: &[&str] = if scopes.contains(&Scope::Approvals) { &["approvals"] } else { &[] };
     json!({
         "minProtocol": OLDEST_PROTOCOL,
         "maxProtocol": NEWEST_PROTOCOL,
@@ -238,7 +247,6 @@ fn connect_params(
         },
         "role": ROLE,
         "scopes": names,
-        "caps": caps,
         "auth": credentials.to_auth(),
         "device": {
             "id": id,

@@ -102,6 +102,12 @@ pub enum Error {
         /// The Gateway's answer.
         refusal: Refusal,
     },
+    /// No chat or other client of the Gateway takes an approval that we raise.
+    #[error(
+        "the Gateway has nobody to ask. Check `openclaw channels status`, and name the person \
+         in its commands.ownerAllowFrom or their chat in its approvals.plugin"
+    )]
+    NoApprover,
     /// The connection ended. A request that was under way may have taken effect.
     #[error("lost the connection to the Gateway: {0}")]
     Disconnected(String),

@@ -4,6 +4,7 @@
 //! rename that file, and to withdraw is to remove it. Only one of those can succeed.
 
 mod chat;
+mod message;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
