@@ -104,7 +104,8 @@ impl Approvals {
     pub(crate) fn record(&self, approval: Approval) {
         let mut state = lock(&self.state);
         state.unconfirmed.remove(&approval.id);
-        if state.settled.contains(&approval.id) {
+        // Ours are for a person, and hold the arguments of another client's call.
+        if approval.is_ours() || state.settled.contains(&approval.id) {
             return;
         }
         if !approval.is_pending() {
