@@ -1,10 +1,12 @@
 // The chat pane in Chromium, against the real Gateway with its mock model.
 // The checks of "Open app" links share that Gateway, and their ticket expires while the chat's run.
+// So do those of approvals, which need its restart too.
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 
+import { askBeforeRestart, checkApprovals, FORWARDING } from "./approvals.mjs";
 import { checkLaunchLinks } from "./launch-links.mjs";
 import { launchBrowser, signedInPage, startConsole } from "./support/console.mjs";
 import { appIn, NOTES } from "./support/notes.mjs";
@@ -127,6 +129,8 @@ test("the chat", async (t) => {
     await chat.locator("#chat-recipient", { hasText: `To ${displayName}` }).waitFor();
   });
 
+  await checkApprovals(t, rig, (words, reply) => say(words).then(() => answered(reply)));
+
   await t.test("an answer streams, and Stop ends it", async () => {
     await script({ text: `${"slowly ".repeat(600)}finished`, delayMs: 100 });
     await say("Take your time");
@@ -152,6 +156,7 @@ test("the chat", async (t) => {
     await chips.getByText("From the inline view").waitFor();
   });
 
+  const approval = await askBeforeRestart(t, rig);
   await t.test("while the Gateway is down, a send fails and keeps its text and chips", async () => {
     await rig.call("POST /stop");
     await chat.locator(".chat-outage").getByRole("button", { name: "Try again" }).waitFor();
@@ -160,6 +165,8 @@ test("the chat", async (t) => {
     assert.deepEqual([await chips.count(), await input.inputValue()], [1, "Keep me"]);
     assert.deepEqual(page.problems, []);
   });
+
+  await approval.whileDown();
 
   const earlier = page;
   await t.test("with no Gateway the pane says how to connect one, and Apps get no attachments", async () => {
@@ -177,6 +184,7 @@ test("the chat", async (t) => {
   await t.test("after a restart a Gateway view replays its result, ours offers Run again, and both refuse calls", async () => {
     const config = JSON.parse(fs.readFileSync(rig.info.configPath, "utf8"));
     delete config.tools;
+    config.approvals = FORWARDING;
     fs.writeFileSync(rig.info.configPath, JSON.stringify(config));
     await rig.call("POST /start");
     await chat.getByTitle("Choose a conversation").click();
@@ -205,5 +213,6 @@ test("the chat", async (t) => {
     assert.deepEqual(page.problems, []);
   });
 
+  await approval.afterStart();
   await checkExpiry();
 });
