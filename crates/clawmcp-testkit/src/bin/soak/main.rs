@@ -4,6 +4,7 @@
 #![expect(clippy::unwrap_used, reason = "a broken fixture fails its scenario")]
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "the report is the output")]
 
+mod approvals;
 mod console;
 mod events;
 mod hub;
@@ -55,6 +56,8 @@ enum Scenario {
     Events,
     /// Views of Apps, opened and abandoned
     Views,
+    /// Calls under `ask`, while answers race each other, cancels and kills
+    Approvals,
     /// The rows of docs/limits.md, exceeded under a memory cap
     Limits,
 }
@@ -86,6 +89,7 @@ fn main() -> ExitCode {
             Scenario::Service => service::run,
             Scenario::Events => events::run,
             Scenario::Views => views::run,
+            Scenario::Approvals => approvals::run,
             Scenario::Limits => limits::run,
         };
         println!("{scenario:?} (seed {})", soak.seed);
