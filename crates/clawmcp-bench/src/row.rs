@@ -26,6 +26,8 @@ pub(crate) enum Target {
     Ahead(f64),
     /// We take at most this many times as much.
     Within(f64),
+    /// We take less than this many seconds, whatever the peer takes.
+    Under(f64),
 }
 
 /// Our side of one or more rows.
@@ -55,13 +57,16 @@ impl Row {
         match self.target {
             Target::Ahead(least) => self.ratio() >= least,
             Target::Within(most) => self.ratio() <= most,
+            Target::Under(seconds) => self.ours.sample.median() < seconds,
         }
     }
 
     fn ratio(&self) -> f64 {
         match self.target {
             Target::Ahead(_) => self.theirs.median() / self.ours.sample.median(),
-            Target::Within(_) => self.ours.sample.median() / self.theirs.median(),
+            Target::Within(_) | Target::Under(_) => {
+                self.ours.sample.median() / self.theirs.median()
+            }
         }
     }
 }
@@ -75,6 +80,7 @@ impl fmt::Display for Row {
             (Target::Ahead(least), Unit::Seconds) => format!("{ratio}× faster | {least}×"),
             (Target::Ahead(least), Unit::Bytes) => format!("{ratio}× smaller | {least}×"),
             (Target::Within(most), _) => format!("{ratio}× | within {most}×"),
+            (Target::Under(seconds), _) => format!("{ratio}× | under {} ms", seconds * 1e3),
         };
         let met = if self.is_met() { "yes" } else { "**no**" };
         write!(out, "| {work} | {ours} | {}: {theirs} | {verdict} | {met} |", self.peer)
@@ -110,6 +116,8 @@ mod tests {
             (Target::Ahead(5.0), "4.50× faster | 5× | **no**"),
             (Target::Within(0.25), "0.22× | within 0.25× | yes"),
             (Target::Within(0.2), "0.22× | within 0.2× | **no**"),
+            (Target::Under(0.003), "0.22× | under 3 ms | yes"),
+            (Target::Under(0.002), "0.22× | under 2 ms | **no**"),
         ] {
             assert_eq!(
                 ours.beside("p", &Sample::new([0.009]), target).to_string(),

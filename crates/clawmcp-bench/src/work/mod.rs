@@ -4,6 +4,7 @@ mod calls;
 mod growth;
 mod large;
 mod listing;
+mod oversight;
 mod probing;
 mod searching;
 mod sharing;
@@ -28,6 +29,8 @@ pub(crate) const PARTS: [(&str, Part); 13] = [
     ("flood", calls::beside_floods),
     ("large", large::measure),
     ("search", searching::measure),
+    ("rules", oversight::calls),
+    ("history", oversight::history),
     ("servers", growth::servers),
     ("conversations", growth::conversations),
 ];
