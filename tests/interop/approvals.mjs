@@ -36,7 +36,6 @@ export async function checkApprovals(t, rig, sayInConsole) {
     }
     assert.deepEqual((await use("permissions_list_open")).structuredContent.approvals, []);
     assert.ok(!(await use("messages_send", { session_key: SESSIONS.owner, text: command })).isError);
-    await bridge.notification({ method: "notifications/claude/channel/permission", params: { request_id: question.id, behavior: "allow" } });
     await question.press("Allow Once", "other");
     await sayInConsole(command, "requires operator.approvals");
     await question.press("Deny");

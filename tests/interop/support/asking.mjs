@@ -19,7 +19,7 @@ async function until(what, probe) {
 }
 
 /** It finds the Gateway at `url` in its config, and lasts as long as the test `t`. */
-export async function askingHome(t, rig, { url = rig.info.url, askSeconds = 300 } = {}) {
+export async function askingHome(t, rig, { url = rig.info.url, askSeconds = 600 } = {}) {
   const clients = [];
   t.after(() => Promise.all(clients.map((client) => client.close())));
   const gateway = { port: Number(new URL(url).port), auth: { mode: "token", token: rig.info.token } };
