@@ -17,7 +17,12 @@ use crate::sign_in::Running;
 pub(crate) const TOKEN: &str = "console-token-0123456789";
 const RUNNING: &str = ".openclaw/clawmcp/console/running.json";
 /// Every route that takes more than the cookie.
-const OPERATOR_ROUTES: [(&str, &str); 15] = [
+const OPERATOR_ROUTES: [(&str, &str); 20] = [
+    ("GET", "/api/approvals"),
+    ("POST", "/api/approvals/allow"),
+    ("POST", "/api/approvals/deny"),
+    ("POST", "/api/approvals/revoke"),
+    ("GET", "/api/history"),
     ("GET", "/api/section"),
     ("PUT", "/api/section"),
     ("POST", "/api/section/check"),
@@ -139,7 +144,7 @@ fn the_cookie_alone_only_reads() {
     let (_, other_secret) = console.sign_in(TOKEN).unwrap();
     let cookie = format!("theme=é; {}", cookie.split(';').next().unwrap());
     let browser = |path| console.at(path).with("cookie", &cookie);
-    for path in ["/settings/mcp", "/mcp", "/api/servers"] {
+    for path in ["/settings/mcp", "/mcp", "/history", "/api/servers"] {
         let refusal = console.at(path).send("GET", "");
         assert_eq!(refusal.status, 401);
         assert!(refusal.text().contains("clawmcp console --link"));

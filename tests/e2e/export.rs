@@ -91,7 +91,7 @@ fn secrets_become_references_unless_asked_for() {
 
     let (codex, warnings) = export(&home, &["codex"]);
     for name in ["a", "c", "d", "pasted"] {
-        assert_eq!(codex[name]["args"], json!(["connect", name]));
+        assert_eq!(codex[name]["args"], json!(["connect", name, "--client", "codex"]));
     }
     assert_eq!(codex["b"]["env_vars"], json!(["API_KEY"]));
     assert!(warnings.contains("Codex would give it another server's API_KEY"), "{warnings}");
@@ -102,8 +102,14 @@ fn a_filter_with_globs_is_spelt_out_after_a_probe() {
     let mock = StdioMock::new(&Script::with_tools(["read_a", "read_secret", "write_a", "stat"]));
     let filter = json!({"include": ["read_*", "stat"], "exclude": ["*_secret"]});
     let home = home_with(&json!({"fs": mock.entry_with(json!({"toolFilter": filter}))}));
-    assert_eq!(export(&home, &["codex"]).0["fs"]["args"], json!(["connect", "fs"]));
-    assert_eq!(export(&home, &["claude", "--probe"]).0["fs"]["args"], json!(["connect", "fs"]));
+    assert_eq!(
+        export(&home, &["codex"]).0["fs"]["args"],
+        json!(["connect", "fs", "--client", "codex"])
+    );
+    assert_eq!(
+        export(&home, &["claude", "--probe"]).0["fs"]["args"],
+        json!(["connect", "fs", "--client", "claude"])
+    );
     assert!(mock.received().is_empty());
 
     for (client, key) in [("codex", "enabled_tools"), ("gemini", "includeTools")] {
@@ -141,7 +147,7 @@ fn connect_takes_the_place_of_an_entry_that_would_be_broken_or_less_safe() {
         let (servers, _) = export(&home, &[client]);
         for (n, (_, extra, connected)) in cases.iter().enumerate() {
             let name = format!("s{n}");
-            let connects = servers[&name]["args"] == json!(["connect", name]);
+            let connects = servers[&name]["args"] == json!(["connect", name, "--client", client]);
             assert!(servers[&name].is_object(), "{client} {extra}");
             assert_eq!(connects, connected.contains(&client), "{client} {extra}");
         }

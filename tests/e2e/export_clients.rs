@@ -24,22 +24,22 @@ fn read(home: &TestHome, file: &str) -> Value {
 #[test]
 fn each_gets_its_own_keys_or_else_connect() {
     let (home, program) = (home(), env!("CARGO_BIN_EXE_clawmcp"));
-    let connect = |name: &str| json!({"command": program, "args": ["connect", name]});
+    let connect = |name: &str, client: &str| json!({"command": program, "args": ["connect", name, "--client", client]});
     let plain = json!({"command": "run", "args": ["a"], "env": {"N": "1"}});
     let headers = json!({"X-Mode": "a"});
     for (client, key, expected) in [
         (
             "claude-desktop",
             "mcpServers",
-            json!({"plain": plain, "keyed": connect("keyed"),
-            "secret": connect("secret"), "web": connect("web")}),
+            json!({"plain": plain, "keyed": connect("keyed", "claude-desktop"),
+            "secret": connect("secret", "claude-desktop"), "web": connect("web", "claude-desktop")}),
         ),
         (
             "zed",
             "context_servers",
             json!({
             "plain": {"command": "run", "args": ["a"], "env": {"N": "1"}, "timeout": 2},
-            "keyed": connect("keyed"), "secret": connect("secret"),
+            "keyed": connect("keyed", "zed"), "secret": connect("secret", "zed"),
             "web": {"url": URL, "headers": headers}}),
         ),
         (
@@ -62,7 +62,7 @@ fn each_gets_its_own_keys_or_else_connect() {
     ] {
         let outcome = home.finish(home.command().args(["export", client]).env("KEY", "hunter2"));
         assert!(!outcome.mentions("hunter2"), "{outcome}");
-        assert_eq!(outcome.mentions("set KEY in"), expected["keyed"] == connect("keyed"));
+        assert_eq!(outcome.mentions("set KEY in"), expected["keyed"] == connect("keyed", client));
         assert_eq!(outcome.success().json(), json!({key: expected}), "{client}");
     }
 }
@@ -105,7 +105,7 @@ fn a_hub_is_narrowed_to_the_named_servers_and_keeps_opencodes_denials() {
     let exported = home.run(&["export", "opencode", "--hub", "--server", "db"]).success().json();
     assert_eq!(
         exported["mcp"]["clawmcp"],
-        json!({"type": "local", "command": [env!("CARGO_BIN_EXE_clawmcp"), "hub", "--server", "db"],
+        json!({"type": "local", "command": [env!("CARGO_BIN_EXE_clawmcp"), "hub", "--server", "db", "--client", "opencode"],
             "environment": {"CLAWMCP_TOOL_FILTERS": r#"{"db":{"exclude":["drop"]}}"#}})
     );
     home.run(&["export", "zed", "--server", "othre"]).failure("did you mean `other`?");

@@ -37,7 +37,7 @@ fn the_entry_finds_the_same_config_from_a_bare_environment() {
         json!({"clawmcp": {
             "type": "stdio",
             "command": env!("CARGO_BIN_EXE_clawmcp"),
-            "args": ["--profile", "work", "hub", "--agent", "ops"],
+            "args": ["--profile", "work", "hub", "--agent", "ops", "--client", "claude"],
             "env": {"OPENCLAW_CONFIG_PATH": "[HOME]/my/config.json5", "FROM_SHELL": "${FROM_SHELL}"},
         }})
     );
@@ -53,8 +53,8 @@ fn codex_gets_no_server_through_the_hub_that_is_kept_from_it() {
         let outcome = home.run(&[&["export", "codex", "--hub", "--json"], extra].concat());
         outcome.success().json()["config"]["mcp_servers"]["clawmcp"]["args"].take()
     };
-    assert_eq!(args(&[]), json!(["hub", "--server=-all"]));
-    assert_eq!(args(&["--agent", "main"]), json!(["hub", "--agent", "main"]));
+    assert_eq!(args(&[]), json!(["hub", "--server=-all", "--client", "codex"]));
+    assert_eq!(args(&["--agent", "main"]), json!(["hub", "--agent", "main", "--client", "codex"]));
     home.write_servers(&json!({"scoped": scoped}));
     assert_eq!(args(&[]), Value::Null);
 }
@@ -69,9 +69,11 @@ fn an_oauth_server_gets_connect_and_the_clients_own_filter_goes_on_matching() {
     home.run(&["export", "codex", "--write"]).success();
     assert!(home.run(&["export", "codex", "--write"]).success().mentions("Nothing to change"));
     let after = home.read(".codex/config.toml");
-    for line in
-        [r#"args = ["connect", "my.docs"]"#, r#"disabled_tools = ["a.b"]"#, "tool_timeout_sec = 90"]
-    {
+    for line in [
+        r#"args = ["connect", "my.docs", "--client", "codex"]"#,
+        r#"disabled_tools = ["a.b"]"#,
+        "tool_timeout_sec = 90",
+    ] {
         assert!(after.contains(line), "{after}");
     }
     assert!(!after.contains("url") && !after.contains("enabled_tools"), "{after}");
@@ -127,8 +129,11 @@ fn a_shared_export_sends_every_server_through_the_service() {
         home.run(&args).success().json()["mcpServers"].take()
     };
     let each = exported(&[]);
-    assert_eq!(each["s"]["args"], json!(["connect", "s", "--shared"]));
-    assert_eq!(each["-t"]["args"], json!(["connect", "--shared", "--", "-t"]));
+    assert_eq!(each["s"]["args"], json!(["connect", "s", "--shared", "--client", "claude"]));
+    assert_eq!(
+        each["-t"]["args"],
+        json!(["connect", "--shared", "--client", "claude", "--", "-t"])
+    );
     let hub =
         exported(&["--hub", "--server", "s", "--agent", "main", "--search", "--conversations"]);
     assert_eq!(
@@ -141,8 +146,39 @@ fn a_shared_export_sends_every_server_through_the_service() {
             "--agent",
             "main",
             "--search",
-            "--conversations"
+            "--conversations",
+            "--client",
+            "claude"
         ])
     );
     home.run(&["export", "openclaw", "--shared"]).failure("--shared is for other clients");
+}
+
+#[test]
+fn an_entry_keeps_its_clients_name_until_another_is_chosen() {
+    for (target, file, entry) in [
+        (&["claude", "--shared"][..], ".claude.json", "/mcpServers/s/args"),
+        (&["claude", "--hub"], ".claude.json", "/mcpServers/clawmcp/args"),
+        (&["opencode", "--shared"], ".config/opencode/opencode.json", "/mcp/s/command"),
+        (&["openclaw", "s"], ".openclaw/openclaw.json", "/mcp/servers/s/args"),
+    ] {
+        let home = home();
+        home.write_servers(&json!({"s": mcp::entry(&["a"])}));
+        let export =
+            |more: &[&str]| home.run(&[&["export", "--write"], target, more].concat()).success();
+        let name = || crate::setup::read(&home, file).pointer(entry)?.as_array()?.last().cloned();
+        export(&[]);
+        assert_eq!(name(), Some(target[0].into()));
+        export(&["--client", "Work"]);
+        assert!(export(&[]).mentions("Nothing to change"), "{target:?}");
+        assert_eq!(name(), Some("work".into()));
+
+        let mut unnamed = crate::setup::read(&home, file);
+        let words = unnamed.pointer_mut(entry).and_then(Value::as_array_mut).unwrap();
+        words.truncate(words.len() - 2);
+        home.write(file, unnamed.to_string());
+        assert!(export(&[]).mentions("Nothing to change"), "{target:?}");
+        export(&["--client", "home"]);
+        assert_eq!(name(), Some("home".into()));
+    }
 }

@@ -26,7 +26,7 @@ fn a_sign_in_outlasts_the_export_its_edits_and_its_undoing() {
     assert_eq!(stored(&home), before);
 
     assert_eq!(home.run(&["export", "openclaw", "--write"]).success().stderr, "");
-    assert_eq!(stored(&home)["s"]["args"], json!(["connect", "s"]));
+    assert_eq!(stored(&home)["s"]["args"], json!(["connect", "s", "--client", "openclaw"]));
     assert_eq!(saved(&home), before);
     assert!(home.run(&["status"]).success().mentions("exported to OpenClaw"));
     assert!(home.run(&["export", "openclaw", "--write"]).success().mentions("Nothing to change"));
@@ -50,7 +50,7 @@ fn openclaw_is_told_all_that_connect_needs() {
     assert!(outcome.success().mentions("will need your `clawmcp login docs`"));
     let expected = json!({
         "command": env!("CARGO_BIN_EXE_clawmcp"),
-        "args": ["connect", "docs"],
+        "args": ["connect", "docs", "--client", "openclaw"],
         "env": {"TEAM": "${TEAM}", "HTTPS_PROXY": "${HTTPS_PROXY}", "SSL_CERT_FILE": "/ca.pem",
             "OPENCLAW_STATE_DIR": home.path().join(".openclaw"),
             "OPENCLAW_CONFIG_PATH": home.path().join(".openclaw").join("openclaw.json"),

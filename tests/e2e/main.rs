@@ -11,6 +11,7 @@ mod connect;
 mod console;
 #[cfg(target_os = "linux")]
 mod console_descriptors;
+mod console_oversight;
 mod console_settings;
 mod embedding;
 mod export;
@@ -60,6 +61,7 @@ mod service_client;
 mod service_recovery;
 mod service_sharing;
 mod setup;
+mod setup_capabilities;
 mod setup_hub;
 mod setup_undo;
 mod sign_in;

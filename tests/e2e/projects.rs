@@ -155,6 +155,6 @@ fn an_export_does_not_take_a_server_out_of_its_project() {
             .take()
     };
     assert_eq!(exported("ab", &[]), Value::Null);
-    assert_eq!(exported("a", &["--write"]), json!(["connect", "own"]));
+    assert_eq!(exported("a", &["--write"]), json!(["connect", "own", "--client", "claude"]));
     assert_eq!(exported("a", &["--write", "--project"]), json!(["y"]));
 }

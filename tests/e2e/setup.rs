@@ -40,7 +40,7 @@ pub(crate) fn names(block: &Value) -> Vec<&str> {
 }
 
 fn connecting(server: &str) -> Value {
-    json!(["connect", server, "--shared"])
+    json!(["connect", server, "--shared", "--client", "claude"])
 }
 
 #[test]
@@ -58,7 +58,10 @@ fn entries_keep_their_names_and_their_clients_own_rules() {
     let entry = |name| json!({"type": "stdio", "command": PROGRAM, "args": connecting(name)});
     assert_eq!(servers(&home, CLAUDE), json!({"notes": entry("notes"), "files": entry("files")}));
     let codex = home.read(CODEX);
-    assert!(codex.contains(own) && codex.contains(r#"["connect", "notes-codex", "--shared"]"#));
+    assert!(
+        codex.contains(own)
+            && codex.contains(r#"["connect", "notes-codex", "--shared", "--client", "codex"]"#)
+    );
     let saved = saved(&home);
     assert_eq!(names(&saved), ["notes", "files", "notes-codex"]);
     assert_eq!(saved["notes"]["env"], notes["env"]);

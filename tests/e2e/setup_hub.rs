@@ -10,7 +10,10 @@ use crate::setup::{CLAUDE, CURSOR, names, servers, set_up, write_servers};
 /// What the client's hub offers. It runs without the service, which no test then has to stop.
 fn offered(home: &TestHome, file: &str) -> Value {
     let entry = &servers(home, file)["clawmcp"];
-    assert_eq!(entry["args"], json!(["hub", "--shared"]));
+    assert_eq!(
+        entry["args"],
+        json!(["hub", "--shared", "--client", if file == CLAUDE { "claude" } else { "cursor" }])
+    );
     let env = entry["env"].as_object().into_iter().flatten();
     let mut command = home.command();
     command.arg("hub").envs(env.map(|(name, value)| (name, value.as_str().unwrap())));

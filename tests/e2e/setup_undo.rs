@@ -131,8 +131,11 @@ fn what_a_client_or_another_setup_does_meanwhile_is_kept() {
     let (edited, second) = (home.read(CLAUDE), Running::start(&home, &["setup", "--yes"]));
     gate.open();
     assert!(first.succeeds() && second.succeeds());
-    assert_eq!(servers(&home, CLAUDE)["slow"]["args"], json!(["connect", "slow", "--shared"]));
-    assert_eq!(slow.starts().len(), 1);
+    assert_eq!(
+        servers(&home, CLAUDE)["slow"]["args"],
+        json!(["connect", "slow", "--shared", "--client", "claude"])
+    );
+    assert_eq!(slow.starts().len(), 2);
     set_up(&home, &["--undo"]);
     assert_eq!(home.read(CLAUDE), edited);
 }

@@ -81,12 +81,12 @@ test("Codex reads an export", async (t) => {
     [2.5, 90, ["read", "stat"], ["stat"]],
   );
   assert.match(await codex("get", "my.files"), /default_tools_approval_mode: prompt/);
-  assert.deepEqual(listed.signed.transport.args, ["connect", "signed", "--agent", "main"]);
+  assert.deepEqual(listed.signed.transport.args, ["connect", "signed", "--agent", "main", "--client", "codex"]);
   assert.ok(listed.signed.transport.env_vars.includes("HTTPS_PROXY"));
 
   await clawmcp("export", "codex", "--agent", "main", "--hub", "--search", "--write");
   const { transport: hub } = JSON.parse(await codex("get", "clawmcp", "--json"));
-  assert.deepEqual(hub.args, ["hub", "--agent", "main", "--search"]);
+  assert.deepEqual(hub.args, ["hub", "--agent", "main", "--search", "--client", "codex"]);
   assert.deepEqual(JSON.parse(hub.env.CLAWMCP_TOOL_FILTERS), { "my.files": { include: ["read", "stat"], exclude: ["stat"] } });
 });
 
@@ -118,7 +118,7 @@ test("OpenCode reads an export", { skip: process.platform !== "linux" && "only i
     timeout: 90000,
   });
   assert.deepEqual([mcp.web.type, mcp.web.url], ["remote", ADDRESS]);
-  assert.deepEqual(mcp.filtered.command.slice(1), ["connect", "filtered"]);
+  assert.deepEqual(mcp.filtered.command.slice(1), ["connect", "filtered", "--client", "opencode"]);
   const listed = await opencode("mcp", "list");
   for (const name of ["memory", "filtered"]) assert.match(listed, new RegExp(`✓ ${name} \\S*connected`));
   assert.ok(authorizations.has("Bearer from-the-shell"));

@@ -11,7 +11,10 @@ const WAIT_FOR_ALL_MS = 60_000;
 const FILES = [".claude.json", ".claude/settings.json", ".codex/config.toml"];
 const GENERATED = /__(resources_(list|read)|prompts_(list|get))$/;
 
-/** Both agents have `memory`, each with its own denial, and each has a server that the other lacks. */
+/**
+ * Both agents have `memory`, each with its own denial, and `everything`, whose tools depend on what its
+ * client can do. Each has a server that the other lacks.
+ */
 async function usedHome(t) {
   const home = scratchHome(t);
   const graph = path.join(home.dir, "memory.jsonl");
@@ -20,6 +23,7 @@ async function usedHome(t) {
   write(home, ".claude/settings.json", { permissions: { deny: ["mcp__memory__delete_entities"] } });
   await run(home, "claude", ["mcp", "add", "memory", "--scope", "user", "-e", `MEMORY_FILE_PATH=${graph}`, "--", "mcp-server-memory"]);
   await run(home, "claude", ["mcp", "add", "files", "--", "mcp-server-filesystem", "."]);
+  await run(home, "claude", ["mcp", "add", "everything", "--scope", "user", "--", "mcp-server-everything"]);
   write(home, ".codex/config.toml", `# Mine.
 [mcp_servers.memory]
 command = "mcp-server-memory"
@@ -28,6 +32,9 @@ disabled_tools = ["delete_relations"] # Never.
 # The same graph as Claude Code's.
 [mcp_servers.memory.env]
 MEMORY_FILE_PATH = "${graph}"
+
+[mcp_servers.everything]
+command = "mcp-server-everything"
 
 [mcp_servers.notes]
 command = "node"
@@ -74,13 +81,13 @@ test("setup", async (t) => {
     assert.deepEqual(texts(), original);
   });
   await t.test("the models get the same tools and results from the service", async () => {
-    await home.clawmcp("setup", "--yes");
+    assert.match(await home.clawmcp("setup", "--yes"), /everything .*one copy for each agent, since its tools depend/);
     assertSame(await modelsGet(t, home), before);
     assert.ok(JSON.parse(await home.clawmcp("service", "status", "--json")).running);
   });
   await t.test("with --hub they get each of them once", async () => {
     await home.clawmcp("setup", "--hub", "--yes");
-    assert.deepEqual(Object.keys(JSON.parse(texts()[".claude.json"]).mcpServers), ["clawmcp"]);
+    assert.deepEqual(Object.keys(JSON.parse(texts()[".claude.json"]).mcpServers), ["everything", "clawmcp"]);
     assertSame(await modelsGet(t, home, "mcp__clawmcp__"), before);
   });
   await t.test("--undo restores the entries after the agents have written their files too", async () => {

@@ -158,7 +158,11 @@ impl Tab {
         let Opening { server, tool: name, arguments, file, thread } = opening;
         let conversation = self.conversation();
         let source = self.host.own_server(&server, conversation.as_deref());
-        let tool = tool_to_open(&source, &name).await?;
+        let tool = tool_to_open(&source, &name).await;
+        if tool.is_err() {
+            source.refuse_hidden(&name, &arguments.clone().into()).await?;
+        }
+        let tool = tool?;
         if thread
             && has_entry(&tool, "thread")
             && let Some(view) = self.host.leases.all().into_iter().find(|view| {

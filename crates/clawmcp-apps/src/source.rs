@@ -8,7 +8,7 @@ use clawmcp_pool::rpc::{Json, code};
 use clawmcp_pool::{Caller, List, RpcError, decoded};
 use clawmcp_registry::{AgentPolicy, Error};
 use futures::future::BoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Outcome, refusal};
 
@@ -74,6 +74,15 @@ pub trait Source: Send + Sync {
     /// Whether a call of the tool with this definition waits for the user.
     fn needs_approval<'a>(&'a self, tool: &'a Value) -> BoxFuture<'a, Outcome<bool>> {
         Box::pin(async { Ok(clawmcp_broker::needs_approval(ApprovalMode::Auto, tool)) })
+    }
+
+    /// Fails with the reason if a rule or a pin keeps this tool from [`Self::tools`].
+    fn refuse_hidden<'a>(
+        &'a self,
+        _name: &'a str,
+        _arguments: &'a Value,
+    ) -> BoxFuture<'a, Outcome<()>> {
+        Box::pin(async { Ok(()) })
     }
 
     /// What the operator lets its Apps do beyond the defaults.
@@ -167,6 +176,17 @@ impl Source for OwnServer {
         })
     }
 
+    fn refuse_hidden<'a>(
+        &'a self,
+        name: &'a str,
+        arguments: &'a Value,
+    ) -> BoxFuture<'a, Outcome<()>> {
+        Box::pin(async move {
+            let refused = self.door()?.refuse(&self.name, name, &Json::of(arguments)).await;
+            refused.map_or(Ok(()), |error| Err(failure(error)))
+        })
+    }
+
     fn trust(&self) -> AppTrust {
         let member = self.door().ok().and_then(|door| door.member(&self.name).ok());
         member.and_then(|member| member.server().app_trust().cloned()).unwrap_or_default()
@@ -174,8 +194,15 @@ impl Source for OwnServer {
 }
 
 fn for_app(outcome: Result<Json, CallError>) -> Outcome {
-    decoded(&outcome.map_err(|error| error.rpc().cloned().unwrap_or_else(|| internal(error)))?)
-        .map_err(internal)
+    decoded(&outcome.map_err(failure)?).map_err(internal)
+}
+
+fn failure(error: CallError) -> RpcError {
+    match error {
+        // By this mark the page knows to tell the user too.
+        CallError::Refused(why) => refusal(why).with_data(json!({"clawmcp/refused": true})),
+        error => error.rpc().cloned().unwrap_or_else(|| internal(error)),
+    }
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is made for `map_err`")]

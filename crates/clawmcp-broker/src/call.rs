@@ -125,6 +125,20 @@ impl Client {
         }
     }
 
+    /// Says why a rule or a pin keeps this tool from the list, and records that as a refused call.
+    /// `None` if neither does. It never sends anything.
+    pub async fn refuse(&self, server: &str, name: &str, arguments: &Json) -> Option<CallError> {
+        let tools = self.all_own_tools(server).await.ok()?;
+        let tool = tools.iter().find(|tool| tool.original_name() == name)?;
+        let decided = self.core.state().decide(&self.principal, tool);
+        let cause = decided.cause.as_ref().filter(|_| decided.verdict == Verdict::Deny)?;
+        let mut recording = Recording::begin(self, (server, name), Some(arguments));
+        let outcome = Err(refusal(&self.principal, recording.names, cause));
+        recording.note(&decided);
+        recording.end(&outcome);
+        outcome.err()
+    }
+
     /// Sends any request but `tools/call`, which is refused here. To read a resource or get a prompt
     /// is ruled like a call of the tool that is generated for it.
     pub async fn request(

@@ -315,7 +315,7 @@ impl Client {
         Ok(tools.into_iter().filter(|tool| self.offers(&state, tool)).collect())
     }
 
-    async fn all_own_tools(&self, server: &str) -> Result<Vec<Tool>, Error> {
+    pub(crate) async fn all_own_tools(&self, server: &str) -> Result<Vec<Tool>, Error> {
         let listing = |member: Member| async move {
             let catalog = member.catalog().await?;
             Ok(member.own_tools(&catalog))

@@ -34,13 +34,25 @@ const DEFAULT_TIMEOUT: u32 = 60_000;
 pub struct Wrapper {
     command: Value,
     env: Map<String, Value>,
+    client_name: Option<String>,
 }
 
 impl Wrapper {
     /// `env` is what `program` needs besides the variables that the server refers to.
     pub fn new(program: &str, env: impl IntoIterator<Item = (String, String)>) -> Self {
         let env = env.into_iter().map(|(name, value)| (name, value.into())).collect();
-        Self { command: program.into(), env }
+        Self { command: program.into(), env, client_name: None }
+    }
+
+    /// With this `--client`.
+    #[must_use]
+    pub fn calling_as(self, client_name: Option<String>) -> Self {
+        Self { client_name, ..self }
+    }
+
+    /// Its `--client`.
+    pub fn client_name(&self) -> Option<&str> {
+        self.client_name.as_deref()
     }
 
     /// The wrapper of an entry as it is stored, if it has one.
@@ -52,7 +64,9 @@ impl Wrapper {
                 env.shift_remove(&name);
             }
         }
-        Some(Self { command: stored["command"].clone(), env })
+        let flag = stored["args"].as_array()?.windows(2).find(|pair| pair[0] == "--client");
+        let client_name = flag.and_then(|pair| pair[1].as_str()).map(str::to_owned);
+        Some(Self { command: stored["command"].clone(), env, client_name })
     }
 
     /// What to store for `real`, which has the current spellings.
@@ -72,8 +86,12 @@ impl Wrapper {
         // OpenClaw gives a program few of its variables unless the entry names them.
         let mut env: Map<_, _> = references(&server).collect();
         env.extend(self.env.clone());
-        let args = if name.starts_with('-') { vec!["connect", "--"] } else { vec!["connect"] };
-        let args = [args, vec![name]].concat();
+        let flags = self.client_name().map(|client| vec!["--client", client]).unwrap_or_default();
+        let args = if name.starts_with('-') {
+            [vec!["connect"], flags, vec!["--", name]].concat()
+        } else {
+            [vec!["connect", name], flags].concat()
+        };
         let mut stored = json!({"command": self.command, "args": args, "env": env});
         stored[TIMEOUT] = DEFAULT_TIMEOUT.into();
         for (key, value) in shared {

@@ -1,6 +1,10 @@
 // Requests and sockets to the console, with the page secret that the cookie alone lacks.
 
 const STORAGE_KEY = "clawmcp-page-secret";
+/** The `Date` header has whole seconds, so a smaller difference says nothing. */
+const MIN_CLOCK_ERROR_MS = 3000;
+
+let clockError = 0;
 
 /** A refusal by the console, or the failure to reach it (`code` is then "unreachable"). */
 export class ApiError extends Error {
@@ -26,6 +30,8 @@ export async function api(method, path, body, signal) {
     signal?.throwIfAborted();
     throw new ApiError({ code: "unreachable", message: "The console does not answer. Is `clawmcp console` still running?" });
   });
+  const difference = Date.parse(response.headers.get("date") ?? "") - Date.now();
+  clockError = Math.abs(difference) > MIN_CLOCK_ERROR_MS ? difference : 0;
   const text = await response.text();
   if (!response.headers.get("content-type")?.startsWith("application/json")) {
     const reason = response.headers.get("content-type")?.startsWith("text/plain") ? text : response.statusText;
@@ -35,6 +41,11 @@ export async function api(method, path, body, signal) {
   if (response.ok) return answer;
   if (answer.error.code === "signed-out") dispatchEvent(new Event("signed-out"));
   throw new ApiError(answer.error);
+}
+
+/** The time by the console's clock, which a phone's may differ from. */
+export function now() {
+  return Date.now() + clockError;
 }
 
 /**

@@ -50,6 +50,15 @@ export function prose(text) {
   return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
+/**
+ * A name that a server has chosen, with an escape for each character that is invisible or moves others.
+ * @param {string} name
+ */
+export function visible(name) {
+  const escaped = (/** @type {string} */ hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`;
+  return name.replace(/(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu, escaped);
+}
+
 /** @param {unknown} error */
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);

@@ -4,7 +4,9 @@ import { byId, h, messageOf, notice, toast } from "./dom.js";
 
 document.querySelector(`nav [data-section="${document.body.dataset.section}"]`)?.setAttribute("aria-current", "page");
 
-document.getElementById("sign-out")?.addEventListener("click", () => {
+document.getElementById("sign-out")?.addEventListener("click", ({ detail: clicks }) => {
+  // The first click may have hidden the approvals, which lie over this button.
+  if (clicks > 1) return;
   signOut().then(() => location.assign("/sign-in"), (error) => toast(messageOf(error)));
 });
 

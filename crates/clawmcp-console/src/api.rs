@@ -47,10 +47,29 @@ impl From<clawmcp_registry::Error> for ApiError {
     }
 }
 
+impl From<clawmcp_oversight::Error> for ApiError {
+    fn from(error: clawmcp_oversight::Error) -> Self {
+        let (status, code) = match error {
+            clawmcp_oversight::Error::NotWaiting(_) => (StatusCode::CONFLICT, "not-waiting"),
+            _ => (StatusCode::UNPROCESSABLE_ENTITY, "state"),
+        };
+        Self::caused(status, code, &error)
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.status, Json(json!({"error": self.error}))).into_response()
     }
+}
+
+/// Runs `work` on another thread: it may wait for a disk or a lock, and the hub must not.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| ApiError::caused(StatusCode::INTERNAL_SERVER_ERROR, "internal", &error))?
 }
 
 /// A JSON request body, refused with an [`ApiError`].

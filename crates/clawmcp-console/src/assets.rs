@@ -35,6 +35,10 @@ const FOR_GUESTS: &[Asset] = embed![
 #[rustfmt::skip]
 const FOR_THE_CONSOLE: &[Asset] = embed![
     "api.js",
+    "approvals/card.js",
+    "approvals/grants.js",
+    "approvals/tray.css",
+    "approvals/tray.js",
     "apps/chat/chat.css",
     "apps/chat/chips.js",
     "apps/chat/composer.js",
@@ -47,6 +51,10 @@ const FOR_THE_CONSOLE: &[Asset] = embed![
     "apps/launcher.js",
     "apps/page.css",
     "apps/page.js",
+    "history/chart.js",
+    "history/page.css",
+    "history/page.js",
+    "history/record.js",
     "settings/add.js",
     "settings/code-area.js",
     "settings/editor.js",

@@ -9,6 +9,7 @@ use axum::routing::get;
 use clawmcp_config::Token;
 use clawmcp_gateway::Overrides;
 use clawmcp_hub::Hub;
+use clawmcp_oversight::Oversight;
 use clawmcp_registry::Registry;
 use clawmcp_service::StageDoor;
 use futures::future::{FutureExt, OptionFuture};
@@ -18,7 +19,7 @@ use crate::apps::{self, Sandbox};
 use crate::launch::{LaunchPort, LaunchSite};
 use crate::listener::Listener;
 use crate::running::Announcement;
-use crate::{Error, Options, assets, headers, page, settings};
+use crate::{Error, Options, approvals, assets, headers, history, page, settings};
 
 /// Room for the largest config, escaped as a JSON string.
 const MAX_BODY_BYTES: usize = 32 << 20;
@@ -136,12 +137,15 @@ impl Console {
 
 /// Each handler says who may use it, by taking an [`access::Reader`] or an [`access::Operator`].
 fn pages(shared: &Arc<Shared>) -> Router {
+    let oversight = Oversight::of(shared.registry.paths());
     Router::new()
         .route("/", get(async || Redirect::to(settings::PATH)))
         .route("/assets/{*name}", get(assets::serve))
         .merge(access::routes())
         .merge(settings::routes())
         .merge(apps::routes())
+        .merge(approvals::routes(oversight.clone()))
+        .merge(history::routes(oversight))
         .fallback(page::not_found)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(from_fn_with_state(shared.clone(), access::identify))

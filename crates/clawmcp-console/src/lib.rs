@@ -7,11 +7,13 @@
 
 mod access;
 mod api;
+mod approvals;
 mod apps;
 mod assets;
 mod console;
 mod error;
 mod headers;
+mod history;
 mod launch;
 mod listener;
 mod options;

@@ -1,8 +1,12 @@
 //! Turns templates into responses.
 
 use askama::Template;
+use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
+use clawmcp_oversight::Rulebook;
+
+use crate::access::Reader;
 
 pub(crate) fn render(template: &impl Template) -> Response {
     match template.render() {
@@ -11,10 +15,19 @@ pub(crate) fn render(template: &impl Template) -> Response {
     }
 }
 
+/// What a page says while a file of the rules cannot be used.
+pub(crate) fn rules_problem(rulebook: &Rulebook) -> Option<String> {
+    rulebook
+        .problem()
+        .map(|problem| format!("Every tool is denied until this is mended: {problem}"))
+}
+
 #[derive(Template)]
 #[template(path = "not-found.html")]
-struct NotFound;
+struct NotFound {
+    is_signed_in: bool,
+}
 
-pub(crate) async fn not_found() -> Response {
-    (StatusCode::NOT_FOUND, render(&NotFound)).into_response()
+pub(crate) async fn not_found(reader: Option<Extension<Reader>>) -> Response {
+    (StatusCode::NOT_FOUND, render(&NotFound { is_signed_in: reader.is_some() })).into_response()
 }

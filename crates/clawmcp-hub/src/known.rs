@@ -22,7 +22,7 @@ pub fn listing_options(config: &Config) -> PoolOptions {
 /// What a server listed last. It reads the cache, and starts nothing.
 pub fn known_catalog(config: &Config, name: &str) -> Option<Arc<Catalog>> {
     let options = clawmcp_registry::internal::serving(config, listing_options(config));
-    let pool = Pool::new(config.server(name)?.server().cloned(), options);
+    let pool = Pool::new(config.server(name)?.server().cloned(), options.every_project());
     pool.member(name).ok()?.known_catalog().ok()
 }
 

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -36,6 +37,19 @@ pub(crate) fn milliseconds(span: Duration) -> u64 {
 impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Self {
         Self(milliseconds(time.duration_since(UNIX_EPOCH).unwrap_or_default()))
+    }
+}
+
+/// As a person gives it: a span before now, a date, or a time as in RFC 3339.
+impl FromStr for Time {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let stated = [text, &format!("{text} 00:00:00")].map(humantime::parse_rfc3339_weak);
+        let span = humantime::parse_duration(&text.to_lowercase()).ok().filter(|it| !it.is_zero());
+        let moment = stated.into_iter().flatten().next().map(Self::from);
+        (moment.or(span.map(|span| Self::now().minus(span))))
+            .ok_or("expected a span such as 2d, or a date such as 2027-01-31")
     }
 }
 

@@ -84,7 +84,10 @@ impl Endpoint {
 
     fn begin(&self, verb: &str, body: &str) -> TcpStream {
         let mut lines = vec![
-            format!("{verb} {} HTTP/1.0", self.url.path()),
+            format!(
+                "{verb} {} HTTP/1.0",
+                &self.url[url::Position::BeforePath..url::Position::AfterQuery]
+            ),
             "accept: application/json, text/event-stream".to_owned(),
             "content-type: application/json".to_owned(),
             format!("content-length: {}", body.len()),

@@ -14,6 +14,24 @@ use crate::output::{self, Cell, FAINT, GOOD, PLAIN, STRONG, Table, counted};
 use crate::runtime;
 
 pub(crate) fn run(probe: Probe) -> anyhow::Result<ProbeReport> {
+    run_beside(probe, async {}).map(|(report, ())| report)
+}
+
+/// Runs `other` at the same time, with no progress of its own. Each stops its servers when it is
+/// done, in case the other's wait for them.
+pub(crate) fn run_both(probe: Probe, other: Probe) -> anyhow::Result<(ProbeReport, ProbeReport)> {
+    let (report, second) = run_beside(probe, async {
+        let report = runtime::interruptible(other.run(|_| ())).await;
+        other.finish().await;
+        report
+    })?;
+    Ok((report, second.ok_or(Interrupted)?))
+}
+
+fn run_beside<T>(
+    probe: Probe,
+    beside: impl Future<Output = T>,
+) -> anyhow::Result<(ProbeReport, T)> {
     let waiting: RefCell<Vec<String>> = RefCell::new(probe.servers().map(printable).collect());
     let style = ProgressStyle::with_template(
         "{spinner} {pos}/{len} {elapsed:.dim} waiting for {wide_msg}",
@@ -33,11 +51,15 @@ pub(crate) fn run(probe: Probe) -> anyhow::Result<ProbeReport> {
         progress.set_message(waiting.borrow().join(", "));
         progress.inc(1);
     };
-    runtime::block_on(async {
+    let probing = async {
         let report = runtime::interruptible(probe.run(finished)).await;
         progress.finish_and_clear();
         probe.finish().await;
-        Ok(report.ok_or(Interrupted)?)
+        report
+    };
+    runtime::block_on(async {
+        let (report, outcome) = tokio::join!(probing, beside);
+        Ok((report.ok_or(Interrupted)?, outcome))
     })
 }
 

@@ -18,7 +18,11 @@ impl Mount {
         let (name, source) = (text(params, "name")?, &self.view.source);
         self.view.budget.tool_calls.count_soon().await?;
         let arguments = params.get("arguments").cloned().unwrap_or_else(|| json!({}));
-        let tool = self.callable_tool(name).await?;
+        let tool = self.callable_tool(name).await;
+        if tool.is_err() {
+            source.refuse_hidden(name, &arguments).await?;
+        }
+        let tool = tool?;
         let is_asked = source.needs_approval(&tool).await?;
         if is_asked && !lock(&self.approved).contains(name) {
             if self.tab.approve(&self.view.summary(), &tool, &arguments, true).await?

@@ -7,7 +7,7 @@ import { darkScheme, device, theme } from "./host-context.js";
  * @typedef {object} Listeners
  * @property {() => void} ready The App has finished its handshake.
  * @property {(reason: string) => void} failed
- * @property {(advice: string) => void} blocked The App's policy has kept something from it.
+ * @property {(advice: string) => void} blocked The App's policy or a rule has kept something from it.
  * @property {() => void} wantsToClose
  * @property {(mode: string) => void} displayChanged
  * @property {(line: {level: string, text: string}) => void} logged
@@ -93,7 +93,11 @@ export async function mountApp(link, viewId, box, listeners) {
 
   /** @type {(event: string, listener: (params: any) => void) => void} */
   const hear = (event, listener) => link.on(event, (params) => params.mount === mount && listener(params), signal);
-  hear("relay", ({ message }) => post(message));
+  hear("relay", ({ message }) => {
+    // The App may not show it.
+    if (message.error?.data?.["clawmcp/refused"]) listeners.blocked(`A request of the App was refused. ${message.error.message}`);
+    post(message);
+  });
   hear("display", (params) => display(params.mode));
   hear("log", listeners.logged);
   hear("expired", listeners.expired);

@@ -78,7 +78,7 @@ export function launcher(link, show) {
     /** @param {Summary} view */
     runAgain(view) {
       const app = apps.find(({ server, tool }) => server === view.server && tool === view.tool);
-      if (!app) dialog("It cannot be run again", notice("bad", `${view.server} no longer offers ${view.tool}.`));
+      if (!app) dialog("It cannot be run again", notice("bad", `${view.server} no longer offers ${view.tool}, or a rule or a pin hides it. \`clawmcp rules explain\` says which.`));
       else if (isForFiles(app)) dialog("Choose the file again", h("p", {}, "Which file this view had was not kept. Open it from the Files list."));
       else if (app.thread && !app.global) open(app, { thread: true });
       else start(app);
@@ -93,7 +93,7 @@ export function launcher(link, show) {
       const threads = apps.filter((app) => app.thread && conversation);
       fill(byId("apps"),
         main.sort((a, b) => Number(b.global) - Number(a.global)).flatMap((app) => [row(app, () => start(app)), shortcut(app)]),
-        listed.problem ? notice("bad", listed.problem) : apps.length === 0 && h("p", { class: "muted" }, "No enabled server has an App. ", h("a", { href: "/settings/mcp" }, "Add one")),
+        listed.problem ? notice("bad", listed.problem) : apps.length === 0 && h("p", { class: "muted" }, "No enabled server has an App. ", h("a", { href: "/settings/mcp" }, "Add one"), ", or see whether a rule hides it."),
         listed.failures.map((/** @type {any} */ { server, reason }) => h("details", {}, h("summary", {}, `${server} did not answer`), h("pre", { class: "code" }, reason))));
       fill(byId("thread-apps"), threads.map((app) => row(app, () => open(app, { thread: true }))));
       byId("thread-section").hidden = threads.length === 0;

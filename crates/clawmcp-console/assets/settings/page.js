@@ -7,7 +7,7 @@ import { followInstances } from "./instances.js";
 import { serverRow } from "./row.js";
 
 /** @import { Issue, Server } from "./row.js" */
-/** @typedef {{path: string, counts: Record<string, number>, issues: Issue[], servers: Server[]}} Overview */
+/** @typedef {{path: string, counts: Record<string, number>, issues: Issue[], rulesProblem: string | null, servers: Server[]}} Overview */
 
 const POLL_MS = 3000;
 const SEARCHABLE_FROM = 8;
@@ -26,7 +26,6 @@ async function refresh() {
     if (request !== latestRequest) return;
     show(overview);
     await editor.refresh();
-    document.getElementById("signed-out")?.remove();
   } catch (error) {
     if (request !== latestRequest) return;
     showProblems(document.getElementById("signed-out") ? [] : [messageOf(error)]);
@@ -35,10 +34,10 @@ async function refresh() {
 }
 
 /** @param {Overview} overview */
-function show({ path, counts, issues, servers }) {
+function show({ path, counts, issues, rulesProblem, servers }) {
   setText("path", path);
   for (const [name, count] of Object.entries(counts)) setText(`count-${name}`, String(count));
-  showProblems(issues.map((issue) => `\`${issue.path}\`: ${issue.message}`));
+  showProblems(issues.map((issue) => `\`${issue.path}\`: ${issue.message}`).concat(rulesProblem ?? []));
   byId("server-list").hidden = false;
   byId("loading").hidden = true;
   byId("no-servers").hidden = servers.length > 0;

@@ -22,6 +22,8 @@ import { costText, openTools } from "./tools.js";
  * @property {boolean} [skipsTlsCheck]
  * @property {string[]} unsetVariables
  * @property {Issue[]} [issues]
+ * @property {boolean} isPinned
+ * @property {string | null} heldBack
  * @property {string[]} commands
  */
 
@@ -109,6 +111,7 @@ export function serverRow(server, refresh) {
       hasOwnSignIn && isSignedIn && button("account", "Sign out", "quiet", () => change("logout")),
       button("commands", "Commands", "quiet", () => openCommands(server)),
       button("remove", "Remove", "quiet", remove)),
+    server.heldBack && notice("warn", server.heldBack.replace(/^./, (first) => first.toUpperCase())),
     issues.map((issue) => notice("bad", `\`${issue.path}\`: ${issue.message}`)));
 }
 
@@ -123,6 +126,7 @@ function hints(server) {
     transport && badge(transport, "info"),
     server.auth && !server.authStatus && badge("OAuth for each user"),
     server.authStatus && (isSignedIn ? badge("OAuth: signed in", "good") : badge("OAuth: needs sign-in", "warn")),
+    server.isPinned && badge("Pinned", server.heldBack ? "warn" : undefined),
     server.hasHeaders && badge("Headers"),
     server.hasClientCertificate && badge("Client certificate"),
     server.skipsTlsCheck && badge("TLS not verified", "warn"),

@@ -1,5 +1,5 @@
 // The dialogs that probe a server, tick its tools, and try one.
-import { api } from "../api.js";
+import { api, ApiError } from "../api.js";
 import { showResult } from "../blocks.js";
 import { busy, closing, counted, dialog, fill, h, messageOf, notice } from "../dom.js";
 import { schemaForm } from "../schema-form.js";
@@ -126,7 +126,8 @@ function openCall(server, tool) {
       const status = result.isError ? notice("bad", "The tool reported an error.") : notice("good", `Done in ${Math.round(performance.now() - started)} ms.`);
       fill(outcome, status, showResult(result));
     } catch (error) {
-      fill(outcome, notice("bad", messageOf(error)));
+      const isRefused = error instanceof ApiError && error.code === "refused";
+      fill(outcome, isRefused ? notice("warn", `Refused, and not sent to the server. ${error.message}`) : notice("bad", messageOf(error)));
     }
     outcome.firstElementChild?.scrollIntoView({ block: "center" });
   }

@@ -30,7 +30,9 @@ pub(crate) fn routes() -> Router<Arc<Shared>> {
 
 #[derive(Template)]
 #[template(path = "apps.html")]
-struct AppsPage;
+struct AppsPage {
+    rules_problem: Option<String>,
+}
 
 #[derive(Template)]
 #[template(path = "apps-off.html")]
@@ -47,7 +49,9 @@ async fn show(_: Reader, State(shared): State<Arc<Shared>>, request: HeaderMap) 
         Some((host, origin)) => {
             let policy =
                 headers::content_security_policy(&host.sandbox_origin(&origin), headers::NOBODY);
-            ([(CONTENT_SECURITY_POLICY, policy)], page::render(&AppsPage)).into_response()
+            let rules_problem = page::rules_problem(&shared.hub.broker().rulebook());
+            ([(CONTENT_SECURITY_POLICY, policy)], page::render(&AppsPage { rules_problem }))
+                .into_response()
         }
         None => page::render(&AppsOff { needs_restart: is_on }),
     }

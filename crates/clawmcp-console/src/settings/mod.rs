@@ -21,7 +21,7 @@ use clawmcp_registry::config::{Config, ConfigError, Server};
 use serde::Deserialize;
 
 use crate::access::Reader;
-use crate::api::ApiError;
+use crate::api::{ApiError, blocking};
 use crate::console::Shared;
 
 pub(crate) const PATH: &str = "/settings/mcp";
@@ -61,15 +61,12 @@ struct Named {
     server: String,
 }
 
-/// Runs `work` on another thread: it may wait for the config's lock, and the hub must not.
 async fn with_registry<T: Send + 'static>(
     shared: &Shared,
     work: impl FnOnce(&Registry) -> Result<T, ApiError> + Send + 'static,
 ) -> Result<T, ApiError> {
     let registry = shared.registry.clone();
-    tokio::task::spawn_blocking(move || work(&registry))
-        .await
-        .map_err(|error| ApiError::caused(StatusCode::INTERNAL_SERVER_ERROR, "internal", &error))?
+    blocking(move || work(&registry)).await
 }
 
 async fn config(shared: &Shared) -> Result<Config, ApiError> {

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::{Config, Launch};
+use clawmcp_oversight::{Oversight, Rulebook};
 use clawmcp_registry::{ServerStatus, StatusReport};
 use serde_json::{Value, json};
 
@@ -19,10 +20,14 @@ pub(super) async fn read(_: Reader, State(shared): State<Arc<Shared>>) -> Answer
         Some(profile) => format!("clawmcp --profile {}", shell_word(profile)),
         None => "clawmcp".to_owned(),
     };
-    with_registry(&shared, move |registry| Ok(Json(overview(&registry.config()?, &program)))).await
+    with_registry(&shared, move |registry| {
+        let rulebook = Oversight::of(registry.paths()).current();
+        Ok(Json(overview(&registry.config()?, &rulebook, &program)))
+    })
+    .await
 }
 
-fn overview(config: &Config, program: &str) -> Value {
+fn overview(config: &Config, rulebook: &Rulebook, program: &str) -> Value {
     let StatusReport { path, servers, .. } = StatusReport::new(config);
     let count = |test: fn(&&ServerStatus) -> bool| servers.iter().filter(test).count();
     json!({
@@ -36,12 +41,13 @@ fn overview(config: &Config, program: &str) -> Value {
             }),
         },
         "issues": config.settings_issues(),
-        "servers": servers.iter().map(|status| row(status, config, program)).collect::<Vec<_>>(),
+        "rulesProblem": crate::page::rules_problem(rulebook),
+        "servers": servers.iter().map(|status| row(status, config, rulebook, program)).collect::<Vec<_>>(),
     })
 }
 
 /// The server's entry in `status --json`, and what only the page shows.
-fn row(status: &ServerStatus, config: &Config, program: &str) -> Value {
+fn row(status: &ServerStatus, config: &Config, rulebook: &Rulebook, program: &str) -> Value {
     let mut row = json!(status);
     let server = config.server(&status.name).and_then(|saved| saved.server());
     if let Some(Launch::Http(http)) = server.and_then(|server| server.launch()) {
@@ -54,6 +60,8 @@ fn row(status: &ServerStatus, config: &Config, program: &str) -> Value {
         }
     }
     row["unsetVariables"] = server.iter().flat_map(|server| server.unset_variables()).collect();
+    row["isPinned"] = rulebook.pin(&status.name).is_some().into();
+    row["heldBack"] = clawmcp_hub::held_back(config, rulebook, &status.name).into();
 
     let end_of_flags = if status.name.starts_with('-') { "-- " } else { "" };
     let verbs =

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use clawmcp_broker::Surface;
+use clawmcp_broker::{CallError, Surface};
 use clawmcp_pool::rpc::{self, Object};
 use clawmcp_pool::{PoolOptions, ToolSelector, Unattended, decoded};
 use clawmcp_registry::config::Server;
-use clawmcp_registry::internal::ProbedServer;
+use clawmcp_registry::internal::{ProbedServer, require_offered};
 use clawmcp_registry::{Error, Probe, pool_options};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -99,9 +99,29 @@ pub(super) async fn call(
 ) -> Answer {
     let door = shared.hub.broker().client(Surface::Console.into());
     let failed = |error: &dyn std::error::Error| upstream("server", error);
-    let tool = door.own_tool(&call.server, &call.tool).await.map_err(|error| failed(&error))?;
+    let tool = match door.own_tool(&call.server, &call.tool).await {
+        Ok(tool) => tool,
+        Err(error) => {
+            return Err(in_other_project(&shared, call.server).await.unwrap_or(failed(&error)));
+        }
+    };
     let params = Object::from([("arguments", rpc::Json::of(&call.arguments))]);
     // Without a caller of its own, a server's question would be put to one of the hub's clients.
     let result = door.call(&tool, clawmcp_broker::Call::new(params, Arc::new(Unattended))).await;
-    decoded(&result.map_err(|error| failed(&error))?).map(Json).map_err(|error| failed(&error))
+    let result = result.map_err(|error| match error {
+        CallError::Refused(why) => ApiError::new(StatusCode::FORBIDDEN, "refused", why),
+        error => failed(&error),
+    })?;
+    decoded(&result).map(Json).map_err(|error| failed(&error))
+}
+
+/// A probe reaches any project's server, but calls go only to those of the console's directory.
+async fn in_other_project(shared: &Shared, name: String) -> Option<ApiError> {
+    let checking = with_registry(shared, move |registry| {
+        let config = registry.config()?;
+        Ok(require_offered(&config, &*server(&config, &name)?).err())
+    });
+    let error = checking.await.ok()??;
+    let message = format!("{error}; start the console there, or run `clawmcp call` there");
+    Some(ApiError::new(StatusCode::FAILED_DEPENDENCY, "other-project", message))
 }

@@ -46,9 +46,18 @@ impl<'e> OwnEntry<'e> {
     }
 
     pub(super) fn profile(&self) -> Option<&'e str> {
-        let joined = self.args.iter().find_map(|word| word.strip_prefix("--profile="));
-        let parted = self.args.windows(2).find(|pair| pair[0] == "--profile").map(|pair| pair[1]);
-        joined.or(parted).or(self.has("--dev").then_some("dev"))
+        self.value_of("--profile").or(self.has("--dev").then_some("dev"))
+    }
+
+    /// The name that rules know its client by.
+    pub(super) fn client_name(&self) -> Option<&'e str> {
+        self.value_of("--client")
+    }
+
+    fn value_of(&self, flag: &str) -> Option<&'e str> {
+        let flags = self.args.split(|word| *word == "--").next()?;
+        let joined = flags.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+        joined.or(flags.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1]))
     }
 
     /// Whether it names a path where there is no file. A client may have any `PATH`.
@@ -57,13 +66,24 @@ impl<'e> OwnEntry<'e> {
         path.is_absolute() && !path.is_file()
     }
 
-    /// The entry with another program, and with `--shared` if it is to be added.
-    pub(super) fn mended(&self, program: &str, adds_shared: bool) -> Value {
+    /// The entry with another program, and with more flags.
+    pub(super) fn mended(&self, program: &str, flags: &[&str]) -> Value {
+        // In the order of an export, which then finds nothing to change.
+        let place = self.args.iter().position(|word| matches!(*word, "--client" | "--"));
+        let (before, after) = self.args.split_at(place.unwrap_or(self.args.len()));
+        self.starting(program, [before, flags, after].concat())
+    }
+
+    /// An entry that an export has made, with another name for its client or with none.
+    pub(super) fn renamed(&self, name: Option<&str>) -> Value {
         let mut args = self.args.clone();
-        if adds_shared {
-            let end = args.iter().position(|word| *word == "--").unwrap_or(args.len());
-            args.insert(end, "--shared");
+        if let Some(place) = args.windows(2).position(|pair| pair[0] == "--client") {
+            args.splice(place..place + 2, name.into_iter().flat_map(|name| ["--client", name]));
         }
+        self.starting(self.program, args)
+    }
+
+    fn starting(&self, program: &str, args: Vec<&str>) -> Value {
         let mut entry = self.entry.clone();
         if entry["command"].is_array() {
             entry["command"] = [vec![program], args].concat().into();

@@ -79,6 +79,7 @@ impl Engine {
         {
             let step = match step {
                 Step::UnlessFile(path, step) if !path.exists() => *step,
+                Step::IfDeclared(name, step) if params["capabilities"][&name].is_object() => *step,
                 step => step,
             };
             match step {
@@ -93,7 +94,7 @@ impl Engine {
                         tokio::time::sleep(Duration::from_millis(10)).await;
                     }
                 }
-                Step::UnlessFile(..) => {}
+                Step::UnlessFile(..) | Step::IfDeclared(..) => {}
                 Step::Hang => return sink.closed().await,
                 Step::Freeze => return emit(Output::Freeze),
                 Step::Flood(stream, text) => emit(Output::Flood(stream, text)),

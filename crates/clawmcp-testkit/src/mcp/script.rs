@@ -41,6 +41,8 @@ pub enum Step {
     AwaitFile(PathBuf),
     /// Takes a step unless this file exists; see [`Gate::while_shut`](super::Gate::while_shut).
     UnlessFile(PathBuf, Box<Step>),
+    /// On `initialize`, takes a step if the client declares this capability.
+    IfDeclared(String, Box<Step>),
     /// Never answers.
     Hang,
     /// Over stdio, the whole process stops reading and writing.

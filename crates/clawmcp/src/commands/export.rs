@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clawmcp_config::{Config, SavedServer, files};
+use clawmcp_oversight::ClientName;
 use clawmcp_registry::internal::clients::{Client, Export, Merged, OpenClawExport, OwnCommand};
 use clawmcp_registry::{AgentPolicy, Level, Probe};
 use serde_json::json;
@@ -52,6 +53,9 @@ pub(crate) struct ExportArgs {
     /// Have clawmcp apply this agent's tool policy, and give Codex the servers kept for it
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
+    /// The name that rules and the history know the client by [default: its own]
+    #[arg(long = "client", value_name = "NAME")]
+    client_name: Option<ClientName>,
     /// Merge into the client's user file instead of printing
     #[arg(long)]
     write: bool,
@@ -111,6 +115,7 @@ fn to_openclaw(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode>
     let export = OpenClawExport {
         program: own_program()?,
         names: [&args.names[..], &args.servers].concat(),
+        client_name: args.client_name.as_ref().map(ToString::to_string),
         undo: args.undo,
         with_secrets: args.with_secrets,
     };
@@ -161,6 +166,7 @@ fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Re
         .starting(OwnCommand::new(own_program()?, context.profile.clone()))
         .shared(args.shared)
         .for_agent(args.agent.clone())
+        .calling_as(args.client_name.as_ref().map(ToString::to_string))
         .with_secrets(args.with_secrets);
     if args.hub {
         export = export.only_hub(&locations(context)?, destination.as_deref())?;

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::Projection;
 use super::own_entry::HUB_NAME;
 use crate::clients::file::ClientFile;
-use crate::clients::own::is_hub;
+use crate::clients::own::{OwnEntry, is_hub};
 use crate::clients::{Client, ClientError, toml};
 
 /// Keys that say how to reach a server. Ours replace them all, since a mixture would not start,
@@ -84,7 +84,8 @@ impl Projection {
             if nested.is_some() && ours["timeout"].is_number() {
                 ours["timeout"] = json!({"startup": ours["timeout"], "request": ours["timeout"]});
             }
-            let entry = combine(theirs, &ours);
+            let entry = theirs.and_then(|theirs| self.keeping_name(theirs, &ours));
+            let entry = entry.unwrap_or_else(|| combine(theirs, &ours));
             match theirs {
                 Some(theirs) if *theirs == entry => {
                     merged.unchanged.push(name.clone());
@@ -118,6 +119,16 @@ impl Projection {
         }
         files::replace(path, text).map_err(|cause| write_error(path, cause))?;
         Ok(merged)
+    }
+
+    /// Rules go by an entry's `--client`, so only a chosen name replaces it. An entry that has none
+    /// gains one only if it changes anyway.
+    fn keeping_name(&self, theirs: &Value, ours: &Value) -> Option<Value> {
+        let default = self.default_name?;
+        let own = OwnEntry::of(ours).filter(|own| own.client_name() == Some(default))?;
+        let name = OwnEntry::of(theirs)?.client_name();
+        let entry = combine(Some(theirs), &own.renamed(name));
+        (name.is_some() || entry == *theirs).then_some(entry)
     }
 }
 

@@ -48,6 +48,8 @@ pub struct Export {
     /// If not empty, the only servers to export.
     chosen: Vec<String>,
     agent: Option<String>,
+    /// What rules know the client by, if that is not its own name.
+    client_name: Option<String>,
     with_secrets: bool,
     /// Whether it goes to a file of the project that the config was read in.
     in_project: bool,
@@ -91,6 +93,7 @@ impl Export {
             reader: client,
             chosen: Vec::new(),
             agent: None,
+            client_name: None,
             with_secrets: false,
             in_project: false,
             own: OwnCommand::new("clawmcp", None),
@@ -167,6 +170,12 @@ impl Export {
         Self { agent, ..self }
     }
 
+    /// Has rules and the history know the client by this name, and not by its own.
+    #[must_use]
+    pub fn calling_as(self, client_name: Option<String>) -> Self {
+        Self { client_name, ..self }
+    }
+
     /// Writes out secrets, and the values of references.
     #[must_use]
     pub fn with_secrets(self, with_secrets: bool) -> Self {
@@ -203,6 +212,7 @@ impl Export {
     pub fn project(&self, config: &Config) -> Projection {
         let mut projection = Projection {
             client: self.client,
+            default_name: self.client_name.is_none().then(|| self.reader.id()),
             servers: Map::new(),
             left_out: Vec::new(),
             variables: BTreeSet::new(),

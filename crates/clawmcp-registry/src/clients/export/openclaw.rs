@@ -19,6 +19,8 @@ pub struct OpenClawExport {
     pub program: String,
     /// Empty means each server that we sign in to, and each that is rewritten already.
     pub names: Vec<String>,
+    /// What rules are to know OpenClaw by, in place of `openclaw` or an entry's earlier name.
+    pub client_name: Option<String>,
     /// Restores the entries.
     pub undo: bool,
     /// Also rewrites entries that hold a secret, and shows it.
@@ -41,10 +43,9 @@ impl OpenClawExport {
     /// What [`Self::apply`] would write.
     pub fn preview(&self, config: &Config) -> Result<Rewritten, Error> {
         let mut rewritten = Rewritten::default();
-        let wrapper = self.wrapper(config);
         for saved in self.select(config)? {
             let mut notes = Notes::about(saved.name());
-            let entry = match &wrapper {
+            let entry = match self.wrapper(config, saved.name()) {
                 None => Ok(saved.written().clone()),
                 Some(wrapper) => self
                     .check(saved, config, &mut notes)
@@ -68,9 +69,11 @@ impl OpenClawExport {
         let mut rewritten = self.preview(&registry.config()?)?;
         if !rewritten.servers.is_empty() {
             rewritten.updated = registry.edit(|draft| {
-                let wrapper = self.wrapper(draft.before());
-                let names = rewritten.servers.keys();
-                Ok(names.filter(|it| draft.set_wrapper(it, wrapper.as_ref())).cloned().collect())
+                let is_updated = |name: &&String| {
+                    let wrapper = self.wrapper(draft.before(), name);
+                    draft.set_wrapper(name, wrapper.as_ref())
+                };
+                Ok(rewritten.servers.keys().filter(is_updated).cloned().collect())
             })?;
         }
         Ok(rewritten)
@@ -122,7 +125,7 @@ impl OpenClawExport {
 
     /// OpenClaw passes on only `HOME`, `PATH` and the like, and may run as a service, where a
     /// reference to a variable of this shell would stay as it is written.
-    fn wrapper(&self, config: &Config) -> Option<Wrapper> {
+    fn wrapper(&self, config: &Config, server: &str) -> Option<Wrapper> {
         let value = |name: &str| config.environment().var(name).filter(|it| !it.is_empty());
         let literal = clawmcp_config::escape_references;
         let mut env = Vec::new();
@@ -142,6 +145,11 @@ impl OpenClawExport {
                 env.push((name.to_owned(), literal(text)));
             }
         }
-        (!self.undo).then(|| Wrapper::new(&literal(&self.program), env))
+        let client_name = match config.server(server).and_then(SavedServer::wrapper) {
+            _ if self.client_name.is_some() => self.client_name.clone(),
+            Some(earlier) => earlier.client_name().map(str::to_owned),
+            None => Some("openclaw".to_owned()),
+        };
+        (!self.undo).then(|| Wrapper::new(&literal(&self.program), env).calling_as(client_name))
     }
 }

@@ -47,6 +47,7 @@ impl Export {
         args.extend(flag("--agent", self.agent.as_deref()));
         args.extend(self.search.then(|| "--search".to_owned()));
         args.extend(self.conversations.then(|| "--conversations".to_owned()));
+        args.extend(self.client_flag());
         let mut entry = self.own_entry(config, servers, args, notes)?;
         if !filters.is_empty() {
             // As an escape, which no client takes for the start of a variable.
@@ -65,6 +66,7 @@ impl Export {
     ) -> Result<Entry, String> {
         let (name, mut flags) = (server.name().to_owned(), flag("--agent", self.agent.as_deref()));
         flags.extend(self.shared.then(|| "--shared".to_owned()));
+        flags.extend(self.client_flag());
         let mut args = vec!["connect".to_owned()];
         if name.starts_with('-') {
             args.extend(flags.into_iter().chain(["--".to_owned(), name]));
@@ -78,6 +80,10 @@ impl Export {
             entry.value["startup_timeout_sec"] = number(timeout.as_secs_f64());
         }
         Ok(entry)
+    }
+
+    fn client_flag(&self) -> Vec<String> {
+        flag("--client", [self.client_name.as_deref().unwrap_or(self.reader.id())])
     }
 
     fn own_entry(

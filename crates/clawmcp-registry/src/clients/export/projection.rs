@@ -13,6 +13,8 @@ use crate::clients::{Client, Note, Notes, toml};
 /// The registry as one client would write it.
 pub struct Projection {
     pub(super) client: Client,
+    /// The `--client` of its entries, unless the user has chosen that.
+    pub(super) default_name: Option<&'static str>,
     pub(super) servers: Map<String, Value>,
     pub(super) left_out: Vec<String>,
     pub(super) variables: BTreeSet<String>,

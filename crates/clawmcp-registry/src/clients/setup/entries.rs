@@ -44,7 +44,14 @@ impl<'s> Entries<'s> {
         let theirs = &step.held.entry;
         match (&step.action, OwnEntry::of(theirs)) {
             (Action::Hub, _) => Ok(None),
-            (_, Some(own)) => Ok(Some(own.mended(&self.setup.own.program, lacks_shared(&own)))),
+            (_, Some(own)) => {
+                let flags = match (lacks_shared(&own), own.client_name()) {
+                    (false, _) => vec![],
+                    (true, Some(_)) => vec!["--shared"],
+                    (true, None) => vec!["--shared", "--client", self.client.id()],
+                };
+                Ok(Some(own.mended(&self.setup.own.program, &flags)))
+            }
             (_, None) => {
                 let saved = self.config.server(&step.server).and_then(SavedServer::server);
                 let server =

@@ -13,6 +13,7 @@ mod plan;
 mod planning;
 mod record;
 mod survey;
+mod trial;
 mod undo;
 
 use std::fs::{File, TryLockError};

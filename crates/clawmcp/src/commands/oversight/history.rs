@@ -7,7 +7,7 @@ use std::time::Duration;
 use clawmcp_oversight::history::{Filter, Outcome, Record};
 use clawmcp_oversight::{Time, visible};
 
-use super::{Switch, duration, word};
+use super::{Switch, word};
 use crate::context::Context;
 use crate::output::{self, BAD, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG};
 
@@ -21,7 +21,7 @@ const SHOWN_BY_DEFAULT: usize = 200;
   clawmcp history --keep-arguments on")]
 pub(crate) struct HistoryArgs {
     /// Only calls since then: a span such as 2d, a date, or a time as in RFC 3339
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = str::parse::<Time>)]
     since: Option<Time>,
     /// Only this client's
     #[arg(long, value_name = "NAME")]
@@ -47,13 +47,6 @@ pub(crate) struct HistoryArgs {
     /// Keep the history for this long; 0 turns it off
     #[arg(long, value_name = "DAYS", help_heading = "Settings")]
     keep_days: Option<u32>,
-}
-
-fn moment(text: &str) -> Result<Time, &'static str> {
-    let stated = [text, &format!("{text} 00:00:00")].map(humantime::parse_rfc3339_weak);
-    let ago = || duration(text).ok().map(|span| Time::now().minus(span));
-    let moment = stated.into_iter().flatten().next().map(Time::from).or_else(ago);
-    moment.ok_or("expected a span such as 2d, or a date such as 2027-01-31")
 }
 
 pub(crate) fn run(args: &HistoryArgs, context: &Context) -> anyhow::Result<ExitCode> {

@@ -1,19 +1,18 @@
 //! `setup`: put clawmcp between the installed clients and their servers.
 
 mod report;
+mod trial;
 
 use std::io::{IsTerminal, stderr, stdin};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context as _;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clawmcp_registry::Registry;
-use clawmcp_registry::internal::clients::{Client, Export, OwnCommand, Plan, Setup, Step};
+use clawmcp_registry::internal::clients::{Client, Export, OwnCommand, Setup, Step};
 
 use super::clients::{locations, own_program};
 use crate::context::Context;
-use crate::{output, probing};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -78,24 +77,13 @@ fn set_up(setup: &Setup, args: &SetupArgs, context: &Context) -> anyhow::Result<
     report::plan(&plan, context);
     if args.confirm()? {
         for directory in plan.trials() {
-            try_servers(&mut plan, directory.as_deref(), context)?;
+            trial::try_servers(&mut plan, directory.as_deref(), context)?;
         }
         setup.apply(&mut plan)?;
         output::line("");
         report::outcome(&plan, context)?;
     }
     Ok(plan.failures)
-}
-
-/// A project's servers are tried in that project, where its client would start them.
-fn try_servers(plan: &mut Plan, directory: Option<&Path>, context: &Context) -> anyhow::Result<()> {
-    let mut environment = context.environment.clone();
-    if let Some(directory) = directory {
-        environment = environment.working_in(directory.to_owned());
-    }
-    let config = Registry::at(context.paths.clone(), environment).config()?;
-    plan.settle(directory, &probing::run(plan.trial(directory, &config))?);
-    Ok(())
 }
 
 fn undo(setup: &Setup, args: &SetupArgs, context: &Context) -> anyhow::Result<Vec<String>> {

@@ -59,7 +59,9 @@ fn intention(step: &Step, plan: &Plan) -> String {
 fn remarks(step: &Step, plan: &Plan) -> Vec<String> {
     let renamed = (step.server != step.name()).then(|| format!("saved as `{}`", step.server));
     let is_own = plan.is_for_one_client(&step.server);
-    let own = is_own.then(|| "one copy for each agent".to_owned());
+    let why =
+        if step.tools_vary { ", since its tools depend on what the agent can do" } else { "" };
+    let own = is_own.then(|| format!("one copy for each agent{why}"));
     let beside = step.needs_own_name.as_ref().map(|why| format!("not behind the hub, since {why}"));
     [renamed, own, beside].into_iter().flatten().collect()
 }
