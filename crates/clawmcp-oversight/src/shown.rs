@@ -30,7 +30,7 @@ pub fn visible(text: &str) -> String {
 /// A call's arguments in their own order and spelling of numbers, with secrets masked, in at most
 /// about `max_bytes`.
 pub(crate) fn arguments(arguments: Option<&Json>, redactor: &Redactor, max_bytes: usize) -> String {
-    let arguments = arguments.unwrap_or(&Json::EMPTY);
+    let arguments = &arguments.cloned().unwrap_or(Json::EMPTY);
     let mut page = Page { text: String::new(), redactor, max_bytes };
     let is_whole = page.write(arguments, false, 0).is_some();
     let shown = visible(&page.text);
