@@ -17,7 +17,7 @@ use crate::row::Row;
 
 type Part = fn(&Programs) -> Result<Vec<Row>>;
 
-pub(crate) const PARTS: [(&str, Part); 13] = [
+pub(crate) const PARTS: [(&str, Part); 15] = [
     ("list", listing::measure),
     ("probe", probing::one_server),
     ("slow", probing::slow_servers),
