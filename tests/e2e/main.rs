@@ -48,6 +48,7 @@ mod pool_command;
 mod projects;
 mod registry_commands;
 mod rules;
+mod secrets;
 mod serve_approvals;
 mod serve_client;
 mod serve_connection;

@@ -124,6 +124,13 @@ impl Config {
         Some(section)
     }
 
+    /// Whether it has any of OpenClaw's own settings.
+    #[doc(hidden)]
+    pub fn has_other_sections(&self) -> bool {
+        let mut keys = self.root.as_object().into_iter().flat_map(serde_json::Map::keys);
+        keys.any(|key| !["mcp", "env", "$schema"].contains(&key.as_str()))
+    }
+
     /// Whether `mcp.apps.enabled` is on.
     #[doc(hidden)]
     pub fn apps_enabled(&self) -> bool {

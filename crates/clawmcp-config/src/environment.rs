@@ -2,10 +2,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{ConfigError, Issue, KeyPath, Paths, dotenv, files, platform};
+use crate::{ConfigError, Issue, KeyPath, Paths, StoredSecrets, dotenv, files, platform};
 
 const MAX_DOTENV_BYTES: u64 = 1024 * 1024;
 /// How much the variables may add to all entries together.
@@ -19,6 +20,8 @@ pub struct Environment {
     pub(crate) project_dir: Option<PathBuf>,
     /// It is another process's, so relative paths start from `project_dir` and not from here.
     is_foreign: bool,
+    /// Only servers' entries are filled in from it.
+    store: Option<Arc<StoredSecrets>>,
 }
 
 impl Environment {
@@ -38,6 +41,7 @@ impl Environment {
             vars: vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
             project_dir: None,
             is_foreign: false,
+            store: None,
         }
     }
 
@@ -72,9 +76,35 @@ impl Environment {
         self.vars.get(name).or_else(other_case).map(String::as_str)
     }
 
-    /// Adds what is not set yet from `./.env`, then the state directory's, then the config's `env`.
+    /// The value of a variable that is really set.
+    pub(crate) fn stated(&self, name: &str) -> Option<&str> {
+        // OpenClaw hands `clawmcp connect` an unset variable as the reference to it.
+        self.var(name).filter(|value| !value.is_empty() && *value != format!("${{{name}}}"))
+    }
+
+    /// The stored secrets, if there are any.
+    #[doc(hidden)]
+    pub fn store(&self) -> Option<&StoredSecrets> {
+        self.store.as_deref()
+    }
+
+    /// Whether `${name}` in an entry stands for a stored secret.
+    #[doc(hidden)]
+    pub fn is_stored(&self, name: &str) -> bool {
+        self.store().is_some_and(|store| store.answers(name))
+    }
+
+    /// With these values in place of the store.
+    pub(crate) fn unsealed(&self, values: Vec<(String, String)>) -> Self {
+        let mut unsealed = Self { store: None, ..self.clone() };
+        unsealed.vars.extend(values);
+        unsealed
+    }
+
+    /// Adds what is not set yet from the store, `./.env`, then the state directory's, then
+    /// the config's `env`.
     pub(crate) fn layered(&self, paths: &Paths, config: &Value) -> Result<Self, ConfigError> {
-        let mut layered = self.clone();
+        let mut layered = Self { store: StoredSecrets::read(paths, self)?, ..self.clone() };
         let mut add = |pairs: Vec<(String, String)>| {
             // Within one source the last line wins.
             for (name, value) in pairs.into_iter().rev() {
@@ -97,13 +127,19 @@ impl Environment {
         Ok(layered)
     }
 
-    /// Fills in the references in every string of `value`, which is at `path`.
+    /// Fills in the references in every string of `value`, which is at `path`, as OpenClaw does.
     pub(crate) fn expand(&self, path: KeyPath, value: &Value) -> Result<Value, Issue> {
-        self.expand_within(&mut Room::default(), path, value, &mut |_, _| ())
+        let unsealed = self.store.is_some().then(|| self.unsealed(Vec::new()));
+        unsealed.as_ref().unwrap_or(self).expand_within(
+            &mut Room::default(),
+            path,
+            value,
+            &mut |_, _| (),
+        )
     }
 
     /// [`Self::expand`], where several values share one limit. `seen` hears of each reference, set
-    /// or not, unless its fallback is used.
+    /// or not, unless its fallback is used. That of a stored secret stays, and counts as not set.
     pub(crate) fn expand_within(
         &self,
         room: &mut Room,
@@ -154,12 +190,11 @@ impl Environment {
     fn expand_text(&self, text: &str, seen: &mut impl FnMut(&str, Option<&str>)) -> String {
         let (mut expanded, mut done) = (String::new(), 0);
         for Reference { span, name, fallback, is_escaped } in references(text) {
-            let value = self.var(name).filter(|value| !value.is_empty());
-            // OpenClaw hands `clawmcp connect` an unset variable as the reference to it.
-            let is_unset = value.is_none_or(|value| value == format!("${{{name}}}"));
+            let is_stored = self.is_stored(name);
+            let value = self.var(name).filter(|value| !value.is_empty() && !is_stored);
             let filling = match fallback {
                 _ if is_escaped => &text[span.start + 1..span.end],
-                Some(fallback) if is_unset => fallback,
+                Some(fallback) if !is_stored && self.stated(name).is_none() => fallback,
                 _ => {
                     seen(name, value);
                     value.unwrap_or(&text[span.clone()])
@@ -227,6 +262,12 @@ pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
     references(text).filter(|reference| !reference.is_escaped).map(|reference| reference.name)
 }
 
+/// Whether `${name}` is a reference.
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+}
+
 /// Whether `text` has a `${NAME:-fallback}`.
 pub fn has_fallback(text: &str) -> bool {
     references(text).any(|reference| reference.fallback.is_some() && !reference.is_escaped)
@@ -258,11 +299,9 @@ fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
         let inside = &after[..end];
         let (name, fallback) =
             inside.split_once(":-").map_or((inside, None), |(a, b)| (a, Some(b)));
-        let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.bytes().all(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
         let is_escaped = text[..start].ends_with('$');
         let span = start - usize::from(is_escaped)..start + end + 3;
-        is_name.then_some(Reference { span, name, fallback, is_escaped })
+        is_variable_name(name).then_some(Reference { span, name, fallback, is_escaped })
     })
 }
 

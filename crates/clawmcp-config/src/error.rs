@@ -124,6 +124,12 @@ impl ConfigError {
     pub fn write(path: PathBuf, source: io::Error) -> Self {
         Self::Write { path, source }
     }
+
+    /// [`Self::Conflict`], for the other crates.
+    #[doc(hidden)]
+    pub fn conflict(path: PathBuf) -> Self {
+        Self::Conflict { path }
+    }
 }
 
 #[doc(hidden)]

@@ -22,10 +22,12 @@ mod platform;
 mod projects;
 pub mod redact;
 pub mod schema;
+mod scrub;
 mod section_text;
 mod server;
 mod sources;
 mod state_file;
+mod stored_secrets;
 mod surrogates;
 #[cfg(test)]
 mod tests;
@@ -35,13 +37,17 @@ mod wrapper;
 
 pub use config::{Config, SavedServer};
 pub use edit::Draft;
-pub use environment::{Environment, Piece, escape_references, has_fallback, pieces, variables_in};
+pub use environment::{
+    Environment, Piece, escape_references, has_fallback, is_variable_name, pieces, variables_in,
+};
 pub use error::{ConfigError, Issue};
 pub use key_path::KeyPath;
 pub use paths::Paths;
+pub use scrub::Scrubbed;
 pub use section_text::SectionText;
 pub use server::{HttpLaunch, Launch, Server, StdioLaunch};
 pub use state_file::{StateFile, Stored};
+pub use stored_secrets::StoredSecrets;
 pub use surrogates::mend_surrogates;
 pub use token::{Digest, ShortToken, Token};
 pub use validate::closest;

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -11,6 +12,7 @@ use serde_json::Value;
 use crate::environment::Room;
 use crate::redact::{self, Redactor};
 use crate::schema::{Codex, OAuth, Scalar, ServerEntry, Share, ToolFilter, Transport};
+use crate::stored_secrets::Sealed;
 use crate::{ConfigError, Environment, Issue, KeyPath, legacy, narrowing, validate, wrapper};
 
 /// Longer timeouts are cut to this, which a clock can still add.
@@ -27,6 +29,8 @@ pub struct Server {
     summary: String,
     unset_variables: BTreeSet<String>,
     redactor: Redactor,
+    /// Present while references to stored secrets stand in `expanded`.
+    pub(crate) sealed: Option<Arc<Sealed>>,
 }
 
 /// How to reach a server.
@@ -104,7 +108,13 @@ impl Server {
         let expanded = environment
             .expand_within(room, KeyPath::server(name), &written, &mut note)
             .map_err(|issue| vec![issue])?;
-        let issues = validate::server(name, &expanded);
+        let sealed = Sealed::new(&written, environment, &unset_variables);
+        let mut issues = validate::server(name, &expanded);
+        if let Some(sealed) = &sealed {
+            unset_variables.retain(|name| !sealed.stamps.contains_key(name));
+            sealed.stamps.keys().for_each(|name| redactor.add_stored(name));
+            sealed.amend(name, &mut issues);
+        }
         if !issues.is_empty() {
             return Err(issues);
         }
@@ -121,6 +131,7 @@ impl Server {
         redactor.add_entry(&expanded);
         let mut revision = DefaultHasher::new();
         (launch_keys(&written), &written["clawmcp"]["share"]).hash(&mut revision);
+        environment.store().inspect(|store| store.hash_those_in(&written, &mut revision));
         let launch = launch(&entry, environment);
         let summary = launch.as_ref().map(|launch| summarize(launch, &written)).unwrap_or_default();
         Ok(Self {
@@ -132,6 +143,7 @@ impl Server {
             summary,
             unset_variables,
             redactor,
+            sealed: sealed.map(Arc::new),
         })
     }
 
@@ -242,7 +254,11 @@ impl Server {
     /// [`Self::expose_entry`] without the keys that make no difference to the running server.
     #[doc(hidden)]
     pub fn expose_launch(&self) -> Value {
-        launch_keys(&self.expanded)
+        let mut launch = launch_keys(&self.expanded);
+        if let Some(stamps) = self.stamps() {
+            launch["$secrets"] = serde_json::json!(stamps);
+        }
+        launch
     }
 
     /// Changes with each edit that needs a new process, whatever the variables are.
@@ -254,7 +270,8 @@ impl Server {
     /// Whether one process serves both entries, whatever their names.
     #[doc(hidden)]
     pub fn runs_like(&self, other: &Self) -> bool {
-        self.expanded == other.expanded || self.expose_launch() == other.expose_launch()
+        (&self.expanded, self.stamps()) == (&other.expanded, other.stamps())
+            || self.expose_launch() == other.expose_launch()
     }
 
     /// The entry in its current spellings with references expanded, **secrets included**.
@@ -266,7 +283,9 @@ impl Server {
 
 impl PartialEq for Server {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name && self.expanded == other.expanded
+        self.name == other.name
+            && self.expanded == other.expanded
+            && self.stamps() == other.stamps()
     }
 }
 

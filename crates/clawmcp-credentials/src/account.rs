@@ -5,7 +5,8 @@ use aws_lc_rs::digest::{SHA256, digest};
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::{Identity, OAuth};
 use clawmcp_config::{HttpLaunch, Launch, Server};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
 use crate::record::{self, Record, Summary};
@@ -29,6 +30,7 @@ pub struct Account {
     pub(crate) server: Arc<Server>,
     pub(crate) launch: Arc<HttpLaunch>,
     pub(crate) id: Arc<str>,
+    revealed: Arc<OnceCell<Arc<Server>>>,
 }
 
 impl Credentials {
@@ -64,6 +66,7 @@ impl Credentials {
             server: server.clone(),
             launch: Arc::new(launch.clone()),
             id: id.into(),
+            revealed: Arc::default(),
         })
     }
 
@@ -104,6 +107,12 @@ impl Account {
     #[doc(hidden)]
     pub fn verify(&self) -> Result<(), Error> {
         self.read().map(drop)
+    }
+
+    /// The entry's headers, with their stored secrets.
+    pub(crate) async fn headers(&self) -> Result<&[(String, SecretString)], Error> {
+        let server = self.revealed.get_or_try_init(|| crate::reveal(&self.server)).await?;
+        Ok(if let Some(Launch::Http(http)) = server.launch() { &http.headers } else { &[] })
     }
 
     /// The entry's OAuth settings, if it may use a shared sign-in.

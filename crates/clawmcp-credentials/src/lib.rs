@@ -1,4 +1,4 @@
-//! OAuth sign-in for MCP servers, with an encrypted store.
+//! OAuth sign-in and named secrets for MCP servers, with an encrypted store.
 //!
 //! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
 //!
@@ -16,6 +16,7 @@ mod oauth;
 mod profiles;
 mod record;
 mod renewal;
+mod secrets;
 mod status;
 mod store;
 mod trust;
@@ -28,6 +29,7 @@ pub use error::{Error, ErrorKind};
 pub use http::client_builder;
 pub use login::{GivenClient, PendingLogin};
 pub use profiles::{AccessToken, PendingToken, ProfileSource};
+pub use secrets::{MAX_SECRET_BYTES, Secrets, reveal, without_line_end};
 pub use status::{SignInState, SignInStatus, TokenSource};
 pub use store::{EncryptedStore, KeyStore, Store};
 pub use trust::trusting_tls;

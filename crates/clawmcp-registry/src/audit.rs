@@ -115,7 +115,10 @@ fn literal_secrets(config: &Config, saved: &SavedServer) -> Option<AuditFinding>
         severity: Severity::Warn,
         title: "A secret is written in the config",
         detail: format!("`{}` has one in {}.", saved.name(), places.join(", ")),
-        remediation: format!("Move it to {} and write `${{NAME}}` in its place.", dotenv(config)),
+        remediation: format!(
+            "Run `clawmcp secrets move`, or move it to {} and write `${{NAME}}` in its place.",
+            dotenv(config)
+        ),
     })
 }
 

@@ -184,7 +184,7 @@ impl ServerHealth {
             self.add(
                 Level::Warning,
                 format!(
-                    "{name} is not set, so `${{{name}}}` stays as it is; set it in {}",
+                    "{name} is not set, so `${{{name}}}` stays as it is; run `clawmcp secrets set {name}`, or set it in {}",
                     dotenv(config)
                 ),
             );
@@ -266,6 +266,14 @@ impl ServerHealth {
     }
 
     fn check_secrets(&mut self, config: &Config, saved: &SavedServer) {
+        for name in saved.server().into_iter().flat_map(|server| server.stored_secrets()) {
+            if let Err(error) = crate::secrets::secrets(config).source(name) {
+                self.add(Level::Error, format!("{error}; run `clawmcp secrets set {name}`"));
+            }
+        }
+        if let Some(problem) = crate::secrets::unreadable_to_openclaw(config, saved) {
+            self.add(Level::Warning, problem);
+        }
         for place in redact::literal_secrets(saved.written()) {
             let value =
                 place.split_once('.').and_then(|(block, key)| saved.written()[block][key].as_str());
@@ -280,13 +288,8 @@ impl ServerHealth {
                 } else {
                     Level::Info
                 };
-                self.add(
-                    level,
-                    format!(
-                        "{place} holds a literal secret; move it to {} and write `${{NAME}}` here",
-                        dotenv(config)
-                    ),
-                );
+                let cure = format!("clawmcp secrets move {}", redact::shell_word(&self.name));
+                self.add(level, format!("{place} holds a literal secret; `{cure}` encrypts it"));
             }
         }
     }

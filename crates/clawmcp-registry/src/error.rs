@@ -13,6 +13,10 @@ pub enum Error {
     /// The config was changed, but the tokens of a server that it no longer has are still stored.
     #[error("the config was changed, but an old sign-in could not be erased")]
     Orphan(#[source] clawmcp_credentials::Error),
+    /// The store of secrets cannot be used.
+    #[error(transparent)]
+    #[doc(hidden)]
+    Secret(clawmcp_credentials::Error),
     /// No entry has this name.
     #[error("no MCP server named `{name}` in {}", path.display())]
     #[non_exhaustive]

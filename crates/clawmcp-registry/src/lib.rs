@@ -51,6 +51,7 @@ mod platform;
 mod probe;
 mod registry;
 mod reload;
+mod secrets;
 mod sign_ins;
 mod status;
 mod switches;
@@ -101,6 +102,9 @@ pub mod internal {
     pub use crate::probe::{ListChanged, ProbedServer, ProbedTool};
     pub use crate::registry::{find, require_offered, select};
     pub use crate::reload::Reloads;
+    pub use crate::secrets::{
+        SecretNames, SecretUse, has_openclaw, secret_users, secrets, unreadable_to_openclaw,
+    };
     pub use crate::status::Usable;
 
     pub mod clients {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clawmcp_config::{Config, ConfigError, Server};
+use clawmcp_config::{Config, ConfigError, Server, StoredSecrets};
 use clawmcp_credentials::Credentials;
 use clawmcp_pool::{Pool, PoolOptions};
 use tokio::sync::watch;
@@ -239,6 +239,7 @@ fn watched_files(registry: &Registry, config: Option<&Config>) -> Vec<PathBuf> {
     files.extend([
         Reloads::file(paths).path().to_owned(),
         paths.own_state_dir().join("credentials"),
+        StoredSecrets::directory(paths),
     ]);
     files.extend(registry.further_inputs.iter().cloned());
     files

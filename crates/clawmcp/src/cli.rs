@@ -10,7 +10,7 @@ use crate::commands::calling::{call, prompt, read};
 use crate::commands::oversight::{approvals, clients, history, pins, rules};
 use crate::commands::{
     add, audit, config, configure, connect, console, doctor, export, hub, import, inspect, logs,
-    probe, reload, replace, serve, service, setup, sign_in, tools,
+    probe, reload, replace, secrets, serve, service, setup, sign_in, tools,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -77,6 +77,8 @@ enum Command {
     Login(sign_in::LoginArgs),
     /// Forget a server's sign-in
     Logout(sign_in::LogoutArgs),
+    /// Keep keys encrypted, where `${NAME}` in an entry finds them
+    Secrets(secrets::SecretsArgs),
     /// Remove a server
     #[command(visible_alias = "remove")]
     Unset(replace::UnsetArgs),
@@ -186,6 +188,7 @@ impl Cli {
             Command::Tools(args) => tools::run(&args, context),
             Command::Login(args) => sign_in::login(&args, context),
             Command::Logout(args) => sign_in::logout(&args, context),
+            Command::Secrets(args) => secrets::run(&args, context),
             Command::Unset(args) => replace::unset(&args, context),
             Command::Reload(args) => reload::run(&args, context),
             Command::Call(args) => call::run(&args, context),

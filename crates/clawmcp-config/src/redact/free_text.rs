@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
-use super::{MASK, SENTINEL, entries, rules, spellings};
+use super::{MASK, SENTINEL, entries, revealed, rules, spellings};
 
 /// Shorter values would mask ordinary words.
 const SHORTEST_SECRET: usize = 4;
@@ -20,6 +20,8 @@ pub struct Redactor {
     secrets: BTreeMap<(Reverse<usize>, String), Known>,
     /// The latest access tokens and cookies, which all clones share.
     tokens: Arc<Mutex<VecDeque<String>>>,
+    /// The names of stored secrets, whose values are known once they have been read.
+    stored: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -62,6 +64,22 @@ impl Redactor {
         }
     }
 
+    pub(crate) fn add_stored(&mut self, name: &str) {
+        self.stored.push(name.to_owned());
+    }
+
+    /// Tells every redactor that has the stored secret `name` of its value.
+    pub(crate) fn reveal(name: &str, value: &str) {
+        // It may be a connection string, whose password a server repeats by itself.
+        let mut parts = Self::default();
+        parts.add(value);
+        rules::mask_named("", value, &mut |part| {
+            parts.add(part);
+            String::new()
+        });
+        revealed::remember(name, parts.secrets.keys().map(|(_, part)| part.as_str()));
+    }
+
     pub(crate) fn add_entry(&mut self, expanded: &Value) {
         let mut credentials = String::new();
         entries::mask_entry(&mut expanded.clone(), &mut |secret| {
@@ -88,9 +106,11 @@ impl Redactor {
     pub fn finds_secret_in(&self, text: &str) -> bool {
         let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
         let credentials = self.secrets.iter().filter(|(_, known)| known.is_credential);
+        let stored = revealed::parts(&self.stored);
         credentials
             .map(|((_, secret), _)| secret)
             .chain(&*tokens)
+            .chain(stored.iter().map(|(_, part)| part))
             // Short ones, such as a URL's user name, turn up in any text.
             .filter(|secret| secret.len() >= 2 * SHORTEST_SECRET)
             .any(|secret| text.contains(secret) || spellings::find(text, 0, secret).is_some())
@@ -98,9 +118,14 @@ impl Redactor {
 
     /// `text` without the secrets that it has been told of.
     pub fn apply_known(&self, text: &str) -> String {
-        let known = self.secrets.iter().fold(text.to_owned(), |text, ((_, secret), known)| {
-            replace(&text, secret, &known.shown)
+        let stored = revealed::parts(&self.stored);
+        let text = stored.iter().fold(text.to_owned(), |text, (name, part)| {
+            replace(&text, part, &format!("${{{name}}}"))
         });
+        let known = self
+            .secrets
+            .iter()
+            .fold(text, |text, ((_, secret), known)| replace(&text, secret, &known.shown));
         let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
         tokens.iter().fold(known, |text, token| replace(&text, token, MASK))
     }

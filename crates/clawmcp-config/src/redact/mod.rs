@@ -2,13 +2,16 @@
 
 mod entries;
 mod free_text;
+mod lifting;
 mod narrow;
+mod revealed;
 mod rules;
 mod spellings;
 
 pub(crate) use entries::restore;
 pub use entries::{entry, literal_secrets, section};
 pub use free_text::Redactor;
+pub use lifting::{Lifted, LiftedSecret, lift};
 pub use narrow::is_secret_argument;
 
 /// What stands for a secret in config values. Written back, it means "keep the stored value".

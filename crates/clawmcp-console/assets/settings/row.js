@@ -21,6 +21,8 @@ import { costText, openTools } from "./tools.js";
  * @property {boolean} [hasClientCertificate]
  * @property {boolean} [skipsTlsCheck]
  * @property {string[]} unsetVariables
+ * @property {string[]} storedSecrets
+ * @property {string[]} literalSecrets
  * @property {Issue[]} [issues]
  * @property {boolean} isPinned
  * @property {string | null} heldBack
@@ -83,6 +85,24 @@ export function serverRow(server, refresh) {
     if (await confirmed(`Remove ${name}?`, text, "Remove") && await change("remove")) toast(`Removed ${name}`);
   }
 
+  async function encrypt() {
+    const places = [...new Set(server.literalSecrets)].map((place) => `\`${place}\``).join(", ");
+    const text = `The secret in ${places} leaves the config and its backups for the encrypted store. OpenClaw's agent, if you use it, then reaches this server through clawmcp.`;
+    if (!await confirmed(`Encrypt the secrets of ${name}?`, text, "Encrypt")) return;
+    failure?.remove();
+    try {
+      /** @type {{moved: unknown[], remaining: string[], notes: {message: string}[]}} */
+      const { moved, remaining, notes } = await api("POST", "/api/secrets/move", { server: name });
+      await refresh();
+      const rest = notes.map((note) => note.message).concat(remaining.map((file) => `\`${file}\` still holds a secret.`));
+      const outcome = `Encrypted ${counted(moved.length, "secret")}`;
+      if (rest.length > 0) dialog(outcome, rest.map((message) => notice("warn", message)));
+      else toast(outcome);
+    } catch (error) {
+      failure = row.appendChild(notice("bad", messageOf(error)));
+    }
+  }
+
   const cost = costBadges.get(name) ?? h("span", { class: "badge", hidden: true, title: "What its tools take of a model's context, as of the last probe" });
   costBadges.set(name, cost);
   const probe = () => openTools(name, refresh, (total) => {
@@ -109,6 +129,7 @@ export function serverRow(server, refresh) {
       hasOwnSignIn && !isSignedIn && button("account", "Sign in", "", () => openLogin(name, refresh)),
       enabled && server.launch !== undefined && button("probe", "Probe", "", probe),
       hasOwnSignIn && isSignedIn && button("account", "Sign out", "quiet", () => change("logout")),
+      server.literalSecrets.length > 0 && button("encrypt", "Encrypt", "quiet", encrypt),
       button("commands", "Commands", "quiet", () => openCommands(server)),
       button("remove", "Remove", "quiet", remove)),
     server.heldBack && notice("warn", server.heldBack.replace(/^./, (first) => first.toUpperCase())),
@@ -133,6 +154,8 @@ function hints(server) {
     toolFilter?.include && patterns("Only", toolFilter.include),
     toolFilter?.exclude && patterns("Not", toolFilter.exclude),
     transport && badge(`${requestTimeoutMs / 1000} s timeout`, undefined, `${connectionTimeoutMs / 1000} s to connect`),
+    server.literalSecrets.length > 0 && badge("Secret in plain text", "warn", server.literalSecrets.join(", ")),
+    server.storedSecrets.length > 0 && badge(counted(server.storedSecrets.length, "stored secret"), undefined, server.storedSecrets.join(", ")),
     ...server.unsetVariables.map((variable) => badge(`${variable} is not set`, "warn")),
   ];
 }

@@ -5,6 +5,7 @@
 mod instances;
 mod login;
 mod overview;
+mod secrets;
 mod section;
 mod servers;
 mod tools;
@@ -38,6 +39,7 @@ pub(crate) fn routes() -> Router<Arc<Shared>> {
         .route("/api/servers/login", post(login::begin).layer(Extension(login::Waiting::default())))
         .route("/api/servers/login/finish", post(login::finish))
         .route("/api/servers/logout", post(login::end))
+        .route("/api/secrets/move", post(secrets::store))
         .route("/api/instances", get(instances::read))
         .route("/api/instances/restart", post(instances::restart))
         .route("/api/tools/switch", post(tools::switch))

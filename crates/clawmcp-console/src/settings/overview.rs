@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use clawmcp_config::redact::shell_word;
+use clawmcp_config::redact::{lift, shell_word};
 use clawmcp_config::{Config, Launch};
 use clawmcp_oversight::{Oversight, Rulebook};
 use clawmcp_registry::{ServerStatus, StatusReport};
@@ -60,6 +60,10 @@ fn row(status: &ServerStatus, config: &Config, rulebook: &Rulebook, program: &st
         }
     }
     row["unsetVariables"] = server.iter().flat_map(|server| server.unset_variables()).collect();
+    row["storedSecrets"] = server.iter().flat_map(|server| server.stored_secrets()).collect();
+    let movable = config.server(&status.name).map(|it| lift(&it.modernized(), str::to_owned));
+    row["literalSecrets"] =
+        movable.into_iter().flat_map(|it| it.secrets).map(|it| it.place).collect();
     row["isPinned"] = rulebook.pin(&status.name).is_some().into();
     row["heldBack"] = clawmcp_hub::held_back(config, rulebook, &status.name).into();
 

@@ -33,7 +33,7 @@ fn server_url(account: &Account) -> Result<Url, Error> {
 async fn send(account: &Account, mut request: Request) -> Result<Response, Error> {
     let origin = request.url().origin();
     if origin == server_url(account)?.origin() {
-        for (name, value) in &account.launch.headers {
+        for (name, value) in account.headers().await? {
             if let (Ok(name), Ok(value)) = (
                 HeaderName::try_from(name.trim()),
                 HeaderValue::try_from(value.expose_secret().trim()),

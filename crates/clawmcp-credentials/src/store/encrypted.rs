@@ -43,6 +43,11 @@ impl EncryptedStore {
         Self { key: Key::new(directory.join("key.json"), wants_file), directory }
     }
 
+    /// Keeps its records elsewhere, under the same key.
+    pub(crate) fn with_records_in(self, directory: PathBuf) -> Self {
+        Self { directory, ..self }
+    }
+
     fn path(&self, id: &str) -> PathBuf {
         self.directory.join(id).with_extension("json")
     }

@@ -45,11 +45,13 @@ struct Handshake<'h> {
 pub(super) async fn connect(instance: &Arc<Instance>, scope: &Scope) -> Result<Connection, Error> {
     let Instance { server, options, .. } = &**instance;
     let settings = |message: String| Error::new(ErrorKind::Settings, message);
-    let launch = (server.launch())
-        .ok_or_else(|| settings("its entry has neither a `command` nor a `url`".into()))?;
     if let Some(dialer) = options.dialer_of(server) {
         return Box::pin(dial(instance, dialer, &scope.child())).await;
     }
+    let revealed = Box::pin(clawmcp_credentials::reveal(server)).await;
+    let revealed = revealed.map_err(|error| settings(error.to_string()))?;
+    let launch = (revealed.launch())
+        .ok_or_else(|| settings("its entry has neither a `command` nor a `url`".into()))?;
     let is_malformed = |name: &&str| {
         options.capabilities().get(name).is_some_and(|it| !it.is_object() && !it.is_null())
     };

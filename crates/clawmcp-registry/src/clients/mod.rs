@@ -8,6 +8,7 @@ mod held;
 mod import;
 mod layout;
 mod locations;
+mod moving;
 mod naming;
 mod own;
 mod rules;
@@ -23,6 +24,8 @@ pub use export::{Export, Merged, OpenClawExport, OwnCommand, Projection, Rewritt
 pub(crate) use held::moved_programs;
 pub use import::{Import, ImportReport, ImportStatus, Imported};
 pub use locations::Locations;
+pub use moving::{MovedSecret, MovedSecrets, SecretMove};
+pub use own::own_program;
 use serde::Serialize;
 pub use setup::{Action, Fate, Plan, Setup, SetupError, Step, Undone, UndoneFile};
 
@@ -103,7 +106,7 @@ impl Notes {
 }
 
 /// `text` as a name that `${…}` accepts.
-fn variable_name(text: &str) -> String {
+pub(crate) fn variable_name(text: &str) -> String {
     let name = text.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     if name.starts_with(|c: char| !c.is_ascii_digit()) { name } else { format!("_{name}") }
 }

@@ -19,14 +19,6 @@ pub(super) fn print_notes(notes: &[Note]) {
     }
 }
 
-/// An absolute path, since a client may have another `PATH`. A package manager's link to us
-/// outlives an upgrade, so it is better than the file that it leads to.
 pub(super) fn own_program() -> anyhow::Result<String> {
-    let file = std::env::current_exe().context("could not find clawmcp's own path")?;
-    let link = which::which("clawmcp")
-        .ok()
-        .filter(|link| link.is_absolute() && link.canonicalize().ok() == file.canonicalize().ok());
-    let program = link.unwrap_or(file);
-    let text = program.to_str().with_context(|| format!("{} is not UTF-8", program.display()))?;
-    Ok(text.to_owned())
+    clawmcp_registry::internal::clients::own_program().context("could not find clawmcp's own path")
 }

@@ -10,6 +10,7 @@ use clawmcp_registry::internal::clients::{Client, Import, ImportReport, ImportSt
 use serde::Serialize;
 
 use super::clients::{locations, print_notes};
+use super::secrets::offer_move;
 use crate::context::Context;
 use crate::failure::Advised;
 use crate::output::{self, Cell, DOUBTFUL, FAINT, GOOD, Table, counted};
@@ -63,6 +64,10 @@ pub(crate) fn run(args: &ImportArgs, context: &Context) -> anyhow::Result<ExitCo
     } else {
         print(&report, args.dry_run, context);
         print_notes(&report.notes);
+        if !args.dry_run {
+            let added = report.servers.iter().filter(|it| it.status == ImportStatus::Added);
+            offer_move(&context.registry().config()?, added.map(|it| it.name.as_str()));
+        }
     }
     for cause in &report.unreadable {
         output::error(cause);

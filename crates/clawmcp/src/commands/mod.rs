@@ -22,6 +22,7 @@ pub(crate) mod probe;
 pub(crate) mod reload;
 pub(crate) mod replace;
 mod saving;
+pub(crate) mod secrets;
 pub(crate) mod serve;
 pub(crate) mod service;
 pub(crate) mod setup;

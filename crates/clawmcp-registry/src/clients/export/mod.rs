@@ -273,6 +273,9 @@ impl Export {
         if server.projects().is_some() && !(self.in_project && server.is_offered_to(environment)) {
             return Err("it is offered only in its projects".to_owned());
         }
+        if server.secret_store().is_some() {
+            return Err("it uses a stored secret".to_owned());
+        }
         let portable = Portable::new(self, server, written, environment, variables, notes)?;
         let value = formats::entry(self.client, &portable, notes)?;
         Ok(Entry { value, variables: portable.variables() })

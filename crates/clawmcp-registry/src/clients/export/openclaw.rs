@@ -17,7 +17,8 @@ use crate::{Error, Level, Registry};
 pub struct OpenClawExport {
     /// The absolute path of `clawmcp`.
     pub program: String,
-    /// Empty means each server that we sign in to, and each that is rewritten already.
+    /// Empty means each server that we sign in to or hold a secret for, and each that is rewritten
+    /// already.
     pub names: Vec<String>,
     /// What rules are to know OpenClaw by, in place of `openclaw` or an entry's earlier name.
     pub client_name: Option<String>,
@@ -46,7 +47,12 @@ impl OpenClawExport {
         for saved in self.select(config)? {
             let mut notes = Notes::about(saved.name());
             let entry = match self.wrapper(config, saved.name()) {
-                None => Ok(saved.written().clone()),
+                None => {
+                    if let Some(name) = saved.server().and_then(|it| it.stored_secrets().next()) {
+                        notes.warn(format!("OpenClaw by itself cannot read the stored {name}"));
+                    }
+                    Ok(saved.written().clone())
+                }
                 Some(wrapper) => self
                     .check(saved, config, &mut notes)
                     .map(|()| wrapper.wrap(saved.name(), &saved.modernized())),
@@ -79,6 +85,23 @@ impl OpenClawExport {
         Ok(rewritten)
     }
 
+    /// `entry` in a wrapper for `saved`, unless OpenClaw's agent would then lose that server.
+    pub(in crate::clients) fn wrapped(
+        program: &str,
+        config: &Config,
+        saved: &SavedServer,
+        entry: &Value,
+    ) -> Result<Value, String> {
+        let (program, names, mut notes) =
+            (program.to_owned(), Vec::new(), Notes::about(saved.name()));
+        let export = Self { program, names, client_name: None, undo: false, with_secrets: true };
+        export.check(saved, config, &mut notes)?;
+        match (export.wrapper(config, saved.name()), notes.list.is_empty()) {
+            (Some(wrapper), true) => Ok(wrapper.wrap(saved.name(), entry)),
+            _ => Err(format!("would need your `clawmcp login {}` first", saved.name())),
+        }
+    }
+
     fn select<'c>(&self, config: &'c Config) -> Result<Vec<&'c SavedServer>, Error> {
         if !self.names.is_empty() {
             return self.names.iter().map(|name| find(config, name)).collect();
@@ -88,8 +111,12 @@ impl OpenClawExport {
                 && saved.server().is_some_and(|it| it.uses_oauth() && !is_per_requester(it))
                 && saved.written()["oauth"]["authProfileId"].is_null()
         };
-        let is_meant =
-            |saved: &&SavedServer| saved.wrapper().is_some() || !self.undo && is_our_sign_in(saved);
+        let has_secret = |saved: &SavedServer| {
+            saved.server().is_some_and(|it| it.secret_store().is_some() && !is_per_requester(it))
+        };
+        let is_meant = |saved: &&SavedServer| {
+            saved.wrapper().is_some() || !self.undo && (is_our_sign_in(saved) || has_secret(saved))
+        };
         Ok(config.servers().iter().filter(is_meant).collect())
     }
 
@@ -106,10 +133,9 @@ impl OpenClawExport {
         let secrets = redact::literal_secrets(saved.written());
         if !secrets.is_empty() && !self.with_secrets && saved.wrapper().is_none() {
             return Err(format!(
-                "`{}` holds a secret, which OpenClaw may show once it is under `clawmcp`; move it \
-                 to {} and refer to it as ${{NAME}}, or pass --with-secrets",
+                "`{}` holds a secret, which OpenClaw may show once it is under `clawmcp`; run \
+                 `clawmcp secrets move`, or pass --with-secrets",
                 secrets.join("`, `"),
-                config.paths().state_dir().join(".env").display()
             ));
         }
         // OpenClaw stops renewing a token of its own once it no longer connects by itself.

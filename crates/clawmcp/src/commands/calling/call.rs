@@ -128,7 +128,7 @@ pub(crate) fn run(args: &CallArgs, context: &Context) -> anyhow::Result<ExitCode
             printer.tool_result(&result)?;
             return Ok(ExitCode::SUCCESS);
         }
-        let said = printer.tool_error(&result, session.server.redactor())?;
+        let said = printer.tool_error(&result, session.redactor().await)?;
         // The TypeScript SDK reports arguments that fail its checks in this way.
         if said.contains(&format!("MCP error {INVALID_PARAMS}")) {
             output::hint(&arguments::describe(name, &schema));

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use clawmcp_broker::{Broker, Call, CallError, Client, Principal, Surface, Tool};
 use clawmcp_config::Server;
+use clawmcp_config::redact::Redactor;
 use clawmcp_oversight::ClientName;
 use clawmcp_pool::rpc::{Json, Object};
 use clawmcp_pool::{Catalog, List};
@@ -53,6 +54,7 @@ struct OutputFlags {
 /// The one server of a command. Each request clears the spinner when it ends.
 struct Session {
     server: Arc<Server>,
+    is_shared: bool,
     door: Client,
     terminal: Arc<Terminal>,
 }
@@ -77,6 +79,7 @@ impl Session {
         );
         let dialer = (is_saved && (context.is_shared(flags.shared) || server.share().is_some()))
             .then(|| context.service().dialer(&context.registry(), Reach::Shell));
+        let is_shared = dialer.is_some();
         let options = clawmcp_registry::pool_options(&config)
             .declare("elicitation", json!({"form": {}}))
             .dialer(dialer);
@@ -85,7 +88,7 @@ impl Session {
             let terminal = Arc::new(Terminal::new(server.clone(), flags.verbose));
             let who = Principal { client: flags.client.clone(), ..Surface::Shell.into() };
             let door = broker.client(who).asking(terminal.clone());
-            let session = Self { server: server.clone(), door, terminal };
+            let session = Self { server: server.clone(), is_shared, door, terminal };
             let outcome = runtime::interruptible(work(&session, printer)).await;
             session.terminal.clear();
             broker.shutdown().await;
@@ -95,6 +98,14 @@ impl Session {
 
     fn name(&self) -> &str {
         self.server.name()
+    }
+
+    /// Knows the server's stored secrets, even if only the service has read them so far.
+    async fn redactor(&self) -> &Redactor {
+        if self.is_shared {
+            let _ = clawmcp_credentials::reveal(&self.server).await;
+        }
+        self.server.redactor()
     }
 
     async fn catalog(&self) -> anyhow::Result<Arc<Catalog>> {

@@ -7,6 +7,7 @@ use clawmcp_config::files;
 use clawmcp_config::redact::{literal_secrets, shell_word};
 use clawmcp_registry::internal::clients::{Action, Client, Export, Fate, Plan, Step, Undone};
 
+use crate::commands::secrets::offer_move;
 use crate::context::Context;
 use crate::output::{self, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG, counted};
 
@@ -125,6 +126,7 @@ fn advise(plan: &Plan, context: &Context) -> anyhow::Result<()> {
             client.id()
         ));
     }
+    offer_move(&config, plan.additions().iter().map(String::as_str));
     let mut saved = plan.additions().into_iter().filter_map(|name| config.server(&name));
     if saved.any(|saved| !literal_secrets(saved.written()).is_empty())
         && files::loose_mode(context.paths.config_file()).is_some()
