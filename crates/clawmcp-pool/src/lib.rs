@@ -30,6 +30,7 @@ mod wire;
 pub use caller::{Answer, Caller, RawAnswer, Unattended};
 pub use catalog::{Catalog, Tool, is_visible_to};
 use clawmcp_config::common::lock;
+pub use clawmcp_confine::{Places, Policy};
 pub use connection::Subscription;
 pub use error::{Error, ErrorKind};
 pub use filter::{ToolPatterns, ToolSelector};
@@ -40,7 +41,7 @@ pub use options::PoolOptions;
 pub use pool::{Pool, decoded};
 pub use rpc::RpcError;
 pub use toolbox::{OfferedTool, Toolbox};
-pub use wire::{Header, MirroredParameters, decode_header, find_program};
+pub use wire::{Header, MirroredParameters, confinement, decode_header, find_program};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clawmcp_config::{Config, Environment, Server};
+use clawmcp_confine::Places;
 use clawmcp_credentials::Credentials;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
@@ -19,6 +20,8 @@ pub(crate) type Observer = dyn Fn(&str, Event<'_>) + Send + Sync;
 #[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
 pub struct PoolOptions {
     pub(crate) environment: Environment,
+    /// What confined programs are kept from. Without it, that is found by `environment`.
+    pub(crate) places: Option<Places>,
     /// Zero means never.
     pub(crate) idle_ttl: Option<Duration>,
     pub(crate) tenant: Option<Arc<Tenant>>,
@@ -47,6 +50,7 @@ impl PoolOptions {
     pub fn new(environment: Environment) -> Self {
         Self {
             environment,
+            places: None,
             idle_ttl: None,
             tenant: None,
             dialer: None,
@@ -70,7 +74,8 @@ impl PoolOptions {
     /// The options that the `mcp` section asks for.
     #[doc(hidden)]
     pub fn from_config(config: &Config) -> Self {
-        let options = Self::new(config.environment().clone()).idle_ttl(config.stated_idle_ttl());
+        let mut options = Self::new(config.environment().clone()).idle_ttl(config.stated_idle_ttl());
+        options.places = Some(Places::new(config.paths(), config.environment(), config.files()));
         if config.apps_enabled() {
             let apps =
                 json!({"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}});

@@ -17,9 +17,10 @@ use crate::row::Row;
 
 type Part = fn(&Programs) -> Result<Vec<Row>>;
 
-pub(crate) const PARTS: [(&str, Part); 15] = [
+pub(crate) const PARTS: [(&str, Part); 16] = [
     ("list", listing::measure),
     ("probe", probing::one_server),
+    ("confined", probing::confined),
     ("slow", probing::slow_servers),
     ("serve", starting::serve),
     ("hub", starting::hub),

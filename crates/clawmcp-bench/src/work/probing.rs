@@ -34,6 +34,17 @@ pub(super) fn one_server(programs: &Programs) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
+pub(super) fn confined(programs: &Programs) -> Result<Vec<Row>> {
+    let mut servers = programs.memory_server();
+    let plain = Home::with_servers(&servers)?;
+    servers["memory"]["clawmcp"] = json!({"confine": {}});
+    let confined = Home::with_servers(&servers)?;
+    let probe = |home: &Home| home.time(&programs.clawmcp, "probe memory --json", "read_graph");
+    let [confined, plain] = Sample::in_turn(51, || Ok([probe(&confined)?, probe(&plain)?]))?;
+    let confined = Ours::time("`probe` of server-memory, confined", confined);
+    Ok(vec![confined.beside("Unconfined", &plain, Within(1.05))])
+}
+
 pub(super) fn slow_servers(programs: &Programs) -> Result<Vec<Row>> {
     let home = |servers| Home::with_servers(&programs.echo_servers(servers, 1, 1000));
     let (many, one) = (home(20)?, home(1)?);

@@ -1,5 +1,6 @@
 //! The transports, which carry messages as the text that they are.
 
+mod confined;
 mod container;
 mod cookies;
 mod dialed;
@@ -23,6 +24,7 @@ use clawmcp_config::Launch;
 use clawmcp_config::schema::Transport;
 use tokio::sync::mpsc;
 
+pub use self::confined::confinement;
 pub(crate) use self::event_stream::Reopening;
 pub use self::process::find_program;
 pub(crate) use self::process::inherited_variables;
@@ -84,7 +86,7 @@ impl Wire {
         let inbox = Inbox(inbox);
         let wire = match launch {
             Launch::Stdio(launch) => {
-                Self::Stdio(stdio::Stdio::start(instance, launch, inbox, scope)?)
+                Self::Stdio(stdio::Stdio::start(instance, launch, inbox, scope).await?)
             }
             Launch::Http(launch) => {
                 let http = http::Http::new(&instance.server, launch, &instance.options)?;

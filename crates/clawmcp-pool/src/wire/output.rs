@@ -2,9 +2,10 @@
 //! and only for the lines that are kept.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use clawmcp_confine::Policy;
 use tokio::sync::Notify;
 
 use crate::error::shortened;
@@ -26,6 +27,7 @@ pub(crate) struct Output {
     instance: Arc<Instance>,
     lines: Mutex<Recent>,
     printed: Notify,
+    confinement: OnceLock<Box<Policy>>,
 }
 
 #[derive(Default)]
@@ -39,7 +41,13 @@ struct Recent {
 
 impl Output {
     pub(super) fn new(instance: &Arc<Instance>) -> Self {
-        Self { instance: instance.clone(), lines: Mutex::default(), printed: Notify::new() }
+        let (lines, printed, confinement) = Default::default();
+        Self { instance: instance.clone(), lines, printed, confinement }
+    }
+
+    /// From now on, a quote ends with what would lift a refusal that it tells of.
+    pub(super) fn explain_by(&self, policy: Policy) {
+        let _ = self.confinement.set(Box::new(policy));
     }
 
     pub(super) fn push(&self, line: &[u8]) {
@@ -110,11 +118,14 @@ impl Output {
             last.extend(["…".to_owned(), cause]);
         }
         last.reverse();
-        if last.is_empty() {
-            String::new()
-        } else {
-            format!("; it last printed:\n{}", last.join("\n"))
-        }
+        let last = last.join("\n");
+        let hint = self.confinement.get().map(|policy| {
+            let hint = policy.hint(&last).or_else(|| policy.argument_hint());
+            let hint = hint.as_deref().unwrap_or("it is confined; `clawmcp status -v` shows how");
+            format!("\nhint: {}", self.instance.server.redactor().apply(hint))
+        });
+        let heading = if last.is_empty() { "" } else { "; it last printed:\n" };
+        format!("{heading}{last}{}", hint.unwrap_or_default())
     }
 }
 

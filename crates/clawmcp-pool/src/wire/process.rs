@@ -6,16 +6,18 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use clawmcp_config::{Environment, StdioLaunch};
+use clawmcp_confine::Sandbox;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use secrecy::ExposeSecret;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::{sleep, timeout};
 
+use super::confined::unfit;
 use super::container::Container;
 use crate::{Error, ErrorKind, PoolOptions, platform};
 
 /// Paths of trusted certificates. Without them `npx` and `uvx` fail on a network that inspects TLS.
-const TRUST_VARIABLES: [&str; 5] = [
+pub(super) const TRUST_VARIABLES: [&str; 5] = [
     "CURL_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE",
@@ -31,8 +33,7 @@ const GRACE_AFTER_KILL: Duration = Duration::from_millis(500);
 
 /// The executable that a launch would run, looked up by its own `cwd` and `PATH`.
 pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<PathBuf, Error> {
-    let own_path = launch.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
-    let path = own_path.map(|(_, value)| value.expose_secret()).or(environment.var("PATH"));
+    let path = variable(launch, environment, "PATH");
     let located = |path| join_paths(split_paths(path).map(|it| environment.locate(it))).ok();
     let cwd = std::path::absolute(directory(launch, environment)).unwrap_or_default();
     // `which` would expand a leading `~`, which OpenClaw does not.
@@ -54,7 +55,17 @@ pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<P
     })
 }
 
-fn directory(launch: &StdioLaunch, environment: &Environment) -> PathBuf {
+/// The value that a program gets for a variable that it would inherit.
+pub(super) fn variable<'v>(
+    launch: &'v StdioLaunch,
+    environment: &'v Environment,
+    name: &str,
+) -> Option<&'v str> {
+    let own = launch.env.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
+    own.map(|(_, value)| value.expose_secret()).or(environment.var(name))
+}
+
+pub(super) fn directory(launch: &StdioLaunch, environment: &Environment) -> PathBuf {
     environment.locate(launch.cwd.as_deref().unwrap_or(".".as_ref()))
 }
 
@@ -65,13 +76,22 @@ pub(crate) fn inherited_variables(environment: &Environment) -> impl Iterator<It
 }
 
 /// The program with its variables and directory, but no arguments.
-fn bare_command(program: &Path, launch: &StdioLaunch, options: &PoolOptions) -> Command {
+fn bare_command(
+    program: &Path,
+    launch: &StdioLaunch,
+    options: &PoolOptions,
+    sandbox: Option<&Sandbox>,
+) -> Command {
     let inherited = inherited_variables(&options.environment);
     let own = launch.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
     let extra = options.extra_env.iter().map(|(name, value)| (*name, value.as_str()));
-    let mut command = Command::new(program);
-    command.env_clear().envs(inherited.chain(own).chain(extra));
-    command.current_dir(directory(launch, &options.environment));
+    let mut command = sandbox.map_or_else(|| Command::new(program), |it| it.command(program).into());
+    command.env_clear().envs(inherited).envs(sandbox.into_iter().flat_map(Sandbox::variables));
+    command.envs(own.chain(extra));
+    match sandbox {
+        Some(sandbox) => command.env("PATH", sandbox.search_path()),
+        None => command.current_dir(directory(launch, &options.environment)),
+    };
     command
 }
 
@@ -81,6 +101,7 @@ pub(super) struct ProcessTree {
     /// `None` once the tree is gone, since the id may then be given to another process.
     pub(super) leader: Option<u32>,
     container: Option<Box<Container>>,
+    sandbox: Option<Box<Sandbox>>,
     _watch: Option<platform::Watch>,
 }
 
@@ -88,6 +109,7 @@ impl ProcessTree {
     pub(super) fn spawn(
         launch: &StdioLaunch,
         options: &PoolOptions,
+        sandbox: Option<Sandbox>,
     ) -> Result<(Self, ChildStdin, ChildStdout, ChildStderr), Error> {
         let environment = &options.environment;
         let cwd = directory(launch, environment);
@@ -98,17 +120,34 @@ impl ProcessTree {
         }
         let program = find_program(launch, environment)?;
         let mut args = launch.args.iter().map(|arg| arg.expose_secret().to_owned()).collect();
-        let bare = || bare_command(&program, launch, options);
+        let bare = || bare_command(&program, launch, options, sandbox.as_ref());
         let container = Container::label(&launch.command, &mut args, bare).map(Box::new);
         let mut command = bare();
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut command = CommandWrap::from(command);
         platform::contain(&mut command);
 
-        let mut child = command.spawn().map_err(|error| {
+        let spawned = match &sandbox {
+            Some(sandbox) => {
+                let runtime = tokio::runtime::Handle::current();
+                let spawn = || {
+                    let _within = runtime.enter();
+                    command.spawn()
+                };
+                sandbox.spawn(spawn).map_err(unfit)?
+            }
+            None => command.spawn(),
+        };
+        let mut child = spawned.map_err(|error| {
+            let advice = match &sandbox {
+                Some(_) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                    "; it is confined, so give --allow-read the directory of its interpreter"
+                }
+                _ => "",
+            };
             Error::new(
                 ErrorKind::Unreachable,
-                format!("could not start `{}`: {error}", launch.command),
+                format!("could not start `{}`: {error}{advice}", launch.command),
             )
         })?;
         let (Some(stdin), Some(stdout), Some(stderr)) =
@@ -116,9 +155,9 @@ impl ProcessTree {
         else {
             unreachable!("all three streams are piped");
         };
-        let leader = child.id();
+        let (leader, sandbox) = (child.id(), sandbox.map(Box::new));
         Ok((
-            Self { child, leader, container, _watch: leader.map(platform::Watch::new) },
+            Self { child, leader, container, sandbox, _watch: leader.map(platform::Watch::new) },
             stdin,
             stdout,
             stderr,
@@ -140,6 +179,10 @@ impl ProcessTree {
         let _ = timeout(GRACE_AFTER_KILL, self.all_gone(leader)).await;
         if let Some(container) = self.container.take() {
             Box::pin(container.remove()).await;
+        }
+        if let Some(sandbox) = self.sandbox.take() {
+            // Its temporary directory may be large.
+            let _ = tokio::task::spawn_blocking(|| drop(sandbox)).await;
         }
     }
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clawmcp_config::StdioLaunch;
+use tokio::io::AsyncRead;
 use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::output::{LINE_COST, MAX_LINE_BYTES, Output};
 use super::process::ProcessTree;
-use super::{Delivery, Inbox, too_large};
+use super::{Delivery, Inbox, confined, too_large};
 use crate::instance::Instance;
 use crate::pace::Pace;
 use crate::rpc::{Line, Lines, MAX_MESSAGE_BYTES, queue, write_lines};
@@ -18,7 +19,7 @@ use crate::scope::Scope;
 use crate::{Error, ErrorKind};
 
 /// How long the last words of a dead server are awaited. A descendant may keep its pipes open.
-const LAST_WORDS: Duration = Duration::from_millis(250);
+pub(super) const LAST_WORDS: Duration = Duration::from_millis(250);
 
 pub(crate) struct Stdio {
     pub(super) input: queue::Sender,
@@ -27,15 +28,16 @@ pub(crate) struct Stdio {
 }
 
 impl Stdio {
-    pub(super) fn start(
+    pub(super) async fn start(
         instance: &Arc<Instance>,
         launch: &StdioLaunch,
         inbox: Inbox,
         scope: &Scope,
     ) -> Result<Self, Error> {
-        let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, &instance.launch_options())?;
-        let pid = tree.leader;
-        let (output, (input, queued)) = (Arc::new(Output::new(instance)), queue::new());
+        let (options, output) = (instance.launch_options(), Arc::new(Output::new(instance)));
+        let sandbox = Box::pin(confined::sandbox(&instance.server, launch, &options, &output)).await?;
+        let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, &options, sandbox)?;
+        let (pid, (input, queued)) = (tree.leader, queue::new());
         // If the server is gone, `watch` is about to say why, which a broken pipe would not.
         scope.spawn_within(async move { _ = write_lines(queued, stdin).await });
         scope.spawn_within(output.clone().keep_logging());
@@ -102,7 +104,7 @@ async fn read_messages(
 }
 
 /// Reads stderr from the start, so that the server never blocks on it for long.
-async fn drain(stderr: ChildStderr, output: Arc<Output>) {
+pub(super) async fn drain(stderr: impl AsyncRead + Unpin, output: Arc<Output>) {
     let (mut lines, mut pace) = (Lines::new(stderr, MAX_LINE_BYTES), Pace::default());
     while let Some(line) = lines.next().await {
         let (Line::Whole(text) | Line::TooLong(text)) = &line;
