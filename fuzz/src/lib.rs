@@ -2,6 +2,7 @@
 //! and panics at a fault.
 #![expect(clippy::missing_panics_doc, clippy::unwrap_used, reason = "a panic is a finding")]
 
+mod catalog;
 mod files;
 mod messages;
 
@@ -17,11 +18,14 @@ mod envelope;
 #[path = "../../crates/clawmcp-pool/src/wire/event_parser.rs"]
 #[expect(dead_code, reason = "no stream is resumed")]
 mod event_parser;
+#[path = "../../crates/clawmcp-catalog/src/tests/harmless.rs"]
+mod harmless;
 #[path = "../../crates/clawmcp-console/src/apps/markdown.rs"]
 mod markdown;
 #[path = "../../crates/clawmcp-bridge/src/verbatim.rs"]
 mod verbatim;
 
+pub use catalog::catalog;
 pub use files::{config, editor, import, words};
 pub use messages::{apps, wire};
 

@@ -6,8 +6,9 @@ type Target = fn(&[u8]);
 
 #[test]
 fn every_seed_passes() {
-    let targets: [(_, Target); 6] = [
+    let targets: [(_, Target); 7] = [
         ("apps", clawmcp_fuzz::apps),
+        ("catalog", clawmcp_fuzz::catalog),
         ("config", clawmcp_fuzz::config),
         ("editor", clawmcp_fuzz::editor),
         ("import", clawmcp_fuzz::import),

@@ -17,11 +17,15 @@ use crate::sign_in::Running;
 pub(crate) const TOKEN: &str = "console-token-0123456789";
 const RUNNING: &str = ".openclaw/clawmcp/console/running.json";
 /// Every route that takes more than the cookie.
-const OPERATOR_ROUTES: [(&str, &str); 20] = [
+const OPERATOR_ROUTES: [(&str, &str); 24] = [
     ("GET", "/api/approvals"),
     ("POST", "/api/approvals/allow"),
     ("POST", "/api/approvals/deny"),
     ("POST", "/api/approvals/revoke"),
+    ("POST", "/api/catalog/search"),
+    ("POST", "/api/catalog/open"),
+    ("POST", "/api/catalog/plan"),
+    ("POST", "/api/catalog/install"),
     ("GET", "/api/history"),
     ("GET", "/api/section"),
     ("PUT", "/api/section"),

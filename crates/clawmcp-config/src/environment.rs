@@ -52,6 +52,15 @@ impl Environment {
         Self { project_dir: Some(directory), is_foreign: true, ..self }
     }
 
+    /// With these variables besides.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_vars(&self, vars: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut more = self.clone();
+        more.vars.extend(vars);
+        more
+    }
+
     /// What a path means to the process whose environment this is.
     #[doc(hidden)]
     pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {

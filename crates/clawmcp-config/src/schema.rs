@@ -128,8 +128,13 @@ pub(crate) struct OwnSettings {
     /// Offers it only to clients that work in or under these directories. Default: everywhere.
     #[schemars(length(min = 1), inner(length(min = 1)))]
     pub(crate) projects: Option<Vec<String>>,
+    /// Keeps the program from your files, other processes and local sockets. `{}` grants no path.
+    pub(crate) confine: Option<Confine>,
     /// What this server's Apps may do beyond the defaults.
     pub(crate) apps: Option<AppTrust>,
+    /// Where `clawmcp install` took it from, for `outdated` and `upgrade`.
+    #[expect(dead_code, reason = "it is read as it is written, with its references")]
+    origin: Option<Origin>,
     /// How the real server is reached, in an entry that `clawmcp export openclaw` has rewritten.
     #[expect(dead_code, reason = "it is taken out before an entry is read")]
     server: Option<serde_json::Map<String, Value>>,
@@ -143,6 +148,51 @@ pub enum Share {
     Project,
     User,
     Client,
+}
+
+/// What a confined program may reach besides the system, its runtime and its own directories.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Confine {
+    /// Files and directories that it may read.
+    #[serde(default)]
+    #[schemars(length(max = 256), inner(length(min = 1)))]
+    pub read: Vec<String>,
+    /// Files and directories that it may read and change.
+    #[serde(default)]
+    #[schemars(length(max = 256), inner(length(min = 1)))]
+    pub write: Vec<String>,
+    /// Whether it may use the network. Default: true.
+    pub network: Option<bool>,
+}
+
+impl Confine {
+    /// Its key in an entry's `clawmcp`.
+    pub const KEY: &str = "confine";
+}
+
+/// Where an entry was installed from.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    /// The server's name in its catalog.
+    pub name: String,
+    /// The server's version, which need not be its package's.
+    pub version: String,
+    /// Which of its packages or remotes this is.
+    pub via: String,
+    /// The catalog's address. Default: the official MCP Registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub catalog: Option<String>,
+    /// The `server.json`, in place of a catalog.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// `KEY=VALUE` for each input that is not simply a variable or a header.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    /// Of what the publisher wrote, by which an upgrade tells your edits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checksums: Vec<String>,
 }
 
 /// What the Apps of a server that you trust may do beyond the defaults.

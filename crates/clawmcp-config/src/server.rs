@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::environment::Room;
 use crate::redact::{self, Redactor};
-use crate::schema::{Codex, OAuth, Scalar, ServerEntry, Share, ToolFilter, Transport};
+use crate::schema::{Codex, Confine, OAuth, Scalar, ServerEntry, Share, ToolFilter, Transport};
 use crate::stored_secrets::Sealed;
 use crate::{ConfigError, Environment, Issue, KeyPath, legacy, narrowing, validate, wrapper};
 
@@ -56,6 +56,8 @@ pub struct StdioLaunch {
     pub blocked_env: Vec<String>,
     /// Its working directory.
     pub cwd: Option<PathBuf>,
+    /// What it is confined to, if it is.
+    pub confine: Option<Confine>,
 }
 
 /// A server behind a URL.
@@ -227,6 +229,12 @@ impl Server {
         self.entry.clawmcp.as_ref()?.share
     }
 
+    /// Whether the entry has `clawmcp.confine`.
+    #[doc(hidden)]
+    pub fn is_confined(&self) -> bool {
+        matches!(&self.launch, Some(Launch::Stdio(stdio)) if stdio.confine.is_some())
+    }
+
     /// The `clawmcp.apps` block.
     #[doc(hidden)]
     pub fn app_trust(&self) -> Option<&crate::schema::AppTrust> {
@@ -306,7 +314,7 @@ pub(crate) fn duration(milliseconds: f64) -> Duration {
 fn launch_keys(entry: &Value) -> Value {
     let mut launch = entry.as_object().cloned().unwrap_or_default();
     if let Some(Value::Object(own)) = launch.get_mut("clawmcp") {
-        own.retain(|key, _| !["share", "projects"].contains(&key.as_str()));
+        own.retain(|key, _| !["share", "projects", "origin"].contains(&key.as_str()));
     }
     launch.retain(|key, value| match key.as_str() {
         "toolFilter" | "codex" | "supportsParallelToolCalls" => false,
@@ -330,6 +338,7 @@ fn launch(entry: &ServerEntry, environment: &Environment) -> Option<Launch> {
             env,
             blocked_env: blocked.into_iter().map(|(name, _)| name).collect(),
             cwd: stated(&entry.cwd).map(PathBuf::from),
+            confine: entry.clawmcp.as_ref().and_then(|own| own.confine.clone()),
         }));
     }
     Some(Launch::Http(HttpLaunch {

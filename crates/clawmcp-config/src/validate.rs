@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 use url::Url;
 
+use crate::schema::Confine;
 use crate::{Issue, KeyPath, schema};
 
 static SECTION: LazyLock<Value> = LazyLock::new(schema::json_schema);
@@ -49,6 +50,34 @@ pub(crate) fn server(name: &str, entry: &Value) -> Vec<Issue> {
         let message =
             "\"per-requester\" needs `auth` and `url`, and takes no `command` or `authProfileId`";
         require(fits, path.join("oauth").join("identity"), message);
+    }
+    issues.extend(unheeded_confinement(entry, &path));
+    issues
+}
+
+/// Unknown keys are ignored in an entry, but one that asks for confinement must not be.
+fn unheeded_confinement(entry: &Value, path: &KeyPath) -> Vec<Issue> {
+    let resembles = |key: &str, known: &str| {
+        key.len() < 2 * known.len() && strsim::damerau_levenshtein(&key.to_lowercase(), known) <= 1
+    };
+    let is_like = |key: &str| key.to_lowercase().starts_with("confin") || resembles(key, Confine::KEY);
+    let mut misplaced = Vec::new();
+    for (key, value) in entry.as_object().into_iter().flatten().filter(|it| it.0 != "clawmcp") {
+        if is_like(key) || resembles(key, "clawmcp") && value.get(Confine::KEY).is_some() {
+            misplaced.push(path.join(key));
+        }
+    }
+    let (own, own_path) = (&entry["clawmcp"], path.join("clawmcp"));
+    let is_astray = |key: &&String| is_like(key) || ["read", "write", "network"].contains(&key.as_str());
+    let astray = own.as_object().into_iter().flat_map(serde_json::Map::keys);
+    let astray = astray.filter(|key| *key != Confine::KEY).filter(is_astray);
+    misplaced.extend(astray.map(|key| own_path.join(key)));
+    let advice = "unknown key; confinement is written `clawmcp: {confine: {…}}`";
+    let mut issues: Vec<_> = misplaced.into_iter().map(|path| Issue::new(path, advice)).collect();
+    let has_command = entry["command"].as_str().is_some_and(|it| !it.trim().is_empty());
+    if own.get(Confine::KEY).is_some() && !has_command {
+        let message = "only a local program can be confined, and this entry has no `command`";
+        issues.push(Issue::new(own_path.join(Confine::KEY), message));
     }
     issues
 }
@@ -104,6 +133,10 @@ fn violation(schema: &Value, value: &Value) -> Option<String> {
             .or_else(|| bound("exclusiveMinimum", |n, limit| n <= limit, "more than")),
         Value::Array(items) if items.is_empty() && schema["minItems"].is_number() => {
             Some("the list must not be empty; fill it or remove the key".to_owned())
+        }
+        Value::Array(items) => {
+            let most = schema["maxItems"].as_u64().filter(|most| items.len() as u64 > *most)?;
+            Some(format!("the list may have at most {most} items"))
         }
         Value::String(text) if text.trim().is_empty() && schema["minLength"].is_number() => {
             Some("must not be blank".to_owned())
@@ -224,6 +257,28 @@ mod tests {
         ] {
             assert_eq!(messages(&server("a", &entry)), [format!("mcp.servers.a{expected}")]);
         }
+    }
+
+    #[test]
+    fn no_slip_in_confinement_leaves_a_valid_entry() {
+        for (mut entry, key) in [
+            (json!({"clawmcp": {"confine": {"netwrok": false}}}), "clawmcp.confine.netwrok"),
+            (json!({"clawmcp": {"confine": {"network": "false"}}}), "clawmcp.confine.network"),
+            (json!({"clawmcp": {"confine": {"read": vec!["/a"; 257]}}}), "clawmcp.confine.read"),
+            (json!({"clawmcp": {"confine": true}}), "clawmcp.confine"),
+            (json!({"clawmcp": {"confine": null}}), "clawmcp.confine"),
+            (json!({"clawmcp": {"confinement": {}}}), "clawmcp.confinement"),
+            (json!({"clawmcp": {"cofnine": {}}}), "clawmcp.cofnine"),
+            (json!({"clawmcp": {"network": false}}), "clawmcp.network"),
+            (json!({"clawmpc": {"confine": {}}}), "clawmpc"),
+            (json!({"confine": {}}), "confine"),
+        ] {
+            entry["command"] = "a".into();
+            let paths: Vec<_> = server("a", &entry).iter().map(|it| it.path.to_string()).collect();
+            assert_eq!(paths, [format!("mcp.servers.a.{key}")]);
+        }
+        assert_eq!(server("a", &json!({"url": "http://b", "clawmcp": {"confine": {}}})).len(), 1);
+        assert_eq!(server("a", &json!({"config": {}, "clawmcp": {"config": {}}})), []);
     }
 
     #[test]

@@ -6,6 +6,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Redirect;
 use axum::routing::get;
+use clawmcp_catalog::CatalogUrl;
 use clawmcp_config::Token;
 use clawmcp_gateway::Overrides;
 use clawmcp_hub::Hub;
@@ -41,6 +42,7 @@ pub(crate) struct Shared {
     pub(crate) registry: Registry,
     pub(crate) hub: Hub,
     pub(crate) gateway: Overrides,
+    pub(crate) catalog: CatalogUrl,
     pub(crate) profile: Option<String>,
     pub(crate) access: Access,
     /// Where browsers reach the console.
@@ -99,6 +101,7 @@ impl Console {
             registry,
             hub,
             gateway: options.gateway,
+            catalog: options.catalog,
             profile: options.profile,
             access,
             origin,

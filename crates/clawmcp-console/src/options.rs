@@ -2,6 +2,7 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
+use clawmcp_catalog::CatalogUrl;
 use clawmcp_config::Token;
 use clawmcp_gateway::Overrides;
 use secrecy::SecretString;
@@ -41,6 +42,8 @@ pub struct Options {
     pub gateway: Overrides,
     /// The flags of its hub, which a `hub --shared` without any takes over.
     pub offer: clawmcp_service::Offer,
+    /// The catalog that the settings page searches.
+    pub catalog: CatalogUrl,
     /// The `--profile` for the commands that pages suggest.
     pub profile: Option<String>,
 }
@@ -61,6 +64,7 @@ impl Default for Options {
             hub_token: None,
             gateway: Overrides::default(),
             offer: clawmcp_service::Offer::default(),
+            catalog: CatalogUrl::default(),
             profile: None,
         }
     }

@@ -17,13 +17,7 @@ use crate::{Error, ErrorKind, trusting_tls};
 pub fn client_builder(launch: &HttpLaunch, target: &Url) -> Result<ClientBuilder, Error> {
     // A compressed answer is decoded but not asked for, since compressors hold events back.
     let plain = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
-    let mut builder = Client::builder()
-        .user_agent(concat!("clawmcp/", env!("CARGO_PKG_VERSION")))
-        .default_headers(plain)
-        .referer(false);
-    if is_always_direct(target) {
-        builder = builder.no_proxy();
-    }
+    let mut builder = builder_for(target).default_headers(plain);
     let identity = identity_pem(launch)?;
     let identity = identity.as_deref().map(str::as_bytes);
     let invalid = || {
@@ -39,6 +33,17 @@ pub fn client_builder(launch: &HttpLaunch, target: &Url) -> Result<ClientBuilder
         builder = builder.identity(Identity::from_pem(pem).map_err(|_| invalid())?);
     }
     Ok(builder.tls_danger_accept_invalid_certs(true))
+}
+
+/// A client for an address that is no entry's, with the same proxies and trusted certificates.
+pub fn plain_client_builder(target: &Url) -> ClientBuilder {
+    builder_for(target).tls_backend_preconfigured(trusting_tls().with_no_client_auth())
+}
+
+fn builder_for(target: &Url) -> ClientBuilder {
+    let builder =
+        Client::builder().user_agent(concat!("clawmcp/", env!("CARGO_PKG_VERSION"))).referer(false);
+    if is_always_direct(target) { builder.no_proxy() } else { builder }
 }
 
 /// The proxy that a request to `target` goes through, without its credentials.

@@ -26,7 +26,7 @@ pub use account::{Account, Credentials};
 pub use advice::describe;
 pub use callback::Callback;
 pub use error::{Error, ErrorKind};
-pub use http::client_builder;
+pub use http::{client_builder, plain_client_builder};
 pub use login::{GivenClient, PendingLogin};
 pub use profiles::{AccessToken, PendingToken, ProfileSource};
 pub use secrets::{MAX_SECRET_BYTES, Secrets, reveal, without_line_end};

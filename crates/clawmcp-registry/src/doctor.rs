@@ -12,6 +12,7 @@ use clawmcp_pool::{Tool, ToolPatterns, find_program};
 use serde::Serialize;
 
 use crate::clients::{Locations, moved_programs};
+use crate::confinement::Confinement;
 use crate::probe::ProbedServer;
 use crate::registry::select;
 use crate::{Error, Level, Probe, ProbeReport};
@@ -138,6 +139,9 @@ impl ServerHealth {
             Some(server) => {
                 health.check_server(config, server);
                 health.check_sign_in(server, credentials);
+                for (level, message) in Confinement::findings(saved, config) {
+                    health.add(level, message);
+                }
             }
             None => {}
         }

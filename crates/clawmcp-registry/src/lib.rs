@@ -41,6 +41,7 @@ mod agent_policy;
 mod audit;
 mod cache;
 mod clients;
+mod confinement;
 mod doctor;
 mod error;
 mod live;
@@ -96,6 +97,7 @@ pub mod sign_in {
 pub mod internal {
     pub use crate::audit::{AuditFinding, AuditReport, AuditSummary, Severity};
     pub use crate::cache::{filling, probing, serving};
+    pub use crate::confinement::Confinement;
     pub use crate::doctor::{DoctorReport, Finding, ServerHealth};
     pub use crate::live::Snapshot;
     pub use crate::lookout::Lookout;

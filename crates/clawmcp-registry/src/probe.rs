@@ -147,7 +147,8 @@ pub struct Diagnostic {
     pub message: String,
     /// Whether the server wants credentials, or refused the ones it got.
     #[serde(skip)]
-    pub(crate) is_unauthorized: bool,
+    #[doc(hidden)]
+    pub is_unauthorized: bool,
 }
 
 impl Probe {

@@ -62,6 +62,11 @@ impl SecretNames {
         Self(variables_in(&section).chain(stored).chain(set).map(str::to_owned).collect())
     }
 
+    /// Whether this name is taken.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+
     /// It is never the bare key, which a shell may one day have with another value.
     pub fn next(&mut self, server: &str, key: &str) -> String {
         let (server, key) = (variable_name(server), variable_name(key.trim_start_matches('-')));

@@ -9,6 +9,7 @@ use clawmcp_credentials::{Credentials, SignInStatus};
 use serde::Serialize;
 
 use crate::by_name;
+use crate::confinement::Confinement;
 
 /// As JSON, the output of `status --json`.
 #[derive(Debug, Serialize)]
@@ -60,6 +61,10 @@ pub struct ServerStatus {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[doc(hidden)]
     pub exported_to_openclaw: bool,
+    /// What is enforced on it, if it is confined.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub confinement: Option<Confinement>,
     /// Why the entry cannot be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub issues: Vec<Issue>,
@@ -100,11 +105,13 @@ impl ServerStatus {
     fn new(saved: &SavedServer, config: &Config, credentials: &Credentials) -> Self {
         let server = saved.server().map(Arc::as_ref);
         let usable = server.and_then(Usable::new);
+        let confinement = server.and_then(|server| Confinement::of(server, config));
+        let can_start = confinement.as_ref().is_none_or(|it| it.problem.is_none());
         Self {
             name: saved.name().to_owned(),
             configured: true,
             enabled: saved.is_enabled(),
-            ok: saved.is_enabled() && usable.is_some(),
+            ok: saved.is_enabled() && usable.is_some() && can_start,
             usable,
             tool_filter: server.and_then(Server::tool_filter).cloned(),
             codex: server.and_then(Server::codex).cloned(),
@@ -115,6 +122,7 @@ impl ServerStatus {
                 .and_then(|server| credentials.account(server).ok()?.status().ok()),
             connected_principals: server.and_then(|server| connected_principals(config, server)),
             exported_to_openclaw: saved.wrapper().is_some(),
+            confinement,
             issues: saved.issues().to_vec(),
         }
     }

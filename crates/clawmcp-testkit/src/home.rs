@@ -71,6 +71,8 @@ impl TestHome {
         command.env_clear().envs(needed).env("HOME", &self.path).current_dir(&self.path);
         // The keychain of macOS and Windows is the user's own, whatever `HOME` says.
         command.env("CLAWMCP_KEY_STORE", "file");
+        // No test may reach the real catalog, even by mistake.
+        command.env("CLAWMCP_CATALOG", "http://127.0.0.1:1");
         // On a busy machine a mock may take longer to start than a hub waits by default.
         command.env("CLAWMCP_LIST_WAIT_MS", "5000");
         command

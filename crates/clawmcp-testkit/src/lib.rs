@@ -8,6 +8,7 @@
 )]
 
 pub mod apps;
+pub mod catalog;
 mod client;
 pub mod gateway;
 mod home;

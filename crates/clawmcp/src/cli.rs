@@ -7,6 +7,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::calling::{call, prompt, read};
+use crate::commands::catalog::{install, outdated, search, upgrade};
 use crate::commands::oversight::{approvals, clients, history, pins, rules};
 use crate::commands::{
     add, audit, config, configure, connect, console, doctor, export, hub, import, inspect, logs,
@@ -67,6 +68,14 @@ enum Command {
     Probe(probe::ProbeArgs),
     /// Probe a new server, then save it
     Add(Box<add::AddArgs>),
+    /// Find servers in the MCP Registry
+    Search(search::SearchArgs),
+    /// Save a server from the MCP Registry or a server.json, at an exact version
+    Install(Box<install::InstallArgs>),
+    /// List the installed servers that have a newer version, or were withdrawn
+    Outdated(outdated::OutdatedArgs),
+    /// Move an installed server to its latest version, if that works
+    Upgrade(upgrade::UpgradeArgs),
     /// Save a server from a JSON object, replacing any of that name
     Set(replace::SetArgs),
     /// Change some of a server's settings
@@ -183,6 +192,10 @@ impl Cli {
             Command::Doctor(args) => doctor::run(&args, context),
             Command::Probe(args) => probe::run(&args, context),
             Command::Add(args) => add::run(&args, context),
+            Command::Search(args) => search::run(&args),
+            Command::Install(args) => install::run(&args, context),
+            Command::Outdated(args) => outdated::run(&args, context),
+            Command::Upgrade(args) => upgrade::run(&args, context),
             Command::Set(args) => replace::set(&args, context),
             Command::Configure(args) => configure::run(&args, context),
             Command::Tools(args) => tools::run(&args, context),

@@ -29,7 +29,8 @@ pub(crate) struct AfterResult(pub(crate) anyhow::Error);
 pub(crate) fn report(error: &anyhow::Error, as_json: bool) -> ExitCode {
     let advice = error.downcast_ref().map(|advised: &Advised| advised.hint.clone());
     let hint = (advice.or_else(|| error.downcast_ref::<Error>()?.hint()))
-        .or_else(|| error.downcast_ref::<clawmcp_service::Error>()?.hint());
+        .or_else(|| error.downcast_ref::<clawmcp_service::Error>()?.hint())
+        .or_else(|| error.downcast_ref::<clawmcp_catalog::Error>()?.hint());
     if as_json && !error.is::<AfterResult>() {
         let mut document = document(error);
         if let Some(hint) = hint {

@@ -19,7 +19,7 @@ export function scratchHome(t, { config, env: extra } = {}) {
   // Built from nothing, so that neither program sees the caller's keys or state.
   const env = {
     PATH: process.env.PATH, HOME: dir, TMPDIR: dir, NO_COLOR: "1", DO_NOT_TRACK: "1",
-    OPENCLAW_NO_RESPAWN: "1", OPENCLAW_NO_AUTO_UPDATE: "1", CLAWMCP_KEY_STORE: "file",
+    OPENCLAW_NO_RESPAWN: "1", OPENCLAW_NO_AUTO_UPDATE: "1", CLAWMCP_KEY_STORE: "file", CLAWMCP_CATALOG: "http://127.0.0.1:1",
     NODE_COMPILE_CACHE: path.join(os.tmpdir(), "real-gateway-compile-cache"),
     ...extra,
   };

@@ -1,13 +1,58 @@
-// The dialog that adds a server.
+// The dialog that adds a server: from the catalog, or by its command or URL.
 import { ApiError, api } from "../api.js";
 import { busy, closing, counted, dialog, fill, h, messageOf, notice, prose, toast } from "../dom.js";
+import { catalogSearch } from "./catalog.js";
+import { installForm } from "./install.js";
+import { openLogin } from "./login.js";
+
+/** @import { Installed, Opened } from "./install.js" */
 
 const PAIRS_HELP = "One a line. `${NAME}` is read from the environment, which keeps a secret out of the file.";
 
 /** @param {() => Promise<void>} refresh */
 export function openAdd(refresh) {
+  const body = h("div", { class: "stack" });
+  const element = dialog("Add a server", body);
+  const signal = closing(element);
+  const form = entryForm(element, signal, refresh);
+  const search = catalogSearch(signal, showResults, showServer);
+
+  /** @param {boolean} isShown */
+  function showResults(isShown) {
+    form.hidden = isShown;
+    search.byHand.hidden = !isShown;
+  }
+
+  function showSearch() {
+    fill(body, search.element, search.byHand, form).querySelector("input")?.focus();
+  }
+
+  /** @param {Opened} opened */
+  function showServer(opened) {
+    fill(body, installForm(opened, signal, showSearch, finish)).querySelector("h3")?.focus();
+  }
+
+  /** @param {Installed} installed */
+  async function finish({ server, tools, needsSignIn, warning }) {
+    element.close();
+    toast(`Installed ${server}${tools === null ? "" : ` with ${counted(tools, "tool")}`}`);
+    await refresh();
+    if (needsSignIn) openLogin(server, refresh);
+    if (warning) dialog(`Installed ${server}`, notice("warn", warning));
+  }
+
+  showResults(false);
+  showSearch();
+}
+
+/**
+ * @param {HTMLDialogElement} element
+ * @param {AbortSignal} signal
+ * @param {() => Promise<void>} refresh
+ */
+function entryForm(element, signal, refresh) {
   const plain = { spellcheck: "false", autocapitalize: "off", autocomplete: "off" };
-  const name = h("input", { ...plain, required: true, autofocus: true });
+  const name = h("input", { ...plain, required: true });
   const target = h("input", { ...plain, required: true, class: "mono" });
   const variables = h("textarea", { ...plain, rows: 2, class: "mono", placeholder: "API_KEY=${MY_API_KEY}" });
   const headers = h("textarea", { ...plain, rows: 2, class: "mono", placeholder: "Authorization: Bearer ${MY_TOKEN}" });
@@ -45,6 +90,7 @@ export function openAdd(refresh) {
   }
 
   const form = h("form", { class: "stack" },
+    h("p", { class: "divider" }, "or enter it yourself"),
     field("Name", name),
     field("Command or URL", target, "Such as `npx -y @modelcontextprotocol/server-memory` or `https://example.com/mcp`"),
     local, remote, outcome,
@@ -58,8 +104,7 @@ export function openAdd(refresh) {
     event.preventDefault();
     busy(submit, () => add(true));
   });
-  const element = dialog("Add a server", form);
-  const signal = closing(element);
+  return form;
 }
 
 /**

@@ -24,6 +24,7 @@ import { costText, openTools } from "./tools.js";
  * @property {string[]} storedSecrets
  * @property {string[]} literalSecrets
  * @property {Issue[]} [issues]
+ * @property {{network: boolean, problem?: string}} [confinement]
  * @property {boolean} isPinned
  * @property {string | null} heldBack
  * @property {string[]} commands
@@ -133,12 +134,13 @@ export function serverRow(server, refresh) {
       button("commands", "Commands", "quiet", () => openCommands(server)),
       button("remove", "Remove", "quiet", remove)),
     server.heldBack && notice("warn", server.heldBack.replace(/^./, (first) => first.toUpperCase())),
+    server.confinement?.problem && notice("bad", server.confinement.problem.replace(/^./, (first) => first.toUpperCase())),
     issues.map((issue) => notice("bad", `\`${issue.path}\`: ${issue.message}`)));
 }
 
 /** @param {Server} server */
 function hints(server) {
-  const { transport, toolFilter, requestTimeoutMs = 0, connectionTimeoutMs = 0 } = server;
+  const { transport, toolFilter, confinement, requestTimeoutMs = 0, connectionTimeoutMs = 0 } = server;
   const isSignedIn = server.authStatus?.state === "authorized";
   return [
     !server.enabled && badge("Off"),
@@ -147,6 +149,7 @@ function hints(server) {
     transport && badge(transport, "info"),
     server.auth && !server.authStatus && badge("OAuth for each user"),
     server.authStatus && (isSignedIn ? badge("OAuth: signed in", "good") : badge("OAuth: needs sign-in", "warn")),
+    confinement && !confinement.problem && badge(confinement.network ? "Confined" : "Confined, no network", "good"),
     server.isPinned && badge("Pinned", server.heldBack ? "warn" : undefined),
     server.hasHeaders && badge("Headers"),
     server.hasClientCertificate && badge("Client certificate"),

@@ -2,6 +2,7 @@
 //!
 //! A server's name travels in the body, since a path cannot hold every name, such as `..`.
 
+mod catalog;
 mod instances;
 mod login;
 mod overview;
@@ -40,6 +41,10 @@ pub(crate) fn routes() -> Router<Arc<Shared>> {
         .route("/api/servers/login/finish", post(login::finish))
         .route("/api/servers/logout", post(login::end))
         .route("/api/secrets/move", post(secrets::store))
+        .route("/api/catalog/search", post(catalog::search))
+        .route("/api/catalog/open", post(catalog::open))
+        .route("/api/catalog/plan", post(catalog::plan))
+        .route("/api/catalog/install", post(catalog::install))
         .route("/api/instances", get(instances::read))
         .route("/api/instances/restart", post(instances::restart))
         .route("/api/tools/switch", post(tools::switch))

@@ -19,6 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   clawmcp add memory -- npx -y @modelcontextprotocol/server-memory
   clawmcp add files -e 'TOKEN=${FILES_TOKEN}' -- node ./server.js
+  clawmcp add notes --allow-write ~/notes -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   clawmcp add api https://example.com/mcp -H 'Authorization: Bearer ${API_TOKEN}'
   clawmcp add docs --url https://example.com/mcp --auth oauth --include 'search,read_*'";
 
@@ -124,6 +125,7 @@ fn entry(args: &AddArgs) -> anyhow::Result<Value> {
         entry.insert("enabled".to_owned(), false.into());
     }
     entry.extend(args.flags.common.changes());
+    args.flags.confine.apply(&mut entry);
     Ok(entry.into())
 }
 

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use clawmcp_config::schema::Confine;
 use clawmcp_registry::Registry;
 use serde_json::{Map, Value};
 
@@ -16,7 +17,8 @@ Examples:
   clawmcp configure files --env 'TOKEN=${FILES_TOKEN}' --unset-env DEBUG --probe
   clawmcp configure docs --disable
 
---env and --header change one key each. --project adds a directory. --arg replaces the whole list.";
+--env and --header change one key each. --project, --allow-read and --allow-write add a path.
+--arg replaces the whole list.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -72,6 +74,12 @@ struct Removals {
     /// Undo --share
     #[arg(long)]
     clear_share: bool,
+    /// Stop confining it, or confine it only as the other flags say
+    #[arg(long)]
+    no_confine: bool,
+    /// Undo --no-network
+    #[arg(long, conflicts_with = "no_network")]
+    allow_network: bool,
     /// Undo --parallel
     #[arg(long, overrides_with = "parallel")]
     no_parallel: bool,
@@ -110,6 +118,7 @@ pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<Exi
         let earlier = entry.get("clawmcp").and_then(|own| own["projects"].as_array()).cloned();
         merge(entry, &changes);
         keep_projects(entry, earlier.unwrap_or_default());
+        args.flags.confine.apply(entry);
     };
     let server = Registry::preview_update(&config, &args.name, change)?;
     let probe = if args.probe {
@@ -145,6 +154,11 @@ impl Removals {
         remove_from(entry, "clawmcp", |key| {
             (self.clear_projects && key == "projects") || (self.clear_share && key == "share")
         });
+        remove_from(entry, "clawmcp", |key| self.no_confine && key == Confine::KEY);
+        let confine = entry.get_mut("clawmcp").and_then(|own| own.get_mut(Confine::KEY));
+        if let Some(Value::Object(confine)) = confine.filter(|_| self.allow_network) {
+            confine.shift_remove("network");
+        }
         remove_from(entry, "env", |key| self.unset_env.iter().any(|name| name == key));
         remove_from(entry, "headers", |key| {
             self.unset_header.iter().any(|name| name.eq_ignore_ascii_case(key))

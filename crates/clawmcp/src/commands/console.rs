@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::process::ExitCode;
 
+use clawmcp_catalog::CatalogUrl;
 use clawmcp_console::{Console, Options, PublicOrigin, RunningConsole, Tls};
 use clawmcp_gateway::read_secret_file;
 use clawmcp_hub::{Habits, Hub};
@@ -60,6 +61,9 @@ pub(crate) struct ConsoleArgs {
     /// A file that holds the token of /hub [default: a new token at each start]
     #[arg(long, value_name = "PATH")]
     hub_token_file: Option<String>,
+    /// The catalog that "Add server" searches
+    #[arg(long, value_name = "URL", env = "CLAWMCP_CATALOG", default_value_t)]
+    catalog: CatalogUrl,
     /// Print the sign-in link without opening a browser
     #[arg(long)]
     no_open: bool,
@@ -136,6 +140,7 @@ impl ConsoleArgs {
         options.hub_token = token("--hub-token-file", &self.hub_token_file)?;
         options.offer = self.offer.get(context);
         options.gateway = options.offer.gateway()?;
+        options.catalog = self.catalog.clone();
         options.profile.clone_from(&context.profile);
         Ok(options)
     }

@@ -1,16 +1,20 @@
 //! The flags that `add` and `configure` share, and how they change an entry.
 
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::Context as _;
 use clawmcp_config::escape_references;
 use clawmcp_config::schema::Transport;
 use serde_json::{Map, Value, json};
 
+use super::confine_args::ConfineArgs;
+
 #[derive(clap::Args)]
 pub(crate) struct EntryFlags {
     #[command(flatten, next_help_heading = "A local program")]
     pub(crate) stdio: StdioFlags,
+    #[command(flatten, next_help_heading = "Confining a local program")]
+    pub(crate) confine: ConfineArgs,
     #[command(flatten, next_help_heading = "A remote server")]
     pub(crate) http: HttpFlags,
     #[command(flatten, next_help_heading = "Any server")]
@@ -201,14 +205,18 @@ fn pairs(flag: &str, words: &[String], separators: &[char]) -> anyhow::Result<Ma
     words.iter().map(pair).collect::<Option<_>>().with_context(|| format!("{flag} takes KEY=VALUE"))
 }
 
-/// An absolute path without `..`, since clients read it from anywhere.
 fn directory(path: &str) -> Result<String, &'static str> {
     if path.starts_with("${") {
         return Ok(path.to_owned());
     }
-    let absolute = std::path::absolute(path).ok().filter(|it| it.is_dir());
+    if Path::new(path).is_dir() { absolute(path) } else { Err("there is no such directory") }
+}
+
+/// The path as the config holds it: absolute and without `..`, since clients read it from anywhere.
+pub(super) fn absolute(path: &str) -> Result<String, &'static str> {
+    let absolute = std::path::absolute(path).map_err(|_| "the current directory is gone")?;
     let mut plain = PathBuf::new();
-    for part in absolute.ok_or("there is no such directory")?.components() {
+    for part in absolute.components() {
         match part {
             Component::ParentDir => drop(plain.pop()),
             part => plain.push(part),

@@ -3,6 +3,8 @@
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::json_schema;
 use clawmcp_config::{Environment, Launch, SavedServer, Server, closest};
+use clawmcp_registry::Level;
+use clawmcp_registry::internal::Confinement;
 use serde_json::{Value, json};
 
 use crate::context::Context;
@@ -20,6 +22,10 @@ pub(super) fn warn_of_saved(name: &str, was_probed: bool, context: &Context) {
     let Some(server) = saved.server() else { return };
     for message in unknown_keys(saved).into_iter().chain(unused_settings(server)) {
         output::warn(&format!("{}: {message}", saved.name()));
+    }
+    for (level, message) in Confinement::findings(saved, &config) {
+        let say = if level == Level::Info { output::hint } else { output::warn };
+        say(&format!("{}: {message}", saved.name()));
     }
     if !was_probed {
         probing::warn_of_variables(server);

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clawmcp_config::{ConfigError, SavedServer, redact};
 use clawmcp_credentials::{KeyStore, SignInState, SignInStatus, TokenSource};
-use clawmcp_registry::internal::{find, select};
+use clawmcp_registry::internal::{Confinement, find, select};
 use clawmcp_registry::{ServerStatus, StatusReport};
 use serde_json::Value;
 
@@ -35,7 +35,7 @@ pub(crate) struct ShowArgs {
 
 #[derive(clap::Args)]
 pub(crate) struct StatusArgs {
-    /// Also show each server's launch line, timeouts and filter
+    /// Also show each server's launch line, timeouts, filter and confinement
     #[arg(short, long)]
     verbose: bool,
     /// Print JSON
@@ -152,6 +152,7 @@ fn warn_of_broken(servers: &[SavedServer]) {
 fn state(server: &ServerStatus) -> Cell {
     match &server.auth_status {
         _ if !server.enabled => Cell::new(FAINT, "disabled"),
+        _ if !server.ok && server.confinement.is_some() => Cell::new(BAD, "cannot be confined"),
         _ if !server.ok => Cell::new(BAD, "invalid"),
         Some(auth) if auth.state != SignInState::Authorized => Cell::new(DOUBTFUL, "needs login"),
         _ => Cell::new(GOOD, "enabled"),
@@ -166,6 +167,9 @@ fn notes(server: &ServerStatus) -> Vec<String> {
         server.auth_status.as_ref().map(|auth| auth.state.as_str()),
         server.auth_status.as_ref().and_then(token_source),
         server.tool_filter.as_ref().map(|_| "tool-filtered"),
+        server.confinement.as_ref().filter(|it| it.problem.is_none()).map(|confinement| {
+            if confinement.network { "confined" } else { "confined, no network" }
+        }),
         is_parallel.then_some("parallel"),
         server.exported_to_openclaw.then_some("exported to OpenClaw"),
     ];
@@ -207,6 +211,9 @@ fn print_details(server: &ServerStatus) {
             }
         }
     }
+    for (label, value) in server.confinement.iter().flat_map(confinement_rows) {
+        row(label, value.into());
+    }
     if let Some(problem) = server.auth_status.as_ref().and_then(|auth| auth.problem.as_ref()) {
         row("sign-in", problem.into());
     }
@@ -214,4 +221,17 @@ fn print_details(server: &ServerStatus) {
         row("notes", notes.join(", ").into());
     }
     table.print();
+}
+
+fn confinement_rows(confinement: &Confinement) -> Vec<(&'static str, String)> {
+    let Some(mechanism) = confinement.enforced_by else {
+        return confinement.problem.iter().map(|problem| ("problem", problem.clone())).collect();
+    };
+    let mut rows = vec![("confined by", mechanism.to_owned())];
+    rows.extend(confinement.read.iter().map(|path| ("may read", path.clone())));
+    rows.extend(confinement.write.iter().map(|path| ("may write", path.clone())));
+    rows.extend(confinement.home.iter().map(|path| ("its home", path.clone())));
+    rows.push(("network", if confinement.network { "on" } else { "off" }.to_owned()));
+    rows.extend(confinement.gaps.iter().map(|gap| ("but", (*gap).to_owned())));
+    rows
 }

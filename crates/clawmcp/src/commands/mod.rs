@@ -3,9 +3,11 @@
 pub(crate) mod add;
 pub(crate) mod audit;
 pub(crate) mod calling;
+pub(crate) mod catalog;
 mod clients;
 pub(crate) mod config;
 pub(crate) mod configure;
+mod confine_args;
 pub(crate) mod connect;
 pub(crate) mod console;
 pub(crate) mod doctor;

@@ -3,9 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::Context as _;
+use clawmcp_pool::Places;
 
 use super::{ignored, saving};
 use crate::context::Context;
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(
@@ -46,7 +48,12 @@ pub(crate) fn set(args: &SetArgs, context: &Context) -> anyhow::Result<ExitCode>
 }
 
 pub(crate) fn unset(args: &UnsetArgs, context: &Context) -> anyhow::Result<ExitCode> {
-    context.registry().unset(&args.name)?;
+    let registry = context.registry();
+    registry.unset(&args.name)?;
+    let own = Places::new(registry.paths(), registry.environment(), []).directory_of(args.name.trim());
+    if own.exists() {
+        output::hint(&format!("what it stored while confined stays in {}", own.display()));
+    }
     Ok(saving::confirm(
         &format!("Removed MCP server \"{}\" from", args.name),
         &args.name,

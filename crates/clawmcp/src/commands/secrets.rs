@@ -171,7 +171,7 @@ fn read_value(name: &str) -> anyhow::Result<SecretString> {
     Ok(without_line_end(&text).into())
 }
 
-fn warn_of_key(store: &Secrets) {
+pub(super) fn warn_of_key(store: &Secrets) {
     if store.key_store() == Some(KeyStore::File) {
         output::hint("the store's key is in an owner-only file, not in a keychain");
     }

@@ -20,7 +20,7 @@ Examples:
   clawmcp login docs --code 'http://127.0.0.1:8989/oauth/callback?code=…'
   clawmcp login docs --client-id my-app --client-secret-file ~/secret";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub(crate) struct LoginArgs {
@@ -73,6 +73,22 @@ pub(crate) fn login(args: &LoginArgs, context: &Context) -> anyhow::Result<ExitC
         output::line(format!("Signed in to \"{}\".", args.name));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// As `login NAME`, for a server that has just been saved.
+pub(super) fn login_to(name: &str, no_wait: bool, context: &Context) -> anyhow::Result<ExitCode> {
+    login(&LoginArgs { name: name.to_owned(), no_wait, ..LoginArgs::default() }, context)
+}
+
+/// As `login NAME --no-wait`, but it prints nothing, and returns the URL to open.
+pub(super) fn begin_login(name: &str, context: &Context) -> anyhow::Result<String> {
+    let config = context.registry().config()?;
+    let account =
+        clawmcp_registry::credentials(&config).account(find(&config, name)?.require_valid()?)?;
+    let login = runtime::block_on(async {
+        Ok(runtime::interruptible(account.begin_login(None)).await.ok_or(Interrupted)??)
+    })?;
+    Ok(login.url().to_owned())
 }
 
 pub(crate) fn logout(args: &LogoutArgs, context: &Context) -> anyhow::Result<ExitCode> {

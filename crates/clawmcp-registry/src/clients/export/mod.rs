@@ -272,6 +272,8 @@ impl Export {
         let (written, environment) = (saved.modernized(), config.environment());
         if server.projects().is_some() && !(self.in_project && server.is_offered_to(environment)) {
             return Err("it is offered only in its projects".to_owned());
+        } else if server.is_confined() {
+            return Err("only clawmcp can confine it".to_owned());
         }
         if server.secret_store().is_some() {
             return Err("it uses a stored secret".to_owned());

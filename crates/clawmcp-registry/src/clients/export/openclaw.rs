@@ -17,8 +17,8 @@ use crate::{Error, Level, Registry};
 pub struct OpenClawExport {
     /// The absolute path of `clawmcp`.
     pub program: String,
-    /// Empty means each server that we sign in to or hold a secret for, and each that is rewritten
-    /// already.
+    /// Empty means each server that we sign in to, hold a secret for or confine, and each that is
+    /// rewritten already.
     pub names: Vec<String>,
     /// What rules are to know OpenClaw by, in place of `openclaw` or an entry's earlier name.
     pub client_name: Option<String>,
@@ -114,8 +114,12 @@ impl OpenClawExport {
         let has_secret = |saved: &SavedServer| {
             saved.server().is_some_and(|it| it.secret_store().is_some() && !is_per_requester(it))
         };
-        let is_meant = |saved: &&SavedServer| {
-            saved.wrapper().is_some() || !self.undo && (is_our_sign_in(saved) || has_secret(saved))
+        let is_confined = |saved: &SavedServer| {
+            saved.is_enabled() && saved.server().is_some_and(|server| server.is_confined())
+        };
+        let needs_us = |saved| is_our_sign_in(saved) || has_secret(saved) || is_confined(saved);
+        let is_meant = |saved: &&'c SavedServer| {
+            saved.wrapper().is_some() || !self.undo && needs_us(saved)
         };
         Ok(config.servers().iter().filter(is_meant).collect())
     }

@@ -10,6 +10,7 @@ use clawmcp_config::redact::shell_word;
 use clawmcp_pool::rpc::Json;
 use clawmcp_pool::rpc::code::INVALID_PARAMS;
 use clawmcp_pool::{Catalog, Tool};
+use clawmcp_registry::internal::Confinement;
 
 use super::schema::Schema;
 use super::{OutputFlags, Session, arguments, help, indent, target, text};
@@ -129,6 +130,9 @@ pub(crate) fn run(args: &CallArgs, context: &Context) -> anyhow::Result<ExitCode
             return Ok(ExitCode::SUCCESS);
         }
         let said = printer.tool_error(&result, session.redactor().await)?;
+        if let Some(hint) = Confinement::hint(&session.server, &session.config, &said) {
+            output::hint(&hint);
+        }
         // The TypeScript SDK reports arguments that fail its checks in this way.
         if said.contains(&format!("MCP error {INVALID_PARAMS}")) {
             output::hint(&arguments::describe(name, &schema));

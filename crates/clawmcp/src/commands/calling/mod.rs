@@ -18,18 +18,19 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use clawmcp_broker::{Broker, Call, CallError, Client, Principal, Surface, Tool};
-use clawmcp_config::Server;
 use clawmcp_config::redact::Redactor;
+use clawmcp_config::{Config, Server};
 use clawmcp_oversight::ClientName;
 use clawmcp_pool::rpc::{Json, Object};
 use clawmcp_pool::{Catalog, List};
+use clawmcp_registry::internal::Confinement;
 use clawmcp_service::Reach;
 use serde_json::{Value, json};
 
 use self::content::Printer;
 use self::terminal::Terminal;
 use crate::context::Context;
-use crate::failure::Interrupted;
+use crate::failure::{Advised, Interrupted};
 use crate::{output, probing, runtime};
 
 #[derive(clap::Args)]
@@ -53,6 +54,7 @@ struct OutputFlags {
 
 /// The one server of a command. Each request clears the spinner when it ends.
 struct Session {
+    config: Config,
     server: Arc<Server>,
     is_shared: bool,
     door: Client,
@@ -88,7 +90,8 @@ impl Session {
             let terminal = Arc::new(Terminal::new(server.clone(), flags.verbose));
             let who = Principal { client: flags.client.clone(), ..Surface::Shell.into() };
             let door = broker.client(who).asking(terminal.clone());
-            let session = Self { server: server.clone(), is_shared, door, terminal };
+            let (config, server) = (config.clone(), server.clone());
+            let session = Self { config, server, is_shared, door, terminal };
             let outcome = runtime::interruptible(work(&session, printer)).await;
             session.terminal.clear();
             broker.shutdown().await;
@@ -139,11 +142,19 @@ impl Session {
         answer
             .map_err(|error| match error.into().downcast() {
                 // As itself, so that it gets its code and its hint.
-                Ok(CallError::Server { error, .. }) => error.into(),
+                Ok(CallError::Server { error, .. }) => self.advised(error),
                 Ok(other) => other.into(),
                 Err(error) => error,
             })
             .with_context(|| self.name().to_owned())
+    }
+
+    /// The pool explains a confined server's crash, but passes on its answers as they are.
+    fn advised(&self, error: clawmcp_pool::Error) -> anyhow::Error {
+        match error.rpc().and_then(|it| Confinement::hint(&self.server, &self.config, &it.message)) {
+            Some(hint) => Advised { message: error.to_string(), hint }.into(),
+            None => error.into(),
+        }
     }
 }
 
