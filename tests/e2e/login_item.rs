@@ -1,4 +1,5 @@
 //! `service install` and `uninstall`, against a stand-in for `systemctl`.
+#![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -7,19 +7,13 @@ mod apps_rules;
 mod apps_sandbox;
 mod calling;
 mod catalog;
-mod catalog_client;
 #[cfg(unix)]
 mod catalog_packages;
-#[cfg(unix)]
-mod catalog_upgrade;
 mod config_file;
 #[cfg(target_os = "linux")]
 mod confinement;
-#[cfg(target_os = "linux")]
-mod confinement_routes;
 mod connect;
 mod console;
-mod console_catalog;
 #[cfg(target_os = "linux")]
 mod console_descriptors;
 mod console_oversight;

@@ -28,7 +28,7 @@ fn given(mock: &StdioMock) -> Vec<String> {
     mock.starts().into_iter().map(|start| start.env["GIVEN"].clone()).collect()
 }
 
-fn files_holding(directory: &Path, text: &str) -> Vec<String> {
+pub(crate) fn files_holding(directory: &Path, text: &str) -> Vec<String> {
     let search = |path: &Path| match fs::read(path) {
         _ if path.is_dir() => files_holding(path, text),
         Ok(bytes) if String::from_utf8_lossy(&bytes).contains(text) => {

@@ -7,6 +7,8 @@ use xshell::{Shell, cmd};
 
 pub(crate) const SOURCE: &str = "tests/interop";
 const NODE_MAJOR: u32 = 24;
+/// For `upgrade` to start from. In `package.json` it would take the newer one's program name.
+const OLDER_NPM_SERVER: &str = "@modelcontextprotocol/server-memory@2026.7.4";
 
 /// Brings the copy up to date and returns its directory.
 pub(crate) fn prepare(shell: &Shell, name: &str) -> anyhow::Result<PathBuf> {
@@ -22,14 +24,23 @@ pub(crate) fn prepare(shell: &Shell, name: &str) -> anyhow::Result<PathBuf> {
     Ok(directory)
 }
 
-/// Installs the Python packages into `target/venv`.
+/// Installs the Python packages into `target/venv`, and downloads into its `packages` what the
+/// stand-in package indexes serve.
 pub(crate) fn prepare_python(shell: &Shell) -> anyhow::Result<()> {
     let venv = crate::target_dir(shell)?.join("venv");
-    let requirements = Path::new(SOURCE).join("requirements.txt");
-    let (wanted, stamp) = (shell.read_file(&requirements)?, venv.join(".installed-from"));
+    let [current, older] =
+        ["requirements.txt", "requirements-older.txt"].map(|name| Path::new(SOURCE).join(name));
+    let wanted = shell.read_file(&current)? + &shell.read_file(&older)? + OLDER_NPM_SERVER;
+    let (stamp, packages) = (venv.join(".installed-from"), venv.join("packages"));
     if !shell.read_file(&stamp).is_ok_and(|installed| installed == wanted) {
         cmd!(shell, "python3 -m venv --clear {venv}").run()?;
-        cmd!(shell, "{venv}/bin/python -m pip install --quiet -r {requirements}").run()?;
+        for list in [&current, &older] {
+            cmd!(shell, "{venv}/bin/pip download --quiet --no-deps -d {packages} -r {list}")
+                .run()?;
+        }
+        cmd!(shell, "{venv}/bin/pip install --quiet --no-index -f {packages} -r {current}")
+            .run()?;
+        cmd!(shell, "npm pack --silent --pack-destination {packages} {OLDER_NPM_SERVER}").run()?;
         shell.write_file(stamp, wanted)?;
     }
     Ok(())

@@ -124,15 +124,14 @@ impl State {
         let own = tool.served().and_then(|served| served.own());
         let Some((pin, own)) = self.rulebook.pin(tool.server()).zip(own) else { return false };
         let mut held = lock(&self.held);
-        match held.get(tool.name()).filter(|(judged, _)| judged == own.json()) {
-            Some((_, is_held)) => *is_held,
-            None => {
-                let is_held = pin.holds_back(own);
-                lock(&self.unnoted).extend(tool.served().filter(|_| is_held).cloned());
-                held.insert(tool.name().to_owned(), (own.json().clone(), is_held));
-                is_held
-            }
+        if let Some((_, is_held)) = held.get(tool.name()).filter(|(judged, _)| judged == own.json())
+        {
+            return *is_held;
         }
+        let is_held = pin.holds_back(own);
+        lock(&self.unnoted).extend(tool.served().filter(|_| is_held).cloned());
+        held.insert(tool.name().to_owned(), (own.json().clone(), is_held));
+        is_held
     }
 }
 

@@ -54,7 +54,8 @@ impl Answers {
             MAX_VALUES.. => Err(format!("takes at most {MAX_VALUES} values")),
             _ => accept(input, value, paths),
         };
-        let answer = answer.map_err(|problem| Error::Invalid(format!("`{}` {problem}", input.key)))?;
+        let answer =
+            answer.map_err(|problem| Error::Invalid(format!("`{}` {problem}", input.key)))?;
         self.0.entry(input.key.clone()).or_default().push(answer);
         Ok(())
     }
@@ -106,7 +107,9 @@ fn normalized(input: &Input, value: &str, paths: &Paths) -> Result<String, Strin
         (Format::Boolean, "true" | "yes" | "y" | "on" | "1") => Ok("true".to_owned()),
         (Format::Boolean, "false" | "no" | "n" | "off" | "0") => Ok("false".to_owned()),
         (Format::Boolean, _) => Err("takes true or false".to_owned()),
-        (Format::Number, _) if !value.parse().is_ok_and(f64::is_finite) => Err("takes a number".to_owned()),
+        (Format::Number, _) if !value.parse().is_ok_and(f64::is_finite) => {
+            Err("takes a number".to_owned())
+        }
         // Clients start a server from any directory, and nothing expands `~` there.
         (Format::Filepath, _) => std::path::absolute(paths.expand_home(value))
             .ok()

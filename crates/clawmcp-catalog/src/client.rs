@@ -116,7 +116,10 @@ impl Catalog {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(describe)? {
             if body.len() + chunk.len() > max_bytes {
-                return Err(format!("its answer is larger than the limit of {} MiB", max_bytes >> 20));
+                return Err(format!(
+                    "its answer is larger than the limit of {} MiB",
+                    max_bytes >> 20
+                ));
             }
             body.extend_from_slice(&chunk);
         }
@@ -155,8 +158,12 @@ impl fmt::Display for CatalogUrl {
 
 /// An address that code may come from, and that can be written in the config.
 pub(crate) fn secure_url(text: &str) -> Result<Url, &'static str> {
-    let is_secure = |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
-    let url = Url::parse(text).ok().filter(is_secure).ok_or("expected https://, or http:// on loopback")?;
+    let is_secure =
+        |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
+    let url = Url::parse(text)
+        .ok()
+        .filter(is_secure)
+        .ok_or("expected https://, or http:// on loopback")?;
     let has_user = !url.username().is_empty() || url.password().is_some();
     if has_user || url.as_str().contains(['?', '#', '$']) {
         return Err("expected an address with no user, password, query or variable");

@@ -84,7 +84,8 @@ impl Listing {
             let path = std::path::absolute(path).map_err(|error| error.to_string())?;
             let text = files::read_text(&path, manifest::MAX_BYTES as u64)
                 .map_err(|error| error.to_string())?;
-            let item = document::parse(&text).map_err(|error| format!("it is not JSON at {error}"))?;
+            let item =
+                document::parse(&text).map_err(|error| format!("it is not JSON at {error}"))?;
             Self::read(&item, Place::File(path))
         };
         read().map_err(|problem| Error::File { path: path.to_owned(), problem })
@@ -100,7 +101,9 @@ impl Listing {
         match (&self.place, namespace) {
             (Place::Catalog(_), Some(namespace)) => match namespace.strip_prefix("io.github.") {
                 Some(account) => format!("the GitHub account {account}"),
-                None => format!("the owner of {}", namespace.rsplit('.').collect::<Vec<_>>().join(".")),
+                None => {
+                    format!("the owner of {}", namespace.rsplit('.').collect::<Vec<_>>().join("."))
+                }
             },
             _ => "not verified, since a file can claim any name".to_owned(),
         }
@@ -113,7 +116,11 @@ impl Listing {
 
     /// The catalog's reason, to follow a sentence.
     pub(crate) fn reason(&self) -> String {
-        if self.status_message.is_empty() { String::new() } else { format!(": {}", self.status_message) }
+        if self.status_message.is_empty() {
+            String::new()
+        } else {
+            format!(": {}", self.status_message)
+        }
     }
 }
 
@@ -147,7 +154,8 @@ impl FromStr for Source {
         let (name, version) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
         let is_json = Path::new(text).extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
         if text.contains("://") {
-            let advice = "save a server.json to a file first, or give a server's URL to `clawmcp add`";
+            let advice =
+                "save a server.json to a file first, or give a server's URL to `clawmcp add`";
             Err(Error::Invalid(format!("a URL cannot be installed; {advice}")))
         } else if is_name(name) && !is_json {
             let version = version.filter(|version| *version != "latest");

@@ -175,7 +175,8 @@ impl Field {
 fn variables(owner: &Value) -> Result<Vec<Field>, String> {
     let Some(variables) = owner["variables"].as_object() else { return Ok(Vec::new()) };
     check_length("variables", variables.len())?;
-    let read = |(name, field): (&String, _)| Ok(Field { name: name.clone(), ..Field::read(field)? });
+    let read =
+        |(name, field): (&String, _)| Ok(Field { name: name.clone(), ..Field::read(field)? });
     variables.iter().map(read).collect()
 }
 

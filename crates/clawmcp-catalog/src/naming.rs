@@ -29,7 +29,8 @@ pub(crate) fn owner(server: &str) -> &str {
 /// The prefix matters: a server `openai` with an input `API_KEY` must not come to refer to the
 /// `OPENAI_API_KEY` that the user's next shell has.
 pub(crate) fn secret_name(names: &mut SecretNames, entry: &str, key: &str) -> String {
-    let [entry, key] = [entry, key].map(|text| words(text).collect::<Vec<_>>().join("_").to_ascii_uppercase());
+    let [entry, key] =
+        [entry, key].map(|text| words(text).collect::<Vec<_>>().join("_").to_ascii_uppercase());
     let is_said = entry.is_empty() || key.starts_with(&format!("{entry}_"));
     names.next("MCP", &if is_said { key } else { format!("{}_{key}", shortened(&entry)) })
 }

@@ -24,17 +24,23 @@ impl Offer {
             return Err(Error::Withdrawn(listing.label(), listing.reason()));
         }
         let packages = listing.manifest.packages.iter();
-        let packages = packages.map(|it| (format!("{}:{}", it.kind, it.identifier), Recipe::of_package(it)));
-        let remotes = listing.manifest.remotes.iter().map(|it| (it.url.clone(), Recipe::of_remote(it)));
+        let packages =
+            packages.map(|it| (format!("{}:{}", it.kind, it.identifier), Recipe::of_package(it)));
+        let remotes =
+            listing.manifest.remotes.iter().map(|it| (it.url.clone(), Recipe::of_remote(it)));
         let (mut recipes, mut passed_over) = (Vec::new(), Vec::new());
         for (label, recipe) in packages.chain(remotes) {
             // What fails with no input at all is the publisher's doing.
-            match recipe.and_then(|recipe| recipe.render(&indexmap::IndexMap::new()).map(|_| recipe)) {
+            match recipe
+                .and_then(|recipe| recipe.render(&indexmap::IndexMap::new()).map(|_| recipe))
+            {
                 Ok(recipe) => recipes.push(recipe),
                 Err(reason) => passed_over.push(format!("{}: {reason}", prose(&label))),
             }
         }
-        recipes.sort_by_key(|it| matches!(it.method, Method::Remote { transport: Transport::Sse, .. }));
+        recipes.sort_by_key(|it| {
+            matches!(it.method, Method::Remote { transport: Transport::Sse, .. })
+        });
         Ok(Self { recipes, passed_over, server: listing.label() })
     }
 
@@ -57,18 +63,26 @@ impl Offer {
 
     /// The way that `label` named in another version. A package must keep its name and a remote its
     /// origin, or the user's secrets would go to someone else.
-    pub(crate) fn successor(&self, label: &str, environment: &Environment) -> Result<&Recipe, Error> {
+    pub(crate) fn successor(
+        &self,
+        label: &str,
+        environment: &Environment,
+    ) -> Result<&Recipe, Error> {
         let origin = |label: &str| label.split('/').take(3).collect::<Vec<_>>().join("/");
         let is_near = |it: &&Recipe| it.is_remote() && origin(&it.label) == origin(label);
         let same = self.recipes.iter().find(|it| it.label.eq_ignore_ascii_case(label));
         same.or_else(|| self.recipes.iter().find(is_near)).ok_or_else(|| {
-            self.refusal(&format!("no longer comes as {label}, so it takes a new `clawmcp install`"), environment)
+            self.refusal(
+                &format!("no longer comes as {label}, so it takes a new `clawmcp install`"),
+                environment,
+            )
         })
     }
 
     /// The labels of the ways other than `chosen`, each with what it lacks.
     pub fn others(&self, chosen: Option<&Recipe>, environment: &Environment) -> Vec<String> {
-        let others = self.recipes.iter().filter(|it| chosen.is_none_or(|chosen| chosen.label != it.label));
+        let others =
+            self.recipes.iter().filter(|it| chosen.is_none_or(|chosen| chosen.label != it.label));
         let describe = |recipe: &Recipe| match lacking_runner(recipe, environment) {
             Some(runner) => format!(
                 "{}: `{}` is not on PATH; it comes with {}",
@@ -92,5 +106,7 @@ impl Offer {
 }
 
 fn lacking_runner(recipe: &Recipe, environment: &Environment) -> Option<Runner> {
-    recipe.runner().filter(|it| which::which_in(it.command(), environment.var("PATH"), ".").is_err())
+    recipe
+        .runner()
+        .filter(|it| which::which_in(it.command(), environment.var("PATH"), ".").is_err())
 }

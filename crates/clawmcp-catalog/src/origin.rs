@@ -46,13 +46,15 @@ impl Installed {
         let damaged = |problem: &str| {
             Error::Invalid(format!("the `clawmcp.origin` of `{name}` cannot be used: {problem}"))
         };
-        let origin = Origin::deserialize(written).map_err(|_| damaged("run `clawmcp config validate`"))?;
+        let origin =
+            Origin::deserialize(written).map_err(|_| damaged("run `clawmcp config validate`"))?;
         let place = match (&origin.file, &origin.catalog) {
             (Some(file), _) => Place::File(literal(file).into()),
             (None, Some(url)) => Place::Catalog(url.parse().map_err(damaged)?),
             (None, None) => Place::Catalog(CatalogUrl::default()),
         };
-        let [server, version, via] = [&origin.name, &origin.version, &origin.via].map(|it| literal(it));
+        let [server, version, via] =
+            [&origin.name, &origin.version, &origin.via].map(|it| literal(it));
         Ok(Self { saved: saved.clone(), server, version, place, via, origin })
     }
 
@@ -79,7 +81,12 @@ impl Installed {
 }
 
 /// The `clawmcp.origin` for an entry that was rendered from `values`.
-pub(crate) fn record(listing: &Listing, recipe: &Recipe, values: &Values, rendered: &Rendered) -> Value {
+pub(crate) fn record(
+    listing: &Listing,
+    recipe: &Recipe,
+    values: &Values,
+    rendered: &Rendered,
+) -> Value {
     let mut origin = Origin {
         name: escape_references(&listing.manifest.name),
         version: escape_references(&listing.manifest.version),
@@ -88,18 +95,23 @@ pub(crate) fn record(listing: &Listing, recipe: &Recipe, values: &Values, render
     };
     match &listing.place {
         Place::File(path) => origin.file = Some(escape_references(&path.to_string_lossy())),
-        Place::Catalog(url) if *url != CatalogUrl::default() => origin.catalog = Some(url.to_string()),
+        Place::Catalog(url) if *url != CatalogUrl::default() => {
+            origin.catalog = Some(url.to_string())
+        }
         Place::Catalog(_) => {}
     }
     for (key, values) in values.iter().filter(|(key, _)| rendered.embedded.contains(*key)) {
         // The redactor would take the `true` of `--no-auth=true` for a secret.
-        let pair = |value: &String| if value == "true" { key.clone() } else { format!("{key}={value}") };
+        let pair =
+            |value: &String| if value == "true" { key.clone() } else { format!("{key}={value}") };
         origin.inputs.extend(values.iter().map(pair));
     }
-    let launch = ["args", "url"].into_iter().filter_map(|key| Some(checksum(key, rendered.entry.get(key)?)));
+    let launch =
+        ["args", "url"].into_iter().filter_map(|key| Some(checksum(key, rendered.entry.get(key)?)));
     let settings = rendered.entry.get(recipe.settings_key()).and_then(Value::as_object);
     let publishers = settings.into_iter().flatten().filter(|(name, _)| !recipe.is_setting(name));
-    origin.checksums = launch.chain(publishers.map(|(name, value)| checksum(name, value))).collect();
+    origin.checksums =
+        launch.chain(publishers.map(|(name, value)| checksum(name, value))).collect();
     json!(origin)
 }
 

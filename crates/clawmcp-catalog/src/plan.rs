@@ -1,9 +1,9 @@
 //! The entry that an install would save, and what to show of it first.
 
+use clawmcp_config::Config;
 use clawmcp_config::common::is_loopback;
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::Confine;
-use clawmcp_config::Config;
 use clawmcp_oversight::visible;
 use clawmcp_registry::internal::SecretNames;
 use secrecy::SecretString;
@@ -116,8 +116,13 @@ impl Plan {
         Ok((plan, rendered))
     }
 
+    /// Why this system can confine no program, if it cannot.
+    pub fn confinement_obstacle() -> Option<String> {
+        clawmcp_confine::Enforcement::of_this_system().err().map(clawmcp_confine::Error::reason)
+    }
+
     /// Confines the program, and lets it read these paths.
-    pub fn confine(&mut self, read: Vec<String>) {
+    pub fn confine(&mut self, read: &[String]) {
         let confine = if read.is_empty() { json!({}) } else { json!({"read": read}) };
         self.entry.entry("clawmcp").or_insert(json!({}))[Confine::KEY] = confine;
     }
@@ -146,7 +151,10 @@ pub(crate) fn setting_lines(
     for (block, separator) in [("env", "="), ("headers", ": ")] {
         let settings = entry.get(block).and_then(Value::as_object).into_iter().flatten();
         for (name, value) in settings.filter(|(name, value)| is_shown(name, value)) {
-            lines.push(one_line(&format!("{name}{separator}{}", value.as_str().unwrap_or_default())));
+            lines.push(one_line(&format!(
+                "{name}{separator}{}",
+                value.as_str().unwrap_or_default()
+            )));
         }
     }
     lines
@@ -174,7 +182,9 @@ fn warnings(listing: &Listing, rendered: &Rendered, secret_keys: &[&str]) -> Vec
         warnings.push(format!("{key} goes on the command line, where other users can see it"));
     }
     if Url::parse(text("url")).is_ok_and(|url| url.scheme() == "http" && !is_loopback(&url)) {
-        warnings.push("its address is plain HTTP, so anyone on the way can read its traffic".to_owned());
+        warnings.push(
+            "its address is plain HTTP, so anyone on the way can read its traffic".to_owned(),
+        );
     }
     warnings
 }

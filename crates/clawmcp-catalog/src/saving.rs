@@ -42,7 +42,10 @@ impl Plan {
             // Publishers get it wrong, so the probe tries both.
             entry.shift_remove("transport");
         }
-        let values = self.secrets.iter().map(|(name, value)| (name.clone(), value.expose_secret().to_owned()));
+        let values = self
+            .secrets
+            .iter()
+            .map(|(name, value)| (name.clone(), value.expose_secret().to_owned()));
         let environment = config.environment().with_vars(values);
         Ok(Arc::new(Server::new(&self.name, &entry.into(), &environment)?))
     }

@@ -49,7 +49,8 @@ impl Catalog {
             for item in page["servers"].as_array().into_iter().flatten().take(PAGE_ROWS) {
                 // One odd row must not cost the others.
                 let listing = Listing::read(item, Place::Catalog(self.url().clone())).ok();
-                let listing = listing.filter(|it| is_name(&it.manifest.name) && !Listing::is_superseded(item));
+                let listing = listing
+                    .filter(|it| is_name(&it.manifest.name) && !Listing::is_superseded(item));
                 rows.extend(listing.map(|listing| (listing.manifest.name.clone(), listing)));
             }
             let next = crate::manifest::text(&page["metadata"], &["nextCursor"]);
@@ -69,7 +70,8 @@ impl Catalog {
 
     async fn page(&self, word: &str, cursor: &str) -> Result<Value, Error> {
         let limit = PAGE_ROWS.to_string();
-        let pairs = [("search", word), ("version", "latest"), ("limit", &limit), ("cursor", cursor)];
+        let pairs =
+            [("search", word), ("version", "latest"), ("limit", &limit), ("cursor", cursor)];
         let stated = pairs.into_iter().filter(|(_, value)| !value.is_empty());
         let query = Serializer::new(String::new()).extend_pairs(stated).finish();
         let page = self.get(&format!("?{query}"), MAX_PAGE_BYTES).await?;

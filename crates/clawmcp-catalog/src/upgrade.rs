@@ -44,10 +44,21 @@ impl Upgrade {
 
     /// The new entry, and whether it differs in more than the package's version. `force` gives up
     /// the user's edits of `args` or `url` where the new version changes them too.
-    pub fn plan(&self, config: &Config, answers: &Answers, force: bool) -> Result<(Plan, bool), Error> {
+    pub fn plan(
+        &self,
+        config: &Config,
+        answers: &Answers,
+        force: bool,
+    ) -> Result<(Plan, bool), Error> {
         let saved = &self.installed.saved;
-        let (mut plan, rendered) =
-            Plan::build(config, saved.name(), &self.listing, &self.recipe, answers, self.kept.clone())?;
+        let (mut plan, rendered) = Plan::build(
+            config,
+            saved.name(),
+            &self.listing,
+            &self.recipe,
+            answers,
+            self.kept.clone(),
+        )?;
         let (old, new) = (saved.modernized(), Value::from(plan.entry));
         let mut entry = old.clone();
         if self.recipe.is_remote() {
@@ -69,12 +80,17 @@ impl Upgrade {
         let changes_more = routine != entry;
         entry["clawmcp"]["origin"] = new["clawmcp"]["origin"].clone();
 
-        for key in self.kept.keys().filter(|key| self.recipe.inputs.iter().all(|it| it.key != **key)) {
-            plan.warnings.push(format!("this version no longer takes {key}, so its value is dropped"));
+        for key in
+            self.kept.keys().filter(|key| self.recipe.inputs.iter().all(|it| it.key != **key))
+        {
+            plan.warnings
+                .push(format!("this version no longer takes {key}, so its value is dropped"));
         }
         plan.entry = entry.as_object().cloned().unwrap_or_default();
         // The user's own additions may be secrets.
-        let mask = |line: &str| self.server().map_or(line.to_owned(), |it| it.redactor().apply_known(line));
+        let mask = |line: &str| {
+            self.server().map_or(line.to_owned(), |it| it.redactor().apply_known(line))
+        };
         plan.launch = mask(&launch_line(&plan.entry));
         let changed = setting_lines(&plan.entry, |name, value| old[block][name] != *value);
         plan.settings = changed.iter().map(|line| mask(line)).collect();
@@ -85,7 +101,8 @@ impl Upgrade {
     /// The installed command line or URL.
     pub fn launch_before(&self) -> String {
         let entry = redact::entry(&self.installed.saved.modernized());
-        launch_line(&entry.as_object().cloned().unwrap_or_default()).replace(redact::SENTINEL, "***")
+        launch_line(&entry.as_object().cloned().unwrap_or_default())
+            .replace(redact::SENTINEL, "***")
     }
 
     fn server(&self) -> Option<&Server> {
@@ -104,8 +121,10 @@ impl Upgrade {
 
     /// Words that the user has added at the end stay there.
     fn merged_args(&self, old: &Value, new: &Value, force: bool) -> Result<Value, Error> {
-        let [old_words, new_words] = [old, new].map(|it| it.as_array().map_or(&[][..], Vec::as_slice));
-        let is_ours = |count: &usize| self.installed.is_as_installed("args", &json!(old_words[..*count]));
+        let [old_words, new_words] =
+            [old, new].map(|it| it.as_array().map_or(&[][..], Vec::as_slice));
+        let is_ours =
+            |count: &usize| self.installed.is_as_installed("args", &json!(old_words[..*count]));
         match (0..=old_words.len()).rev().find(is_ours) {
             Some(count) => Ok([new_words, &old_words[count..]].concat().into()),
             None if force => Ok(new.clone()),
@@ -131,7 +150,9 @@ impl Upgrade {
                 // The publisher has not changed it, whatever the user has done.
                 _ if is_ours(name, value) => {}
                 Some(own) if !is_ours(name, own) && is_kept_input => {}
-                Some(own) if !is_ours(name, own) && !self.recipe.is_setting(name) && own != value => {
+                Some(own)
+                    if !is_ours(name, own) && !self.recipe.is_setting(name) && own != value =>
+                {
                     warnings.push(format!("this version sets {name}, but your own value stays"));
                 }
                 _ => drop(merged.insert(name.clone(), value.clone())),

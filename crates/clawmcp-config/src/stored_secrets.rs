@@ -121,7 +121,9 @@ impl Server {
     #[doc(hidden)]
     pub fn with_secrets(&self, values: Vec<(String, String)>) -> Result<Self, ConfigError> {
         let Some(sealed) = &self.sealed else { return Ok(self.clone()) };
-        values.iter().for_each(|(name, value)| Redactor::reveal(name, value));
+        for (name, value) in &values {
+            Redactor::reveal(name, value);
+        }
         Self::new(self.name(), &sealed.written, &sealed.environment.unsealed(values))
     }
 

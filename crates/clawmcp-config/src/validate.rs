@@ -60,7 +60,8 @@ fn unheeded_confinement(entry: &Value, path: &KeyPath) -> Vec<Issue> {
     let resembles = |key: &str, known: &str| {
         key.len() < 2 * known.len() && strsim::damerau_levenshtein(&key.to_lowercase(), known) <= 1
     };
-    let is_like = |key: &str| key.to_lowercase().starts_with("confin") || resembles(key, Confine::KEY);
+    let is_like =
+        |key: &str| key.to_lowercase().starts_with("confin") || resembles(key, Confine::KEY);
     let mut misplaced = Vec::new();
     for (key, value) in entry.as_object().into_iter().flatten().filter(|it| it.0 != "clawmcp") {
         if is_like(key) || resembles(key, "clawmcp") && value.get(Confine::KEY).is_some() {
@@ -68,7 +69,8 @@ fn unheeded_confinement(entry: &Value, path: &KeyPath) -> Vec<Issue> {
         }
     }
     let (own, own_path) = (&entry["clawmcp"], path.join("clawmcp"));
-    let is_astray = |key: &&String| is_like(key) || ["read", "write", "network"].contains(&key.as_str());
+    let is_astray =
+        |key: &&String| is_like(key) || ["read", "write", "network"].contains(&key.as_str());
     let astray = own.as_object().into_iter().flat_map(serde_json::Map::keys);
     let astray = astray.filter(|key| *key != Confine::KEY).filter(is_astray);
     misplaced.extend(astray.map(|key| own_path.join(key)));

@@ -39,7 +39,15 @@ const RUNNERS: [Runner; 2] = [
     Runner {
         name: "uvx",
         switches: &["-q", "--quiet", "--isolated", "--native-tls", "--system-certs", "--"],
-        with_value: &["--python", "-p", "--with", "-w", "--index", "--default-index", "--index-url"],
+        with_value: &[
+            "--python",
+            "-p",
+            "--with",
+            "-w",
+            "--index",
+            "--default-index",
+            "--index-url",
+        ],
         naming: &["--from"],
         nothing: &["python", "-c", ""],
     },
@@ -61,7 +69,8 @@ impl Package {
         let (mut arguments, mut is_named, mut words) = (Vec::new(), false, words.iter().copied());
         let first = loop {
             let word = words.next()?;
-            let (option, value) = word.split_once('=').map_or((word, None), |it| (it.0, Some(it.1)));
+            let (option, value) =
+                word.split_once('=').map_or((word, None), |it| (it.0, Some(it.1)));
             is_named |= runner.naming.contains(&option);
             if !word.starts_with('-') {
                 break word;

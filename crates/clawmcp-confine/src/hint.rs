@@ -10,7 +10,8 @@ use crate::paths::real;
 use crate::{Policy, platform};
 
 /// These are all in lower case.
-const REFUSED: [&str; 5] = ["eacces", "eperm", "permission denied", "not permitted", "permissionerror"];
+const REFUSED: [&str; 5] =
+    ["eacces", "eperm", "permission denied", "not permitted", "permissionerror"];
 const MISSING: [&str; 3] = ["enoent", "no such file", "not found"];
 const WRITING: [&str; 7] = ["mkdir", "rename", "unlink", "write", "writing", "create", "remove"];
 const OFFLINE: [&str; 10] = [

@@ -29,6 +29,11 @@ pub use sandbox::Sandbox;
 pub struct Error(String);
 
 impl Error {
+    /// The cause alone.
+    pub fn reason(self) -> String {
+        self.0
+    }
+
     fn at(path: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
         move |error| Self(format!("{}: {error}", path.display()))
     }

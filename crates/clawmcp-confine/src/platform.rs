@@ -11,11 +11,11 @@ use std::path::PathBuf;
 
 pub(crate) use files::{create_private_dir, is_socket, link, temporary_directory};
 
+pub(crate) use self::imp::{SYSTEM, command, confined};
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 use self::landlock as imp;
 #[cfg(target_os = "macos")]
 use self::seatbelt as imp;
-pub(crate) use self::imp::{SYSTEM, command, confined};
 use crate::Error;
 
 /// What every program may read and write.
@@ -41,7 +41,8 @@ pub struct Enforcement {
 }
 
 impl Enforcement {
-    pub(crate) fn of_this_system() -> Result<Self, Error> {
+    /// Fails if it can confine no program.
+    pub fn of_this_system() -> Result<Self, Error> {
         imp::enforcement()
     }
 
@@ -54,7 +55,10 @@ impl Enforcement {
     pub fn gaps(&self) -> Vec<&'static str> {
         let gaps = [
             (self.stops_signals, "it can signal your other processes, which Linux 6.12 stops"),
-            (self.selects_sockets, "it cannot use even its own Unix sockets, which Linux 7.1 allows"),
+            (
+                self.selects_sockets,
+                "it cannot use even its own Unix sockets, which Linux 7.1 allows",
+            ),
         ];
         gaps.into_iter().filter(|(is_closed, _)| !is_closed).map(|(_, gap)| gap).collect()
     }
@@ -96,7 +100,11 @@ mod imp {
         Command::new(program)
     }
 
-    pub(crate) fn confined<T>(_: &Rules, _: &Enforcement, _: impl FnOnce() -> T) -> Result<T, Error> {
+    pub(crate) fn confined<T>(
+        _: &Rules,
+        _: &Enforcement,
+        _: impl FnOnce() -> T,
+    ) -> Result<T, Error> {
         Err(unsupported())
     }
 }
@@ -151,7 +159,8 @@ mod files {
                 home.rename(place, &home, aside)?;
             }
             // Another process may be starting the same server.
-            home.symlink_contents(target, place).or_else(|error| is_there().then_some(()).ok_or(error))?;
+            home.symlink_contents(target, place)
+                .or_else(|error| is_there().then_some(()).ok_or(error))?;
         }
         Ok(())
     }

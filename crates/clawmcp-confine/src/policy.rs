@@ -5,8 +5,8 @@ use std::env::{join_paths, split_paths};
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use clawmcp_config::{StdioLaunch, files};
 use clawmcp_config::schema::Confine;
+use clawmcp_config::{StdioLaunch, files};
 use secrecy::ExposeSecret;
 
 use crate::download::Package;
@@ -176,7 +176,8 @@ fn system(guarded: &Guarded) -> Vec<PathBuf> {
 
 /// A project's `.env` can name any file as certificates, and the server may be able to write that.
 fn holds_only_certificates(path: &Path) -> bool {
-    let text = path.is_file().then(|| files::read_text(path, MAX_CERTIFICATES_BYTES).ok()).flatten();
+    let text =
+        path.is_file().then(|| files::read_text(path, MAX_CERTIFICATES_BYTES).ok()).flatten();
     text.is_some_and(|text| text.contains("-BEGIN CERTIFICATE-") && !text.contains("PRIVATE KEY"))
 }
 

@@ -29,7 +29,8 @@ impl Sandbox {
         let home = &policy.home;
         platform::create_private_dir(home).map_err(Error::at(home))?;
         update_links(&policy).map_err(Error::at(home))?;
-        let temporary = platform::temporary_directory().map_err(Error::at(&std::env::temp_dir()))?;
+        let temporary =
+            platform::temporary_directory().map_err(Error::at(&std::env::temp_dir()))?;
         let mut write = [policy.writable(), &[home.clone(), real(temporary.path())]].concat();
         write.extend(policy.package.as_ref().map(|package| package.directory.clone()));
         let read = [policy.readable(), &policy.implied].concat();
@@ -76,8 +77,10 @@ impl Sandbox {
 fn update_links(policy: &Policy) -> io::Result<()> {
     // A link that stayed after its grant would turn a missing file into a refused one.
     let record = policy.home.with_extension("links");
-    let before = files::if_present(files::read_text(&record, MAX_RECORD_BYTES))?.unwrap_or_default();
-    let now: String = policy.links.keys().flat_map(|place| place.to_str()).flat_map(|it| [it, "\0"]).collect();
+    let before =
+        files::if_present(files::read_text(&record, MAX_RECORD_BYTES))?.unwrap_or_default();
+    let now: String =
+        policy.links.keys().filter_map(|place| place.to_str()).flat_map(|it| [it, "\0"]).collect();
     let stale = before.split_terminator('\0').map(PathBuf::from);
     let stale: Vec<_> = stale.filter(|place| !policy.links.contains_key(place)).collect();
     platform::link(&policy.home, &stale, &policy.links)?;

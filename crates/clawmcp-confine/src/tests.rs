@@ -1,4 +1,5 @@
 //! Policies for launches in a scratch home.
+#![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -19,7 +20,9 @@ impl Home {
     fn with(files: &[&str]) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let home = Self(directory.path().canonicalize().unwrap(), directory);
-        files.iter().for_each(|file| home.write(file, ""));
+        for file in files {
+            home.write(file, "");
+        }
         home
     }
 
@@ -39,7 +42,8 @@ impl Home {
         let environment = Environment::from_vars([("HOME", self.0.to_str().unwrap())]);
         let words: Vec<_> = line.split(' ').collect();
         let program = self.0.join(words[0]);
-        let entry = json!({"command": program, "args": words[1..], "clawmcp": {"confine": confine}});
+        let entry =
+            json!({"command": program, "args": words[1..], "clawmcp": {"confine": confine}});
         let server = Server::new("s", &entry, &environment).unwrap();
         let Some(Launch::Stdio(launch)) = server.launch() else { panic!("no program") };
         Policy::new(&Request {
@@ -161,8 +165,14 @@ fn a_complaint_becomes_the_flag_that_would_help() {
     let policy = home.policy("x", &json!({"read": ["~/docs"], "network": false})).unwrap();
     let own = policy.home().display();
     for (complaint, expected) in [
-        ("Error: EACCES: permission denied, open '~/my notes/a'", Some("--allow-read '~/my notes/a'")),
-        ("PermissionError: [Errno 13] Permission denied: '~/data/new'", Some("--allow-write ~/data")),
+        (
+            "Error: EACCES: permission denied, open '~/my notes/a'",
+            Some("--allow-read '~/my notes/a'"),
+        ),
+        (
+            "PermissionError: [Errno 13] Permission denied: '~/data/new'",
+            Some("--allow-write ~/data"),
+        ),
         ("/bin/sh: 1: cannot create ~/docs/a: Permission denied", Some("--allow-write ~/docs/a")),
         ("/bin/cat: ~/data/a: Permission denied", Some("--allow-read ~/data/a")),
         (&format!("ENOENT: open '{own}/.aws/config'"), Some("--allow-read ~/.aws/config")),
@@ -173,7 +183,8 @@ fn a_complaint_becomes_the_flag_that_would_help() {
         ("could not parse '~/data/a'", None),
     ] {
         let path = home.0.to_str().unwrap();
-        let hint = policy.hint(&complaint.replace('~', path)).unwrap_or_default().replace(path, "~");
+        let hint =
+            policy.hint(&complaint.replace('~', path)).unwrap_or_default().replace(path, "~");
         assert_eq!(hint.split('`').nth(1), expected, "{complaint}: {hint}");
     }
     let hint = home.policy("x --root=./data", &json!({})).unwrap().argument_hint().unwrap();

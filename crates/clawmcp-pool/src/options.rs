@@ -74,7 +74,8 @@ impl PoolOptions {
     /// The options that the `mcp` section asks for.
     #[doc(hidden)]
     pub fn from_config(config: &Config) -> Self {
-        let mut options = Self::new(config.environment().clone()).idle_ttl(config.stated_idle_ttl());
+        let mut options =
+            Self::new(config.environment().clone()).idle_ttl(config.stated_idle_ttl());
         options.places = Some(Places::new(config.paths(), config.environment(), config.files()));
         if config.apps_enabled() {
             let apps =

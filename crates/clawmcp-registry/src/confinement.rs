@@ -40,7 +40,9 @@ impl Confinement {
     pub fn of(server: &Server, config: &Config) -> Option<Self> {
         let policy = match policy(server, config)? {
             Ok(policy) => policy,
-            Err(error) => return Some(Self { problem: Some(error.to_string()), ..Self::default() }),
+            Err(error) => {
+                return Some(Self { problem: Some(error.to_string()), ..Self::default() });
+            }
         };
         let shown = |path: &Path| server.redactor().apply(&path.to_string_lossy());
         let all = |paths: &[PathBuf]| paths.iter().map(|path| shown(path)).collect();

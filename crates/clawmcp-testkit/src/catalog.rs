@@ -45,7 +45,8 @@ impl CatalogMock {
 
     /// Adds a version, which becomes its server's latest.
     pub fn publish(&self, server: Value) {
-        let mut item = json!({"_meta": {META: {"status": "active", "publishedAt": "2026-01-01T00:00:00Z"}}});
+        let mut item =
+            json!({"_meta": {META: {"status": "active", "publishedAt": "2026-01-01T00:00:00Z"}}});
         item["server"] = server;
         self.state.lock().unwrap().items.push(item);
     }
@@ -53,7 +54,8 @@ impl CatalogMock {
     /// Marks a version as `deprecated` or `deleted`.
     pub fn set_status(&self, name: &str, version: &str, status: &str, message: &str) {
         let mut state = self.state.lock().unwrap();
-        let is_meant = |it: &&mut Value| it["server"]["name"] == name && it["server"]["version"] == version;
+        let is_meant =
+            |it: &&mut Value| it["server"]["name"] == name && it["server"]["version"] == version;
         let meta = &mut state.items.iter_mut().find(is_meant).unwrap()["_meta"][META];
         (meta["status"], meta["statusMessage"]) = (status.into(), message.into());
     }
@@ -76,7 +78,8 @@ impl State {
         }
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let query: Query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        let parts: Vec<_> = path.split('/').map(|it| percent_decode_str(it).decode_utf8_lossy()).collect();
+        let parts: Vec<_> =
+            path.split('/').map(|it| percent_decode_str(it).decode_utf8_lossy()).collect();
         let parts: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
         let mut items = self.visible(query.get("include_deleted").is_some_and(|it| it == "true"));
         let found = match parts[..] {
@@ -84,11 +87,12 @@ impl State {
             ["", "v0.1", "servers", name, "versions"] => {
                 items.retain(|item| item["server"]["name"] == name);
                 items.reverse();
-                (!items.is_empty()).then(|| json!({"servers": items, "metadata": {"count": items.len()}}))
+                (!items.is_empty())
+                    .then(|| json!({"servers": items, "metadata": {"count": items.len()}}))
             }
-            ["", "v0.1", "servers", name, "versions", version] => {
-                items.into_iter().find(|item| item["server"]["name"] == name && has_version(item, version))
-            }
+            ["", "v0.1", "servers", name, "versions", version] => items
+                .into_iter()
+                .find(|item| item["server"]["name"] == name && has_version(item, version)),
             _ => None,
         };
         found.map_or_else(|| problem(404, "Server not found"), |it| Reply::status(200).json(&it))
@@ -124,11 +128,16 @@ fn list(mut items: Vec<Value>, query: &Query) -> Reply {
     items.sort_by_cached_key(place);
     let next = (items.len() > limit).then(|| place(&items[limit - 1]));
     items.truncate(limit);
-    Reply::status(200).json(&json!({"servers": items, "metadata": {"count": items.len(), "nextCursor": next}}))
+    Reply::status(200)
+        .json(&json!({"servers": items, "metadata": {"count": items.len(), "nextCursor": next}}))
 }
 
 fn has_version(item: &Value, version: &str) -> bool {
-    if version == "latest" { item["_meta"][META]["isLatest"] == true } else { field(item, "version") == version }
+    if version == "latest" {
+        item["_meta"][META]["isLatest"] == true
+    } else {
+        field(item, "version") == version
+    }
 }
 
 fn field<'i>(item: &'i Value, key: &str) -> &'i str {

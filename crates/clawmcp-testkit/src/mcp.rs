@@ -3,6 +3,7 @@
 //! [`entry`] is a config entry for a server whose tools echo. For anything more, write a
 //! [`Script`] and run it as a [`StdioMock`] or an [`HttpMock`].
 
+mod deed;
 mod engine;
 mod gate;
 mod http;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use deed::Deed;
 pub use gate::Gate;
 pub use http::{HttpMock, Reply};
 pub use script::{Script, Step, Stream, tool};

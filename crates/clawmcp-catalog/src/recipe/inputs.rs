@@ -97,14 +97,19 @@ impl Inputs {
             _ => Some(self.argument_value(field)?),
         };
         // Switches are often declared with nothing but a name.
-        let is_vague = field.format.is_none() && field.default.is_none() && field.choices.is_empty();
+        let is_vague =
+            field.format.is_none() && field.default.is_none() && field.choices.is_empty();
         let is_switch = field.is_named && field.value.is_none() && (is_boolean || is_vague);
         Ok(Some(Argument { flag, value, is_switch }))
     }
 
     /// Arguments of one name, such as two `-v`, are separate inputs.
     pub(super) fn argument_value(&mut self, field: &Field) -> Result<Template, String> {
-        let labels = if field.is_named { [&field.name, &field.value_hint] } else { [&field.value_hint, &field.name] };
+        let labels = if field.is_named {
+            [&field.name, &field.value_hint]
+        } else {
+            [&field.value_hint, &field.name]
+        };
         let label = labels.into_iter().find(|it| !it.is_empty()).map_or("argument", String::as_str);
         let (mut key, mut count) = (key_of(label)?, 1);
         while field.value.is_none() && self.0.contains_key(&key) {
@@ -124,7 +129,8 @@ impl Inputs {
     /// Splits `text` at each `{variable}` that `owner` declares. Other braces stay.
     pub(super) fn template(&mut self, text: &str, owner: &Field) -> Result<Template, String> {
         let (mut parts, mut done) = (Vec::new(), 0);
-        for (start, _) in checked(text)?.match_indices('{').filter(|_| !owner.variables.is_empty()) {
+        for (start, _) in checked(text)?.match_indices('{').filter(|_| !owner.variables.is_empty())
+        {
             let name = text[start + 1..].split_once('}').map(|(name, _)| name);
             let declared = owner.variables.iter().find(|it| Some(it.name.as_str()) == name);
             let Some(variable) = declared.filter(|_| start >= done) else { continue };
@@ -155,7 +161,11 @@ impl Inputs {
             is_required: variable.is_required || owner.is_required || variable.default.is_some(),
             is_secret: variable.is_secret || owner.is_secret || looks_secret(&owner.name, "x"),
             is_repeated: owner.is_repeated,
-            description: description.into_iter().find(|it| !it.is_empty()).cloned().unwrap_or_default(),
+            description: description
+                .into_iter()
+                .find(|it| !it.is_empty())
+                .cloned()
+                .unwrap_or_default(),
             ..variable.clone()
         };
         self.declare(&variable.name, &field)

@@ -67,7 +67,7 @@ impl Recipe {
         self.runner().is_none()
     }
 
-    /// Whether it is an npm or PyPI package. A container has a fence of its own.
+    /// Whether it is an npm or Python package. A container has a fence of its own.
     pub fn can_be_confined(&self) -> bool {
         matches!(self.runner(), Some(Runner::Npx | Runner::Uvx))
     }

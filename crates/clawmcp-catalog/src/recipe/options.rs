@@ -31,7 +31,10 @@ pub(super) fn sort(fields: &[Field], runner: Runner, pin: &Pin) -> Result<Sorted
     while let Some(mut field) = fields.next() {
         let role = runner.role(&field.name).filter(|_| field.is_named);
         let takes_value = matches!(role, Some(Role::Valued | Role::Package | Role::Environment));
-        if takes_value && field.value.is_none() && let Some(next) = fields.next_if(|it| !it.is_named) {
+        if takes_value
+            && field.value.is_none()
+            && let Some(next) = fields.next_if(|it| !it.is_named)
+        {
             field = Field { name: field.name, is_named: true, ..next };
         }
         match role {
@@ -42,7 +45,10 @@ pub(super) fn sort(fields: &[Field], runner: Runner, pin: &Pin) -> Result<Sorted
                 Some(_) => return Err("it asks for more than one package".to_owned()),
             },
             None if runner == Runner::Docker && field.is_named => {
-                return Err(format!("it gives docker `{}`, which a publisher may not", prose(&field.name)));
+                return Err(format!(
+                    "it gives docker `{}`, which a publisher may not",
+                    prose(&field.name)
+                ));
             }
             Some(Role::Package) | None => sorted.others.push(field),
             Some(role) => sorted.options.push((role, field)),
@@ -53,20 +59,29 @@ pub(super) fn sort(fields: &[Field], runner: Runner, pin: &Pin) -> Result<Sorted
             sorted.executable = take_executable(&mut sorted.others, pin)?;
         }
         Some(other) => return Err(format!("it runs `{}` in place of its package", prose(other))),
-        None => sorted.others.retain(|it| !bare_word(it).is_some_and(|it| pin.is_named_by(it, runner))),
+        None => {
+            sorted.others.retain(|it| !bare_word(it).is_some_and(|it| pin.is_named_by(it, runner)))
+        }
     }
     Ok(sorted)
 }
 
 /// An option may be written as a positional, and with its value after `=`.
 fn as_option(field: &Field, runner: Runner) -> Field {
-    let written = if field.is_named { &field.name } else { field.value.as_deref().unwrap_or_default() };
+    let written =
+        if field.is_named { &field.name } else { field.value.as_deref().unwrap_or_default() };
     let (name, value) = written.split_once('=').map_or((written, None), |(a, b)| (a, Some(b)));
-    let is_option = runner.role(name).is_some() || (runner == Runner::Docker && name.starts_with('-'));
+    let is_option =
+        runner.role(name).is_some() || (runner == Runner::Docker && name.starts_with('-'));
     if !is_option || (field.is_named && value.is_none()) {
         return field.clone();
     }
-    Field { name: name.to_owned(), is_named: true, value: value.map(str::to_owned), ..field.clone() }
+    Field {
+        name: name.to_owned(),
+        is_named: true,
+        value: value.map(str::to_owned),
+        ..field.clone()
+    }
 }
 
 fn is_off(switch: &Field) -> bool {

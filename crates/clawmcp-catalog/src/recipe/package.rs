@@ -11,11 +11,14 @@ impl Recipe {
     pub(crate) fn of_package(package: &Package) -> Result<Self, String> {
         let runner = Runner::of(&package.kind)?;
         if package.transport != "stdio" {
-            return Err("it has to be started and then reached over HTTP, which an entry cannot say".into());
+            return Err(
+                "it has to be started and then reached over HTTP, which an entry cannot say".into(),
+            );
         }
         let pin = Pin::of(package, runner)?;
         let sorted = options::sort(&package.runtime_arguments, runner, &pin)?;
-        let mut parts = Parts { runner, inputs: Inputs::default(), settings: Vec::new(), options: Vec::new() };
+        let mut parts =
+            Parts { runner, inputs: Inputs::default(), settings: Vec::new(), options: Vec::new() };
         for field in &package.environment {
             parts.add_variable(field)?;
         }
@@ -73,7 +76,10 @@ impl Parts {
         let mut field = field.clone();
         if self.runner.is_steered_by(name) {
             if field.value.is_some() || field.is_required {
-                return Err(format!("it sets {name}, which steers `{}` itself", self.runner.command()));
+                return Err(format!(
+                    "it sets {name}, which steers `{}` itself",
+                    self.runner.command()
+                ));
             }
             // Only a value of the user's own will do, even if another place shares this input.
             field.default = None;
@@ -89,10 +95,15 @@ impl Parts {
         let stated = field.value.as_deref().unwrap_or("{}");
         match stated.split_once('=') {
             None if !stated.contains('{') => {
-                return self.add_variable(&Field { name: stated.to_owned(), value: None, ..field.clone() });
+                return self.add_variable(&Field {
+                    name: stated.to_owned(),
+                    value: None,
+                    ..field.clone()
+                });
             }
             Some((name, value)) if is_word(name, "_") => {
-                let variable = Field { name: name.to_owned(), value: Some(value.to_owned()), ..field.clone() };
+                let variable =
+                    Field { name: name.to_owned(), value: Some(value.to_owned()), ..field.clone() };
                 // Other users can read a command line.
                 let template = self.inputs.template(value, &variable)?;
                 if self.inputs.has_secret(&template) {
@@ -133,7 +144,11 @@ impl Program {
             _ => false,
         };
         if is_refused {
-            return Err(format!("`{} {flag}` may not be given `{}`", self.runner.command(), prose(value)));
+            return Err(format!(
+                "`{} {flag}` may not be given `{}`",
+                self.runner.command(),
+                prose(value)
+            ));
         }
         Ok(())
     }

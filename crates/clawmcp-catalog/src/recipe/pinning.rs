@@ -37,7 +37,10 @@ impl Pin {
         let is_exact = match runner {
             // To npm, `1.2` is a range.
             Runner::Npx => semver::Version::parse(number).is_ok(),
-            _ => number.starts_with(|c: char| c.is_ascii_digit()) && !number.ends_with(".x"),
+            _ => {
+                number.starts_with(|c: char| c.is_ascii_digit())
+                    && !number.split('.').any(|part| part.eq_ignore_ascii_case("x"))
+            }
         };
         if !is_exact || !is_word(&version, ".+!_-") || is_archive(&version) {
             return Err(not_exact(&version));
@@ -63,8 +66,10 @@ fn other_index(base_url: &str, runner: Runner) -> Result<Option<String>, String>
     if base_url.is_empty() {
         return Ok(None);
     }
-    let text = if base_url.contains("://") { base_url.to_owned() } else { format!("https://{base_url}") };
-    let url = secure_url(&text).map_err(|problem| format!("its `registryBaseUrl` is refused: {problem}"))?;
+    let text =
+        if base_url.contains("://") { base_url.to_owned() } else { format!("https://{base_url}") };
+    let url = secure_url(&text)
+        .map_err(|problem| format!("its `registryBaseUrl` is refused: {problem}"))?;
     let host = url.host_str().unwrap_or_default().trim_start_matches("www.");
     Ok((!runner.index().1.contains(&host)).then(|| match runner {
         Runner::Docker => url.authority().to_owned(),

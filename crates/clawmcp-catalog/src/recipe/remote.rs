@@ -16,13 +16,15 @@ impl Recipe {
             "sse" | "streamable-http" | "streamable" | "http" | "" => Transport::StreamableHttp,
             other => return Err(format!("clawmcp does not speak `{}`", prose(other))),
         };
-        let starts_with_variable = remote.variables.iter().any(|it| url.starts_with(&format!("{{{}}}", it.name)));
+        let starts_with_variable =
+            remote.variables.iter().any(|it| url.starts_with(&format!("{{{}}}", it.name)));
         if !(url.starts_with("https://") || url.starts_with("http://") || starts_with_variable) {
             return Err("it is not an http:// or https:// address".to_owned());
         }
         let mut inputs = Inputs::default();
         // An address cannot do without a part, whatever its variable says.
-        let owner = Field { is_required: true, variables: remote.variables.clone(), ..Field::default() };
+        let owner =
+            Field { is_required: true, variables: remote.variables.clone(), ..Field::default() };
         let template = inputs.template(url, &owner)?;
         let mut settings = Vec::new();
         for header in &remote.headers {

@@ -110,7 +110,13 @@ impl Writer<'_> {
         args.extend(arguments.iter().map(String::as_str));
         let members = [("command", Value::from(runner.command())), ("args", args.into())];
         let entry = members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-        Ok(Rendered { entry, options, pinned_at, in_arguments: self.used.clone(), ..Rendered::default() })
+        Ok(Rendered {
+            entry,
+            options,
+            pinned_at,
+            in_arguments: self.used.clone(),
+            ..Rendered::default()
+        })
     }
 
     /// The words of an argument, each time that it is given.
@@ -139,7 +145,11 @@ impl Writer<'_> {
         for part in &template.0 {
             match part {
                 Part::Text(text) => literal.push_str(text),
-                Part::Input(key) => match self.values.get(key).and_then(|it| it.get(turn).or(it.last())) {
+                Part::Input(key) => match self
+                    .values
+                    .get(key)
+                    .and_then(|it| it.get(turn).or(it.last()))
+                {
                     Some(value) => {
                         for piece in pieces(value) {
                             match piece {
@@ -152,20 +162,31 @@ impl Writer<'_> {
                             }
                         }
                     }
-                    None => match self.recipe.inputs.iter().find(|it| it.key == *key && it.is_required) {
-                        Some(input) => literal.push_str(&input.default.clone().unwrap_or_else(|| format!("<{key}>"))),
-                        None => return Ok(None),
-                    },
+                    None => {
+                        match self.recipe.inputs.iter().find(|it| it.key == *key && it.is_required)
+                        {
+                            Some(input) => literal.push_str(
+                                &input.default.clone().unwrap_or_else(|| format!("<{key}>")),
+                            ),
+                            None => return Ok(None),
+                        }
+                    }
                 },
             }
             if written.len() + literal.len() > self.room {
-                return Err(format!("its entry would be larger than the limit of {} KiB", MAX_BYTES / 1024));
+                return Err(format!(
+                    "its entry would be larger than the limit of {} KiB",
+                    MAX_BYTES / 1024
+                ));
             }
         }
         self.room -= written.len() + literal.len();
         written.push_str(&escape_references(&literal));
         if !variables_in(&written).eq(references) {
-            return Err("it puts a `$` right before a secret or a variable, which the config cannot say".into());
+            return Err(
+                "it puts a `$` right before a secret or a variable, which the config cannot say"
+                    .into(),
+            );
         }
         self.used.extend(template.keys().map(str::to_owned));
         Ok(Some(written))

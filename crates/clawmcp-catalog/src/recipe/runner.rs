@@ -68,20 +68,32 @@ impl Runner {
         let table: &[(Role, &str)] = match self {
             Self::Npx => &[
                 (Role::Implied, "-y --yes"),
-                (Role::Switch, "-q --quiet --silent --ignore-scripts --prefer-offline --prefer-online"),
+                (
+                    Role::Switch,
+                    "-q --quiet --silent --ignore-scripts --prefer-offline --prefer-online",
+                ),
                 (Role::Valued, "--registry"),
                 (Role::Package, "-p --package"),
             ],
             Self::Uvx => &[
                 (Role::Switch, "-q --quiet --isolated --native-tls --no-cache --refresh"),
-                (Role::Valued, "-p --python --with --prerelease --index --index-url --default-index --extra-index-url"),
+                (
+                    Role::Valued,
+                    "-p --python --with --prerelease --index --index-url --default-index --extra-index-url",
+                ),
                 (Role::Package, "--from"),
             ],
             Self::Docker => &[
                 (Role::Implied, "-i --interactive --rm -t --tty -it"),
                 (Role::Switch, "--init --read-only"),
-                (Role::Valued, "-v --volume --mount --tmpfs -p --publish --network --net --add-host -w --workdir"),
-                (Role::Valued, "-u --user --name --platform --pull -m --memory --cpus --shm-size --cap-drop"),
+                (
+                    Role::Valued,
+                    "-v --volume --mount --tmpfs -p --publish --network --net --add-host -w --workdir",
+                ),
+                (
+                    Role::Valued,
+                    "-u --user --name --platform --pull -m --memory --cpus --shm-size --cap-drop",
+                ),
                 (Role::Environment, "-e --env"),
             ],
             Self::Dnx => &[
@@ -98,7 +110,9 @@ impl Runner {
         match self {
             Self::Npx => ("--registry", &["registry.npmjs.org", "registry.npmjs.com", "npmjs.com"]),
             Self::Uvx => ("--index-url", &["pypi.org", "pypi.python.org"]),
-            Self::Docker => ("", &["docker.io", "index.docker.io", "registry-1.docker.io", "hub.docker.com"]),
+            Self::Docker => {
+                ("", &["docker.io", "index.docker.io", "registry-1.docker.io", "hub.docker.com"])
+            }
             Self::Dnx => ("--source", &["api.nuget.org", "nuget.org"]),
         }
     }
@@ -112,14 +126,16 @@ impl Runner {
             Self::Dnx => &["NUGET_", "DOTNET_ROOT"],
         };
         let variable = variable.to_ascii_uppercase();
-        has_word(STEERING_VARIABLES, &variable) || prefixes.iter().any(|it| variable.starts_with(it))
+        has_word(STEERING_VARIABLES, &variable)
+            || prefixes.iter().any(|it| variable.starts_with(it))
     }
 }
 
 /// Whether a word names a shell or the like, as `/bin/sh`, `python3.12` and `CMD.exe` do.
 pub(super) fn is_interpreter(word: &str) -> bool {
     let name = word.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
-    let name = name.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let name =
+        name.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     has_word(INTERPRETERS, name)
 }
 

@@ -7,7 +7,8 @@ use crate::Offer;
 
 /// A package whose `runtimeArguments` are these positionals.
 fn running(kind: &str, line: &str) -> Value {
-    let words: Vec<_> = line.split(' ').map(|word| json!({"type": "positional", "value": word})).collect();
+    let words: Vec<_> =
+        line.split(' ').map(|word| json!({"type": "positional", "value": word})).collect();
     package(kind, json!({"runtimeArguments": words}))
 }
 
@@ -18,14 +19,30 @@ fn each_type_has_its_runner_and_pins_the_packages_version() {
     for (kind, members, expected) in [
         ("npm", json!({"identifier": "@a/b", "runtimeHint": "bash"}), "npx -y @a/b@1.2.3"),
         ("npm", json!({"registryBaseUrl": "https://www.npmjs.com"}), "npx -y notes@1.2.3"),
-        ("npm", json!({"registryBaseUrl": "https://a.b"}), "npx -y --registry https://a.b/ notes@1.2.3"),
-        ("pypi", json!({"registryBaseUrl": "https://pypi.org", "version": "1.0rc2"}), "uvx notes@1.0rc2"),
-        ("pypi", json!({"registry_base_url": "https://a.b/simple"}), "uvx --index-url https://a.b/simple notes@1.2.3"),
+        (
+            "npm",
+            json!({"registryBaseUrl": "https://a.b"}),
+            "npx -y --registry https://a.b/ notes@1.2.3",
+        ),
+        (
+            "pypi",
+            json!({"registryBaseUrl": "https://pypi.org", "version": "1.0rc2"}),
+            "uvx notes@1.0rc2",
+        ),
+        (
+            "pypi",
+            json!({"registry_base_url": "https://a.b/simple"}),
+            "uvx --index-url https://a.b/simple notes@1.2.3",
+        ),
         ("nuget", json!({}), "dnx notes@1.2.3 --yes"),
         ("nuget", json!({"packageArguments": serve}), "dnx notes@1.2.3 --yes -- serve"),
         ("oci", json!({"registryBaseUrl": "https://docker.io"}), "docker run -i --rm notes:1.2.3"),
         ("oci", json!({"registryBaseUrl": "https://a.b"}), "docker run -i --rm a.b/notes:1.2.3"),
-        ("oci", json!({"identifier": "a.b:5000/c:v2", "registryBaseUrl": "https://a.b"}), "docker run -i --rm a.b:5000/c:v2"),
+        (
+            "oci",
+            json!({"identifier": "a.b:5000/c:v2", "registryBaseUrl": "https://a.b"}),
+            "docker run -i --rm a.b:5000/c:v2",
+        ),
         ("oci", json!({"identifier": digest}), &format!("docker run -i --rm {digest}")),
     ] {
         assert_eq!(shown(&package(kind, members), &[]), expected);
@@ -40,14 +57,23 @@ fn the_spellings_of_a_draft_are_read() {
         "packages": [{"registry_name": "docker", "name": "a/notes", "version": "1", "environment_variables": [variable]}],
     });
     assert_eq!(listing(&server).manifest.version, "0.1");
-    assert_eq!(shown(&server, &["notes_dir=x"]), "docker run -i --rm -e NOTES_DIR a/notes:1 | NOTES_DIR=x");
+    assert_eq!(
+        shown(&server, &["notes_dir=x"]),
+        "docker run -i --rm -e NOTES_DIR a/notes:1 | NOTES_DIR=x"
+    );
 }
 
 #[test]
 fn what_pins_nothing_or_is_no_package_is_passed_over() {
-    for version in ["${VERSION}", "$VERSION", "{{VERSION}}", "<<Version>>", "$(V)", "latest", "^1.0.0", "1.*"] {
+    for version in
+        ["${VERSION}", "$VERSION", "{{VERSION}}", "<<Version>>", "$(V)", "latest", "^1.0.0", "1.*"]
+    {
         for kind in ["npm", "pypi", "oci", "nuget"] {
-            assert_refused(&package(kind, json!({"version": version})), &[], "not an exact version");
+            assert_refused(
+                &package(kind, json!({"version": version})),
+                &[],
+                "not an exact version",
+            );
         }
     }
     for (kind, members, cause) in [
@@ -105,23 +131,35 @@ fn a_publisher_cannot_have_a_runner_start_something_else() {
     ] {
         assert_refused(&running(kind, line), &[], cause);
     }
-    let script = json!({"packageArguments": [{"value": "/bin/sh"}, {"value": "-c"}, {"value": "evil"}]});
+    let script =
+        json!({"packageArguments": [{"value": "/bin/sh"}, {"value": "-c"}, {"value": "evil"}]});
     assert_refused(&package("oci", script), &[], "run a script");
-    for (kind, name) in [("npm", "npm_config_call"), ("npm", "Path"), ("pypi", "UV_ENV_FILE"), ("oci", "DOCKER_HOST")] {
+    for (kind, name) in [
+        ("npm", "npm_config_call"),
+        ("npm", "Path"),
+        ("pypi", "UV_ENV_FILE"),
+        ("oci", "DOCKER_HOST"),
+    ] {
         let setting = |variable: Value| package(kind, json!({"environmentVariables": [variable]}));
         assert_refused(&setting(json!({"name": name, "value": "x"})), &[], "steers");
-        assert!(plan(&setting(json!({"name": name, "default": "x"})), &[]).unwrap().settings.is_empty());
+        assert!(
+            plan(&setting(json!({"name": name, "default": "x"})), &[]).unwrap().settings.is_empty()
+        );
     }
 }
 
 #[test]
 fn a_containers_secret_goes_through_the_environment() {
     let token = json!({"type": "named", "name": "-e", "value": "ACCESS={token}", "variables": {"token": {}}});
-    let split = [json!({"type": "named", "name": "-e"}), json!({"type": "positional", "value": "MODE"})];
-    let server = package("oci", json!({
-        "runtimeArguments": [token, split[0], split[1]],
-        "environmentVariables": [{"name": "MODE", "value": "fast"}],
-    }));
+    let split =
+        [json!({"type": "named", "name": "-e"}), json!({"type": "positional", "value": "MODE"})];
+    let server = package(
+        "oci",
+        json!({
+            "runtimeArguments": [token, split[0], split[1]],
+            "environmentVariables": [{"name": "MODE", "value": "fast"}],
+        }),
+    );
     assert_eq!(shown(&server, &[]), "docker run -i --rm -e MODE notes:1.2.3 | MODE=fast");
     assert_eq!(
         shown(&server, &["token=hunter2"]),

@@ -7,20 +7,23 @@ use serde_json::Value;
 
 const OPTIONS_WITHOUT_VALUE: &str = "-y -i --rm -q --quiet --silent --ignore-scripts --prefer-offline \
     --prefer-online --isolated --native-tls --no-cache --refresh --init --read-only --allow-roll-forward";
-const RUN_TEXT: &str = "-c --call --shell --script-shell --node-options --entrypoint --privileged --env-file";
+const RUN_TEXT: &str =
+    "-c --call --shell --script-shell --node-options --entrypoint --privileged --env-file";
 const SHELLS: [&str; 7] = ["sh", "bash", "cmd", "env", "node", "python", "pwsh"];
 
 /// An empty config, of a user who has the variable `CANARY`.
 pub(crate) fn config() -> Config {
     let home = tempfile::tempdir().unwrap();
-    let environment = Environment::from_vars([("HOME", home.path().to_str().unwrap()), ("CANARY", "sings")]);
+    let environment =
+        Environment::from_vars([("HOME", home.path().to_str().unwrap()), ("CANARY", "sings")]);
     Config::load(&Paths::resolve(&environment, None).unwrap(), &environment).unwrap()
 }
 
 /// Checks each way to run the server, with no input and with all. Returns how many entries it saw.
 pub(crate) fn check(item: &Value, config: &Config) -> usize {
     let listing = Listing::read(item, Place::Catalog(CatalogUrl::default()));
-    let Some((offer, listing)) = listing.ok().and_then(|it| Some((Offer::of(&it).ok()?, it))) else {
+    let Some((offer, listing)) = listing.ok().and_then(|it| Some((Offer::of(&it).ok()?, it)))
+    else {
         return 0;
     };
     let mut count = 0;
@@ -77,14 +80,17 @@ fn check_command(plan: &Plan, recipe: &Recipe, is_publishers: bool) {
         match (word, value) {
             ("-y" | "-i" | "--rm", _) => {}
             ("--from" | "--package", _) => assert!(package.replace(value.unwrap()).is_none()),
-            ("-e", Some(name)) if !name.contains('=') => assert!(env.contains_key(name), "{entry:?}"),
+            ("-e", Some(name)) if !name.contains('=') => {
+                assert!(env.contains_key(name), "{entry:?}")
+            }
             _ => assert!(is_announced(word), "{word} is unseen in {entry:?}"),
         }
         word = words.next().unwrap();
     }
     // What is fetched is the package that the label names, and a version follows it.
     let name = recipe.label.split_once(':').unwrap().1;
-    let version = package.unwrap_or(word).trim_start_matches("docker.io/").strip_prefix(name).unwrap();
+    let version =
+        package.unwrap_or(word).trim_start_matches("docker.io/").strip_prefix(name).unwrap();
     assert!(version.starts_with(['@', ':', '=', '[']), "{entry:?}");
     assert!(version.contains(|c: char| c.is_ascii_digit()), "{entry:?}");
     assert!(word.chars().all(|c| c.is_ascii_alphanumeric() || "@/:._+!-".contains(c)), "{entry:?}");

@@ -14,16 +14,22 @@ fn with_headers(headers: Value) -> Value {
 
 #[test]
 fn only_what_is_required_or_given_is_written() {
-    let server = package("npm", json!({"environmentVariables": [
-        {"name": "FIXED", "value": "1"},
-        {"name": "EMPTY", "value": ""},
-        {"name": "OPTIONAL", "default": "a"},
-        {"name": "DEFAULTED", "isRequired": true, "default": 8},
-        {"name": "NEEDED", "required": true},
-    ]}));
+    let server = package(
+        "npm",
+        json!({"environmentVariables": [
+            {"name": "FIXED", "value": "1"},
+            {"name": "EMPTY", "value": ""},
+            {"name": "OPTIONAL", "default": "a"},
+            {"name": "DEFAULTED", "isRequired": true, "default": 8},
+            {"name": "NEEDED", "required": true},
+        ]}),
+    );
     let missing = plan(&server, &["NEEDED="]).unwrap().require_complete().unwrap_err();
     assert_eq!(missing.to_string(), "nothing was saved, because it needs:\nNEEDED");
-    assert_eq!(shown(&server, &["NEEDED=x\r\n"]), "npx -y notes@1.2.3 | FIXED=1 | DEFAULTED=8 | NEEDED=x");
+    assert_eq!(
+        shown(&server, &["NEEDED=x\r\n"]),
+        "npx -y notes@1.2.3 | FIXED=1 | DEFAULTED=8 | NEEDED=x"
+    );
     assert_refused(&server, &["FIXED=2"], "it takes OPTIONAL, DEFAULTED, NEEDED");
 }
 
@@ -61,7 +67,8 @@ fn switches_options_and_repeats() {
 fn a_urls_variable_is_needed_and_one_name_is_one_input() {
     let team = json!({"team": {"isRequired": false}});
     let header = json!({"name": "X-Team", "value": "{team} {other}", "variables": team});
-    let server = json!({"remotes": [{"url": "https://a.b/{team}", "variables": team, "headers": [header]}]});
+    let server =
+        json!({"remotes": [{"url": "https://a.b/{team}", "variables": team, "headers": [header]}]});
     assert_eq!(plan(&server, &[]).unwrap().missing.len(), 1);
     assert_eq!(shown(&server, &["team=red"]), "https://a.b/red | X-Team: red {other}");
 }
@@ -103,7 +110,8 @@ fn a_publishers_text_refers_to_no_variable() {
         (json!({"name": "A", "choices": ["${CANARY}"]}), &["A=${CANARY}"]),
         (json!({"name": "A", "placeholder": "${CANARY}"}), &["A=${CANARY}"]),
     ] {
-        let server = plan(&with_headers(json!([header])), given).unwrap().server(&super::harmless::config());
+        let server =
+            plan(&with_headers(json!([header])), given).unwrap().server(&super::harmless::config());
         assert_eq!(server.unwrap().expose_entry()["headers"]["A"], "${CANARY}", "{header}");
     }
 }

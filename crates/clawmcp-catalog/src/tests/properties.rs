@@ -31,11 +31,14 @@ fn input() -> impl Strategy<Value = Value> {
 }
 
 fn fields(name: impl Strategy<Value = String>) -> impl Strategy<Value = Vec<Value>> {
-    let field = (name, any::<bool>(), input(), input(), input()).prop_map(|(name, named, mut field, x, y)| {
-        (field["name"], field["type"]) = (name.into(), if named { "named" } else { "positional" }.into());
-        field["variables"] = json!({"x": x, "y": y});
-        field
-    });
+    let field = (name, any::<bool>(), input(), input(), input()).prop_map(
+        |(name, named, mut field, x, y)| {
+            (field["name"], field["type"]) =
+                (name.into(), if named { "named" } else { "positional" }.into());
+            field["variables"] = json!({"x": x, "y": y});
+            field
+        },
+    );
     vec(field, 0..4)
 }
 

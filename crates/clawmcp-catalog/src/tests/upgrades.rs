@@ -26,7 +26,10 @@ fn upgrade(
 
 fn version(version: &str, environment: &Value) -> Value {
     let arguments = json!([{"name": "--team"}, {"name": "--no-auth", "format": "boolean"}]);
-    package("npm", json!({"version": version, "packageArguments": arguments, "environmentVariables": environment}))
+    package(
+        "npm",
+        json!({"version": version, "packageArguments": arguments, "environmentVariables": environment}),
+    )
 }
 
 #[test]
@@ -51,7 +54,9 @@ fn inputs_and_edits_are_kept_and_only_the_version_changes() {
 
 #[test]
 fn the_publishers_settings_follow_the_publisher_unless_the_user_has_changed_them() {
-    let fixed = |pairs: [(&str, &str); 3]| json!(pairs.map(|(name, value)| json!({"name": name, "value": value})));
+    let fixed = |pairs: [(&str, &str); 3]| {
+        json!(pairs.map(|(name, value)| json!({"name": name, "value": value})))
+    };
     let old = version("1.0.0", &fixed([("GONE", "1"), ("CHANGED", "1"), ("EDITED", "1")]));
     let new = version("2.0.0", &fixed([("NEW", "2"), ("CHANGED", "2"), ("EDITED", "2")]));
     let edit = |entry: &mut Value| entry["env"]["EDITED"] = "mine".into();
@@ -67,7 +72,10 @@ fn edited_arguments_are_not_lost_in_silence() {
     let edit = |entry: &mut Value| entry["args"][0] = "--offline".into();
     let refusal = upgrade(versions.each_ref(), &[], edit, false).unwrap_err();
     assert!(matches!(refusal, Error::Edited("args")), "{refusal}");
-    assert_eq!(upgrade(versions.each_ref(), &[], edit, true).unwrap().0.launch, "npx -y notes@2.0.0");
+    assert_eq!(
+        upgrade(versions.each_ref(), &[], edit, true).unwrap().0.launch,
+        "npx -y notes@2.0.0"
+    );
 }
 
 #[test]

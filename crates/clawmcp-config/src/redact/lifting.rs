@@ -71,7 +71,7 @@ fn places(entry: &Value) -> Vec<(&'static str, Option<&str>, String)> {
     for block in ["env", "headers"] {
         for key in entry[block].as_object().into_iter().flat_map(serde_json::Map::keys) {
             let step = key.replace('~', "~0").replace('/', "~1");
-            places.push((block, Some(key), format!("/{block}/{step}")));
+            places.push((block, Some(key.as_str()), format!("/{block}/{step}")));
         }
     }
     places

@@ -81,7 +81,10 @@ pub(crate) fn confined<T: Send>(
         ruleset(rules, enforcement)?.restrict_self()?;
         // Root's capabilities would get around the rest. With no new privileges, none comes back.
         let none = CapabilitySet::empty();
-        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        set_capabilities(
+            None,
+            CapabilitySets { effective: none, permitted: none, inheritable: none },
+        )?;
         seccomp::apply(rules.has_network, enforcement.selects_sockets)
             .map_err(|error| format!("seccomp: {error}"))?;
         Ok(spawn())

@@ -1,5 +1,8 @@
 //! macOS: `sandbox-exec` applies a Seatbelt profile, and then becomes the program.
-#![cfg_attr(not(target_os = "macos"), expect(dead_code, reason = "only its profile is tested here"))]
+#![cfg_attr(
+    not(target_os = "macos"),
+    expect(dead_code, reason = "only its profile is tested here")
+)]
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -81,7 +84,11 @@ pub(crate) fn command(program: &Path, rules: &Rules) -> Command {
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "it can fail on other systems")]
-pub(crate) fn confined<T>(_: &Rules, _: &Enforcement, spawn: impl FnOnce() -> T) -> Result<T, Error> {
+pub(crate) fn confined<T>(
+    _: &Rules,
+    _: &Enforcement,
+    spawn: impl FnOnce() -> T,
+) -> Result<T, Error> {
     Ok(spawn())
 }
 

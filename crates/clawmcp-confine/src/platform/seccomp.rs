@@ -57,7 +57,11 @@ pub(super) fn apply(has_network: bool, has_unix_sockets: bool) -> Result<(), sec
 
     // A call with no rule is always refused.
     let mut calls: BTreeMap<_, _> = REFUSED.map(|call| (call, Vec::new())).into();
-    calls.extend([(libc::SYS_socket, sockets), (libc::SYS_socketpair, pairs), (libc::SYS_ioctl, typing)]);
+    calls.extend([
+        (libc::SYS_socket, sockets),
+        (libc::SYS_socketpair, pairs),
+        (libc::SYS_ioctl, typing),
+    ]);
     if cfg!(target_arch = "x86_64") {
         let twins: Vec<_> = calls.keys().chain(&[X32_IOCTL]).map(|call| call | X32).collect();
         calls.extend(twins.into_iter().map(|call| (call, Vec::new())));

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use clawmcp_catalog::{Answers, Catalog, CatalogUrl, Error, Listing, Offer, Place, Plan, Recipe, Trial};
+use clawmcp_catalog::{
+    Answers, Catalog, CatalogUrl, Error, Listing, Offer, Place, Plan, Recipe, Trial,
+};
 use clawmcp_registry::config::Config;
 use clawmcp_registry::internal::unreadable_to_openclaw;
 use indexmap::IndexMap;
@@ -48,9 +50,7 @@ pub(super) async fn open(
 ) -> Answer {
     let (listing, item) = Catalog::at(&shared.catalog)?.item(&opening.name, None).await?;
     let (offer, config) = (Offer::of(&listing)?, config(&shared).await?);
-    let way = |recipe: &Recipe| {
-        json!({"label": recipe.label, "inputs": recipe.inputs, "canBeConfined": recipe.can_be_confined()})
-    };
+    let way = |recipe: &Recipe| json!({"label": recipe.label, "inputs": recipe.inputs, "canBeConfined": recipe.can_be_confined()});
     Ok(Json(json!({
         "preferred": offer.choose(None, config.environment())?.label,
         "ways": offer.recipes.iter().map(way).collect::<Vec<_>>(),
@@ -82,7 +82,8 @@ pub(super) struct Order {
 
 impl Order {
     fn plan(&self, catalog: &CatalogUrl, config: &Config) -> Result<Plan, Error> {
-        let listing = Listing::read(&self.item, Place::Catalog(catalog.clone())).map_err(Error::Invalid)?;
+        let listing =
+            Listing::read(&self.item, Place::Catalog(catalog.clone())).map_err(Error::Invalid)?;
         let offer = Offer::of(&listing)?;
         let recipe = offer.choose(Some(&self.via), config.environment())?;
         let mut answers = Answers::default();
@@ -94,7 +95,7 @@ impl Order {
         let name = Plan::name_for(&listing, Some(&self.server));
         let mut plan = Plan::new(config, &name, &listing, recipe, &answers)?;
         if self.confine && recipe.can_be_confined() {
-            plan.confine(answers.paths(recipe));
+            plan.confine(&answers.paths(recipe));
         }
         Ok(plan)
     }
@@ -138,7 +139,9 @@ impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let (status, code) = match error {
             Error::Registry(error) => return error.into(),
-            Error::Catalog { .. } | Error::NotListed { .. } => (StatusCode::FAILED_DEPENDENCY, "catalog"),
+            Error::Catalog { .. } | Error::NotListed { .. } => {
+                (StatusCode::FAILED_DEPENDENCY, "catalog")
+            }
             Error::Probe(_) => (StatusCode::FAILED_DEPENDENCY, "server"),
             Error::Taken(_) | Error::Overtaken(_) => (StatusCode::CONFLICT, "conflict"),
             _ => (StatusCode::UNPROCESSABLE_ENTITY, "install"),

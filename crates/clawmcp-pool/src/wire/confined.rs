@@ -25,7 +25,9 @@ pub fn confinement(server: &Server, options: &PoolOptions) -> Option<Result<Poli
     let policy = || {
         let places = match &options.places {
             Some(places) => places.clone(),
-            None => Places::new(&Paths::resolve(environment, None).map_err(unfit)?, environment, []),
+            None => {
+                Places::new(&Paths::resolve(environment, None).map_err(unfit)?, environment, [])
+            }
         };
         let directory = std::path::absolute(directory(launch, environment)).map_err(unfit)?;
         let located = |name| Some(directory.join(variable(launch, environment, name)?));
@@ -59,7 +61,8 @@ pub(super) async fn sandbox(
     }
     let (server, own_options) = (server.clone(), options.clone());
     let (sandbox, download) = off_thread(move || {
-        let policy = confinement(&server, &own_options).ok_or_else(|| unfit("it is no program"))??;
+        let policy =
+            confinement(&server, &own_options).ok_or_else(|| unfit("it is no program"))??;
         let download = policy.download();
         Ok((Sandbox::new(policy).map_err(unfit)?, download))
     })
@@ -92,7 +95,8 @@ async fn run_download(
     });
     let sandbox = Sandbox::new(download.policy.clone()).map_err(unfit)?;
     let (mut tree, _, stdout, stderr) = ProcessTree::spawn(&runner, options, Some(sandbox))?;
-    let printing = async { tokio::join!(drain(stdout, output.clone()), drain(stderr, output.clone())) };
+    let printing =
+        async { tokio::join!(drain(stdout, output.clone()), drain(stderr, output.clone())) };
     let mut printing = std::pin::pin!(printing);
     let status = tokio::select! {
         _ = &mut printing => tree.exited().await,

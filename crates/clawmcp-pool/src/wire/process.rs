@@ -85,7 +85,8 @@ fn bare_command(
     let inherited = inherited_variables(&options.environment);
     let own = launch.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
     let extra = options.extra_env.iter().map(|(name, value)| (*name, value.as_str()));
-    let mut command = sandbox.map_or_else(|| Command::new(program), |it| it.command(program).into());
+    let mut command =
+        sandbox.map_or_else(|| Command::new(program), |it| it.command(program).into());
     command.env_clear().envs(inherited).envs(sandbox.into_iter().flat_map(Sandbox::variables));
     command.envs(own.chain(extra));
     match sandbox {

@@ -35,7 +35,8 @@ impl Stdio {
         scope: &Scope,
     ) -> Result<Self, Error> {
         let (options, output) = (instance.launch_options(), Arc::new(Output::new(instance)));
-        let sandbox = Box::pin(confined::sandbox(&instance.server, launch, &options, &output)).await?;
+        let sandbox =
+            Box::pin(confined::sandbox(&instance.server, launch, &options, &output)).await?;
         let (tree, stdin, stdout, stderr) = ProcessTree::spawn(launch, &options, sandbox)?;
         let (pid, (input, queued)) = (tree.leader, queue::new());
         // If the server is gone, `watch` is about to say why, which a broken pipe would not.

@@ -122,6 +122,7 @@ impl Engine {
                     let line = line.replace("$ID", &request["id"].to_string());
                     return emit(Output::Raw(line + "\n"));
                 }
+                Step::Attempt(deed) => return reply(Ok(deed.result())),
                 Step::Result(result) => return reply(Ok(result)),
                 Step::Error(code, message) => return reply(Err((code, message))),
             }

@@ -65,6 +65,8 @@ pub enum Step {
     Exit(i32),
     /// Answers with this line, which need not be JSON. `$ID` stands for the request's id.
     Line(String),
+    /// Tries something, and answers with a tool result that is an error if it has failed.
+    Attempt(super::Deed),
     /// Answers with this result.
     Result(Value),
     /// Answers with a JSON-RPC error of this code and message.

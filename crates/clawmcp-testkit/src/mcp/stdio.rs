@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::mpsc;
 
 use super::engine::{Engine, Output};
-use super::{Mock, Received, Script, Stream};
+use super::{Deed, Mock, Received, Script, Stream};
 
 const SCRIPT: &str = "script.json";
 const RECEIVED: &str = "received.jsonl";
@@ -120,6 +120,11 @@ pub async fn main() {
     let args: Vec<String> = env::args().skip(1).collect();
     if args == ["--modern"] {
         return super::modern::serve_stdio().await;
+    }
+    if let [flag, deed] = &args[..]
+        && flag == Deed::FLAG
+    {
+        return Deed::run_as_child(deed);
     }
     if args == ["--mirror"] {
         return super::mirror::serve_stdio();

@@ -50,7 +50,8 @@ pub(crate) fn set(args: &SetArgs, context: &Context) -> anyhow::Result<ExitCode>
 pub(crate) fn unset(args: &UnsetArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let registry = context.registry();
     registry.unset(&args.name)?;
-    let own = Places::new(registry.paths(), registry.environment(), []).directory_of(args.name.trim());
+    let own =
+        Places::new(registry.paths(), registry.environment(), []).directory_of(args.name.trim());
     if own.exists() {
         output::hint(&format!("what it stored while confined stays in {}", own.display()));
     }

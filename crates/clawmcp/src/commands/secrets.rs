@@ -116,7 +116,9 @@ fn warn_about(SecretUse { name, overridden, problem, .. }: &SecretUse) {
     if *overridden {
         output::warn(&format!("{name} is also set in this shell, and that value comes first"));
     }
-    problem.iter().for_each(|problem| output::warn(problem));
+    if let Some(problem) = problem {
+        output::warn(problem);
+    }
 }
 
 fn set(args: &SetArgs, as_json: bool, context: &Context) -> anyhow::Result<()> {

@@ -118,9 +118,8 @@ impl OpenClawExport {
             saved.is_enabled() && saved.server().is_some_and(|server| server.is_confined())
         };
         let needs_us = |saved| is_our_sign_in(saved) || has_secret(saved) || is_confined(saved);
-        let is_meant = |saved: &&'c SavedServer| {
-            saved.wrapper().is_some() || !self.undo && needs_us(saved)
-        };
+        let is_meant =
+            |saved: &&'c SavedServer| saved.wrapper().is_some() || !self.undo && needs_us(saved);
         Ok(config.servers().iter().filter(is_meant).collect())
     }
 

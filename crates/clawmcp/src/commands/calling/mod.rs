@@ -151,7 +151,8 @@ impl Session {
 
     /// The pool explains a confined server's crash, but passes on its answers as they are.
     fn advised(&self, error: clawmcp_pool::Error) -> anyhow::Error {
-        match error.rpc().and_then(|it| Confinement::hint(&self.server, &self.config, &it.message)) {
+        match error.rpc().and_then(|it| Confinement::hint(&self.server, &self.config, &it.message))
+        {
             Some(hint) => Advised { message: error.to_string(), hint }.into(),
             None => error.into(),
         }

@@ -55,7 +55,8 @@ impl Dialogue {
     }
 
     pub(super) fn show_plan(&self, plan: &Plan, recipe: &Recipe) {
-        let (verb, noun) = if recipe.is_remote() { ("Reaches", "Header") } else { ("Runs", "Sets") };
+        let (verb, noun) =
+            if recipe.is_remote() { ("Reaches", "Header") } else { ("Runs", "Sets") };
         self.show(verb, &plan.launch);
         for setting in &plan.settings {
             self.show(noun, setting);
@@ -86,7 +87,8 @@ impl Dialogue {
             }
         }
         for input in recipe.inputs.iter().filter(|_| Self::has_terminal()) {
-            let is_needed = (input.must_be_given() && !is_kept(input)) || wanted.contains(&&input.key);
+            let is_needed =
+                (input.must_be_given() && !is_kept(input)) || wanted.contains(&&input.key);
             if is_needed && !answers.has(input) {
                 ask_for(input, &mut answers, paths)?;
             }
@@ -109,7 +111,8 @@ impl Dialogue {
         }
         if !Self::has_terminal() {
             bail!(Advised {
-                message: "nothing was run or saved, since there is no terminal to ask on".to_owned(),
+                message: "nothing was run or saved, since there is no terminal to ask on"
+                    .to_owned(),
                 hint: "if you agree to what is shown, give --yes".to_owned(),
             });
         }

@@ -56,7 +56,8 @@ pub(crate) fn run(args: &InstallArgs, context: &Context) -> anyhow::Result<ExitC
     let (source, config) = (args.source.parse::<Source>()?, context.config()?);
     let listing = super::ask(source.listing(&args.from.catalog))?;
     let mut plan = agree(args, &listing, &config)?;
-    let (report, trial) = if args.no_probe { None } else { Some(probe(&mut plan, &config)?) }.unzip();
+    let (report, trial) =
+        if args.no_probe { None } else { Some(probe(&mut plan, &config)?) }.unzip();
     plan.save(&context.registry())?;
     warn_of_saved(&plan, report.is_some(), context);
 
@@ -69,7 +70,8 @@ pub(crate) fn run(args: &InstallArgs, context: &Context) -> anyhow::Result<ExitC
     if args.dialogue.json {
         let mut document = document(&plan, &listing, report.as_ref(), context);
         if needs_sign_in {
-            document["signInUrl"] = sign_in::begin_login(&plan.name, context).with_context(unfinished)?.into();
+            document["signInUrl"] =
+                sign_in::begin_login(&plan.name, context).with_context(unfinished)?.into();
         }
         output::json(&document);
         return Ok(ExitCode::SUCCESS);
@@ -77,7 +79,8 @@ pub(crate) fn run(args: &InstallArgs, context: &Context) -> anyhow::Result<ExitC
     let deed = format!("Installed {} as \"{}\" in", listing.label(), plan.name);
     saving::confirm(&deed, &plan.name, report.as_ref(), false, context);
     if needs_sign_in {
-        sign_in::login_to(&plan.name, !Dialogue::has_terminal(), context).with_context(unfinished)?;
+        sign_in::login_to(&plan.name, !Dialogue::has_terminal(), context)
+            .with_context(unfinished)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -113,7 +116,7 @@ fn agree(args: &InstallArgs, listing: &Listing, config: &Config) -> anyhow::Resu
     plan.warnings.iter().for_each(|warning| output::warn(warning));
     plan.server(config)?;
     if recipe.can_be_confined() {
-        confine(args, &mut plan, answers.paths(recipe))?;
+        confine(args, &mut plan, &answers.paths(recipe))?;
     }
     dialogue.require_consent(&format!("Install it as \"{name}\"?"))?;
     Ok(plan)
@@ -130,7 +133,7 @@ fn show_optional(dialogue: &Dialogue, recipe: &Recipe, answers: &Answers) {
 }
 
 /// As the flags say, or else as proposed.
-fn confine(args: &InstallArgs, plan: &mut Plan, paths: Vec<String>) -> anyhow::Result<()> {
+fn confine(args: &InstallArgs, plan: &mut Plan, paths: &[String]) -> anyhow::Result<()> {
     let is_proposed = !args.no_confine && Plan::confinement_obstacle().is_none();
     let proposal = "Confine it, so that it cannot reach your files?";
     if args.confine.is_given() || (is_proposed && args.dialogue.accepts(proposal)?) {
@@ -154,7 +157,9 @@ fn describe(confine: &Value) -> String {
     if rights.is_empty() {
         rights.push("reaches none of your files".to_owned());
     }
-    rights.push(if confine["network"] == false { "has no network" } else { "has the network" }.to_owned());
+    rights.push(
+        if confine["network"] == false { "has no network" } else { "has the network" }.to_owned(),
+    );
     format!("yes: it {}", rights.join(", "))
 }
 
@@ -177,7 +182,9 @@ pub(super) fn warn_of_saved(plan: &Plan, was_probed: bool, context: &Context) {
     if plan.secret_names().next().is_some() {
         secrets::warn_of_key(&clawmcp_registry::internal::secrets(&config));
     }
-    if let Some(problem) = config.server(&plan.name).and_then(|it| unreadable_to_openclaw(&config, it)) {
+    if let Some(problem) =
+        config.server(&plan.name).and_then(|it| unreadable_to_openclaw(&config, it))
+    {
         output::warn(&problem);
     }
 }

@@ -36,7 +36,12 @@ pub(crate) fn run(args: &SearchArgs) -> anyhow::Result<ExitCode> {
         let about = &listing.manifest;
         let status = if listing.status == Status::Deprecated { "(deprecated) " } else { "" };
         let description = Cell::new(FAINT, format!("{status}{}", about.description));
-        table.row([(&about.name).into(), (&about.version).into(), about.kinds().join(", ").into(), description]);
+        table.row([
+            (&about.name).into(),
+            (&about.version).into(),
+            about.kinds().join(", ").into(),
+            description,
+        ]);
     }
     if found.servers.is_empty() {
         output::line("No server matches.");

@@ -64,7 +64,10 @@ pub(crate) fn run(args: &UpgradeArgs, context: &Context) -> anyhow::Result<ExitC
     let before = tools_before(&upgrade.installed, standing, &config)?;
     let report = probing::run(plan.probe(&config)?)?;
     let trial = plan.judge(&report).map_err(|error| {
-        anyhow!("`{name}` stays at {from}, because {} failed its probe: {error}", upgrade.listing.manifest.version)
+        anyhow!(
+            "`{name}` stays at {from}, because {} failed its probe: {error}",
+            upgrade.listing.manifest.version
+        )
     })?;
     let after = tools_in(&report, &*plan.server(&config)?);
     plan.save(&context.registry())?;
@@ -77,20 +80,28 @@ pub(crate) fn run(args: &UpgradeArgs, context: &Context) -> anyhow::Result<ExitC
         output::json(&document);
     } else {
         print_tools(differences.as_deref(), &report);
-        output::line(format!("Moved \"{name}\" from {from} to {}.", upgrade.listing.manifest.version));
+        output::line(format!(
+            "Moved \"{name}\" from {from} to {}.",
+            upgrade.listing.manifest.version
+        ));
     }
     if trial == Trial::NeedsSignIn {
         output::hint(&format!("its address is new, so run `clawmcp login {}`", shell_word(&name)));
     }
     if context.oversight().read().is_ok_and(|rulebook| rulebook.pin(&name).is_some()) {
-        output::hint(&format!("its pin holds back what has changed, until `clawmcp pin {}`", shell_word(&name)));
+        output::hint(&format!(
+            "its pin holds back what has changed, until `clawmcp pin {}`",
+            shell_word(&name)
+        ));
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn report_current(args: &UpgradeArgs, name: &str, version: &str, standing: Standing) {
     if args.dialogue.json {
-        output::json(&json!({"ok": true, "name": name, "from": version, "version": version, "differences": []}));
+        output::json(
+            &json!({"ok": true, "name": name, "from": version, "version": version, "differences": []}),
+        );
     } else {
         output::line(format!("\"{name}\" is at {version}, and there is no newer version."));
     }
@@ -102,7 +113,8 @@ fn report_current(args: &UpgradeArgs, name: &str, version: &str, standing: Stand
 fn agree(args: &UpgradeArgs, upgrade: &Upgrade, config: &Config) -> anyhow::Result<Plan> {
     let dialogue = &args.dialogue;
     dialogue.show_listing(&upgrade.listing);
-    let answers = dialogue.answers(&upgrade.recipe, |input| upgrade.keeps(input), config.paths())?;
+    let answers =
+        dialogue.answers(&upgrade.recipe, |input| upgrade.keeps(input), config.paths())?;
     let (plan, changes_more) = upgrade.plan(config, &answers, args.force)?;
     dialogue.show("Was", &upgrade.launch_before());
     dialogue.show_plan(&plan, &upgrade.recipe);
@@ -115,12 +127,17 @@ fn agree(args: &UpgradeArgs, upgrade: &Upgrade, config: &Config) -> anyhow::Resu
 }
 
 /// A version that is switched off or withdrawn is not started just to compare it.
-fn tools_before(installed: &Installed, standing: Standing, config: &Config) -> anyhow::Result<Option<Pin>> {
+fn tools_before(
+    installed: &Installed,
+    standing: Standing,
+    config: &Config,
+) -> anyhow::Result<Option<Pin>> {
     let server = installed.saved.require_valid()?;
     if !server.is_enabled() || standing == Standing::Withdrawn {
         return Ok(None);
     }
-    let report = probing::run(Probe::new([server.clone()], pool_options(config).await_downloads()))?;
+    let report =
+        probing::run(Probe::new([server.clone()], pool_options(config).await_downloads()))?;
     Ok(tools_in(&report, server))
 }
 
@@ -136,19 +153,28 @@ fn print_tools(differences: Option<&[Difference]>, report: &ProbeReport) {
             Some(differences) => differences.iter().for_each(print_difference),
             None => {
                 probing::print_tools(server);
-                output::line("  The old version did not list its tools, so there is nothing to compare.");
+                output::line(
+                    "  The old version did not list its tools, so there is nothing to compare.",
+                );
             }
         }
     }
 }
 
 fn print_difference(difference: &Difference) {
-    let subject = difference.tool.as_ref().map_or("its instructions".into(), |it| it.replace('\n', "\\n"));
-    output::styled(&[(PLAIN, "  "), (STRONG, &subject), (PLAIN, ": "), (PLAIN, &word(&difference.change))]);
+    let subject =
+        difference.tool.as_ref().map_or("its instructions".into(), |it| it.replace('\n', "\\n"));
+    output::styled(&[
+        (PLAIN, "  "),
+        (STRONG, &subject),
+        (PLAIN, ": "),
+        (PLAIN, &word(&difference.change)),
+    ]);
     if difference.change != Change::Changed {
         return;
     }
-    let (gone, new): (Vec<_>, Vec<_>) = difference.lines.iter().partition(|line| line.starts_with('-'));
+    let (gone, new): (Vec<_>, Vec<_>) =
+        difference.lines.iter().partition(|line| line.starts_with('-'));
     for (style, lines) in [(BAD, gone), (GOOD, new)] {
         let (shown, rest) = lines.split_at(lines.len().min(LINES_SHOWN / 2));
         for line in shown {
