@@ -51,7 +51,8 @@ export async function servePackages() {
   };
   const server = http.createServer(async (request, response) => {
     const [, route, name] = /^\/(\w+)\/(.*)$/.exec(decodeURIComponent(request.url));
-    const [type, body] = await routes[route](name);
+    // npm posts its packages to ask for advisories.
+    const [type, body] = request.method === "POST" ? ["application/json", "{}"] : await routes[route](name);
     response.writeHead(200, { "content-type": type }).end(body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

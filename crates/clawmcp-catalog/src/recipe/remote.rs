@@ -4,7 +4,7 @@ use clawmcp_config::schema::Transport;
 use reqwest::header::HeaderName;
 
 use super::inputs::Inputs;
-use super::{Method, Recipe};
+use super::{Method, Recipe, Setting};
 use crate::manifest::{Field, Remote, prose};
 
 impl Recipe {
@@ -26,12 +26,14 @@ impl Recipe {
         let owner =
             Field { is_required: true, variables: remote.variables.clone(), ..Field::default() };
         let template = inputs.template(url, &owner)?;
-        let mut settings = Vec::new();
+        let mut settings: Vec<Setting> = Vec::new();
         for header in &remote.headers {
             if HeaderName::try_from(&header.name).is_err() {
                 return Err(format!("`{}` is not the name of a header", prose(&header.name)));
             }
-            settings.push(inputs.setting(header)?);
+            if !settings.iter().any(|known| known.name.eq_ignore_ascii_case(&header.name)) {
+                settings.push(inputs.setting(header)?);
+            }
         }
         Ok(Self {
             label: url.to_owned(),

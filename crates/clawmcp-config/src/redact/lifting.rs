@@ -4,6 +4,7 @@ use secrecy::SecretString;
 use serde_json::Value;
 
 use super::entries::mask_entry;
+use crate::variables_in;
 
 /// An entry without its literal secrets.
 #[derive(Debug)]
@@ -88,11 +89,11 @@ fn cut(
     let parts: Vec<_> = parts.filter(|(marker, _)| marked.contains(marker)).collect();
     let restored =
         parts.iter().fold(marked.to_owned(), |text, (it, value)| text.replace(it, value));
-    let is_exact = restored == old
-        && (parts.iter()).all(|(marker, value)| {
-            !value.contains("${") && !marked.contains(&format!("${marker}"))
-        });
     let is_plain = !old.contains("${");
+    // A secret that was cut out of a reference, or next to its `$`, would change what that means.
+    let is_exact = restored == old
+        && variables_in(marked).count() == variables_in(old).count() + parts.len()
+        && (is_plain || parts.iter().all(|(_, value)| !value.contains('$')));
     if is_plain && (!is_exact || (may_go_whole && parts.len() > 1)) {
         return Some((marker(0), vec![(marker(0), old.to_owned())]));
     }
@@ -174,7 +175,7 @@ mod tests {
         #[test]
         fn the_secrets_expand_to_what_was_there(
             words in prop::collection::vec(
-                r#"(--token|key|Password|Bearer |pg://|\$\{A\}|[a-c=:;@/?& ${}"]|ghp_A123456789012345){0,8}"#,
+                r#"(--token|key|Password|Bearer |pg://|\$\{A\}|\$\{B:-|[a-c=:;@/?& ${}"]|ghp_A123456789012345){0,8}"#,
                 4,
             ),
         ) {

@@ -110,18 +110,17 @@ impl Output {
     pub(super) fn quoted(&self) -> String {
         let recent = lock(&self.lines);
         let lines = recent.lines.iter().rev().filter(|line| !is_stack_frame(line));
-        let mut lines = lines.take(SEARCHED_LINES).map(|line| self.shown(line));
-        let mut last: Vec<_> = lines.by_ref().take(QUOTED_LINES).collect();
-        if !last.iter().any(|line| names_cause(line))
-            && let Some(cause) = lines.find(|line| names_cause(line))
-        {
-            last.extend(["…".to_owned(), cause]);
-        }
-        last.reverse();
-        let last = last.join("\n");
+        let mut lines: Vec<_> = lines.take(SEARCHED_LINES).map(|line| self.shown(line)).collect();
+        lines.reverse();
+        let (earlier, last) = lines.split_at(lines.len().saturating_sub(QUOTED_LINES));
+        let cause = earlier.iter().rfind(|line| names_cause(line));
+        let last = match cause.filter(|_| !last.iter().any(|line| names_cause(line))) {
+            Some(cause) => format!("{cause}\n…\n{}", last.join("\n")),
+            None => last.join("\n"),
+        };
         let hint = self.confinement.get().map(|policy| {
-            let hint = policy.hint(&last).or_else(|| policy.argument_hint());
-            let hint = hint.as_deref().unwrap_or("it is confined; `clawmcp status -v` shows how");
+            let hint = policy.hint(&lines.join("\n")).or_else(|| policy.argument_hint());
+            let hint = hint.as_deref().unwrap_or("it is confined, which may be the cause");
             format!("\nhint: {}", self.instance.server.redactor().apply(hint))
         });
         let heading = if last.is_empty() { "" } else { "; it last printed:\n" };
