@@ -5,7 +5,7 @@ use clawmcp_config::common::is_loopback;
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::Confine;
 use clawmcp_oversight::visible;
-use clawmcp_registry::internal::SecretNames;
+use clawmcp_registry::internal::{SecretNames, is_stateful};
 use secrecy::SecretString;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -101,6 +101,9 @@ impl Plan {
         secrets.retain(|(name, _)| written.contains(&format!("${{{name}}}")));
         let origin = origin::record(listing, recipe, &values, &rendered);
         entry.insert("clawmcp".to_owned(), json!({"origin": origin}));
+        if !recipe.is_remote() && is_stateful(&recipe.label) {
+            entry["clawmcp"]["share"] = "client".into();
+        }
         let missing = recipe.inputs.iter().filter(|it| it.must_be_given() && !is_given(it));
         let plan = Self {
             name: name.to_owned(),

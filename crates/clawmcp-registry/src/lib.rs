@@ -54,6 +54,7 @@ mod registry;
 mod reload;
 mod secrets;
 mod sign_ins;
+mod stateful;
 mod status;
 mod switches;
 
@@ -107,6 +108,7 @@ pub mod internal {
     pub use crate::secrets::{
         SecretNames, SecretUse, has_openclaw, secret_users, secrets, unreadable_to_openclaw,
     };
+    pub use crate::stateful::is_stateful;
     pub use crate::status::Usable;
 
     pub mod clients {

@@ -188,3 +188,11 @@ fn a_package_whose_runner_is_missing_gives_way_to_a_remote() {
         assert_eq!(offer.choose(via, &environment).unwrap().label, expected);
     }
 }
+
+#[test]
+fn a_browser_is_not_shared_among_agents() {
+    for (identifier, share) in [("@playwright/mcp", json!("client")), ("notes", json!(null))] {
+        let plan = super::plan(&package("npm", json!({"identifier": identifier})), &[]).unwrap();
+        assert_eq!(plan.entry["clawmcp"]["share"], share);
+    }
+}

@@ -140,7 +140,7 @@ function inputField(input) {
     const none = h("option", { value: "" }, input.default === null ? "" : `Default (${input.default})`);
     control = h("select", shared, none, choices.map((choice) => h("option", { value: choice }, choice)));
   }
-  const help = [input.description, input.isSecret && "Stored encrypted.", isList && "One a line."].filter(Boolean).join(" ");
+  const help = [input.description, input.isSecret && "Stored encrypted", isList && "One a line"].filter(Boolean).join(" · ");
   return {
     input,
     element: h("label", { class: "field" }, h("span", {}, input.key), control, h("small", {}, help || [])),

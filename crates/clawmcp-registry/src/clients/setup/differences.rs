@@ -6,23 +6,8 @@ use serde_json::Value;
 use crate::clients::Client;
 use crate::clients::export::PROXIES;
 use crate::clients::rules::words;
+use crate::stateful::is_stateful;
 
-/// Parts of the names of programs that hold one agent's state: a browser, a shell or a train of
-/// thought.
-const STATEFUL: [&str; 12] = [
-    "playwright",
-    "puppeteer",
-    "chrome-devtools",
-    "firefox-devtools",
-    "browsermcp",
-    "browser-use",
-    "browserbase",
-    "stagehand",
-    "selenium",
-    "sequential-thinking",
-    "desktop-commander",
-    "serena",
-];
 /// The way to the screen, without which a browser has no window.
 const DESKTOP: [&str; 4] = ["DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR"];
 /// How the names of credentials and addresses end.
@@ -92,7 +77,7 @@ pub(super) fn make_up_for(entry: &mut Value, environment: &Environment) {
         return;
     }
     let line = words(&entry["command"]).chain(words(&entry["args"])).collect::<Vec<_>>().join(" ");
-    let is_stateful = STATEFUL.iter().any(|name| line.to_lowercase().contains(name));
+    let is_stateful = is_stateful(&line);
     if is_stateful {
         entry["clawmcp"]["share"] = "client".into();
     }
