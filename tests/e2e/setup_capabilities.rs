@@ -1,8 +1,10 @@
 //! `setup` and servers whose tools depend on what their client can do.
 
+use clawmcp_testkit::Client;
 use clawmcp_testkit::mcp::{self, Mock, Script, StdioMock, Step};
 use serde_json::{Value, json};
 
+use crate::hub_client::tools;
 use crate::setup::{CLAUDE, names, servers, set_up, write_servers};
 use crate::{home, saved};
 
@@ -23,6 +25,19 @@ fn such_a_server_gets_a_copy_for_each_agent() {
     assert_eq!(saved(&home)["same"]["clawmcp"], Value::Null);
     set_up(&home, &["--undo"]);
     assert!(!home.read_config().contains("varies"));
+}
+
+#[test]
+fn while_it_starts_no_agent_gets_the_list_of_another() {
+    let more = Step::IfDeclared("sampling".into(), Box::new(Step::AddTool("sample".into())));
+    let script = Script::with_tools(["a"]).on("initialize", [Step::Sleep(200), more]);
+    let (home, mock) = (home(), StdioMock::new(&script));
+    home.write_servers(&json!({"s": mock.entry_with(json!({"clawmcp": {"share": "client"}}))}));
+    home.run(&["probe", "s"]).success();
+    let mut command = home.command();
+    command.args(["connect", "s"]).env("CLAWMCP_LIST_WAIT_MS", "1");
+    let mut agent = Client::spawn(command).initialize("2025-11-25", json!({"sampling": {}}));
+    assert_eq!(tools(&mut agent), ["a", "sample"]);
 }
 
 #[test]

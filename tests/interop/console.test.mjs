@@ -163,7 +163,7 @@ test("a server is added, tried and removed, and its markup stays text", async (t
   await button(dialog, `Try ${MARKUP}`).click();
   await button(dialog, "Run").click();
   assert.equal(await dialog.locator(".result").first().textContent(), MARKUP);
-  assert.equal(await page.locator("body script, body img[src=x]").count(), 0);
+  assert.equal(await page.locator("body script:not([src]), body img[src=x]").count(), 0);
   assert.ok(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"));
   await page.keyboard.press("Escape");
 

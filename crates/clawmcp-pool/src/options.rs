@@ -214,4 +214,10 @@ impl PoolOptions {
     pub fn capabilities(&self) -> &Value {
         &self.capabilities
     }
+
+    /// Whether those are one client's own, from [`Self::declare_only`].
+    #[doc(hidden)]
+    pub fn relays_capabilities(&self) -> bool {
+        self.relays_capabilities
+    }
 }

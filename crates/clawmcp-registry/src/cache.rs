@@ -8,6 +8,7 @@ use std::time::Duration;
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use clawmcp_config::schema::Share;
 use clawmcp_config::{Config, Launch, Paths, Server, StateFile, files};
 use clawmcp_pool::rpc::Json;
 use clawmcp_pool::{Cached, List, ListCache, PoolOptions};
@@ -27,6 +28,7 @@ pub(crate) struct DiskCache {
     working_directory: PathBuf,
     /// Servers list other tools to clients that can do more.
     capabilities: Value,
+    is_for_one_client: bool,
     purpose: Purpose,
 }
 
@@ -51,10 +53,16 @@ struct Record {
 }
 
 impl DiskCache {
-    fn new(config: &Config, capabilities: Value, purpose: Purpose) -> Self {
+    fn new(config: &Config, options: &PoolOptions, purpose: Purpose) -> Self {
         let here = std::path::absolute(config.environment().locate("."));
         let working_directory = here.unwrap_or_default().components().collect();
-        Self { directory: directory(config.paths()), working_directory, capabilities, purpose }
+        Self {
+            directory: directory(config.paths()),
+            working_directory,
+            capabilities: options.capabilities().clone(),
+            is_for_one_client: options.relays_capabilities(),
+            purpose,
+        }
     }
 
     /// Forgets all servers, or `only` these.
@@ -108,9 +116,14 @@ impl ListCache for DiskCache {
         let [first, scoped] =
             Some(self.files(server, list)).filter(|_| self.purpose != Purpose::Probe)?;
         let record = self.read(&scoped, server).or_else(|| self.read(&first, server))?;
+        let was_told_otherwise = record.fingerprint != self.fingerprint(server);
+        // This is how a server is marked whose tools depend on its client, which waits as it would
+        // without us.
+        if was_told_otherwise && self.is_for_one_client && server.share() == Some(Share::Client) {
+            return None;
+        }
         let is_elsewhere = record.scope != self.scope(server);
-        let is_guess = is_elsewhere
-            || (self.purpose == Purpose::Fill && record.fingerprint != self.fingerprint(server));
+        let is_guess = is_elsewhere || (self.purpose == Purpose::Fill && was_told_otherwise);
         let content = Json::read(String::from(Box::<str>::from(record.list)))?;
         (!is_elsewhere
             || !(names_local_file(server, &self.working_directory) || content == Json::NULL))
@@ -161,7 +174,7 @@ pub fn serving(config: &Config, options: PoolOptions) -> PoolOptions {
 }
 
 fn caching(config: &Config, options: PoolOptions, purpose: Purpose) -> PoolOptions {
-    let cache = DiskCache::new(config, options.capabilities().clone(), purpose);
+    let cache = DiskCache::new(config, &options, purpose);
     options.cache(Arc::new(cache))
 }
 
