@@ -3,7 +3,7 @@
 use std::thread;
 
 use clawmcp_testkit::mcp::{Mock, Script, StdioMock};
-use clawmcp_testkit::{Client, eventually, pluck};
+use clawmcp_testkit::{eventually, pluck};
 use serde_json::{Value, json};
 
 use crate::hub_client::{await_tools, connect, echo, home_with, playing, tools};
@@ -157,7 +157,7 @@ fn its_socket_is_private_however_long_the_path() {
         command.env("OPENCLAW_STATE_DIR", &state);
         command
     };
-    echo(&mut Client::start(command(&["hub", "--shared"])), "s__echo");
+    echo(&mut clawmcp_testkit::Client::start(command(&["hub", "--shared"])), "s__echo");
     assert!(home.finish(&mut command(&["service", "stop"])).mentions("Stopped"));
     assert_eq!((mock.starts().len(), mock.running()), (1, 0));
 }
@@ -210,7 +210,7 @@ fn a_client_that_does_not_follow_a_change_holds_up_no_other() {
     home.write(".openclaw/.env", "KEY=1");
     let mut own = command_in(&home, "", &["hub", "--shared"]);
     own.env("KEY", "1");
-    let mut clients = [connect(&home, &["--shared"]), Client::start(own)];
+    let mut clients = [connect(&home, &["--shared"]), clawmcp_testkit::Client::start(own)];
     for client in &mut clients {
         echo(client, "s__echo");
     }

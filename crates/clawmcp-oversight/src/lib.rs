@@ -10,6 +10,7 @@ mod clients;
 mod edit;
 pub mod history;
 mod oversight;
+mod pattern;
 pub mod pins;
 mod rulebook;
 mod rules;

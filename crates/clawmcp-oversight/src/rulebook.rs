@@ -6,16 +6,17 @@ use clawmcp_pool::rpc::Json;
 use serde::{Deserialize, Serialize};
 
 use crate::clients::Tokens;
+use crate::pattern::Pattern;
 use crate::pins::Pins;
-use crate::rules::{RulesFile, fits};
+use crate::rules::RulesFile;
 use crate::{Action, ClientName, Kind, Rule, Settings, Time};
 
 /// The rules, clients, grants and pins.
 #[derive(Default)]
 pub struct Rulebook {
     pub(crate) file: RulesFile,
-    /// Each rule's pattern in lower case.
-    pub(crate) patterns: Vec<String>,
+    /// Each rule's pattern.
+    pub(crate) patterns: Vec<Pattern>,
     pub(crate) tokens: Tokens,
     pub(crate) grants: Grants,
     pub(crate) pins: Pins,
@@ -130,7 +131,7 @@ impl Rulebook {
             [subject.server, "/", subject.tool].concat().to_lowercase()
         };
         let fitting = (self.file.rules.iter().zip(&self.patterns).zip(1..))
-            .filter(|((rule, pattern), _)| fits(pattern, &name) && rule.concerns(client, subject));
+            .filter(|((rule, pattern), _)| pattern.fits(&name) && rule.concerns(client, subject));
         // Of two that ask, the one that keeps the client from answering wins.
         let strongest =
             fitting.min_by_key(|((rule, _), _)| (std::cmp::Reverse(rule.action), rule.form));
@@ -224,7 +225,7 @@ mod tests {
     #[test]
     fn deny_beats_ask_beats_allow_beats_the_default() {
         let file = RulesFile::parse(RULES).unwrap();
-        let patterns = file.rules.iter().map(|rule| rule.tool.to_lowercase()).collect();
+        let patterns = file.rules.iter().map(|rule| Pattern::new(&rule.tool)).collect();
         let grant = |tool: &str, expires_at| Grant {
             id: "g".into(),
             client: "codex".parse().ok(),

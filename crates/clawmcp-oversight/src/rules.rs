@@ -6,6 +6,7 @@ use clawmcp_config::document;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use crate::pattern::Pattern;
 use crate::{ClientName, Subject, visible};
 
 pub(crate) const VERSION: u64 = 1;
@@ -165,7 +166,7 @@ impl Rule {
 
     /// Whether its pattern fits this name, in any letter case.
     pub fn names(&self, server: &str, tool: &str) -> bool {
-        fits(&self.tool.to_lowercase(), &format!("{server}/{tool}").to_lowercase())
+        Pattern::new(&self.tool).fits(&format!("{server}/{tool}").to_lowercase())
     }
 
     /// Whether all but its pattern fits.
@@ -173,17 +174,6 @@ impl Rule {
         self.client.as_ref().is_none_or(|own| Some(own) == client)
             && self.only.is_none_or(|kind| subject.is(kind))
     }
-}
-
-pub(crate) fn fits(pattern: &str, name: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
-    let after = |left: &'_ str, part| left.split_once(part).map(|(_, right)| right.len());
-    inner.is_some_and(|inner| {
-        let step = |left: usize, part| after(&inner[inner.len() - left..], part);
-        middle.split('*').try_fold(inner.len(), step).is_some()
-    })
 }
 
 impl fmt::Display for Action {
@@ -209,31 +199,7 @@ impl fmt::Display for Rule {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-
-    fn fits_slowly(pattern: &[u8], name: &[u8]) -> bool {
-        match pattern {
-            [] => name.is_empty(),
-            [b'*', rest @ ..] => (0..=name.len()).any(|skip| fits_slowly(rest, &name[skip..])),
-            [first, rest @ ..] => name.first() == Some(first) && fits_slowly(rest, &name[1..]),
-        }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            cases: 4096,
-            ..ProptestConfig::default()
-        })]
-
-        #[test]
-        fn a_star_is_any_text(pattern in "[aé/*]{0,6}", name in "[aé/]{0,6}") {
-            prop_assert_eq!(fits(&pattern, &name), fits_slowly(pattern.as_bytes(), name.as_bytes()));
-        }
-    }
 
     #[test]
     fn a_file_that_could_mean_less_than_its_author_did_is_refused() {

@@ -56,6 +56,14 @@ pub(crate) fn json_line(value: &impl Serialize) {
     write_json(serde_json::to_string(value));
 }
 
+/// Many lines go in one write, which is much faster than a write for each.
+pub(crate) fn json_lines(values: &[impl Serialize]) {
+    for batch in values.chunks(256) {
+        let lines: Result<Vec<_>, _> = batch.iter().map(serde_json::to_string).collect();
+        write_json(lines.map(|lines| lines.join("\n")));
+    }
+}
+
 fn write_json(text: serde_json::Result<String>) {
     let text = text.map_err(io::Error::from);
     // JSON leaves the controls above ASCII unescaped, and some terminals obey them.

@@ -77,9 +77,7 @@ pub(crate) fn run(args: &HistoryArgs, context: &Context) -> anyhow::Result<ExitC
     let mut follower = oversight.follow(filter.clone())?;
     let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { SHOWN_BY_DEFAULT });
     let past = oversight.history(&filter, limit)?;
-    for record in &past {
-        print(record, args.json);
-    }
+    print(&past, args.json);
     if past.is_empty() && !args.follow && limit > 0 {
         output::hint("no such call is recorded");
     } else if past.len() == limit && args.limit.is_none() {
@@ -91,7 +89,7 @@ pub(crate) fn run(args: &HistoryArgs, context: &Context) -> anyhow::Result<ExitC
         while !output::has_failed() {
             let news =
                 follower.read()?.into_iter().filter(|it| !printed.remove(&format!("{it:?}")));
-            news.for_each(|record| print(&record, args.json));
+            print(&news.collect::<Vec<_>>(), args.json);
             printed.clear();
             std::thread::sleep(POLL_INTERVAL);
         }
@@ -99,10 +97,11 @@ pub(crate) fn run(args: &HistoryArgs, context: &Context) -> anyhow::Result<ExitC
     Ok(ExitCode::SUCCESS)
 }
 
-fn print(record: &Record, as_json: bool) {
-    if as_json {
-        return output::json_line(record);
-    }
+fn print(records: &[Record], as_json: bool) {
+    if as_json { output::json_lines(records) } else { records.iter().for_each(print_line) }
+}
+
+fn print_line(record: &Record) {
     let style = match record.outcome {
         Outcome::Ok => GOOD,
         Outcome::ToolError | Outcome::Failed | Outcome::Refused => BAD,
