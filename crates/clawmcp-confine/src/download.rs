@@ -11,10 +11,13 @@ use clawmcp_config::{Digest, files};
 
 use crate::grants::Grants;
 use crate::paths::real;
-use crate::{Error, Policy};
+use crate::{Error, Policy, platform};
 
 /// Where the user says which registry to use. A download reads them if the server may.
 const REGISTRY_SETTINGS: [&str; 2] = [".npmrc", ".config/uv"];
+
+/// An interrupted npx leaves a lock here, for which the next waits a minute. Its cache is elsewhere.
+const NPX_INSTALLS: &str = ".npm/_npx";
 
 /// How a runner's command line is read. After an option that is not here, the next word could be
 /// its value or the package, so nothing is downloaded.
@@ -159,10 +162,12 @@ impl Download {
         files::write_private(&self.marker(), "").map_err(Error::at(&self.marker()))
     }
 
-    /// Forgets an earlier download whose directory has been removed.
+    /// Forgets an earlier download that was interrupted, or whose directory has been removed.
     pub fn begin(&self) -> Result<(), Error> {
-        let removed = files::if_present(std::fs::remove_file(self.marker()));
-        removed.map(drop).map_err(Error::at(&self.marker()))
+        let (marker, home) = (self.marker(), &self.policy.home);
+        files::if_present(std::fs::remove_file(&marker)).map_err(Error::at(&marker))?;
+        let removed = files::if_present(platform::remove_beneath(home, NPX_INSTALLS));
+        removed.map(drop).map_err(Error::at(home))
     }
 
     /// Beside the directory, where the server cannot remove it.

@@ -9,7 +9,7 @@ mod seccomp;
 
 use std::path::PathBuf;
 
-pub(crate) use files::{create_private_dir, is_socket, link, temporary_directory};
+pub(crate) use files::{create_private_dir, is_socket, link, remove_beneath, temporary_directory};
 
 pub(crate) use self::imp::{SYSTEM, command, confined};
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
@@ -134,6 +134,11 @@ mod files {
         path.metadata().is_ok_and(|it| it.file_type().is_socket())
     }
 
+    /// Removes a directory under `home`, and follows no link to the outside on the way.
+    pub(crate) fn remove_beneath(home: &Path, place: &str) -> io::Result<()> {
+        Dir::open_ambient_dir(home, cap_std::ambient_authority())?.remove_dir_all(place)
+    }
+
     /// Removes the `stale` links under `home`, and makes the `wanted` ones.
     pub(crate) fn link(
         home: &Path,
@@ -181,6 +186,10 @@ mod files {
 
     pub(crate) fn is_socket(_: &Path) -> bool {
         false
+    }
+
+    pub(crate) fn remove_beneath(_: &Path, _: &str) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     pub(crate) fn link(_: &Path, _: &[PathBuf], _: &BTreeMap<PathBuf, PathBuf>) -> io::Result<()> {

@@ -160,6 +160,19 @@ fn granted_files_appear_in_its_own_home_for_as_long_as_they_are_granted() {
 }
 
 #[test]
+fn an_interrupted_download_keeps_its_cache_and_loses_its_lock() {
+    let home = Home::with(&[]);
+    let download = home.policy("npx a", &json!({"network": false})).unwrap().download().unwrap();
+    let left = [".npm/_cacache/a", ".npm/_npx/1/concurrency.lock"];
+    let left = left.map(|place| download.policy.home().join(place));
+    for directory in &left {
+        fs::create_dir_all(directory).unwrap();
+    }
+    download.begin().unwrap();
+    assert_eq!(left.map(|path| path.exists()), [true, false]);
+}
+
+#[test]
 fn a_complaint_becomes_the_flag_that_would_help() {
     let home = Home::with(&["my notes/a", "docs/a", ".ssh/id", ".aws/config", "data/a"]);
     let policy = home.policy("x", &json!({"read": ["~/docs"], "network": false})).unwrap();
