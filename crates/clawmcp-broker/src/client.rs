@@ -66,8 +66,7 @@ impl Client {
     /// A tool that a rule or a pin denies can still be named, so that its call is refused with the
     /// reason, and recorded.
     fn knows(&self, state: &State, tool: &Tool) -> bool {
-        let decided = state.decide(&self.principal, tool);
-        decided.verdict != Verdict::Deny || decided.cause.is_some()
+        state.is_on_surface(&self.principal, tool)
     }
 
     /// `approver` is asked too, when a rule wants a call approved.

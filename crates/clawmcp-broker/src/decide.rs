@@ -108,7 +108,7 @@ impl State {
             return Decided { verdict, cause: None };
         }
         let (server, name) = (tool.server(), tool.original_name());
-        let definition = self.rulebook.reads_definitions(server).then(|| tool.json(name));
+        let definition = self.rulebook.reads_annotations(server, name).then(|| tool.json(name));
         let annotations = definition.and_then(|definition| definition.get("annotations"));
         let subject = Subject {
             server,
@@ -118,6 +118,11 @@ impl State {
         };
         let ruled = Decided::from(self.rulebook.judge(who.client.as_ref(), &subject));
         if ruled.verdict == Verdict::Allow { Decided { verdict, ..ruled } } else { ruled }
+    }
+
+    /// Whether only a rule or a pin could deny it.
+    pub(crate) fn is_on_surface(&self, who: &Principal, tool: &Tool) -> bool {
+        by_surface(who, tool, self.policy.as_ref()) != Verdict::Deny
     }
 
     fn holds(&self, tool: &Tool) -> bool {

@@ -12,7 +12,7 @@ use clawmcp_config::{Paths, StateFile, files};
 use crate::clients::Tokens;
 use crate::edit::load;
 use crate::history::Writer;
-use crate::pattern::Pattern;
+use crate::pattern::Patterns;
 use crate::pins::Pins;
 use crate::rulebook::Grants;
 use crate::rules::RulesFile;
@@ -135,7 +135,7 @@ impl Oversight {
     pub fn read(&self) -> Result<Rulebook, Error> {
         let file = self.rules_text()?.map_or(Ok(RulesFile::default()), |it| RulesFile::parse(&it));
         let file = file.map_err(Error::at(self.rules_path()))?;
-        let patterns = file.rules.iter().map(|rule| Pattern::new(&rule.tool)).collect();
+        let patterns = Patterns::of(&file.rules);
         let (tokens, pins) = (load(&self.tokens_file())?, load(&self.pins_file())?);
         // Without them, more is asked.
         let grants = load(&self.grants_file()).unwrap_or_default();

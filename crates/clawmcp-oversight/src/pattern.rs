@@ -1,6 +1,37 @@
 //! A rule's `SERVER/TOOL`, in which a star is any text.
 
-/// Split once, since each call is tried against every rule.
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use crate::{Rule, lock};
+
+/// A server may list new names for ever.
+const MAX_REMEMBERED_NAMES: usize = 20_000;
+
+/// The patterns of all rules. It remembers which fit a tool, since each call asks again.
+#[derive(Default)]
+pub(crate) struct Patterns {
+    all: Vec<Pattern>,
+    fitting: Mutex<HashMap<String, Arc<[usize]>>>,
+}
+
+impl Patterns {
+    pub(crate) fn of(rules: &[Rule]) -> Self {
+        Self { all: rules.iter().map(|rule| Pattern::new(&rule.tool)).collect(), ..Self::default() }
+    }
+
+    /// The indexes of the rules that name this tool.
+    pub(crate) fn fitting(&self, server: &str, tool: &str) -> Arc<[usize]> {
+        let mut known = lock(&self.fitting);
+        if known.len() >= MAX_REMEMBERED_NAMES {
+            known.clear();
+        }
+        let find =
+            |name: &String| (0..self.all.len()).filter(|at| self.all[*at].fits(name)).collect();
+        known.entry([server, "/", tool].concat().to_lowercase()).or_insert_with_key(find).clone()
+    }
+}
+
 pub(crate) struct Pattern {
     /// What stands between the stars, in lower case.
     parts: Vec<String>,
@@ -15,11 +46,9 @@ impl Pattern {
     pub(crate) fn fits(&self, name: &str) -> bool {
         let [first, middle @ .., last] = &self.parts[..] else { return self.parts == [name] };
         let inner = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
-        let holds_in_order = |inner: &str| {
+        inner.is_some_and(|inner| {
             middle.iter().try_fold(inner, |left, part| Some(left.split_once(part)?.1)).is_some()
-        };
-        // `contains` is quick to say no, where `split_once` first builds a searcher.
-        inner.is_some_and(|it| middle.iter().all(|part| it.contains(part)) && holds_in_order(it))
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use clawmcp_pool::rpc::Json;
 use serde::{Deserialize, Serialize};
 
 use crate::clients::Tokens;
-use crate::pattern::Pattern;
+use crate::pattern::Patterns;
 use crate::pins::Pins;
 use crate::rules::RulesFile;
 use crate::{Action, ClientName, Kind, Rule, Settings, Time};
@@ -15,8 +15,7 @@ use crate::{Action, ClientName, Kind, Rule, Settings, Time};
 #[derive(Default)]
 pub struct Rulebook {
     pub(crate) file: RulesFile,
-    /// Each rule's pattern.
-    pub(crate) patterns: Vec<Pattern>,
+    pub(crate) patterns: Patterns,
     pub(crate) tokens: Tokens,
     pub(crate) grants: Grants,
     pub(crate) pins: Pins,
@@ -125,19 +124,14 @@ impl Rulebook {
     }
 
     fn by_rules(&self, client: Option<&ClientName>, subject: &Subject) -> Ruling {
-        let name = if self.patterns.is_empty() {
-            String::new()
-        } else {
-            [subject.server, "/", subject.tool].concat().to_lowercase()
-        };
-        let fitting = (self.file.rules.iter().zip(&self.patterns).zip(1..))
-            .filter(|((rule, pattern), _)| pattern.fits(&name) && rule.concerns(client, subject));
+        let named = self.patterns.fitting(subject.server, subject.tool);
+        let fitting = named.iter().map(|at| (&self.file.rules[*at], at + 1));
+        let fitting = fitting.filter(|(rule, _)| rule.concerns(client, subject));
         // Of two that ask, the one that keeps the client from answering wins.
-        let strongest =
-            fitting.min_by_key(|((rule, _), _)| (std::cmp::Reverse(rule.action), rule.form));
+        let strongest = fitting.min_by_key(|(rule, _)| (std::cmp::Reverse(rule.action), rule.form));
         let default = || client.and_then(|name| self.file.clients.get(name)).map(|it| it.default);
         match strongest {
-            Some(((rule, _), number)) => {
+            Some((rule, number)) => {
                 Ruling { action: rule.action, cause: Cause::Rule(number, rule.clone()) }
             }
             None => Ruling { action: default().unwrap_or_default(), cause: Cause::Default },
@@ -167,6 +161,11 @@ impl Rulebook {
     /// Changes whenever a list may have. It is zero while there is nothing to judge by.
     pub fn revision(&self) -> u64 {
         self.revision
+    }
+
+    /// Whether a ruling on this tool depends on its annotations.
+    pub fn reads_annotations(&self, server: &str, tool: &str) -> bool {
+        self.patterns.fitting(server, tool).iter().any(|at| self.file.rules[*at].only.is_some())
     }
 
     /// Whether a ruling on this server's tools depends on their definitions.
@@ -225,7 +224,7 @@ mod tests {
     #[test]
     fn deny_beats_ask_beats_allow_beats_the_default() {
         let file = RulesFile::parse(RULES).unwrap();
-        let patterns = file.rules.iter().map(|rule| Pattern::new(&rule.tool)).collect();
+        let patterns = Patterns::of(&file.rules);
         let grant = |tool: &str, expires_at| Grant {
             id: "g".into(),
             client: "codex".parse().ok(),
