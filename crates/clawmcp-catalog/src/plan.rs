@@ -4,7 +4,7 @@ use clawmcp_config::Config;
 use clawmcp_config::common::is_loopback;
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::Confine;
-use clawmcp_oversight::visible;
+use clawmcp_oversight::visible_line;
 use clawmcp_registry::internal::{SecretNames, is_stateful};
 use secrecy::SecretString;
 use serde::Serialize;
@@ -139,11 +139,11 @@ impl Plan {
 /// Quoted as for a shell, which shows where each word ends. No shell is used.
 pub(crate) fn launch_line(entry: &Map<String, Value>) -> String {
     let Some(command) = entry.get("command") else {
-        return one_line(entry.get("url").and_then(Value::as_str).unwrap_or_default());
+        return visible_line(entry.get("url").and_then(Value::as_str).unwrap_or_default());
     };
     let args = entry.get("args").and_then(Value::as_array).into_iter().flatten();
     let words = std::iter::once(command).chain(args).filter_map(Value::as_str);
-    one_line(&words.map(shell_word).collect::<Vec<_>>().join(" "))
+    visible_line(&words.map(shell_word).collect::<Vec<_>>().join(" "))
 }
 
 pub(crate) fn setting_lines(
@@ -154,17 +154,13 @@ pub(crate) fn setting_lines(
     for (block, separator) in [("env", "="), ("headers", ": ")] {
         let settings = entry.get(block).and_then(Value::as_object).into_iter().flatten();
         for (name, value) in settings.filter(|(name, value)| is_shown(name, value)) {
-            lines.push(one_line(&format!(
+            lines.push(visible_line(&format!(
                 "{name}{separator}{}",
                 value.as_str().unwrap_or_default()
             )));
         }
     }
     lines
-}
-
-fn one_line(text: &str) -> String {
-    visible(text).replace('\n', "\\n")
 }
 
 fn warnings(listing: &Listing, rendered: &Rendered, secret_keys: &[&str]) -> Vec<String> {
@@ -175,7 +171,7 @@ fn warnings(listing: &Listing, rendered: &Rendered, secret_keys: &[&str]) -> Vec
     let text = |key: &str| rendered.entry.get(key).and_then(Value::as_str).unwrap_or_default();
     if !rendered.options.is_empty() {
         let options: Vec<_> = rendered.options.iter().map(|word| shell_word(word)).collect();
-        warnings.push(one_line(&format!(
+        warnings.push(visible_line(&format!(
             "the publisher gives {} itself these options: {}",
             text("command"),
             options.join(" ")

@@ -149,3 +149,8 @@ export function closing(element) {
 export function counted(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** @param {string} text */
+export function capitalized(text) {
+  return text.replace(/^./, (first) => first.toUpperCase());
+}

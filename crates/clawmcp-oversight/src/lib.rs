@@ -23,5 +23,5 @@ pub use edit::Error;
 pub use oversight::Oversight;
 pub use rulebook::{Cause, Grant, Rulebook, Ruling, Subject};
 pub use rules::{Action, Kind, Rule, Settings};
-pub use shown::visible;
+pub use shown::{visible, visible_line};
 pub use time::Time;

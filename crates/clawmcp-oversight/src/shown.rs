@@ -9,6 +9,11 @@ use clawmcp_pool::rpc::Json;
 const MARGIN_BYTES: usize = 16 * 1024;
 const MAX_DEPTH: usize = 64;
 
+/// [`visible`], with line ends escaped too.
+pub fn visible_line(text: &str) -> String {
+    visible(text).replace('\n', "\\n")
+}
+
 /// `text` with an escape, such as `\u200b`, for each character that is invisible or moves others.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

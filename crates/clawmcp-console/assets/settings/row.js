@@ -1,6 +1,6 @@
 // One server in the list.
 import { api } from "../api.js";
-import { busy, confirmed, counted, dialog, fill, h, messageOf, notice, toast } from "../dom.js";
+import { busy, capitalized, confirmed, counted, dialog, fill, h, messageOf, notice, toast } from "../dom.js";
 import { openLogin } from "./login.js";
 import { costText, openTools } from "./tools.js";
 
@@ -133,8 +133,8 @@ export function serverRow(server, refresh) {
       server.literalSecrets.length > 0 && button("encrypt", "Encrypt", "quiet", encrypt),
       button("commands", "Commands", "quiet", () => openCommands(server)),
       button("remove", "Remove", "quiet", remove)),
-    server.heldBack && notice("warn", server.heldBack.replace(/^./, (first) => first.toUpperCase())),
-    server.confinement?.problem && notice("bad", server.confinement.problem.replace(/^./, (first) => first.toUpperCase())),
+    server.heldBack && notice("warn", capitalized(server.heldBack)),
+    server.confinement?.problem && notice("bad", capitalized(server.confinement.problem)),
     issues.map((issue) => notice("bad", `\`${issue.path}\`: ${issue.message}`)));
 }
 

@@ -16,7 +16,7 @@ use clawmcp_pool::rpc::Json;
 use serde::{Deserialize, Serialize};
 
 pub use self::chat::ask_in_chat;
-use crate::{ClientName, Error, Grant, Oversight, Time, shown, visible};
+use crate::{ClientName, Error, Grant, Oversight, Time, shown, visible, visible_line};
 
 const MAX_SHOWN_BYTES: usize = 64 * 1024;
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
@@ -111,7 +111,7 @@ impl Approval {
     /// Who wants to call what, on one line.
     pub fn title(&self) -> String {
         let title = format!("{} wants to call {}/{}", self.client, self.server, self.tool);
-        visible(&title).replace('\n', "\\n")
+        visible_line(&title)
     }
 }
 

@@ -1,5 +1,5 @@
 // The chat beside the Apps: which conversation it shows, and whether the Gateway answers.
-import { busy, fill, h, messageOf, notice, prose } from "../../dom.js";
+import { busy, capitalized, fill, h, messageOf, notice, prose } from "../../dom.js";
 import { composer } from "./composer.js";
 import { chooseConversation, nameOf } from "./conversations.js";
 import { showTranscript } from "./transcript.js";
@@ -83,7 +83,7 @@ export function showChat(link, parent, selected) {
   function fail(error) {
     /** @type {HTMLButtonElement} */
     const retry = h("button", { type: "button", onclick: () => busy(retry, () => link.request("chat.retry").then(resume, fail)) }, "Try again");
-    const reason = messageOf(error).replace(/^./, (first) => first.toUpperCase());
+    const reason = capitalized(messageOf(error));
     if (transcript) return void fill(outage, notice("warn", reason, retry));
     fill(body, h("div", { class: "empty" },
       h("h2", {}, "No Gateway is connected"),

@@ -1,6 +1,6 @@
 //! What the user sees, and is asked, while a server works.
 
-use std::io::{IsTerminal, stderr, stdin};
+use std::io::{IsTerminal, stderr};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -108,7 +108,7 @@ impl Terminal {
         };
         let answer = if params["mode"] == "url" {
             decline("it is not a form")
-        } else if stdin().is_terminal() && stderr().is_terminal() {
+        } else if keyboard::has_terminal() {
             output::aside(&format!("{server} asks: {message}\n(Ctrl-D dismisses the question.)\n"));
             form::fill(&params["requestedSchema"], &mut *keyboard).await
         } else {
@@ -126,7 +126,7 @@ impl Approver for Terminal {
     ) -> Pin<Box<dyn Future<Output = Option<bool>> + Send + 'a>> {
         Box::pin(async move {
             self.clear();
-            if !(stdin().is_terminal() && stderr().is_terminal()) {
+            if !keyboard::has_terminal() {
                 output::hint(&format!(
                     "waiting for the approval {}; `clawmcp approvals` shows it",
                     approval.id

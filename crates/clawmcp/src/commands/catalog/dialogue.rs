@@ -1,12 +1,13 @@
 //! What `install` and `upgrade` show and ask before anything runs.
 
-use std::io::{IsTerminal, stderr, stdin};
+use std::io::stdin;
 
 use anyhow::{Context as _, bail};
 use clawmcp_catalog::{Answers, Error, Format, Input, Listing, Plan, Recipe};
 use clawmcp_config::Paths;
 
 use crate::failure::{Advised, Interrupted};
+use crate::keyboard::{has_terminal, is_yes};
 use crate::{output, platform};
 
 #[derive(clap::Args)]
@@ -23,10 +24,6 @@ pub(super) struct Dialogue {
 }
 
 impl Dialogue {
-    pub(super) fn has_terminal() -> bool {
-        stdin().is_terminal() && stderr().is_terminal()
-    }
-
     pub(super) fn has_inputs(&self) -> bool {
         !self.inputs.is_empty()
     }
@@ -34,7 +31,7 @@ impl Dialogue {
     /// A line that the user must see before a question, even if standard output goes elsewhere.
     pub(super) fn show(&self, label: &str, text: &str) {
         let line = if label.is_empty() { text.to_owned() } else { format!("  {label:<10} {text}") };
-        if self.json || (Self::has_terminal() && !output::is_terminal()) {
+        if self.json || (has_terminal() && !output::is_terminal()) {
             output::aside(&format!("{line}\n"));
         } else {
             output::line(line);
@@ -82,11 +79,11 @@ impl Dialogue {
             match value {
                 Some(value) => answers.give(input, value, paths)?,
                 None if is_switch => answers.give(input, "true", paths)?,
-                None if Self::has_terminal() => wanted.push(&input.key),
+                None if has_terminal() => wanted.push(&input.key),
                 None => bail!(Error::Missing(vec![input.summary()])),
             }
         }
-        for input in recipe.inputs.iter().filter(|_| Self::has_terminal()) {
+        for input in recipe.inputs.iter().filter(|_| has_terminal()) {
             let is_needed =
                 (input.must_be_given() && !is_kept(input)) || wanted.contains(&&input.key);
             if is_needed && !answers.has(input) {
@@ -98,7 +95,7 @@ impl Dialogue {
 
     /// Takes the proposal unless the user says no.
     pub(super) fn accepts(&self, proposal: &str) -> anyhow::Result<bool> {
-        if self.yes || !Self::has_terminal() {
+        if self.yes || !has_terminal() {
             return Ok(true);
         }
         Ok(!["n", "no"].contains(&reply(&format!("{proposal} [Y/n] "))?.as_str()))
@@ -109,14 +106,14 @@ impl Dialogue {
         if self.yes {
             return Ok(());
         }
-        if !Self::has_terminal() {
+        if !has_terminal() {
             bail!(Advised {
                 message: "nothing was run or saved, since there is no terminal to ask on"
                     .to_owned(),
                 hint: "if you agree to what is shown, give --yes".to_owned(),
             });
         }
-        if !["y", "yes"].contains(&reply(&format!("{question} [y/N] "))?.as_str()) {
+        if !is_yes(&reply(&format!("{question} [y/N] "))?) {
             bail!("nothing was run or saved");
         }
         Ok(())

@@ -16,7 +16,7 @@ use super::dialogue::Dialogue;
 use crate::commands::confine_args::ConfineArgs;
 use crate::commands::{ignored, saving, secrets, sign_in};
 use crate::context::Context;
-use crate::{output, probing};
+use crate::{keyboard, output, probing};
 
 /// More keys than this are of no use on one line.
 const OPTIONAL_INPUTS_SHOWN: usize = 12;
@@ -79,7 +79,7 @@ pub(crate) fn run(args: &InstallArgs, context: &Context) -> anyhow::Result<ExitC
     let deed = format!("Installed {} as \"{}\" in", listing.label(), plan.name);
     saving::confirm(&deed, &plan.name, report.as_ref(), false, context);
     if needs_sign_in {
-        sign_in::login_to(&plan.name, !Dialogue::has_terminal(), context)
+        sign_in::login_to(&plan.name, !keyboard::has_terminal(), context)
             .with_context(unfinished)?;
     }
     Ok(ExitCode::SUCCESS)
@@ -105,7 +105,7 @@ fn agree(args: &InstallArgs, listing: &Listing, config: &Config) -> anyhow::Resu
     for reason in offer.passed_over.iter().filter(|_| via.is_none() && recipe.is_remote()) {
         dialogue.show("Not used", reason);
     }
-    if Dialogue::has_terminal() && recipe.inputs.iter().any(clawmcp_catalog::Input::must_be_given) {
+    if keyboard::has_terminal() && recipe.inputs.iter().any(clawmcp_catalog::Input::must_be_given) {
         // Nobody should have to type a key before seeing who gets it.
         dialogue.show("Way", &recipe.label);
     }

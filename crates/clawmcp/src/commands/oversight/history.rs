@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clawmcp_oversight::history::{Filter, Outcome, Record};
-use clawmcp_oversight::{Time, visible};
+use clawmcp_oversight::{Time, visible_line};
 
 use super::{Switch, word};
 use crate::context::Context;
@@ -117,13 +117,15 @@ fn print_line(record: &Record) {
         details.push(format!("{} B in, {} B out", record.request_bytes, record.response_bytes));
     }
     // No name that a server chooses can pass for another record.
-    let line = |text: &str| visible(text).replace('\n', "\\n");
     output::styled(&[
         (FAINT, &format!("{} ", record.time)),
         (PLAIN, format!("{} ", record.client).trim_start()),
-        (STRONG, &line(&format!("{}/{} ", record.server, record.tool))),
+        (STRONG, &visible_line(&format!("{}/{} ", record.server, record.tool))),
         (style, &word(&record.outcome)),
-        (FAINT, &line(&details.iter().flat_map(|detail| [", ", detail]).collect::<String>())),
+        (
+            FAINT,
+            &visible_line(&details.iter().flat_map(|detail| [", ", detail]).collect::<String>()),
+        ),
     ]);
     if let Some(arguments) = &record.arguments {
         output::styled(&[(PLAIN, "    "), (PLAIN, arguments)]);

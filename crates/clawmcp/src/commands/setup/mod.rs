@@ -3,7 +3,7 @@
 mod report;
 mod trial;
 
-use std::io::{IsTerminal, stderr, stdin};
+use std::io::stdin;
 use std::process::ExitCode;
 
 use anyhow::Context as _;
@@ -12,7 +12,7 @@ use clawmcp_registry::internal::clients::{Client, Export, OwnCommand, Setup, Ste
 
 use super::clients::{locations, own_program};
 use crate::context::Context;
-use crate::output;
+use crate::{keyboard, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -102,7 +102,7 @@ fn undo(setup: &Setup, args: &SetupArgs, context: &Context) -> anyhow::Result<Ve
 
 impl SetupArgs {
     fn may_write(&self) -> bool {
-        !self.dry_run && (self.yes || (stdin().is_terminal() && stderr().is_terminal()))
+        !self.dry_run && (self.yes || keyboard::has_terminal())
     }
 
     /// Whether to carry out the plan that has been shown.
@@ -112,8 +112,7 @@ impl SetupArgs {
             output::aside("Go ahead? [y/N] ");
             stdin().read_line(&mut answer).context("could not read the answer")?;
         }
-        let is_yes = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
-        let goes_ahead = self.may_write() && (self.yes || is_yes);
+        let goes_ahead = self.may_write() && (self.yes || keyboard::is_yes(&answer));
         if !goes_ahead {
             output::line("Nothing was changed.");
         }
