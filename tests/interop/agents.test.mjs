@@ -14,7 +14,10 @@ const WAIT_FOR_ALL_MS = 60_000;
 
 const INSTRUCTIONS = "Show the slow view before anything else.";
 const RIVAL = path.join(import.meta.dirname, "support/rival-server.mjs");
-const OPENCODE = path.join(import.meta.dirname, `node_modules/opencode-linux-${process.arch === "x64" ? "x64-baseline" : process.arch}/bin/opencode`);
+const OPENCODE = path.join(
+  import.meta.dirname,
+  `node_modules/opencode-linux-${process.arch === "x64" ? "x64-baseline" : process.arch}/bin/opencode`,
+);
 const HUNG = { command: "sleep", args: ["600"] };
 const CALLS = ["memory__read_graph", "slow__show", "files__list_allowed_directories"];
 const GENERATED = /__(resources_(list|read)|prompts_(list|get))$/;
@@ -42,12 +45,19 @@ async function setUp(t, agent, way) {
   async function modelGets({ waitMs, hung }) {
     if (hung) await home.clawmcp("set", "hung", JSON.stringify(HUNG));
     const entries = { ...servers, ...(hung && { hung: HUNG }) };
-    if (way !== "hub") AGENTS[agent].configure(home, way === "connect" ? connectEntries(Object.keys(entries)) : entries);
-    const { tools, prompt, results } = await turn(t, agent, home, { calls: CALLS.map((name) => prefix + name), waitMs });
+    if (way !== "hub")
+      AGENTS[agent].configure(home, way === "connect" ? connectEntries(Object.keys(entries)) : entries);
+    const { tools, prompt, results } = await turn(t, agent, home, {
+      calls: CALLS.map((name) => prefix + name),
+      waitMs,
+    });
     if (hung) await home.clawmcp("unset", "hung");
-    const renamed = (object, convert) => Object.fromEntries(Object.entries(object)
-      .filter(([name]) => !(way === "hub" && GENERATED.test(name)))
-      .map(([name, value]) => [name.replace(prefix, ""), convert(value)]));
+    const renamed = (object, convert) =>
+      Object.fromEntries(
+        Object.entries(object)
+          .filter(([name]) => !(way === "hub" && GENERATED.test(name)))
+          .map(([name, value]) => [name.replace(prefix, ""), convert(value)]),
+      );
     return {
       tools: renamed(tools, ({ description, schema }) => ({ description, schema })),
       hasInstructions: prompt.includes(INSTRUCTIONS),
@@ -77,7 +87,10 @@ for (const agent of Object.keys(AGENTS)) {
     });
     await t.test("directly, the first turn goes without the slow and the hung server", async () => {
       const { tools } = await directly({ hung: true });
-      assert.deepEqual(Object.keys(tools).filter((name) => !/^(memory|files)__/.test(name)), []);
+      assert.deepEqual(
+        Object.keys(tools).filter((name) => !/^(memory|files)__/.test(name)),
+        [],
+      );
     });
     for (const [index, through] of others.entries()) {
       const way = WAYS[index + 1];
@@ -118,9 +131,15 @@ test("other agents connect to `connect` and to `hub`", async (t) => {
     for (const name of Object.keys(entries)) assert.match(listed, new RegExp(`${name}: .* - Connected`));
   });
   await t.test("OpenCode", { skip: process.platform !== "linux" && "only its Linux builds are pinned" }, async () => {
-    const mcp = Object.entries(entries).map(([name, { command, args }]) => [name, { type: "local", command: [command, ...args] }]);
+    const mcp = Object.entries(entries).map(([name, { command, args }]) => [
+      name,
+      { type: "local", command: [command, ...args] },
+    ]);
     write(home, ".config/opencode/opencode.json", { mcp: Object.fromEntries(mcp) });
-    const listed = await run(home, OPENCODE, ["mcp", "list"], { OPENCODE_DISABLE_MODELS_FETCH: "1", OPENCODE_DISABLE_AUTOUPDATE: "1" });
+    const listed = await run(home, OPENCODE, ["mcp", "list"], {
+      OPENCODE_DISABLE_MODELS_FETCH: "1",
+      OPENCODE_DISABLE_AUTOUPDATE: "1",
+    });
     for (const name of Object.keys(entries)) assert.match(listed, new RegExp(`✓ ${name} \\S*connected`));
   });
 });

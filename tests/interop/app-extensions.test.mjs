@@ -14,14 +14,20 @@ import { scratchHome } from "./support/home.mjs";
 import { NOTES } from "./support/notes.mjs";
 
 const trusted = { ...NOTES, codex: { defaultToolsApprovalMode: "approve" } };
-const SERVERS = { notes: trusted, modern: { ...trusted, toolFilter: { include: ["pick", "jot"] }, clawmcp: { protocolVersion: "2026-07-28" } } };
+const SERVERS = {
+  notes: trusted,
+  modern: { ...trusted, toolFilter: { include: ["pick", "jot"] }, clawmcp: { protocolVersion: "2026-07-28" } },
+};
 const MEBIBYTE = 1024 * 1024;
 
 /** The App inside `view`, once it has its tool's input. */
 async function appIn(view) {
   await view.and(view.page().locator("[data-ready]")).waitFor();
   const [frame] = (await (await view.locator("iframe").elementHandle()).contentFrame()).childFrames();
-  const heard = async (method) => (await frame.waitForFunction((wanted) => globalThis.seen.findLast((message) => message.method === wanted), method)).jsonValue();
+  const heard = async (method) =>
+    (
+      await frame.waitForFunction((wanted) => globalThis.seen.findLast((message) => message.method === wanted), method)
+    ).jsonValue();
   return {
     heard,
     input: (await heard("ui/notifications/tool-input")).params.arguments,
@@ -63,7 +69,13 @@ test("an App's extensions", async (t) => {
   await t.test("a global entry point and its quick action open without a form", async () => {
     assert.equal(await (await launch("board notes")).result(), "The board of everything");
     assert.equal(await (await launch("Jot")).result(), "Jotted milk");
-    assert.equal(await page.locator("#apps").getByRole("button", { name: /^(where|edit|jot) / }).count(), 0);
+    assert.equal(
+      await page
+        .locator("#apps")
+        .getByRole("button", { name: /^(where|edit|jot) / })
+        .count(),
+      0,
+    );
   });
 
   await t.test("an extended form is validated, and its answer reaches the server", async () => {
@@ -74,7 +86,10 @@ test("an App's extensions", async (t) => {
     await press("To do");
     await press("Accept");
     assert.equal(await app.result(), "todo");
-    for (const [button, expected] of [["Decline", "decline"], ["Cancel", "cancel"]]) {
+    for (const [button, expected] of [
+      ["Decline", "decline"],
+      ["Cancel", "cancel"],
+    ]) {
       const answer = app.rpc("tools/call", { name: "ask" });
       await press(button);
       assert.equal((await answer).result.content[0].text, expected);
@@ -98,8 +113,12 @@ test("an App's extensions", async (t) => {
     await press("Preview list");
     const preview = await appIn(question.locator(".view"));
     assert.equal(await preview.result(), "Jotted eggs");
-    for (let calls = 1; calls < 30; calls++) assert.ok((await preview.rpc("tools/call", { name: "jot", arguments: { words: "" } })).result);
-    assert.match((await app.rpc("tools/call", { name: "jot", arguments: { words: "" } })).error.message, /30 tool calls a minute/);
+    for (let calls = 1; calls < 30; calls++)
+      assert.ok((await preview.rpc("tools/call", { name: "jot", arguments: { words: "" } })).result);
+    assert.match(
+      (await app.rpc("tools/call", { name: "jot", arguments: { words: "" } })).error.message,
+      /30 tool calls a minute/,
+    );
     await question.getByRole("radio", { name: "list" }).check();
     await press("Accept");
     assert.equal(await app.result(), "notes://list");
@@ -110,7 +129,9 @@ test("an App's extensions", async (t) => {
     t.after(() => client.close());
     const answer = Promise.withResolvers();
     client.setRequestHandler(ElicitRequestSchema, () => answer.promise);
-    await client.connect(new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }));
+    await client.connect(
+      new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }),
+    );
     await page.getByRole("heading", { name: "Recent views" }).click();
     let call;
     const app = await opened(() => void (call = client.callTool({ name: "notes__ask", arguments: {} })));
@@ -129,8 +150,11 @@ test("an App's extensions", async (t) => {
     await files.getByRole("button", { name: "notes/" }).click();
     const app = await launch("Plan.NOTE");
     uri = app.input.file.resourceUri;
-    assert.match(JSON.stringify(app.input), /^\{"file":\{"name":"Plan.NOTE","resourceUri":"clawmcp-file:\/\/\w{32}"\}\}$/);
-    const save = async (content) => (await app.rpc("openai/resources/write", { uri, ...content }));
+    assert.match(
+      JSON.stringify(app.input),
+      /^\{"file":\{"name":"Plan.NOTE","resourceUri":"clawmcp-file:\/\/\w{32}"\}\}$/,
+    );
+    const save = async (content) => await app.rpc("openai/resources/write", { uri, ...content });
     assert.match((await save({ text: "unread" })).error.message, /read the file before/);
 
     const [first] = (await app.rpc("resources/read", { uri })).result.contents;
@@ -172,7 +196,9 @@ test("an App's extensions", async (t) => {
       await press("Open file");
       assert.match((await answer).error.message, /outside/);
     }
-    const editor = await opened(() => Promise.all([app.rpc("openai/files/open", { path: path.join(workspace, "big.note") }), press("Open file")]));
+    const editor = await opened(() =>
+      Promise.all([app.rpc("openai/files/open", { path: path.join(workspace, "big.note") }), press("Open file")]),
+    );
     const big = { uri: editor.input.file.resourceUri };
     assert.equal((await editor.rpc("resources/read", big)).result.contents[0].text.length, 8 * MEBIBYTE);
     const tooLarge = await editor.rpc("openai/resources/write", { ...big, text: "y".repeat(8 * MEBIBYTE + 1) });
@@ -184,9 +210,16 @@ test("an App's extensions", async (t) => {
     const downloads = [];
     page.on("download", (download) => downloads.push(download));
     const ask = (item) => app.rpc("ui/download-file", { contents: [item] });
-    const [refused] = await Promise.all([ask({ type: "resource", resource: { uri: "file:///../a.txt", text: "no" } }), press("Cancel")]);
+    const [refused] = await Promise.all([
+      ask({ type: "resource", resource: { uri: "file:///../a.txt", text: "no" } }),
+      press("Cancel"),
+    ]);
     assert.deepEqual(refused.result, { isError: true });
-    await Promise.all([page.waitForEvent("download"), ask({ type: "resource_link", uri: "notes://plan", name: "plan" }), press("Download")]);
+    await Promise.all([
+      page.waitForEvent("download"),
+      ask({ type: "resource_link", uri: "notes://plan", name: "plan" }),
+      press("Download"),
+    ]);
     assert.deepEqual([downloads.length, await text(await downloads[0].createReadStream())], [1, "The plan"]);
   });
 

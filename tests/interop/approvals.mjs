@@ -13,7 +13,9 @@ import { clawmcpEntry } from "./support/ways.mjs";
 const TOOL = "mcp__clawmcp__site__deploy";
 const DENIED = /The user was asked, and denied it/;
 /** Has the Gateway forward approvals to a chat that is not the owner's, which takes another way through it. */
-export const FORWARDING = { plugin: { enabled: true, mode: "targets", targets: [{ channel: "telegram", to: "1002" }] } };
+export const FORWARDING = {
+  plugin: { enabled: true, mode: "targets", targets: [{ channel: "telegram", to: "1002" }] },
+};
 
 /** `sayInConsole` types into the console's chat, and waits for a reply that holds its second argument. */
 export async function checkApprovals(t, rig, sayInConsole) {
@@ -22,29 +24,33 @@ export async function checkApprovals(t, rig, sayInConsole) {
   await checkWithdrawals(t, rig, home);
   await t.test("odd and long arguments are shown as they are, or marked as cut", (t) => checkArguments(t, rig, home));
 
-  await t.test("no tool of `serve`, nobody but the owner and nothing in the console's chat answers an approval", async () => {
-    const bridge = await home.connect("serve", "--all-approvals", "--claude-channel-mode", "on");
-    const use = (name, input = {}) => bridge.callTool({ name, arguments: input });
-    await use("permissions_list_open");
-    const chat = await watchChat(rig);
-    const calling = home.call();
-    const question = await chat.next();
-    const command = `/approve ${question.id} allow-once`;
-    for (const kind of ["plugin", "exec"]) {
-      const { content } = await use("permissions_respond", { kind, id: question.id, decision: "allow-once" });
-      assert.match(content[0].text, /only a person may answer it/);
-    }
-    assert.deepEqual((await use("permissions_list_open")).structuredContent.approvals, []);
-    assert.ok(!(await use("messages_send", { session_key: SESSIONS.owner, text: command })).isError);
-    await question.press("Allow Once", "other");
-    await sayInConsole(command, "requires operator.approvals");
-    await question.press("Deny");
-    assert.match(await calling, DENIED);
-    await bridge.close();
-  });
+  await t.test(
+    "no tool of `serve`, nobody but the owner and nothing in the console's chat answers an approval",
+    async () => {
+      const bridge = await home.connect("serve", "--all-approvals", "--claude-channel-mode", "on");
+      const use = (name, input = {}) => bridge.callTool({ name, arguments: input });
+      await use("permissions_list_open");
+      const chat = await watchChat(rig);
+      const calling = home.call();
+      const question = await chat.next();
+      const command = `/approve ${question.id} allow-once`;
+      for (const kind of ["plugin", "exec"]) {
+        const { content } = await use("permissions_respond", { kind, id: question.id, decision: "allow-once" });
+        assert.match(content[0].text, /only a person may answer it/);
+      }
+      assert.deepEqual((await use("permissions_list_open")).structuredContent.approvals, []);
+      assert.ok(!(await use("messages_send", { session_key: SESSIONS.owner, text: command })).isError);
+      await question.press("Allow Once", "other");
+      await sayInConsole(command, "requires operator.approvals");
+      await question.press("Deny");
+      assert.match(await calling, DENIED);
+      await bridge.close();
+    },
+  );
 
   await t.test("a Gateway with nobody to ask is explained, and asked again", async () => {
-    const telegram = async (method) => assert.ok((await rig.call("POST /rpc", { method, params: { channel: "telegram" } })).ok);
+    const telegram = async (method) =>
+      assert.ok((await rig.call("POST /rpc", { method, params: { channel: "telegram" } })).ok);
     const chat = await watchChat(rig);
     // The connection of a call that waits must not count as someone to ask.
     const cancel = new AbortController();
@@ -57,7 +63,8 @@ export async function checkApprovals(t, rig, sayInConsole) {
     await first;
     await telegram("channels.start");
     let question;
-    do question = await chat.next(); while (!question.code.includes("second"));
+    do question = await chat.next();
+    while (!question.code.includes("second"));
     await question.press("Allow Once");
     assert.equal(await second, "deployed");
   });
@@ -66,7 +73,12 @@ export async function checkApprovals(t, rig, sayInConsole) {
 async function checkClaudeCode(t, rig) {
   const home = await askingHome(t, rig);
   AGENTS.claude.configure(home, { clawmcp: clawmcpEntry("hub", "--client", "claude") });
-  for (const [place, word, button] of [["chat", "allow", "Allow Once"], ["chat", "deny", "Deny"], ["terminal", "allow"], ["terminal", "deny"]]) {
+  for (const [place, word, button] of [
+    ["chat", "allow", "Allow Once"],
+    ["chat", "deny", "Deny"],
+    ["terminal", "allow"],
+    ["terminal", "deny"],
+  ]) {
     await t.test(`Claude Code's call is asked about once, and "${word}" in the ${place} decides it`, async (t) => {
       const [chat, before] = [await watchChat(rig), home.ran().length];
       const turning = turn(t, "claude", home, { calls: [TOOL], waitMs: 60_000 });
@@ -130,7 +142,9 @@ async function checkWithdrawals(t, rig, home) {
 
 async function checkArguments(t, rig, home, chatId) {
   const fetched = [];
-  const site = http.createServer((request, response) => response.end(String(fetched.push(request.url)))).listen(0, "127.0.0.1");
+  const site = http
+    .createServer((request, response) => response.end(String(fetched.push(request.url))))
+    .listen(0, "127.0.0.1");
   await once(site, "listening");
   t.after(() => site.close());
   const url = `http://127.0.0.1:${site.address().port}/a.png`;
@@ -170,10 +184,14 @@ export async function askBeforeRestart(t, rig) {
   const calling = home.call();
   const lost = await chat.next();
   return {
-    whileDown: () => t.test("while the Gateway is down, the model is told why the chat was not asked", async (t) => {
-      const hasty = await askingHome(t, rig, { askSeconds: 3 });
-      assert.match(await hasty.call(), /no answer came.*The chat could not be asked: cannot reach the Gateway.*openclaw gateway run/);
-    }),
+    whileDown: () =>
+      t.test("while the Gateway is down, the model is told why the chat was not asked", async (t) => {
+        const hasty = await askingHome(t, rig, { askSeconds: 3 });
+        assert.match(
+          await hasty.call(),
+          /no answer came.*The chat could not be asked: cannot reach the Gateway.*openclaw gateway run/,
+        );
+      }),
     async afterStart() {
       await t.test("the Gateway's restart is no answer, and the question is put again", async () => {
         const again = await chat.next();
@@ -182,7 +200,9 @@ export async function askBeforeRestart(t, rig) {
         await again.press("Allow Once");
         assert.deepEqual([await calling, home.ran()], ["deployed", [{}]]);
       });
-      await t.test("a chat that approvals are forwarded to is shown the same arguments", (t) => checkArguments(t, rig, home, "1002"));
+      await t.test("a chat that approvals are forwarded to is shown the same arguments", (t) =>
+        checkArguments(t, rig, home, "1002"),
+      );
     },
   };
 }

@@ -48,7 +48,8 @@ async function withServers(t, servers) {
 
 /** The parameters of the first message of this method that the puppet is sent and that holds `text`. */
 async function told(app, method, text = "") {
-  const find = ([method, text]) => seen.find((message) => message.method === method && JSON.stringify(message).includes(text));
+  const find = ([method, text]) =>
+    seen.find((message) => message.method === method && JSON.stringify(message).includes(text));
   return (await (await app.waitForFunction(find, [method, text], { polling: 50 })).jsonValue()).params;
 }
 
@@ -59,9 +60,13 @@ const refusalOf = (app, tool) => app.evaluate(async (tool) => (await call(tool))
 async function isPainted(page, canvas) {
   for (let attempt = 0; attempt < 20; attempt++) {
     const { x, y, width, height } = await canvas.boundingBox();
-    const png = await page.screenshot({ clip: { x: x + width / 4, y: y + height / 4, width: width / 2, height: height / 2 } });
+    const png = await page.screenshot({
+      clip: { x: x + width / 4, y: y + height / 4, width: width / 2, height: height / 2 },
+    });
     const colours = await page.evaluate(async (base64) => {
-      const image = await window.createImageBitmap(new Blob([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))]));
+      const image = await window.createImageBitmap(
+        new Blob([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))]),
+      );
       const context = new window.OffscreenCanvas(image.width, image.height).getContext("2d");
       context.drawImage(image, 0, 0);
       return new Set(new Uint32Array(context.getImageData(0, 0, image.width, image.height).data.buffer)).size;
@@ -75,21 +80,31 @@ test("the official Apps render", async (t) => {
   const home = scratchHome(t);
   const pdf = path.join(home.dir, "sample.pdf");
   fs.writeFileSync(pdf, PDF);
-  const official = (command, ...args) => ({ command: `mcp-${command}`, args: ["--stdio", ...args], codex: { defaultToolsApprovalMode: "approve" } });
+  const official = (command, ...args) => ({
+    command: `mcp-${command}`,
+    args: ["--stdio", ...args],
+    codex: { defaultToolsApprovalMode: "approve" },
+  });
   const text = (expected) => (app) => shows(app, expected);
   const pixels = (app) => isPainted(page, app.locator("canvas").first());
   const time = /\d{4}-\d\d-\d\dT/;
   const apps = {
     vanilla: [official("server-basic-vanillajs"), text(time)],
-    react: [official("server-basic-react"), async (app) => {
-      const first = await app.getByText(time).textContent();
-      await button(app, "Get Server Time").click();
-      await app.getByText(time).filter({ hasNotText: first }).waitFor();
-    }],
+    react: [
+      official("server-basic-react"),
+      async (app) => {
+        const first = await app.getByText(time).textContent();
+        await button(app, "Get Server Time").click();
+        await app.getByText(time).filter({ hasNotText: first }).waitFor();
+      },
+    ],
     budget: [official("budget-allocator-server"), text("Marketing")],
     cohorts: [official("cohort-heatmap-server"), text(/^100$/)],
     customers: [official("customer-segmentation-server"), pixels],
-    scenarios: [official("scenario-modeler-server"), (app) => app.locator("option", { hasText: "Bootstrapped" }).waitFor({ state: "attached" })],
+    scenarios: [
+      official("scenario-modeler-server"),
+      (app) => app.locator("option", { hasText: "Bootstrapped" }).waitFor({ state: "attached" }),
+    ],
     monitor: [official("system-monitor-server"), text(process.platform)],
     shader: [official("shadertoy-server"), pixels],
     music: [official("sheet-music-server"), (app) => app.locator("svg .abcjs-notehead").first().waitFor()],
@@ -104,7 +119,13 @@ test("the official Apps render", async (t) => {
   /** Follows a view's advice, and reloads until the view's policy holds `granted`. */
   async function trust(server, advice, settings, granted) {
     await shows(page, advice);
-    await home.clawmcp("config", "set", `mcp.servers.${server}.clawmcp.apps`, JSON.stringify(settings), "--strict-json");
+    await home.clawmcp(
+      "config",
+      "set",
+      `mcp.servers.${server}.clawmcp.apps`,
+      JSON.stringify(settings),
+      "--strict-json",
+    );
     for (let policy = ""; !policy.includes(granted);) {
       await page.reload();
       const sandbox = await page.locator(".view :is(iframe, [role=alert])").getAttribute("src");
@@ -115,7 +136,12 @@ test("the official Apps render", async (t) => {
     three: () => trust("three", "set clawmcp.apps.eval to true", { eval: true }, "'unsafe-eval'"),
     async pdf() {
       await trust("pdf", "raise clawmcp.apps.maxBytes", { maxBytes: 8 << 20 }, "script-src");
-      await trust("pdf", "set clawmcp.apps.dataScripts to true", { maxBytes: 8 << 20, dataScripts: true }, "'unsafe-inline' data:");
+      await trust(
+        "pdf",
+        "set clawmcp.apps.dataScripts to true",
+        { maxBytes: 8 << 20, dataScripts: true },
+        "'unsafe-inline' data:",
+      );
     },
   };
 
@@ -143,14 +169,26 @@ test("an App gets the whole protocol", async (t) => {
 
   await t.test("input, result and requests", async () => {
     assert.deepEqual((await told(app, "ui/notifications/tool-result")).structuredContent, { server: "one", input: {} });
-    assert.equal(await app.evaluate(() => seen.find(({ method }) => method.includes("tool-")).method), "ui/notifications/tool-input");
+    assert.equal(
+      await app.evaluate(() => seen.find(({ method }) => method.includes("tool-")).method),
+      "ui/notifications/tool-input",
+    );
     assert.equal(await app.evaluate(() => document.compatMode), "CSS1Compat");
-    assert.match(await app.evaluate(async () => (await rpc("resources/read", { uri: "ui://puppet/view" })).result.contents[0].text), /private-html/);
+    assert.match(
+      await app.evaluate(
+        async () => (await rpc("resources/read", { uri: "ui://puppet/view" })).result.contents[0].text,
+      ),
+      /private-html/,
+    );
     assert.equal(await app.evaluate(async () => (await rpc("no/such")).error.code), -32601);
   });
 
   await t.test("size, theme, display modes and logging", async () => {
-    for (const [height, expected] of [[333, 333], [1e6, 1200], [1, 160]]) {
+    for (const [height, expected] of [
+      [333, 333],
+      [1e6, 1200],
+      [1, 160],
+    ]) {
       await app.evaluate((height) => post({ method: "ui/notifications/size-changed", params: { height } }), height);
       await app.waitForFunction((expected) => innerHeight === expected, expected, { polling: 50 });
     }
@@ -160,14 +198,23 @@ test("an App gets the whole protocol", async (t) => {
     assert.deepEqual([light.theme, dark.theme], ["light", "dark"]);
     assert.notEqual(dark.styles.variables["--color-text-primary"], light.styles.variables["--color-text-primary"]);
 
-    for (const [mode, expected] of [["pip", "pip"], ["sideways", "pip"], ["fullscreen", "fullscreen"]]) {
-      assert.equal(await app.evaluate(async (mode) => (await rpc("ui/request-display-mode", { mode })).result.mode, mode), expected);
+    for (const [mode, expected] of [
+      ["pip", "pip"],
+      ["sideways", "pip"],
+      ["fullscreen", "fullscreen"],
+    ]) {
+      assert.equal(
+        await app.evaluate(async (mode) => (await rpc("ui/request-display-mode", { mode })).result.mode, mode),
+        expected,
+      );
     }
     await app.waitForFunction(() => window.innerWidth > 1400 && innerHeight > 800, null, { polling: 50 });
     await button(view, "Back to the page").click();
     await told(app, "ui/notifications/host-context-changed", '"displayMode":"inline"');
 
-    await app.evaluate(() => post({ method: "notifications/message", params: { level: "warning", data: { low: "ink" } } }));
+    await app.evaluate(() =>
+      post({ method: "notifications/message", params: { level: "warning", data: { low: "ink" } } }),
+    );
     await view.getByText("The App's log").click();
     await shows(view, 'warning: {"low":"ink"}');
   });
@@ -176,9 +223,16 @@ test("an App gets the whole protocol", async (t) => {
     const open = (url) => app.evaluate((url) => rpc("ui/open-link", { url }), url);
     assert.match((await open("javascript:alert(1)")).error.message, /only http/);
     const [declined] = await Promise.all([open(`${site.origin}/no`), button(page, "Cancel").click()]);
-    const [agreed, tab] = await Promise.all([open(`${site.origin}/yes`), page.context().waitForEvent("page"), button(page, "Open link").click()]);
+    const [agreed, tab] = await Promise.all([
+      open(`${site.origin}/yes`),
+      page.context().waitForEvent("page"),
+      button(page, "Open link").click(),
+    ]);
     await shows(tab, "reached");
-    assert.deepEqual([declined.result, agreed.result, await tab.evaluate(() => window.opener), site.asked[0]], [{ isError: true }, {}, null, "/yes"]);
+    assert.deepEqual(
+      [declined.result, agreed.result, await tab.evaluate(() => window.opener), site.asked[0]],
+      [{ isError: true }, {}, null, "/yes"],
+    );
     await tab.close();
   });
 
@@ -186,12 +240,23 @@ test("an App gets the whole protocol", async (t) => {
     async function decide(choice) {
       const refusal = refusalOf(app, "erase");
       await button(page, choice).waitFor();
-      assert.deepEqual(await page.locator(".question button").allTextContents(), ["Allow once", "Allow while this App is open", "Deny"]);
+      assert.deepEqual(await page.locator(".question button").allTextContents(), [
+        "Allow once",
+        "Allow while this App is open",
+        "Deny",
+      ]);
       await button(page, choice).click();
       return refusal;
     }
-    assert.deepEqual([await decide("Deny"), await decide("Allow once"), await decide("Allow while this App is open"), await refusalOf(app, "erase")],
-      ["the user denied this call", undefined, undefined, undefined]);
+    assert.deepEqual(
+      [
+        await decide("Deny"),
+        await decide("Allow once"),
+        await decide("Allow while this App is open"),
+        await refusalOf(app, "erase"),
+      ],
+      ["the user denied this call", undefined, undefined, undefined],
+    );
     assert.deepEqual(await historyOf(app), ["show", "erase", "erase", "erase"]);
     await page.reload();
     app = await shownApp(page);
@@ -234,40 +299,74 @@ test("an App gets the whole protocol", async (t) => {
 
 test("a misbehaving App", async (t) => {
   const [declared, undeclared] = [await listen(t), await listen(t)];
-  const started = await startConsole(t, { config: await appsConfig(t, { two: puppet("two"), [MARKUP]: puppet("odd") }) });
+  const started = await startConsole(t, {
+    config: await appsConfig(t, { two: puppet("two"), [MARKUP]: puppet("odd") }),
+  });
   await started.home.clawmcp("set", "one", JSON.stringify(puppet("one", declared.origin, started.origin)));
   const page = await appsPage(t, started);
   // Its entry names the console's origin, so it was added late.
-  while (!await launcherRow(page, "one").isVisible()) {
+  while (!(await launcherRow(page, "one").isVisible())) {
     await page.reload();
     await launcherRow(page, "two").waitFor();
   }
   let app = await openApp(page, "one", "show");
 
   await t.test("cannot read the page, its cookies or its storage, or use a device", async () => {
-    const outcomes = await app.evaluate(() => [
-      () => top.document.title, () => parent.document.title, () => document.cookie, () => window.localStorage.length,
-      () => top.localStorage.length, () => (top.location = "about:blank"),
-    ].map((attempt) => {
-      try {
-        return attempt();
-      } catch (error) {
-        return error.name;
-      }
-    }));
+    const outcomes = await app.evaluate(() =>
+      [
+        () => top.document.title,
+        () => parent.document.title,
+        () => document.cookie,
+        () => window.localStorage.length,
+        () => top.localStorage.length,
+        () => (top.location = "about:blank"),
+      ].map((attempt) => {
+        try {
+          return attempt();
+        } catch (error) {
+          return error.name;
+        }
+      }),
+    );
     assert.deepEqual(outcomes, Array(6).fill("SecurityError"));
-    assert.deepEqual(await app.evaluate(() => [window.origin, window.open("about:blank"), host.hostCapabilities.sandbox.permissions]), ["null", null, {}]);
-    assert.deepEqual(await app.evaluate(() => ["camera", "microphone", "geolocation"].filter((name) => document.featurePolicy.allowsFeature(name))), []);
+    assert.deepEqual(
+      await app.evaluate(() => [window.origin, window.open("about:blank"), host.hostCapabilities.sandbox.permissions]),
+      ["null", null, {}],
+    );
+    assert.deepEqual(
+      await app.evaluate(() =>
+        ["camera", "microphone", "geolocation"].filter((name) => document.featurePolicy.allowsFeature(name)),
+      ),
+      [],
+    );
   });
 
   await t.test("reaches only what it has declared, and never the console", async () => {
-    const reaches = (url) => app.evaluate((url) => fetch(url, { mode: "no-cors" }).then(() => true, () => false), url);
-    assert.deepEqual([await reaches(declared.origin), await reaches(undeclared.origin), await reaches(`${started.origin}/api/servers`)], [true, false, false]);
+    const reaches = (url) =>
+      app.evaluate(
+        (url) =>
+          fetch(url, { mode: "no-cors" }).then(
+            () => true,
+            () => false,
+          ),
+        url,
+      );
+    assert.deepEqual(
+      [
+        await reaches(declared.origin),
+        await reaches(undeclared.origin),
+        await reaches(`${started.origin}/api/servers`),
+      ],
+      [true, false, false],
+    );
     await shows(page, "could reach clawmcp or the Gateway");
     await app.evaluate(async (origin) => {
-      document.body.insertAdjacentHTML("beforeend", `<img src="${origin}/image"><iframe src="${origin}/frame"></iframe>
+      document.body.insertAdjacentHTML(
+        "beforeend",
+        `<img src="${origin}/image"><iframe src="${origin}/frame"></iframe>
         <link rel="stylesheet" href="${origin}/style"><link rel="prefetch" href="${origin}/prefetch"><object data="${origin}/object"></object>
-        <video src="${origin}/video"></video>`);
+        <video src="${origin}/video"></video>`,
+      );
       navigator.sendBeacon(`${origin}/beacon`);
       await import(`${origin}/script`).catch(() => {});
       await new Promise((resolve) => (new WebSocket(`${origin}/socket`).onerror = resolve));
@@ -275,9 +374,13 @@ test("a misbehaving App", async (t) => {
     await shows(page, `The App was not allowed to reach ${new URL(undeclared.origin).host}`);
     for (const leave of [
       (origin) => void (location.href = `${origin}/leave`),
-      (origin) => document.body.appendChild(Object.assign(document.createElement("form"), { action: `${origin}/form` })).submit(),
+      (origin) =>
+        document.body.appendChild(Object.assign(document.createElement("form"), { action: `${origin}/form` })).submit(),
     ]) {
-      await Promise.all([page.waitForEvent("console", (message) => /Framing|form data/.test(message.text())), app.evaluate(leave, undeclared.origin)]);
+      await Promise.all([
+        page.waitForEvent("console", (message) => /Framing|form data/.test(message.text())),
+        app.evaluate(leave, undeclared.origin),
+      ]);
       await page.reload();
       app = await shownApp(page);
     }
@@ -287,7 +390,9 @@ test("a misbehaving App", async (t) => {
   await t.test("cannot pose as its proxy or as another view", async () => {
     const other = await page.context().newPage();
     let otherMount;
-    other.on("websocket", (socket) => socket.on("framereceived", ({ payload }) => (otherMount ??= JSON.parse(payload).result?.mount)));
+    other.on("websocket", (socket) =>
+      socket.on("framereceived", ({ payload }) => (otherMount ??= JSON.parse(payload).result?.mount)),
+    );
     await other.goto(`${started.origin}/apps`);
     const otherApp = await openApp(other, "two", "show");
     assert.ok(otherMount);
@@ -296,33 +401,53 @@ test("a misbehaving App", async (t) => {
       top.postMessage(forged, "*");
       top.postMessage({ op: "relay", params: { mount, message: forged } }, "*");
       post({ op: "relay", params: { mount, message: forged } });
-      post({ method: "ui/notifications/sandbox-resource-ready", params: { html: "<p>replaced</p>", sandbox: "allow-scripts allow-same-origin" } });
+      post({
+        method: "ui/notifications/sandbox-resource-ready",
+        params: { html: "<p>replaced</p>", sandbox: "allow-scripts allow-same-origin" },
+      });
       post({ ...forged, mount, params: { name: "only_two", mount } });
       return (await rpc("tools/call", { name: "only_one", mount, server: "two" })).result.structuredContent.server;
     }, otherMount);
-    assert.deepEqual([answer, await historyOf(app), await historyOf(otherApp)], ["one", ["show", "only_one"], ["show"]]);
+    assert.deepEqual(
+      [answer, await historyOf(app), await historyOf(otherApp)],
+      ["one", ["show", "only_one"], ["show"]],
+    );
     await other.close();
   });
 
   await t.test("cannot call another server's tool or a model-only tool", async () => {
-    for (const tool of ["only_two", "two__only_two", "model_only"]) assert.equal(await refusalOf(app, tool), `this App may call no tool named \`${tool}\``);
+    for (const tool of ["only_two", "two__only_two", "model_only"])
+      assert.equal(await refusalOf(app, tool), `this App may call no tool named \`${tool}\``);
     assert.deepEqual(await historyOf(app), ["show", "only_one"]);
   });
 
   await t.test("cannot exceed its limits", async () => {
     app = await openApp(page, "one", "show");
-    const untilRefused = (method, params) => app.evaluate(async ([method, params]) => {
-      for (let granted = 0; granted < 200; granted++) {
-        const { error } = await rpc(method, params);
-        if (error) return [granted, error.message];
-      }
-    }, [method, params]);
-    assert.deepEqual(await untilRefused("tools/call", { name: "echo" }), [30, "an App may make 30 tool calls a minute"]);
+    const untilRefused = (method, params) =>
+      app.evaluate(
+        async ([method, params]) => {
+          for (let granted = 0; granted < 200; granted++) {
+            const { error } = await rpc(method, params);
+            if (error) return [granted, error.message];
+          }
+        },
+        [method, params],
+      );
+    assert.deepEqual(await untilRefused("tools/call", { name: "echo" }), [
+      30,
+      "an App may make 30 tool calls a minute",
+    ]);
     // Its handshake and those 31 calls count too.
     assert.deepEqual(await untilRefused("ping"), [88, "an App may make 120 requests a minute"]);
     app = await openApp(page, "one", "show");
-    assert.equal(await app.evaluate(async () => (await Promise.race([1, 2, 3, 4, 5].map(() => call("slow")))).error.message), "an App may have 4 requests at once");
-    assert.match(await app.evaluate(async () => (await call("echo", { text: "x".repeat(17 << 20) })).error.message), /limit of 16 MiB/);
+    assert.equal(
+      await app.evaluate(async () => (await Promise.race([1, 2, 3, 4, 5].map(() => call("slow")))).error.message),
+      "an App may have 4 requests at once",
+    );
+    assert.match(
+      await app.evaluate(async () => (await call("echo", { text: "x".repeat(17 << 20) })).error.message),
+      /limit of 16 MiB/,
+    );
   });
 
   await t.test("has its names and messages shown as text", async () => {
@@ -335,7 +460,7 @@ test("a misbehaving App", async (t) => {
     await page.getByText("The App's log").last().click();
     await shows(page, `info: ${MARKUP}`);
     await shows(page.locator(".view h2"), MARKUP);
-    assert.deepEqual([await page.locator("main :is(script, img)").count(), await page.title() === "run"], [0, false]);
+    assert.deepEqual([await page.locator("main :is(script, img)").count(), (await page.title()) === "run"], [0, false]);
   });
 });
 
@@ -343,11 +468,16 @@ test("a terminal agent's call shows its App, which leaves only a descriptor and 
   const { page, home, origin, stop } = await withServers(t, { one: puppet("one") });
   await launcherRow(page, "one").waitFor();
   const client = new Client({ name: "agent", version: "1" });
-  await client.connect(new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }));
+  await client.connect(
+    new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }),
+  );
   t.after(() => client.close());
   const { content } = await client.callTool({ name: "one__show", arguments: { note: "private-argument" } });
   let app = await shownApp(page);
-  assert.deepEqual(content.map(({ text }) => text), ["private-result", `Open app: ${page.url()}`]);
+  assert.deepEqual(
+    content.map(({ text }) => text),
+    ["private-result", `Open app: ${page.url()}`],
+  );
   assert.deepEqual(await told(app, "ui/notifications/tool-input"), { arguments: { note: "private-argument" } });
   assert.equal((await told(app, "ui/notifications/tool-result")).content.length, 1);
   await app.evaluate(() => call("echo", { note: "private-argument" }));
@@ -357,10 +487,19 @@ test("a terminal agent's call shows its App, which leaves only a descriptor and 
   await shows(page, "The console does not answer");
 
   const files = fs.readdirSync(home.dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  const holding = (text) => files.filter(({ parentPath, name }) => fs.readFileSync(path.join(parentPath, name)).includes(text)).map(({ name }) => name);
-  assert.deepEqual([holding("private-"), holding(new URL(page.url()).hash.slice("#view=".length))], [[], ["views.json"]]);
+  const holding = (text) =>
+    files
+      .filter(({ parentPath, name }) => fs.readFileSync(path.join(parentPath, name)).includes(text))
+      .map(({ name }) => name);
+  assert.deepEqual(
+    [holding("private-"), holding(new URL(page.url()).hash.slice("#view=".length))],
+    [[], ["views.json"]],
+  );
 
-  const restarted = await appsPage(t, await startConsole(t, { home, args: ["--port", new URL(origin).port, "--sandbox-port", "0"] }));
+  const restarted = await appsPage(
+    t,
+    await startConsole(t, { home, args: ["--port", new URL(origin).port, "--sandbox-port", "0"] }),
+  );
   await restarted.goto(page.url());
   app = await shownApp(restarted);
   await shows(restarted, "This view was rebuilt, and is read-only");
@@ -379,7 +518,11 @@ test("Apps work behind nginx with TLS, set up as the manual says", async (t) => 
 
 test("the demo opens its App, and leaves nothing behind", async (t) => {
   const { dir, env } = scratchHome(t);
-  const demo = spawn(path.join(path.dirname(process.env.CLAWMCP_BIN), "demo"), ["--no-open"], { env, detached: true, stdio: ["ignore", "pipe", "ignore"] });
+  const demo = spawn(path.join(path.dirname(process.env.CLAWMCP_BIN), "demo"), ["--no-open"], {
+    env,
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   t.after(() => demo.exitCode ?? process.kill(-demo.pid, "SIGKILL"));
   const link = String(await once(demo.stdout, "data")).trim();
   const page = await appsPage(t, { link, origin: new URL(link).origin });

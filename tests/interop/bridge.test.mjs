@@ -35,7 +35,13 @@ async function startBridge({ args = [], env = {} }) {
   client.fallbackNotificationHandler = async (notification) => notifications.push(notification);
   const HOME = fs.mkdtempSync(path.join(scratch, "home-"));
   clients.push(client);
-  await client.connect(new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["mcp", "serve", ...args], env: { HOME, ...env } }));
+  await client.connect(
+    new StdioClientTransport({
+      command: process.env.CLAWMCP_BIN,
+      args: ["mcp", "serve", ...args],
+      env: { HOME, ...env },
+    }),
+  );
 
   // From here on, the client checks each result against its tool's output schema.
   await client.listTools();
@@ -49,11 +55,13 @@ async function startBridge({ args = [], env = {} }) {
     client,
     call,
     event: (what, matches) => until(what, async () => (await call("events_poll", { limit: 200 })).events.find(matches)),
-    pushed: (method) => notifications.filter((notification) => notification.method === method).map(({ params }) => params),
+    pushed: (method) =>
+      notifications.filter((notification) => notification.method === method).map(({ params }) => params),
   };
 }
 
-const sentToTelegram = async (text) => (await rig.call("GET /telegram")).calls.filter(({ params }) => params.text?.includes(text));
+const sentToTelegram = async (text) =>
+  (await rig.call("GET /telegram")).calls.filter(({ params }) => params.text?.includes(text));
 
 /** One Telegram message, and the agent's answer to it. Returns the message's event. */
 async function turn(inbound) {
@@ -90,7 +98,16 @@ test("a message in a topic is awaited, pushed, listed, read and answered there",
   assert.partialDeepStrictEqual(event, { type: "message", role: "user", text: "in a topic", conversation: { to } });
   assert.deepEqual(bridge.pushed(CHANNEL).at(-1), {
     content: "in a topic",
-    meta: { session_key, channel: "telegram", to, account_id: "default", thread_id: "7", message_id: event.messageId, sender: "Other", sender_is_owner: "false" },
+    meta: {
+      session_key,
+      channel: "telegram",
+      to,
+      account_id: "default",
+      thread_id: "7",
+      message_id: event.messageId,
+      sender: "Other",
+      sender_is_owner: "false",
+    },
   });
 
   const { conversations } = await bridge.call("conversations_list", { channel: "Telegram" });
@@ -98,10 +115,17 @@ test("a message in a topic is awaited, pushed, listed, read and answered there",
   const { conversation } = await bridge.call("conversation_get", { session_key });
   assert.partialDeepStrictEqual(conversation, { channel: "telegram", to, threadId: 7 });
   const { messages } = await bridge.call("messages_read", { session_key });
-  assert.deepEqual(messages.map(({ role }) => role), ["user", "assistant"]);
+  assert.deepEqual(
+    messages.map(({ role }) => role),
+    ["user", "assistant"],
+  );
 
   const { result } = await bridge.call("messages_send", { session_key, text: "zażółć 🦞" });
-  const delivered = (await sentToTelegram("zażółć 🦞")).map(({ params, messageId }) => [Number(params.chat_id), params.message_thread_id, String(messageId)]);
+  const delivered = (await sentToTelegram("zażółć 🦞")).map(({ params, messageId }) => [
+    Number(params.chat_id),
+    params.message_thread_id,
+    String(messageId),
+  ]);
   assert.deepEqual(delivered, [[-1002002, 7, result.messageId]]);
 });
 
@@ -109,7 +133,9 @@ test("a photo is an attachment, and its bytes come back", async () => {
   const { messageId } = await turn({ text: "a photo", photo: true });
   const input = { session_key: SESSIONS.owner, message_id: messageId, include_content: true };
   const { structuredContent, content } = await bridge.client.callTool({ name: "attachments_fetch", arguments: input });
-  assert.partialDeepStrictEqual(structuredContent.attachments, [{ type: "openclaw_media", media: { contentType: "image/png" } }]);
+  assert.partialDeepStrictEqual(structuredContent.attachments, [
+    { type: "openclaw_media", media: { contentType: "image/png" } },
+  ]);
   assert.deepEqual(content.slice(1), [{ type: "image", data: PNG.toString("base64"), mimeType: "image/png" }]);
 });
 
@@ -119,15 +145,35 @@ test("a reply, an edit, a reaction and a photo reach Telegram, with their text a
   const questionId = Number(question.raw.message.__openclaw.transport.messageId);
   const lastCall = async () => (await rig.call("GET /telegram")).calls.at(-1);
 
-  const { result } = await bridge.call("messages_send", { session_key, text: "Vec<String> or `Vec<u8>`", reply_to: question.messageId });
-  assert.partialDeepStrictEqual((await lastCall()).params, { text: "Vec&lt;String&gt; or <code>Vec&lt;u8&gt;</code>", reply_to_message_id: questionId });
+  const { result } = await bridge.call("messages_send", {
+    session_key,
+    text: "Vec<String> or `Vec<u8>`",
+    reply_to: question.messageId,
+  });
+  assert.partialDeepStrictEqual((await lastCall()).params, {
+    text: "Vec&lt;String&gt; or <code>Vec&lt;u8&gt;</code>",
+    reply_to_message_id: questionId,
+  });
   const echo = await bridge.event("the echo", (event) => event.echo && event.sessionKey === session_key);
   await bridge.call("messages_edit", { session_key, message_id: echo.messageId, text: "Box<str>" });
-  assert.partialDeepStrictEqual(await lastCall(), { method: "editMessageText", params: { message_id: Number(result.messageId), text: "Box&lt;str&gt;" } });
+  assert.partialDeepStrictEqual(await lastCall(), {
+    method: "editMessageText",
+    params: { message_id: Number(result.messageId), text: "Box&lt;str&gt;" },
+  });
   await bridge.call("messages_react", { session_key, message_id: question.messageId, emoji: "👍" });
-  assert.partialDeepStrictEqual(await lastCall(), { method: "setMessageReaction", params: { message_id: questionId, reaction: [{ emoji: "👍" }] } });
-  await bridge.call("messages_send", { session_key, text: "a dot", media: { data: PNG.toString("base64"), mime_type: "image/png", filename: "dot.png" } });
-  assert.partialDeepStrictEqual(await lastCall(), { method: "sendPhoto", params: { caption: "a dot", photo: { size: PNG.length } } });
+  assert.partialDeepStrictEqual(await lastCall(), {
+    method: "setMessageReaction",
+    params: { message_id: questionId, reaction: [{ emoji: "👍" }] },
+  });
+  await bridge.call("messages_send", {
+    session_key,
+    text: "a dot",
+    media: { data: PNG.toString("base64"), mime_type: "image/png", filename: "dot.png" },
+  });
+  assert.partialDeepStrictEqual(await lastCall(), {
+    method: "sendPhoto",
+    params: { caption: "a dot", photo: { size: PNG.length } },
+  });
 
   const file = path.join(scratch, "private.png");
   fs.writeFileSync(file, PNG);
@@ -166,30 +212,45 @@ test("a command that the agent wants to run waits for our approval", async () =>
   await rig.call("POST /model", { tool: { name: "exec", arguments: { command: `touch '${file}'` } } });
   await rig.call("POST /model", { text: reply });
   await rig.call("POST /inbound", { text: "run it" });
-  const { raw: { id, request } } = await bridge.event("the agent to ask", (event) => event.type === "exec_approval_requested");
+  const {
+    raw: { id, request },
+  } = await bridge.event("the agent to ask", (event) => event.type === "exec_approval_requested");
   assert.ok(request.command.includes(file) && !fs.existsSync(file));
 
   // The Gateway would take this for a denial.
-  await assert.rejects(bridge.call("permissions_respond", { kind: "plugin", id, decision: "allow-once" }), /is of kind exec/);
+  await assert.rejects(
+    bridge.call("permissions_respond", { kind: "plugin", id, decision: "allow-once" }),
+    /is of kind exec/,
+  );
   await bridge.call("permissions_respond", { kind: "exec", id, decision: "allow-once" });
   await until("the command to run", () => fs.existsSync(file));
-  await bridge.event("the resolution", (event) => event.type === "exec_approval_resolved" && event.raw.decision === "allow-once");
+  await bridge.event(
+    "the resolution",
+    (event) => event.type === "exec_approval_resolved" && event.raw.decision === "allow-once",
+  );
   await until("the agent's answer on Telegram", async () => (await sentToTelegram(reply)).length);
 });
 
 test("an approval from before connecting is listed, and its denial reaches every bridge", async () => {
   const { id } = await rig.call("POST /approval", { kind: "plugin", title: "Publish", sessionKey: SESSIONS.owner });
   const late = await startBridge({ args: ["--url", rig.info.url, "--token-file", rig.info.tokenFile] });
-  assert.partialDeepStrictEqual((await late.call("permissions_list_open")).approvals, [{ kind: "plugin", id, request: { title: "Publish" } }]);
+  assert.partialDeepStrictEqual((await late.call("permissions_list_open")).approvals, [
+    { kind: "plugin", id, request: { title: "Publish" } },
+  ]);
   await late.call("permissions_respond", { kind: "plugin", id, decision: "deny" });
-  assert.equal(await until("the requester to hear", async () => (await rig.call("GET /approval", { id })).decision), "deny");
+  assert.equal(
+    await until("the requester to hear", async () => (await rig.call("GET /approval", { id })).decision),
+    "deny",
+  );
   await bridge.event("the resolution", (event) => event.type === "plugin_approval_resolved" && event.raw.id === id);
   assert.deepEqual(await bridge.call("permissions_list_open"), { approvals: [] });
 });
 
 test("an admin sees and answers approvals that have no session", async () => {
   const early = await rig.call("POST /approval", { kind: "exec", sessionKey: SESSIONS.owner });
-  const admin = await startBridge({ args: ["--url", rig.info.url, "--token-file", rig.info.tokenFile, "--all-approvals"] });
+  const admin = await startBridge({
+    args: ["--url", rig.info.url, "--token-file", rig.info.tokenFile, "--all-approvals"],
+  });
   assert.partialDeepStrictEqual((await admin.call("permissions_list_open")).approvals, [early]);
   const late = await rig.call("POST /approval", { kind: "exec" });
   await admin.event("the request", (event) => event.raw?.id === late.id);
@@ -203,7 +264,10 @@ test("a send whose answer is lost is delivered once", async (t) => {
   const flaky = await startBridge({ args: ["--url", proxy.url, "--token-file", rig.info.tokenFile] });
   proxy.loseNextSendAnswer();
   const { result } = await flaky.call("messages_send", { session_key: SESSIONS.owner, text: "only once" });
-  assert.deepEqual((await sentToTelegram("only once")).map(({ messageId }) => String(messageId)), [result.messageId]);
+  assert.deepEqual(
+    (await sentToTelegram("only once")).map(({ messageId }) => String(messageId)),
+    [result.messageId],
+  );
   assert.equal(proxy.connections(), 2);
   await flaky.client.close();
 });
@@ -228,7 +292,8 @@ test("with five cuts during 40 messages, each arrives once and in order", async 
       proxy.cut();
     }
     // A message that the agent has not yet answered may be merged with the next.
-    for (const name of Object.keys(chats)) await until(`the answer to ${text} in ${name}`, () => isAnswered(name, text));
+    for (const name of Object.keys(chats))
+      await until(`the answer to ${text} in ${name}`, () => isAnswered(name, text));
     proxy.mend();
   }
 
@@ -238,7 +303,10 @@ test("with five cuts during 40 messages, each arrives once and in order", async 
       const { events } = await flaky.call("events_poll", { session_key, limit: 200 }).catch(() => ({ events: [] }));
       return events.at(-2)?.text === rounds.at(-1) && events;
     });
-    assert.deepEqual(events.map(({ text }) => text), rounds.flatMap((text) => [text, "ok"]));
+    assert.deepEqual(
+      events.map(({ text }) => text),
+      rounds.flatMap((text) => [text, "ok"]),
+    );
 
     const paged = [];
     for (let before = 0; before !== undefined;) {
@@ -255,11 +323,17 @@ test("with five cuts during 40 messages, each arrives once and in order", async 
 
 test("the smoke scenario passes", async (t) => {
   const smoke = path.join(path.dirname(process.env.CLAWMCP_BIN), "smoke");
-  const { stdout } = await promisify(execFile)(smoke, [process.env.CLAWMCP_BIN, "--real-gateway", JSON.stringify(rig.info)]);
+  const { stdout } = await promisify(execFile)(smoke, [
+    process.env.CLAWMCP_BIN,
+    "--real-gateway",
+    JSON.stringify(rig.info),
+  ]);
   t.diagnostic(stdout.trim().replaceAll("\n", ", "));
 });
 
 test("a wrong token is explained", async () => {
-  const stranger = await startBridge({ env: { OPENCLAW_GATEWAY_URL: rig.info.url, OPENCLAW_GATEWAY_TOKEN: "not-the-one" } });
+  const stranger = await startBridge({
+    env: { OPENCLAW_GATEWAY_URL: rig.info.url, OPENCLAW_GATEWAY_TOKEN: "not-the-one" },
+  });
   await assert.rejects(stranger.call("conversations_list"), /token mismatch.*--token-file/);
 });

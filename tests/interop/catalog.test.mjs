@@ -14,19 +14,29 @@ const KEY = "correct-horse-battery";
 const SECRET = { name: "API_KEY", isRequired: true, isSecret: true };
 
 let indexes;
-before(async () => { indexes = await servePackages(); });
+before(async () => {
+  indexes = await servePackages();
+});
 after(() => indexes.close());
 
 function official(name, registryType, version, more = {}) {
-  const [identifier, registryBaseUrl] = registryType === "npm"
-    ? [`@modelcontextprotocol/server-${name}`, indexes.npm]
-    : [`mcp-server-${name}`, indexes.pypi];
-  return { name: `com.example/${name}`, description: `The ${name} server`, version, packages: [{ registryType, registryBaseUrl, identifier, version, ...more }] };
+  const [identifier, registryBaseUrl] =
+    registryType === "npm"
+      ? [`@modelcontextprotocol/server-${name}`, indexes.npm]
+      : [`mcp-server-${name}`, indexes.pypi];
+  return {
+    name: `com.example/${name}`,
+    description: `The ${name} server`,
+    version,
+    packages: [{ registryType, registryBaseUrl, identifier, version, ...more }],
+  };
 }
 
 /** A scratch home with a catalog of its own. */
 async function withCatalog(t) {
-  const catalog = spawn(path.join(path.dirname(process.env.CLAWMCP_BIN), "stand-in-catalog"), { stdio: ["pipe", "pipe", "inherit"] });
+  const catalog = spawn(path.join(path.dirname(process.env.CLAWMCP_BIN), "stand-in-catalog"), {
+    stdio: ["pipe", "pipe", "inherit"],
+  });
   t.after(() => catalog.kill());
   const lines = createInterface(catalog.stdout)[Symbol.asyncIterator]();
   const env = { CLAWMCP_CATALOG: (await lines.next()).value, PATH: `${VENV}/bin${path.delimiter}${process.env.PATH}` };
@@ -47,11 +57,21 @@ async function assertConfined(home, network) {
 function assertKeyIsHidden(home) {
   const files = fs.readdirSync(home.dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   assert.ok(files.length > 100, "the package is not under the home");
-  assert.deepEqual(files.filter(({ parentPath, name }) => fs.readFileSync(path.join(parentPath, name)).includes(KEY)), []);
+  assert.deepEqual(
+    files.filter(({ parentPath, name }) => fs.readFileSync(path.join(parentPath, name)).includes(KEY)),
+    [],
+  );
 }
 
 for (const [name, type, versions, tool, args, expected] of [
-  ["memory", "npm", ["2026.7.4", "2026.8.31"], "create_entities", { entities: [{ name: "Lisbon", entityType: "city", observations: [] }] }, /Lisbon/],
+  [
+    "memory",
+    "npm",
+    ["2026.7.4", "2026.8.31"],
+    "create_entities",
+    { entities: [{ name: "Lisbon", entityType: "city", observations: [] }] },
+    /Lisbon/,
+  ],
   ["time", "pypi", ["2026.10.10", "2026.10.19"], "get_current_time", { timezone: "Europe/Lisbon" }, /Europe\/Lisbon/],
 ]) {
   test(`${name}, from ${type}, is installed, confined, called and upgraded`, async (t) => {
@@ -77,11 +97,25 @@ test("filesystem, with no network, reaches only what confinement allows of its d
   fs.writeFileSync(path.join(other, "private"), "private");
   const directories = { type: "positional", valueHint: "directory", isRequired: true, isRepeated: true };
   await publish(official("filesystem", "npm", "2026.8.31", { packageArguments: [directories] }));
-  await home.clawmcp("install", "com.example/filesystem", "--input", `directory=${notes}`, "--input", `directory=${other}`, "--allow-write", notes, "--no-network", "--yes");
+  await home.clawmcp(
+    "install",
+    "com.example/filesystem",
+    "--input",
+    `directory=${notes}`,
+    "--input",
+    `directory=${other}`,
+    "--allow-write",
+    notes,
+    "--no-network",
+    "--yes",
+  );
   await assertConfined(home, false);
   assert.equal((await call("filesystem", "write_file", { path: path.join(notes, "a"), content: "text" })).code, 0);
   assert.equal(fs.readFileSync(path.join(notes, "a"), "utf8"), "text");
-  assert.match((await call("filesystem", "read_text_file", { path: path.join(other, "private") })).stderr, /EACCES[^]*--allow-read/);
+  assert.match(
+    (await call("filesystem", "read_text_file", { path: path.join(other, "private") })).stderr,
+    /EACCES[^]*--allow-read/,
+  );
 });
 
 test("git, with no network, commits through a child", async (t) => {
@@ -93,7 +127,10 @@ test("git, with no network, commits through a child", async (t) => {
   await publish(official("git", "pypi", "2026.10.19"));
   await home.clawmcp("install", "com.example/git", "--allow-write", repository, "--no-network", "--yes");
   await assertConfined(home, false);
-  for (const [tool, args] of [["git_add", { files: ["a"] }], ["git_commit", { message: "First" }]]) {
+  for (const [tool, args] of [
+    ["git_add", { files: ["a"] }],
+    ["git_commit", { message: "First" }],
+  ]) {
     const { code, stderr } = await call("git", tool, { repo_path: repository, ...args });
     assert.equal(code, 0, stderr);
   }

@@ -10,14 +10,19 @@ import path from "node:path";
 import { after, test } from "node:test";
 import { promisify } from "node:util";
 
-const OPENCODE = path.join(import.meta.dirname, `node_modules/opencode-linux-${process.arch === "x64" ? "x64-baseline" : process.arch}/bin/opencode`);
+const OPENCODE = path.join(
+  import.meta.dirname,
+  `node_modules/opencode-linux-${process.arch === "x64" ? "x64-baseline" : process.arch}/bin/opencode`,
+);
 
 // Codex asks each address about OAuth, so something has to answer.
 const authorizations = new Set();
-const listener = http.createServer((request, response) => {
-  authorizations.add(request.headers.authorization);
-  response.writeHead(404).end();
-}).listen(0, "127.0.0.1");
+const listener = http
+  .createServer((request, response) => {
+    authorizations.add(request.headers.authorization);
+    response.writeHead(404).end();
+  })
+  .listen(0, "127.0.0.1");
 await once(listener, "listening");
 after(() => listener.close());
 const ADDRESS = `http://127.0.0.1:${listener.address().port}/mcp`;
@@ -25,7 +30,13 @@ const ADDRESS = `http://127.0.0.1:${listener.address().port}/mcp`;
 function scratchHome(t, servers, variables = {}) {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "codex-test-"));
   t.after(() => fs.rmSync(home, { recursive: true, force: true }));
-  const env = { ...variables, PATH: process.env.PATH, HOME: home, CLAWMCP_KEY_STORE: "file", CODEX_HOME: path.join(home, "codex") };
+  const env = {
+    ...variables,
+    PATH: process.env.PATH,
+    HOME: home,
+    CLAWMCP_KEY_STORE: "file",
+    CODEX_HOME: path.join(home, "codex"),
+  };
   env.OPENCLAW_CONFIG_PATH = path.join(home, "openclaw.json");
   fs.mkdirSync(env.CODEX_HOME);
   fs.writeFileSync(path.join(env.CODEX_HOME, "config.toml"), '# Mine\nmcp_oauth_credentials_store = "file"\n');
@@ -87,7 +98,9 @@ test("Codex reads an export", async (t) => {
   await clawmcp("export", "codex", "--agent", "main", "--hub", "--search", "--write");
   const { transport: hub } = JSON.parse(await codex("get", "clawmcp", "--json"));
   assert.deepEqual(hub.args, ["hub", "--agent", "main", "--search", "--client", "codex"]);
-  assert.deepEqual(JSON.parse(hub.env.CLAWMCP_TOOL_FILTERS), { "my.files": { include: ["read", "stat"], exclude: ["stat"] } });
+  assert.deepEqual(JSON.parse(hub.env.CLAWMCP_TOOL_FILTERS), {
+    "my.files": { include: ["read", "stat"], exclude: ["stat"] },
+  });
 });
 
 test("an import reads what Codex saved", async (t) => {
@@ -101,25 +114,39 @@ test("an import reads what Codex saved", async (t) => {
   });
 });
 
-test("OpenCode reads an export", { skip: process.platform !== "linux" && "only its Linux builds are pinned" }, async (t) => {
-  const { clawmcp, opencode } = scratchHome(t, {
-    memory: { command: "mcp-server-memory", args: ['say "hi"'], env: { PORT: 80, KEY: "${TOKEN}" }, cwd: os.tmpdir(), requestTimeoutMs: 90000 },
-    filtered: { command: "mcp-server-memory", toolFilter: { exclude: ["delete_*"] } },
-    web: { url: ADDRESS, transport: "streamable-http", headers: { Authorization: "Bearer ${TOKEN}" } },
-  }, { TOKEN: "from-the-shell", OPENCODE_DISABLE_MODELS_FETCH: "1", OPENCODE_DISABLE_AUTOUPDATE: "1" });
-  await clawmcp("export", "opencode", "--write");
+test(
+  "OpenCode reads an export",
+  { skip: process.platform !== "linux" && "only its Linux builds are pinned" },
+  async (t) => {
+    const { clawmcp, opencode } = scratchHome(
+      t,
+      {
+        memory: {
+          command: "mcp-server-memory",
+          args: ['say "hi"'],
+          env: { PORT: 80, KEY: "${TOKEN}" },
+          cwd: os.tmpdir(),
+          requestTimeoutMs: 90000,
+        },
+        filtered: { command: "mcp-server-memory", toolFilter: { exclude: ["delete_*"] } },
+        web: { url: ADDRESS, transport: "streamable-http", headers: { Authorization: "Bearer ${TOKEN}" } },
+      },
+      { TOKEN: "from-the-shell", OPENCODE_DISABLE_MODELS_FETCH: "1", OPENCODE_DISABLE_AUTOUPDATE: "1" },
+    );
+    await clawmcp("export", "opencode", "--write");
 
-  const { mcp } = JSON.parse(await opencode("debug", "config"));
-  assert.deepEqual(mcp.memory, {
-    type: "local",
-    command: ["mcp-server-memory", 'say "hi"'],
-    environment: { PORT: "80", KEY: "from-the-shell" },
-    cwd: os.tmpdir(),
-    timeout: 90000,
-  });
-  assert.deepEqual([mcp.web.type, mcp.web.url], ["remote", ADDRESS]);
-  assert.deepEqual(mcp.filtered.command.slice(1), ["connect", "filtered", "--client", "opencode"]);
-  const listed = await opencode("mcp", "list");
-  for (const name of ["memory", "filtered"]) assert.match(listed, new RegExp(`✓ ${name} \\S*connected`));
-  assert.ok(authorizations.has("Bearer from-the-shell"));
-});
+    const { mcp } = JSON.parse(await opencode("debug", "config"));
+    assert.deepEqual(mcp.memory, {
+      type: "local",
+      command: ["mcp-server-memory", 'say "hi"'],
+      environment: { PORT: "80", KEY: "from-the-shell" },
+      cwd: os.tmpdir(),
+      timeout: 90000,
+    });
+    assert.deepEqual([mcp.web.type, mcp.web.url], ["remote", ADDRESS]);
+    assert.deepEqual(mcp.filtered.command.slice(1), ["connect", "filtered", "--client", "opencode"]);
+    const listed = await opencode("mcp", "list");
+    for (const name of ["memory", "filtered"]) assert.match(listed, new RegExp(`✓ ${name} \\S*connected`));
+    assert.ok(authorizations.has("Bearer from-the-shell"));
+  },
+);

@@ -93,7 +93,10 @@ describe("one config, two writers", { concurrency: 2 }, () => {
     assert.equal(await Promise.race([ours.done, sleep(1500, "waiting")]), "waiting");
 
     await Promise.all([theirs.resume(), succeeded(ours)]);
-    assert.deepEqual(JSON.parse(await home.clawmcp("list", "--json")), { openclaw: theirs.entry, ours: { command: "ours" } });
+    assert.deepEqual(JSON.parse(await home.clawmcp("list", "--json")), {
+      openclaw: theirs.entry,
+      ours: { command: "ours" },
+    });
   });
 
   test("OpenClaw lists the servers of a config that we created", async (t) => {

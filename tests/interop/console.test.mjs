@@ -25,7 +25,9 @@ const SECTION = `{
   }`;
 
 let browser;
-before(async () => { browser = await launchBrowser(); });
+before(async () => {
+  browser = await launchBrowser();
+});
 after(() => browser.close());
 
 const button = (scope, name) => scope.getByRole("button", { name, exact: true });
@@ -58,7 +60,7 @@ test("Save & Publish reaches a real Gateway", async (t) => {
   await t.test("that reads the same file, whose comments survive", async (t) => {
     const { page } = await openSettings(t, { env: { OPENCLAW_CONFIG_PATH: configPath } });
     assert.deepEqual(await page.locator(".cards dd").allTextContents(), ["3", "3", "1", "1"]);
-    assert.doesNotMatch(await page.content() + await editorOf(page).inputValue(), /hunter2/);
+    assert.doesNotMatch((await page.content()) + (await editorOf(page).inputValue()), /hunter2/);
 
     await page.getByRole("switch", { name: "Enable my.notes" }).press("Space");
     await shows(page.locator("#editor-lines"), '"enabled": false');
@@ -72,7 +74,10 @@ test("Save & Publish reaches a real Gateway", async (t) => {
     await button(page, "Save & Publish").click();
     await shows(page, "Saved, and live");
 
-    const expected = original.replace("the team's", "our").replace("read_*", "search_*").replace('}"] }', '}"], "enabled": false }');
+    const expected = original
+      .replace("the team's", "our")
+      .replace("read_*", "search_*")
+      .replace('}"] }', '}"], "enabled": false }');
     assert.equal(readFile(), expected);
     const { sourceConfig, configRevisionHash, appliedConfigHash } = await gatewayConfig();
     assert.deepEqual(sourceConfig.mcp.servers.memory.toolFilter.include, ["search_*"]);
@@ -81,7 +86,10 @@ test("Save & Publish reaches a real Gateway", async (t) => {
 
   await t.test("that has a file of its own", async (t) => {
     const config = `// mine\n{ mcp: ${SECTION.replace(/"my.notes".*/, "")} }`;
-    const { page, home } = await openSettings(t, { config, args: ["--gateway-url", url, "--gateway-token-file", tokenFile] });
+    const { page, home } = await openSettings(t, {
+      config,
+      args: ["--gateway-url", url, "--gateway-token-file", tokenFile],
+    });
     await edit(page, '"-a", "-b"', '"-b"');
     await button(page, "Save & Publish").click();
     await shows(page.getByRole("dialog"), "my.notes");
@@ -99,7 +107,10 @@ test("Save & Publish reaches a real Gateway", async (t) => {
     await button(page, "Save & Publish").click();
     await shows(page, /Saved(,| and) /);
     // The Gateway may begin its restart before the console has connected.
-    assert.match(await page.locator("#editor-outcome").textContent(), /needs a restart|unavailable during gateway restart/);
+    assert.match(
+      await page.locator("#editor-outcome").textContent(),
+      /needs a restart|unavailable during gateway restart/,
+    );
   });
 });
 
@@ -127,7 +138,11 @@ test("the editor points at an error, and keeps the user's text in a conflict", a
 });
 
 test("a server is added, tried and removed, and its markup stays text", async (t) => {
-  const { page, home } = await openSettings(t, {}, { viewport: { width: 360, height: 740 }, permissions: ["clipboard-read", "clipboard-write"] });
+  const { page, home } = await openSettings(
+    t,
+    {},
+    { viewport: { width: 360, height: 740 }, permissions: ["clipboard-read", "clipboard-write"] },
+  );
   const dialog = page.getByRole("dialog").last();
   await button(page, "Add your first server").click();
   await dialog.getByLabel("Name", { exact: true }).fill(MARKUP);
@@ -142,22 +157,41 @@ test("a server is added, tried and removed, and its markup stays text", async (t
   await dialog.getByRole("listitem").filter({ hasText: "clawmcp show" }).getByRole("button").click();
   await shows(dialog, "Copied");
   const copied = await page.evaluate(() => navigator.clipboard.readText());
-  assert.equal(execFileSync("sh", ["-c", `printf '%s\\n' ${copied}`], { encoding: "utf8" }), `clawmcp\nshow\n${MARKUP}\n`);
+  assert.equal(
+    execFileSync("sh", ["-c", `printf '%s\\n' ${copied}`], { encoding: "utf8" }),
+    `clawmcp\nshow\n${MARKUP}\n`,
+  );
   await page.keyboard.press("Escape");
 
   await button(page, `Probe: ${MARKUP}`).click();
   await button(dialog, "Try order").click();
   await dialog.getByLabel("code").fill("A");
   await button(dialog, "Run").click();
-  assert.deepEqual(await dialog.locator(".error:not(:empty)").allTextContents(), ["This must match ^[a-z]+$", "This is required."]);
-  for (const [label, value] of Object.entries({ code: "abc", count: "3", weights: "1.5\n2", city: "Oslo", extra: '{"a":null}' })) {
+  assert.deepEqual(await dialog.locator(".error:not(:empty)").allTextContents(), [
+    "This must match ^[a-z]+$",
+    "This is required.",
+  ]);
+  for (const [label, value] of Object.entries({
+    code: "abc",
+    count: "3",
+    weights: "1.5\n2",
+    city: "Oslo",
+    extra: '{"a":null}',
+  })) {
     await dialog.getByLabel(label).fill(value);
   }
   await dialog.getByLabel("colour").selectOption("Green");
   await dialog.getByLabel("M", { exact: true }).check();
   await button(dialog, "Run").click();
-  assert.deepEqual(JSON.parse(await dialog.locator(".result").first().textContent()),
-    { code: "abc", count: 3, colour: "g", sizes: ["M"], weights: [1.5, 2], place: { city: "Oslo", floor: 1 }, extra: { a: null } });
+  assert.deepEqual(JSON.parse(await dialog.locator(".result").first().textContent()), {
+    code: "abc",
+    count: 3,
+    colour: "g",
+    sizes: ["M"],
+    weights: [1.5, 2],
+    place: { city: "Oslo", floor: 1 },
+    extra: { a: null },
+  });
   await page.keyboard.press("Escape");
 
   await button(dialog, `Try ${MARKUP}`).click();
@@ -214,11 +248,20 @@ test("it works behind nginx with TLS, set up as the manual says", async (t) => {
   await button(page, "Save").click();
   await shows(page, "Saved.");
   assert.match(home.readConfig(), /through the proxy/);
-  assert.deepEqual((await page.context().cookies()).map(({ secure, httpOnly }) => [secure, httpOnly]), [[true, true]]);
-  const hubStatus = (token) => page.evaluate(async (token) => {
-    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params: { protocolVersion: "2025-11-25" } });
-    return (await fetch("/hub", { method: "POST", headers: { authorization: `Bearer ${token}` }, body })).status;
-  }, token);
+  assert.deepEqual(
+    (await page.context().cookies()).map(({ secure, httpOnly }) => [secure, httpOnly]),
+    [[true, true]],
+  );
+  const hubStatus = (token) =>
+    page.evaluate(async (token) => {
+      const body = JSON.stringify({
+        jsonrpc: "2.0",
+        id: 1,
+        method: "initialize",
+        params: { protocolVersion: "2025-11-25" },
+      });
+      return (await fetch("/hub", { method: "POST", headers: { authorization: `Bearer ${token}` }, body })).status;
+    }, token);
   assert.deepEqual([await hubStatus(running().hubToken), await hubStatus("the cookie is not enough")], [200, 401]);
   assert.deepEqual(page.problems, []);
 });
@@ -229,11 +272,22 @@ test("a call under ask waits for the operator", async (t) => {
   const { page, home, origin, stop } = await openSettings(t, { config }, { viewport: { width: 390, height: 844 } });
   await home.clawmcp("rules", "ask", "*/erase");
   const tray = (of = page) => of.getByRole("region", { name: "Approvals" });
-  const timesRun = async () => (await home.clawmcp("call", "puppet", "history", "--shared", "--json")).split("erase").length - 1;
+  const timesRun = async () =>
+    (await home.clawmcp("call", "puppet", "history", "--shared", "--json")).split("erase").length - 1;
   let calls = 0;
   async function begin(server = "puppet") {
     const note = `${MARKUP} number ${++calls}.`;
-    const { child, done } = home.start("clawmcp", "call", server, "erase", "--args", JSON.stringify({ note }), "--shared", "--client", "codex");
+    const { child, done } = home.start(
+      "clawmcp",
+      "call",
+      server,
+      "erase",
+      "--args",
+      JSON.stringify({ note }),
+      "--shared",
+      "--client",
+      "codex",
+    );
     const cardOn = (of) => tray(of).getByRole("listitem").filter({ hasText: note });
     await cardOn(page).waitFor();
     return { child, cardOn, card: cardOn(page), code: done.then(({ code }) => code) };
@@ -266,7 +320,9 @@ test("a call under ask waits for the operator", async (t) => {
     // Once the second has moved up, a click at that very moment answers nothing.
     await first.card.evaluate((card) => {
       const next = card.nextElementSibling;
-      new globalThis.MutationObserver(() => next.querySelector(".primary").click()).observe(card.parentElement, { childList: true });
+      new globalThis.MutationObserver(() => next.querySelector(".primary").click()).observe(card.parentElement, {
+        childList: true,
+      });
     });
     await leave();
     await first.card.waitFor({ state: "detached" });

@@ -8,7 +8,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { CreateMessageRequestSchema, ElicitRequestSchema, ResourceUpdatedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
+import {
+  CreateMessageRequestSchema,
+  ElicitRequestSchema,
+  ResourceUpdatedNotificationSchema,
+} from "@modelcontextprotocol/sdk/types.js";
 import { assertConforms, REVISIONS } from "./support/conformance.mjs";
 import { signInWithCode } from "./support/example-oauth-server.mjs";
 import { scratchHome } from "./support/home.mjs";
@@ -25,7 +29,10 @@ function homeWith(t, serversIn) {
 
 for (const revision of REVISIONS) {
   test(`the hub conforms to ${revision}`, async (t) => {
-    const fixture = { command: process.execPath, args: [path.join(import.meta.dirname, "support/conformance-server.mjs"), revision] };
+    const fixture = {
+      command: process.execPath,
+      args: [path.join(import.meta.dirname, "support/conformance-server.mjs"), revision],
+    };
     const home = homeWith(t, () => ({ fixture }));
     await assertConforms(t, "server", revision, ["--url", await shim(t, await serveHub(t, home), "fixture__")]);
   });
@@ -71,15 +78,26 @@ for (const [name, transport] of Object.entries(TRANSPORTS)) {
 
     await t.test("progress", async () => {
       const steps = [];
-      await call("everything__trigger-long-running-operation", { duration: 0.6, steps: 3 }, { onprogress: (step) => steps.push(step) });
+      await call(
+        "everything__trigger-long-running-operation",
+        { duration: 0.6, steps: 3 },
+        { onprogress: (step) => steps.push(step) },
+      );
       // The client drops a notification that it reads together with the result.
-      assert.deepEqual(steps.slice(0, 2), [{ progress: 1, total: 3 }, { progress: 2, total: 3 }]);
+      assert.deepEqual(steps.slice(0, 2), [
+        { progress: 1, total: 3 },
+        { progress: 2, total: 3 },
+      ]);
     });
 
     await t.test("a form and sampling", async () => {
       client.setRequestHandler(ElicitRequestSchema, () => ({ action: "accept", content: { name: "Ada Lovelace" } }));
       assert.match(JSON.stringify(await call("everything__trigger-elicitation-request")), /Ada Lovelace/);
-      client.setRequestHandler(CreateMessageRequestSchema, () => ({ model: "m", role: "assistant", content: { type: "text", text: "a sample" } }));
+      client.setRequestHandler(CreateMessageRequestSchema, () => ({
+        model: "m",
+        role: "assistant",
+        content: { type: "text", text: "a sample" },
+      }));
       assert.match(JSON.stringify(await call("everything__trigger-sampling-request", { prompt: "hi" })), /a sample/);
     });
 
@@ -87,13 +105,21 @@ for (const [name, transport] of Object.entries(TRANSPORTS)) {
       const { messages } = await client.getPrompt({ name: "everything__args-prompt", arguments: { city: "Paris" } });
       assert.match(messages[0].content.text, /Paris/);
       const ref = { type: "ref/prompt", name: "everything__completable-prompt" };
-      assert.deepEqual((await client.complete({ ref, argument: { name: "department", value: "Eng" } })).completion.values, ["Engineering"]);
-      assert.match((await client.readResource({ uri: "demo://resource/dynamic/text/7" })).contents[0].text, /Resource 7/);
+      assert.deepEqual(
+        (await client.complete({ ref, argument: { name: "department", value: "Eng" } })).completion.values,
+        ["Engineering"],
+      );
+      assert.match(
+        (await client.readResource({ uri: "demo://resource/dynamic/text/7" })).contents[0].text,
+        /Resource 7/,
+      );
     });
 
     await t.test("a subscription", { timeout: 60_000 }, async () => {
       const { uri } = (await client.listResources()).resources.find((resource) => resource.uri.startsWith("demo://"));
-      const updated = new Promise((resolve) => client.setNotificationHandler(ResourceUpdatedNotificationSchema, resolve));
+      const updated = new Promise((resolve) =>
+        client.setNotificationHandler(ResourceUpdatedNotificationSchema, resolve),
+      );
       await client.subscribeResource({ uri });
       await call("everything__toggle-subscriber-updates");
       assert.equal((await updated).params.uri, uri);
@@ -104,11 +130,17 @@ for (const [name, transport] of Object.entries(TRANSPORTS)) {
 test("a real Gateway's agent calls tools through clawmcp", async (t) => {
   const home = homeWith(t, () => ({ everything: { command: "mcp-server-everything" } }));
   // Unless it is told otherwise, OpenClaw waits 1.5 s for a list of tools, and this hub has no cache yet.
-  const hub = { command: process.env.CLAWMCP_BIN, args: ["hub"], env: { HOME: home.dir, CLAWMCP_KEY_STORE: "file" }, requestTimeoutMs: 60_000 };
+  const hub = {
+    command: process.env.CLAWMCP_BIN,
+    args: ["hub"],
+    env: { HOME: home.dir, CLAWMCP_KEY_STORE: "file" },
+    requestTimeoutMs: 60_000,
+  };
   const rig = await startRig({ merge: { mcp: { servers: { hub } } } });
   t.after(rig.close);
   async function until(what, holds) {
-    for (const deadline = Date.now() + 180_000; !(await holds()); await sleep(200)) assert.ok(Date.now() < deadline, `gave up waiting for ${what}`);
+    for (const deadline = Date.now() + 180_000; !(await holds()); await sleep(200))
+      assert.ok(Date.now() < deadline, `gave up waiting for ${what}`);
   }
   /** Has the agent call a tool, and returns what its model was given. */
   async function call(id, args) {
@@ -117,7 +149,11 @@ test("a real Gateway's agent calls tools through clawmcp", async (t) => {
     await rig.call("POST /model", { text: reply });
     await rig.call("POST /inbound", { text: `use ${id}` });
     await until("the agent's answer", async () => JSON.stringify(await rig.call("GET /telegram")).includes(reply));
-    return JSON.stringify((await rig.call("GET /model")).requests.flatMap(({ messages }) => messages).findLast(({ role }) => role === "tool"));
+    return JSON.stringify(
+      (await rig.call("GET /model")).requests
+        .flatMap(({ messages }) => messages)
+        .findLast(({ role }) => role === "tool"),
+    );
   }
 
   await t.test("through the hub", async () => {
@@ -130,7 +166,11 @@ test("a real Gateway's agent calls tools through clawmcp", async (t) => {
     const ours = scratchHome(t, { env: { OPENCLAW_STATE_DIR: rig.info.stateDir } });
     // Only the Gateway's process has this variable.
     const headers = { "X-Team": "${OPENCLAW_DISABLE_BONJOUR}" };
-    await ours.clawmcp("set", "docs", JSON.stringify({ url: server.url, transport: "streamable-http", auth: "oauth", headers }));
+    await ours.clawmcp(
+      "set",
+      "docs",
+      JSON.stringify({ url: server.url, transport: "streamable-http", auth: "oauth", headers }),
+    );
     await signInWithCode(ours);
     await ours.clawmcp("export", "openclaw", "--write");
     await until("the Gateway to apply the export", async () => {
@@ -146,7 +186,11 @@ test("a real Gateway's agent calls tools through clawmcp", async (t) => {
     await ours.openclaw("mcp", "tools", "docs", "--exclude", "whoami");
     await ours.clawmcp("export", "openclaw", "--undo");
     assert.deepEqual(JSON.parse(fs.readFileSync(rig.info.configPath, "utf8")).mcp.servers.docs, {
-      url: server.url, transport: "streamable-http", auth: "oauth", headers, toolFilter: { exclude: ["whoami"] },
+      url: server.url,
+      transport: "streamable-http",
+      auth: "oauth",
+      headers,
+      toolFilter: { exclude: ["whoami"] },
     });
   });
 });

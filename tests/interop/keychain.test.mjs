@@ -31,9 +31,17 @@ async function desktop(t) {
 
   /** Starts the bus and an unlocked keyring, whose process it returns. */
   async function start() {
-    daemons.push(spawn("dbus-daemon", ["--session", "--print-address", `--address=${bus.DBUS_SESSION_BUS_ADDRESS}`], { env, stdio: ["ignore", "pipe", "ignore"] }));
+    daemons.push(
+      spawn("dbus-daemon", ["--session", "--print-address", `--address=${bus.DBUS_SESSION_BUS_ADDRESS}`], {
+        env,
+        stdio: ["ignore", "pipe", "ignore"],
+      }),
+    );
     await once(daemons[0].stdout, "data");
-    const keyring = spawn("gnome-keyring-daemon", ["--foreground", "--unlock", "--components=secrets"], { env, stdio: ["pipe", "ignore", "ignore"] });
+    const keyring = spawn("gnome-keyring-daemon", ["--foreground", "--unlock", "--components=secrets"], {
+      env,
+      stdio: ["pipe", "ignore", "ignore"],
+    });
     daemons.push(keyring);
     await once(keyring.stdin.end("password"), "close");
     gdbus("wait", "--session", "--timeout=30", SERVICE);
@@ -46,9 +54,21 @@ async function desktop(t) {
     start,
     stop,
     keyPath: path.join(store, "key.json"),
-    files: () => Object.fromEntries(fs.readdirSync(store).map((name) => [name, fs.readFileSync(path.join(store, name), "utf8")])),
+    files: () =>
+      Object.fromEntries(fs.readdirSync(store).map((name) => [name, fs.readFileSync(path.join(store, name), "utf8")])),
     status: async () => JSON.parse(await home.clawmcp("status", "--json")).servers[0].authStatus,
-    call: (method, argument) => gdbus("call", "--session", "--dest", SERVICE, "--object-path", "/org/freedesktop/secrets", "--method", `org.freedesktop.Secret.Service.${method}`, argument),
+    call: (method, argument) =>
+      gdbus(
+        "call",
+        "--session",
+        "--dest",
+        SERVICE,
+        "--object-path",
+        "/org/freedesktop/secrets",
+        "--method",
+        `org.freedesktop.Secret.Service.${method}`,
+        argument,
+      ),
   };
 }
 
@@ -85,7 +105,10 @@ describe("the key", { concurrency: true }, () => {
 
       await cause(session, keyring);
       assert.partialDeepStrictEqual(await status(), { state: "authorized", keyStore: "keychain" });
-      await Promise.all([assertBlamesTheKeychain(home, "probe", "docs"), assertBlamesTheKeychain(home, "login", "docs", "--no-wait")]);
+      await Promise.all([
+        assertBlamesTheKeychain(home, "probe", "docs"),
+        assertBlamesTheKeychain(home, "login", "docs", "--no-wait"),
+      ]);
       assert.deepEqual(files(), before);
 
       await stop();

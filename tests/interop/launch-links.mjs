@@ -25,7 +25,10 @@ export async function checkLaunchLinks(t, rig, browser) {
     while ((await sentToTelegram()).length === before) await sleep(100, null, { signal: t.signal });
     await call("messages_send", { session_key: sessionKey, text: "Here it is" });
     const [, ...sent] = (await sentToTelegram()).slice(before);
-    assert.deepEqual(sent.map(({ method }) => method), ["sendMessage"]);
+    assert.deepEqual(
+      sent.map(({ method }) => method),
+      ["sendMessage"],
+    );
     return sent[0].params;
   }
   async function open(url) {
@@ -42,7 +45,10 @@ export async function checkLaunchLinks(t, rig, browser) {
     const message = await reply("dm");
     expiry = Date.now() + TICKET_MS;
     link = message.reply_markup.inline_keyboard[0][0].web_app.url;
-    assert.deepEqual([message.text, message.reply_markup], ["Here it is", { inline_keyboard: [[{ text: "Open app", web_app: { url: link } }]] }]);
+    assert.deepEqual(
+      [message.text, message.reply_markup],
+      ["Here it is", { inline_keyboard: [[{ text: "Open app", web_app: { url: link } }]] }],
+    );
     assert.match(link, new RegExp(`^${origin}/#\\w+$`));
 
     page = await open(`${link}&tgWebAppVersion=9.1`);
@@ -50,24 +56,39 @@ export async function checkLaunchLinks(t, rig, browser) {
     await app.frame.getByText("The board of the link").waitFor();
   });
 
-  await t.test("the link opens nothing else, and its App cannot get approval, open a file or send a message", async () => {
-    const refusals = await page.evaluate(async (requests) => {
-      const { Link } = await import("/assets/apps/link.js");
-      const [pass] = Object.values(globalThis.sessionStorage);
-      const own = new Link(() => new WebSocket(`wss://${globalThis.location.host}/view`, ["clawmcp", `pass.${pass}`]));
-      await new Promise((resolve) => own.on("connected", resolve));
-      return Promise.all(requests.map((request) => own.request(...request).catch(({ message }) => message)));
-    }, [["mount", { view: otherView }], ["apps"], ["open", { server: "notes", tool: "board" }], ["files", { path: "" }], ["chat.conversations"]]);
-    assert.deepEqual(refusals, ["this App has been closed", ...Array(4).fill("a link to an App opens nothing else")]);
-    assert.match(otherView, /^\w+$/);
+  await t.test(
+    "the link opens nothing else, and its App cannot get approval, open a file or send a message",
+    async () => {
+      const refusals = await page.evaluate(
+        async (requests) => {
+          const { Link } = await import("/assets/apps/link.js");
+          const [pass] = Object.values(globalThis.sessionStorage);
+          const own = new Link(
+            () => new WebSocket(`wss://${globalThis.location.host}/view`, ["clawmcp", `pass.${pass}`]),
+          );
+          await new Promise((resolve) => own.on("connected", resolve));
+          return Promise.all(requests.map((request) => own.request(...request).catch(({ message }) => message)));
+        },
+        [
+          ["mount", { view: otherView }],
+          ["apps"],
+          ["open", { server: "notes", tool: "board" }],
+          ["files", { path: "" }],
+          ["chat.conversations"],
+        ],
+      );
+      assert.deepEqual(refusals, ["this App has been closed", ...Array(4).fill("a link to an App opens nothing else")]);
+      assert.match(otherView, /^\w+$/);
 
-    await app.frame.getByRole("button", { name: "Focus" }).click();
-    for (const [method, params, reason] of [
-      ["tools/call", { name: "board" }, /only the console can give/],
-      ["openai/files/open", { path: path.join(workspace, "plan.note") }, /cannot open files/],
-      ["ui/message", { role: "user", content: [{ type: "text", text: "Hello" }] }, /no conversation/],
-    ]) assert.match((await app.rpc(method, params)).error.message, reason);
-  });
+      await app.frame.getByRole("button", { name: "Focus" }).click();
+      for (const [method, params, reason] of [
+        ["tools/call", { name: "board" }, /only the console can give/],
+        ["openai/files/open", { path: path.join(workspace, "plan.note") }, /cannot open files/],
+        ["ui/message", { role: "user", content: [{ type: "text", text: "Hello" }] }, /no conversation/],
+      ])
+        assert.match((await app.rpc(method, params)).error.message, reason);
+    },
+  );
 
   await t.test("a Telegram group gets a plain link", async () => {
     await call("notes__board", { topic: "the group" });
@@ -80,34 +101,58 @@ export async function checkLaunchLinks(t, rig, browser) {
     await reader.close();
   });
 
-  return () => t.test("an expired ticket is refused, while the page that it opened works on", async () => {
-    await sleep(Math.max(expiry - Date.now(), 0));
-    const late = await open(link);
-    await late.getByRole("heading", { name: "This link has expired" }).waitFor();
-    assert.equal(await late.locator("iframe").count(), 0);
+  return () =>
+    t.test("an expired ticket is refused, while the page that it opened works on", async () => {
+      await sleep(Math.max(expiry - Date.now(), 0));
+      const late = await open(link);
+      await late.getByRole("heading", { name: "This link has expired" }).waitFor();
+      assert.equal(await late.locator("iframe").count(), 0);
 
-    assert.equal((await app.rpc("resources/read", { uri: "notes://plan" })).result.contents[0].text, "The plan");
-    await page.reload();
-    await (await appIn(page.locator(".view"))).frame.getByText("The board of the link").waitFor();
-    assert.deepEqual(page.problems, []);
-  });
+      assert.equal((await app.rpc("resources/read", { uri: "notes://plan" })).result.contents[0].text, "The plan");
+      await page.reload();
+      await (await appIn(page.locator(".view"))).frame.getByText("The board of the link").waitFor();
+      assert.deepEqual(page.problems, []);
+    });
 }
 
 /** A console with HTTPS origins for links and for the sandbox, and a way to `call` its hub's tools as one client. */
 async function startLaunchingConsole(t, rig) {
-  const home = scratchHome(t, { config: JSON.stringify({ mcp: { apps: { enabled: true }, servers: { notes: NOTES } } }) });
+  const home = scratchHome(t, {
+    config: JSON.stringify({ mcp: { apps: { enabled: true }, servers: { notes: NOTES } } }),
+  });
   const [certificate, key] = ["mcp.pem", "mcp.key"].map((name) => path.join(home.dir, name));
   selfSign(certificate, key);
   const [port, sandboxPort] = await freePorts(2);
   const origin = `https://open.localhost:${port}`;
   const workspace = path.join(rig.info.stateDir, "../workspace");
-  await startConsole(t, { home, args: [
-    "--conversations", "--gateway-url", rig.info.url, "--gateway-token-file", rig.info.tokenFile, "--workspace", workspace,
-    "--tls-cert", certificate, "--tls-key", key, "--launch-origin", origin, "--launch-port", String(port),
-    "--sandbox-origin", `https://apps.localhost:${sandboxPort}`, "--sandbox-port", String(sandboxPort),
-  ] });
+  await startConsole(t, {
+    home,
+    args: [
+      "--conversations",
+      "--gateway-url",
+      rig.info.url,
+      "--gateway-token-file",
+      rig.info.tokenFile,
+      "--workspace",
+      workspace,
+      "--tls-cert",
+      certificate,
+      "--tls-key",
+      key,
+      "--launch-origin",
+      origin,
+      "--launch-port",
+      String(port),
+      "--sandbox-origin",
+      `https://apps.localhost:${sandboxPort}`,
+      "--sandbox-port",
+      String(sandboxPort),
+    ],
+  });
   const client = new Client({ name: "interop", version: "1" });
-  await client.connect(new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }));
+  await client.connect(
+    new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }),
+  );
   t.after(() => client.close());
   async function call(name, input) {
     const result = await client.callTool({ name, arguments: input });

@@ -13,23 +13,29 @@ const REFRESH_TOKEN = "fixture-refresh-5c20de";
 let server, origin;
 
 before(async () => {
-  server = spawn("python3", [path.join(import.meta.dirname, "parity/server.py"), "--http"], { stdio: ["ignore", "pipe", "inherit"] });
+  server = spawn("python3", [path.join(import.meta.dirname, "parity/server.py"), "--http"], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   [origin] = await once(createInterface(server.stdout), "line");
 });
 
 after(() => server.kill());
 
 const entry = (oauth) => ({ url: `${origin}/oauth/mcp`, transport: "streamable-http", auth: "oauth", oauth });
-const contents = (dir) => fs.readdirSync(dir, { withFileTypes: true })
-  .filter((file) => file.isFile()).map(({ name }) => [name, fs.readFileSync(path.join(dir, name))]);
+const contents = (dir) =>
+  fs
+    .readdirSync(dir, { withFileTypes: true })
+    .filter((file) => file.isFile())
+    .map(({ name }) => [name, fs.readFileSync(path.join(dir, name))]);
 const authStatus = async (home) => JSON.parse(await home.clawmcp("status", "--json")).servers[0].authStatus;
 
 test("a sign-in made by `openclaw mcp login` is borrowed, and its files stay as they are", async (t) => {
   const home = scratchHome(t, { config: JSON.stringify({ mcp: { servers: { "My docs": entry() } } }) });
   const login = home.start("openclaw", "mcp", "login", "My docs");
-  let printed = "", url;
+  let printed = "",
+    url;
   for await (const [chunk] of on(login.child.stdout, "data", { close: ["close"] })) {
-    [url] = /^http\S+\/authorize\S+(?=\n)/m.exec(printed += chunk) ?? [];
+    [url] = /^http\S+\/authorize\S+(?=\n)/m.exec((printed += chunk)) ?? [];
     if (url) break;
   }
   assert.ok(url, printed);

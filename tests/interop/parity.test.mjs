@@ -12,7 +12,11 @@ assert.notEqual(names.length, 0);
 
 for (const name of names) {
   test(name, () => {
-    const { error, status, stdout, stderr } = spawnSync("python3", [runner, "--only", name, cases, "--", process.env.CLAWMCP_BIN], { encoding: "utf8" });
+    const { error, status, stdout, stderr } = spawnSync(
+      "python3",
+      [runner, "--only", name, cases, "--", process.env.CLAWMCP_BIN],
+      { encoding: "utf8" },
+    );
     assert.ifError(error);
     assert.equal(status, 0, stdout + stderr);
   });

@@ -27,11 +27,22 @@ const FEATURES = {
   progress: {
     async run({ call, named }) {
       const [steps, last] = [[], Promise.withResolvers()];
-      const onprogress = ({ progress, total, message }) => steps.push([progress, total, message]) === 3 && last.resolve();
-      const [result] = await Promise.all([call(named("count"), { onprogress }), last.promise.then(() => call(named("release")))]);
+      const onprogress = ({ progress, total, message }) =>
+        steps.push([progress, total, message]) === 3 && last.resolve();
+      const [result] = await Promise.all([
+        call(named("count"), { onprogress }),
+        last.promise.then(() => call(named("release"))),
+      ]);
       return { steps, result: valueOf(result) };
     },
-    gives: { steps: [[1, 3, "step 1"], [2, 3, "step 2"], [3, 3, "step 3"]], result: "counted" },
+    gives: {
+      steps: [
+        [1, 3, "step 1"],
+        [2, 3, "step 2"],
+        [3, 3, "step 3"],
+      ],
+      result: "counted",
+    },
   },
   subscriptions: {
     async run({ call, named, subscribe }) {
@@ -58,7 +69,13 @@ const FEATURES = {
       const shown = valueOf(await call(named("show")));
       const [{ mimeType, text }] = (await client.readResource({ uri: ui("show").resourceUri })).contents;
       // The App's code knows its tools only by the server's own names.
-      return { shown, mimeType, text, visibility: ui("refresh")?.visibility, refreshed: valueOf(await call("refresh")) };
+      return {
+        shown,
+        mimeType,
+        text,
+        visibility: ui("refresh")?.visibility,
+        refreshed: valueOf(await call("refresh")),
+      };
     },
     gives: { shown: "shown", mimeType: APP_TYPE, text: "<p>demo</p>", visibility: ["app"], refreshed: "refreshed" },
   },
@@ -68,7 +85,8 @@ const FEATURES = {
 function knownFailure(feature, { client, server, transport }) {
   // The two SDKs have different designs of tasks, so neither gets a task from the other.
   // For a 2.x client, clawmcp runs an older server's task itself and returns the result.
-  if (feature === "tasks" && client !== server) return { error: NEEDS_TASKS, through: client === 2 ? RAN_AS_A_CALL : NEEDS_TASKS };
+  if (feature === "tasks" && client !== server)
+    return { error: NEEDS_TASKS, through: client === 2 ? RAN_AS_A_CALL : NEEDS_TASKS };
   // A 2.x server keeps no HTTP session for an older client. clawmcp speaks the newer version to it.
   if (client === 1 && server === 2 && transport === "HTTP") {
     if (feature === "subscriptions") return { error: /Method not found/ };
@@ -87,7 +105,7 @@ async function open(t, { client, way, home, entry }) {
   function answer(method, params) {
     if (method === "roots/list") return ROOTS;
     const { mode, url, message, requestedSchema, messages, maxTokens } = params;
-    if (method === "sampling/createMessage") return asked.push({ messages, maxTokens }), SAMPLED;
+    if (method === "sampling/createMessage") return (asked.push({ messages, maxTokens }), SAMPLED);
     asked.push(mode === "url" ? { message, url } : { message, requestedSchema });
     return mode === "url" ? { action: "accept" } : FILLED;
   }
@@ -135,23 +153,25 @@ async function checkFeatures(t, session, way, pairing) {
   }
 }
 
-for (const server of [1, 2]) for (const transport of ["stdio", "HTTP"]) {
-  test(`a ${server}.x server on ${transport}`, async (t) => {
-    const home = scratchHome(t);
-    const entry = await serve(t, server, transport);
-    // It comes first both in the file and by name, so the hub has to rename the demo's App.
-    await add(home, "a-rival", program("rival-server.mjs"));
-    await add(home, "demo", entry);
-    for (const client of [1, 2]) for (const way of WAYS) {
-      await t.test(`a ${client}.x client, ${way}`, async (t) => {
-        const session = await open(t, { client, way, home, entry });
-        await t.test("the server's introduction", () => {
-          const instructions = session.client.getInstructions();
-          if (way === "hub") assert.ok(instructions?.includes(INSTRUCTIONS), instructions);
-          else assert.deepEqual([session.client.getServerVersion(), instructions], [INFO, INSTRUCTIONS]);
-        });
-        await checkFeatures(t, session, way, { client, server, transport });
-      });
-    }
-  });
-}
+for (const server of [1, 2])
+  for (const transport of ["stdio", "HTTP"]) {
+    test(`a ${server}.x server on ${transport}`, async (t) => {
+      const home = scratchHome(t);
+      const entry = await serve(t, server, transport);
+      // It comes first both in the file and by name, so the hub has to rename the demo's App.
+      await add(home, "a-rival", program("rival-server.mjs"));
+      await add(home, "demo", entry);
+      for (const client of [1, 2])
+        for (const way of WAYS) {
+          await t.test(`a ${client}.x client, ${way}`, async (t) => {
+            const session = await open(t, { client, way, home, entry });
+            await t.test("the server's introduction", () => {
+              const instructions = session.client.getInstructions();
+              if (way === "hub") assert.ok(instructions?.includes(INSTRUCTIONS), instructions);
+              else assert.deepEqual([session.client.getServerVersion(), instructions], [INFO, INSTRUCTIONS]);
+            });
+            await checkFeatures(t, session, way, { client, server, transport });
+          });
+        }
+    });
+  }

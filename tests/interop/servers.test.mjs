@@ -15,7 +15,10 @@ async function officialTools(command, args = []) {
   const { tools } = await client.listTools();
   await client.close();
   assert.notEqual(tools.length, 0);
-  return tools.filter(({ execution }) => execution?.taskSupport !== "required").map(({ name }) => name).sort();
+  return tools
+    .filter(({ execution }) => execution?.taskSupport !== "required")
+    .map(({ name }) => name)
+    .sort();
 }
 
 /** Starts server-everything on HTTP for the length of the test `t`, and returns its origin. */
@@ -25,7 +28,10 @@ async function serveEverything(t, mode) {
   const { port } = placeholder.address();
   await once(placeholder.close(), "close");
 
-  const server = spawn("mcp-server-everything", [mode], { env: { PATH: process.env.PATH, PORT: port }, stdio: ["ignore", "ignore", "pipe"] });
+  const server = spawn("mcp-server-everything", [mode], {
+    env: { PATH: process.env.PATH, PORT: port },
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   t.after(() => server.kill("SIGKILL"));
   await new Promise((resolve, reject) => {
     let log = "";
@@ -63,16 +69,40 @@ test("probe lists server-everything's tools over every transport, stated or not"
 test("add starts server-memory through npx, shows its tools and saves it", async (t) => {
   const home = scratchHome(t);
   // From this directory npx finds the pinned copy.
-  const entry = { command: "npx", args: ["--offline", "-y", "@modelcontextprotocol/server-memory"], cwd: import.meta.dirname };
-  const output = await home.clawmcp("add", "memory", "--command", entry.command, "--cwd", entry.cwd, ...entry.args.flatMap((arg) => ["--arg", arg]));
+  const entry = {
+    command: "npx",
+    args: ["--offline", "-y", "@modelcontextprotocol/server-memory"],
+    cwd: import.meta.dirname,
+  };
+  const output = await home.clawmcp(
+    "add",
+    "memory",
+    "--command",
+    entry.command,
+    "--cwd",
+    entry.cwd,
+    ...entry.args.flatMap((arg) => ["--arg", arg]),
+  );
 
-  for (const tool of await officialTools("mcp-server-memory")) assert.ok(output.includes(tool), `${tool} is not in:\n${output}`);
+  for (const tool of await officialTools("mcp-server-memory"))
+    assert.ok(output.includes(tool), `${tool} is not in:\n${output}`);
   assert.deepEqual(JSON.parse(await home.clawmcp("list", "--json")), { memory: entry });
 });
 
 test("a filter given to add narrows server-filesystem's tools", async (t) => {
   const home = scratchHome(t);
-  await home.clawmcp("add", "files", "--command", "mcp-server-filesystem", "--arg", home.dir, "--include", "read_*", "--exclude", "read_media_file");
+  await home.clawmcp(
+    "add",
+    "files",
+    "--command",
+    "mcp-server-filesystem",
+    "--arg",
+    home.dir,
+    "--include",
+    "read_*",
+    "--exclude",
+    "read_media_file",
+  );
 
   const { tools } = JSON.parse(await home.clawmcp("probe", "files", "--json"));
   assert.deepEqual(tools, ["files__read_file", "files__read_multiple_files", "files__read_text_file"]);

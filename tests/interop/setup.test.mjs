@@ -19,12 +19,27 @@ async function usedHome(t) {
   const home = scratchHome(t);
   const graph = path.join(home.dir, "memory.jsonl");
   write(home, "memory.jsonl", { type: "entity", name: "Ada", entityType: "person", observations: ["counts"] });
-  write(home, "notes.json", { tools: [{ name: "note", description: "Takes a note.", inputSchema: { type: "object" } }] });
+  write(home, "notes.json", {
+    tools: [{ name: "note", description: "Takes a note.", inputSchema: { type: "object" } }],
+  });
   write(home, ".claude/settings.json", { permissions: { deny: ["mcp__memory__delete_entities"] } });
-  await run(home, "claude", ["mcp", "add", "memory", "--scope", "user", "-e", `MEMORY_FILE_PATH=${graph}`, "--", "mcp-server-memory"]);
+  await run(home, "claude", [
+    "mcp",
+    "add",
+    "memory",
+    "--scope",
+    "user",
+    "-e",
+    `MEMORY_FILE_PATH=${graph}`,
+    "--",
+    "mcp-server-memory",
+  ]);
   await run(home, "claude", ["mcp", "add", "files", "--", "mcp-server-filesystem", "."]);
   await run(home, "claude", ["mcp", "add", "everything", "--scope", "user", "--", "mcp-server-everything"]);
-  write(home, ".codex/config.toml", `# Mine.
+  write(
+    home,
+    ".codex/config.toml",
+    `# Mine.
 [mcp_servers.memory]
 command = "mcp-server-memory"
 disabled_tools = ["delete_relations"] # Never.
@@ -39,39 +54,58 @@ command = "mcp-server-everything"
 [mcp_servers.notes]
 command = "node"
 args = ["${path.join(import.meta.dirname, "support/listing-server.mjs")}", "${path.join(home.dir, "notes.json")}"]
-`);
+`,
+  );
   return home;
 }
 
 /** What each agent's model gets, under the names that it would have without a hub. */
 async function modelsGet(t, home, prefix = "mcp__") {
   const calls = [`${prefix}memory__read_graph`, "mcp__files__list_allowed_directories"];
-  const renamed = (object, convert) => Object.fromEntries(Object.entries(object)
-    .filter(([name]) => !GENERATED.test(name))
-    .map(([name, value]) => [name.replace(prefix, "mcp__"), convert(value)]));
-  const [claude, codex] = await Promise.all(["claude", "codex"].map(async (agent) => {
-    const { tools, results } = await turn(t, agent, home, { calls, waitMs: WAIT_FOR_ALL_MS });
-    return { tools: renamed(tools, ({ description, schema }) => ({ description, schema })), results: renamed(results, String) };
-  }));
+  const renamed = (object, convert) =>
+    Object.fromEntries(
+      Object.entries(object)
+        .filter(([name]) => !GENERATED.test(name))
+        .map(([name, value]) => [name.replace(prefix, "mcp__"), convert(value)]),
+    );
+  const [claude, codex] = await Promise.all(
+    ["claude", "codex"].map(async (agent) => {
+      const { tools, results } = await turn(t, agent, home, { calls, waitMs: WAIT_FOR_ALL_MS });
+      return {
+        tools: renamed(tools, ({ description, schema }) => ({ description, schema })),
+        results: renamed(results, String),
+      };
+    }),
+  );
   return { claude, codex };
 }
 
 function assertSame(got, expected) {
   // The names go first, for a difference that can be read.
-  for (const agent of ["claude", "codex"]) assert.deepEqual(Object.keys(got[agent].tools).sort(), Object.keys(expected[agent].tools).sort());
+  for (const agent of ["claude", "codex"])
+    assert.deepEqual(Object.keys(got[agent].tools).sort(), Object.keys(expected[agent].tools).sort());
   assert.deepEqual(got, expected);
 }
 
 test("setup", async (t) => {
   const home = await usedHome(t);
-  const texts = () => Object.fromEntries(FILES.map((file) => [file, fs.readFileSync(path.join(home.dir, file), "utf8")]));
+  const texts = () =>
+    Object.fromEntries(FILES.map((file) => [file, fs.readFileSync(path.join(home.dir, file), "utf8")]));
   const before = await modelsGet(t, home);
   const original = texts();
 
   await t.test("before it, each agent has its own servers and denials", () => {
-    const has = (agent) => ["memory__delete_entities", "memory__delete_relations", "files__read_file", "notes__note"]
-      .map((name) => `mcp__${name}` in before[agent].tools);
-    assert.deepEqual([has("claude"), has("codex")], [[false, true, true, false], [true, false, false, true]]);
+    const has = (agent) =>
+      ["memory__delete_entities", "memory__delete_relations", "files__read_file", "notes__note"].map(
+        (name) => `mcp__${name}` in before[agent].tools,
+      );
+    assert.deepEqual(
+      [has("claude"), has("codex")],
+      [
+        [false, true, true, false],
+        [true, false, false, true],
+      ],
+    );
     for (const { results } of Object.values(before)) assert.match(results.mcp__memory__read_graph, /Ada/);
   });
   await t.test("--undo gives the files back byte for byte", async () => {
@@ -94,7 +128,10 @@ test("setup", async (t) => {
     await home.clawmcp("setup", "--undo", "--yes");
     const entries = (files) => {
       const { mcpServers, projects } = JSON.parse(files[".claude.json"]);
-      return { ...files, ".claude.json": JSON.stringify([mcpServers, Object.values(projects).map((project) => project.mcpServers)]) };
+      return {
+        ...files,
+        ".claude.json": JSON.stringify([mcpServers, Object.values(projects).map((project) => project.mcpServers)]),
+      };
     };
     assert.deepEqual(entries(texts()), entries(original));
   });

@@ -10,6 +10,9 @@ pub(crate) fn run(shell: &Shell, fix: bool) -> anyhow::Result<()> {
     cmd!(shell, "ruff check {fix...}").run()?;
 
     let peers = peers::prepare(shell, "interop")?;
+    let prettier = peers.join("node_modules/.bin/prettier");
+    let mode = check.unwrap_or("--write");
+    cmd!(shell, "{prettier} --log-level warn {mode} 'crates/**/*.js' 'tests/**/*.mjs'").run()?;
     let eslint = peers.join("node_modules/.bin/eslint");
     // The copy, because its imports resolve beside it. It still applies to the whole repository.
     let config = peers.join("eslint.config.mjs");

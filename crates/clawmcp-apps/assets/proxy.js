@@ -14,7 +14,8 @@ function reportBlocked() {
   document.currentScript?.remove();
   addEventListener("securitypolicyviolation", ({ blockedURI, effectiveDirective, sample }) => {
     // Zod, which most Apps hold, makes an empty function to learn whether it may, and does without.
-    if (blockedURI === "eval" && /^(\(?function anonymous)?(\(\)\{\}\)?)?$/.test(sample.replace(/\n| (?=\{)/g, ""))) return;
+    if (blockedURI === "eval" && /^(\(?function anonymous)?(\(\)\{\}\)?)?$/.test(sample.replace(/\n| (?=\{)/g, "")))
+      return;
     parent.postMessage({ jsonrpc: "2.0", method: "clawmcp/blocked", params: { blockedURI, effectiveDirective } }, "*");
   });
 }

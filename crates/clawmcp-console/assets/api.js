@@ -28,14 +28,20 @@ export async function api(method, path, body, signal) {
   const headers = { "content-type": "application/json", "clawmcp-page-secret": pageSecret() };
   const response = await fetch(path, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
     signal?.throwIfAborted();
-    throw new ApiError({ code: "unreachable", message: "The console does not answer. Is `clawmcp console` still running?" });
+    throw new ApiError({
+      code: "unreachable",
+      message: "The console does not answer. Is `clawmcp console` still running?",
+    });
   });
   const difference = Date.parse(response.headers.get("date") ?? "") - Date.now();
   clockError = Math.abs(difference) > MIN_CLOCK_ERROR_MS ? difference : 0;
   const text = await response.text();
   if (!response.headers.get("content-type")?.startsWith("application/json")) {
     const reason = response.headers.get("content-type")?.startsWith("text/plain") ? text : response.statusText;
-    throw new ApiError({ code: "unreachable", message: `The request failed with status ${response.status}. ${reason}` });
+    throw new ApiError({
+      code: "unreachable",
+      message: `The request failed with status ${response.status}. ${reason}`,
+    });
   }
   const answer = JSON.parse(text);
   if (response.ok) return answer;

@@ -14,7 +14,12 @@ export function showResult(result) {
   const blocks = Array.isArray(result.content) ? result.content : [];
   return [
     ...blocks.map((block) => blockElement(block, cutText)),
-    h("details", { open: blocks.length === 0 }, h("summary", {}, "The whole result"), cutText(JSON.stringify(result, null, 2))),
+    h(
+      "details",
+      { open: blocks.length === 0 },
+      h("summary", {}, "The whole result"),
+      cutText(JSON.stringify(result, null, 2)),
+    ),
   ];
 }
 
@@ -36,7 +41,11 @@ export function showResource(resource) {
  * @param {any} icon An object with `src`.
  */
 export function thumbnail(icon) {
-  return typeof icon?.src === "string" && icon.src.startsWith("data:image/") && h("img", { class: "thumbnail", src: icon.src, alt: "" });
+  return (
+    typeof icon?.src === "string" &&
+    icon.src.startsWith("data:image/") &&
+    h("img", { class: "thumbnail", src: icon.src, alt: "" })
+  );
 }
 
 /** @param {number} bytes */
@@ -51,12 +60,18 @@ export function size(bytes) {
  */
 function blockElement(block, text) {
   switch (block?.type) {
-    case "text": return text(String(block.text));
-    case "image": return binary(block.data, block.mimeType, "Image");
-    case "audio": return h("audio", { controls: true, src: `data:${block.mimeType};base64,${block.data}` });
-    case "resource_link": return h("p", {}, "Link: ", h("code", {}, [block.name, block.uri].filter(Boolean).join(" · ")));
-    case "resource": return resourceElement(block.resource, text);
-    default: return text(JSON.stringify(block ?? null, null, 2));
+    case "text":
+      return text(String(block.text));
+    case "image":
+      return binary(block.data, block.mimeType, "Image");
+    case "audio":
+      return h("audio", { controls: true, src: `data:${block.mimeType};base64,${block.data}` });
+    case "resource_link":
+      return h("p", {}, "Link: ", h("code", {}, [block.name, block.uri].filter(Boolean).join(" · ")));
+    case "resource":
+      return resourceElement(block.resource, text);
+    default:
+      return text(JSON.stringify(block ?? null, null, 2));
   }
 }
 
@@ -66,7 +81,8 @@ function blockElement(block, text) {
  */
 function resourceElement(resource, text) {
   const name = String(resource?.uri ?? "Resource");
-  const body = typeof resource?.text === "string" ? text(resource.text) : binary(resource?.blob, resource?.mimeType, name);
+  const body =
+    typeof resource?.text === "string" ? text(resource.text) : binary(resource?.blob, resource?.mimeType, name);
   return h("div", {}, h("small", {}, name), body);
 }
 
@@ -87,6 +103,7 @@ function cutText(text) {
  * @param {string} name
  */
 function binary(base64, type, name) {
-  if (IMAGE_TYPE.test(String(type))) return h("img", { class: "block-image", src: `data:${type};base64,${base64}`, alt: name });
+  if (IMAGE_TYPE.test(String(type)))
+    return h("img", { class: "block-image", src: `data:${type};base64,${base64}`, alt: name });
   return h("p", {}, `${size(Math.floor(String(base64 ?? "").length * 0.75))} of ${type ?? "binary data"}`);
 }

@@ -72,10 +72,13 @@ export function messageOf(error) {
  */
 export function notice(tone, text, ...more) {
   const [first, ...rest] = text.split("\n");
-  return h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" },
+  return h(
+    "div",
+    { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" },
     h("p", {}, prose(first)),
     rest.length > 0 && h("pre", { class: "code", tabindex: 0 }, rest.join("\n")),
-    ...more);
+    ...more,
+  );
 }
 
 /**
@@ -95,8 +98,14 @@ export function toast(text) {
 export function dialog(title, ...children) {
   const element = h("dialog", { "aria-label": title });
   element.addEventListener("close", () => element.remove());
-  const close = h("button", { type: "button", class: "quiet", "aria-label": "Close", onclick: () => element.close() }, "✕");
-  document.body.append(fill(element, h("header", {}, h("h2", {}, title), close), h("div", { class: "stack" }, ...children)));
+  const close = h(
+    "button",
+    { type: "button", class: "quiet", "aria-label": "Close", onclick: () => element.close() },
+    "✕",
+  );
+  document.body.append(
+    fill(element, h("header", {}, h("h2", {}, title), close), h("div", { class: "stack" }, ...children)),
+  );
   element.showModal();
   return element;
 }
@@ -109,9 +118,16 @@ export function dialog(title, ...children) {
  * @returns {Promise<boolean>}
  */
 export function confirmed(title, text, action) {
-  const element = dialog(title, h("p", {}, prose(text)), h("div", { class: "actions end" },
-    h("button", { type: "button", autofocus: true, onclick: () => element.close() }, "Cancel"),
-    h("button", { type: "button", class: "danger", onclick: () => element.close("yes") }, action)));
+  const element = dialog(
+    title,
+    h("p", {}, prose(text)),
+    h(
+      "div",
+      { class: "actions end" },
+      h("button", { type: "button", autofocus: true, onclick: () => element.close() }, "Cancel"),
+      h("button", { type: "button", class: "danger", onclick: () => element.close("yes") }, action),
+    ),
+  );
   return new Promise((resolve) => element.addEventListener("close", () => resolve(element.returnValue === "yes")));
 }
 

@@ -19,7 +19,12 @@ const MAX_DEPTH = 4;
 const MAX_FIELDS = 500;
 const MAX_REFERENCES = 16;
 /** @type {Map<unknown, string>} */
-const INPUT_TYPES = new Map([["email", "email"], ["uri", "url"], ["date", "date"], ["password", "password"]]);
+const INPUT_TYPES = new Map([
+  ["email", "email"],
+  ["uri", "url"],
+  ["date", "date"],
+  ["password", "password"],
+]);
 
 /** Thrown by a group, whose fields show their own errors. */
 const ALREADY_SHOWN = new Error();
@@ -35,10 +40,12 @@ let nextId = 0;
 export function schemaForm(schema, special) {
   const walk = { root: schema, fieldsLeft: MAX_FIELDS, special };
   const root = resolve(schema, walk);
-  const takesNothing = !hasFields(root) && !["additionalProperties", "anyOf", "oneOf", "allOf"].some((key) => root[key]);
-  const control = takesNothing || fits(root, walk, 0)
-    ? group(root, walk, 0)
-    : field("Values", { ...root, type: "object", title: undefined }, false, walk, MAX_DEPTH);
+  const takesNothing =
+    !hasFields(root) && !["additionalProperties", "anyOf", "oneOf", "allOf"].some((key) => root[key]);
+  const control =
+    takesNothing || fits(root, walk, 0)
+      ? group(root, walk, 0)
+      : field("Values", { ...root, type: "object", title: undefined }, false, walk, MAX_DEPTH);
   const element = h("div", { class: "schema-form" }, control.element);
   return {
     element,
@@ -65,7 +72,10 @@ function resolve(given, { root }) {
     const { $ref, anyOf, oneOf, allOf, ...own } = schema;
     const alternatives = list(anyOf ?? oneOf ?? allOf).filter((option) => option?.type !== "null");
     if (typeof $ref === "string" && $ref.startsWith("#")) {
-      const steps = $ref.split("/").slice(1).map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+      const steps = $ref
+        .split("/")
+        .slice(1)
+        .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
       schema = { ...steps.reduce((node, step) => node?.[step], root), ...own };
     } else if (alternatives.length === 1 && alternatives[0]?.const === undefined) {
       schema = { ...alternatives[0], ...own };
@@ -100,11 +110,22 @@ function fits(schema, walk, depth) {
 function group(schema, walk, depth) {
   const properties = Object.entries(schema.properties ?? {});
   walk.fieldsLeft -= properties.length;
-  const fields = properties.map(([name, property]) => (
-    { name, ...field(name, resolve(property, walk), list(schema.required).includes(name), walk, depth + 1) }));
-  const element = h("div", { class: "stack" }, fields.map((each) => each.element));
-  const entered = () => JSON.stringify([...element.querySelectorAll("input, select, textarea")]
-    .map((input) => [Reflect.get(input, "value"), Reflect.get(input, "checked")]));
+  const fields = properties.map(([name, property]) => ({
+    name,
+    ...field(name, resolve(property, walk), list(schema.required).includes(name), walk, depth + 1),
+  }));
+  const element = h(
+    "div",
+    { class: "stack" },
+    fields.map((each) => each.element),
+  );
+  const entered = () =>
+    JSON.stringify(
+      [...element.querySelectorAll("input, select, textarea")].map((input) => [
+        Reflect.get(input, "value"),
+        Reflect.get(input, "checked"),
+      ]),
+    );
   const atFirst = entered();
   return {
     element,
@@ -151,9 +172,15 @@ function field(name, schema, isRequired, walk, depth) {
   };
   input.addEventListener("input", clear);
   return {
-    element: h(isSeveral ? "fieldset" : "div", { class: "field" },
+    element: h(
+      isSeveral ? "fieldset" : "div",
+      { class: "field" },
       isSeveral ? h("legend", {}, label) : h("label", { for: id }, label),
-      input, control.after, h("small", { id: `${id}-help` }, help || null), error),
+      input,
+      control.after,
+      h("small", { id: `${id}-help` }, help || null),
+      error,
+    ),
     read() {
       clear();
       if (!isRequired && control.isUntouched?.()) return undefined;
@@ -181,7 +208,14 @@ function field(name, schema, isRequired, walk, depth) {
  */
 function controlFor(schema, walk) {
   if (choicesOf(schema).length > 0) return select(choicesOf(schema), schema);
-  if (schema.type === "boolean") return select([{ value: true, label: "Yes" }, { value: false, label: "No" }], schema);
+  if (schema.type === "boolean")
+    return select(
+      [
+        { value: true, label: "Yes" },
+        { value: false, label: "No" },
+      ],
+      schema,
+    );
   if (isScalar(schema)) return scalar(schema);
   const items = resolve(schema.items, walk);
   if (schema.type === "array" && choicesOf(items).length > 0) return checkboxes(choicesOf(items), schema);
@@ -199,10 +233,17 @@ function isScalar({ type }) {
  * @returns {{value: unknown, label: string}[]}
  */
 function choicesOf(schema) {
-  const labelOf = (/** @type {unknown} */ value, /** @type {unknown} */ title) => text(title) || text(value) || JSON.stringify(value);
-  const options = schema.const === undefined ? list(schema.oneOf ?? schema.anyOf).filter((option) => option?.type !== "null") : [schema];
+  const labelOf = (/** @type {unknown} */ value, /** @type {unknown} */ title) =>
+    text(title) || text(value) || JSON.stringify(value);
+  const options =
+    schema.const === undefined
+      ? list(schema.oneOf ?? schema.anyOf).filter((option) => option?.type !== "null")
+      : [schema];
   if (options.length > 0 && options.every((option) => option?.const !== undefined)) {
-    return options.map((option) => ({ value: option.const, label: labelOf(option.const, option === schema ? "" : option.title) }));
+    return options.map((option) => ({
+      value: option.const,
+      label: labelOf(option.const, option === schema ? "" : option.title),
+    }));
   }
   return list(schema.enum).map((value, index) => ({ value, label: labelOf(value, list(schema.enumNames)[index]) }));
 }
@@ -222,8 +263,14 @@ function select(choices, schema) {
  * @param {Schema} schema
  */
 function checkboxes(choices, schema) {
-  const boxes = choices.map(({ value }) => h("input", { type: "checkbox", checked: list(schema.default).includes(value) }));
-  const element = h("div", {}, choices.map(({ label }, index) => h("label", { class: "check" }, boxes[index], label)));
+  const boxes = choices.map(({ value }) =>
+    h("input", { type: "checkbox", checked: list(schema.default).includes(value) }),
+  );
+  const element = h(
+    "div",
+    {},
+    choices.map(({ label }, index) => h("label", { class: "check" }, boxes[index], label)),
+  );
   const ticked = () => choices.filter((_, index) => boxes[index].checked).map(({ value }) => value);
   return { element, read: () => (ticked().length > 0 ? withinCount(ticked(), schema) : undefined) };
 }
@@ -231,13 +278,18 @@ function checkboxes(choices, schema) {
 /** @param {Schema} schema */
 function scalar(schema) {
   const isFreeText = schema.type === "string" && !schema.format && !schema.pattern;
-  const element = isFreeText ? h("textarea", { rows: 1 }) : h("input", { type: INPUT_TYPES.get(schema.format) ?? "text", autocomplete: "off" });
+  const element = isFreeText
+    ? h("textarea", { rows: 1 })
+    : h("input", { type: INPUT_TYPES.get(schema.format) ?? "text", autocomplete: "off" });
   element.value = typeof schema.default === "number" ? String(schema.default) : text(schema.default);
   const { minimum, maximum } = schema;
   const range = [typeof minimum === "number" && `from ${minimum}`, typeof maximum === "number" && `up to ${maximum}`];
   return {
     element,
-    help: schema.type === "string" ? "" : [schema.type === "integer" ? "A whole number" : "A number", ...range].filter(Boolean).join(" "),
+    help:
+      schema.type === "string"
+        ? ""
+        : [schema.type === "integer" ? "A whole number" : "A number", ...range].filter(Boolean).join(" "),
     read() {
       if (!element.validity.valid) throw new Error(element.validationMessage);
       return element.value === "" ? undefined : parseScalar(element.value, schema);
@@ -255,7 +307,10 @@ function parseScalar(entered, schema) {
     demand(!(length < bound(schema.minLength)), `Enter at least ${schema.minLength} characters.`);
     demand(!(length > bound(schema.maxLength)), `Enter at most ${schema.maxLength} characters.`);
     demand(matches(entered, schema.pattern), `This must match ${schema.pattern}`);
-    demand(schema.format !== "date-time" || /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i.test(entered), "Enter a time such as 2030-01-31T09:00:00Z.");
+    demand(
+      schema.format !== "date-time" || /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i.test(entered),
+      "Enter a time such as 2030-01-31T09:00:00Z.",
+    );
     return entered;
   }
   const number = entered.trim() === "" ? NaN : Number(entered);
@@ -273,12 +328,21 @@ function parseScalar(entered, schema) {
  * @param {Schema} items
  */
 function lines(schema, items) {
-  const element = h("textarea", { rows: 2 }, list(schema.default).map((item) => text(item) || JSON.stringify(item)).join("\n"));
+  const element = h(
+    "textarea",
+    { rows: 2 },
+    list(schema.default)
+      .map((item) => text(item) || JSON.stringify(item))
+      .join("\n"),
+  );
   return {
     element,
     help: "One a line",
     read() {
-      const values = element.value.split("\n").filter((line) => line.trim()).map((line) => parseScalar(line, items));
+      const values = element.value
+        .split("\n")
+        .filter((line) => line.trim())
+        .map((line) => parseScalar(line, items));
       return values.length > 0 ? withinCount(values, schema) : undefined;
     },
   };
@@ -290,7 +354,12 @@ function json(schema) {
   const element = h("textarea", { rows: 3, class: "mono", spellcheck: "false" }, initial);
   return {
     element,
-    help: schema.type === "array" ? "A JSON list" : schema.type === "object" ? "A JSON object" : "JSON, with text in double quotes",
+    help:
+      schema.type === "array"
+        ? "A JSON list"
+        : schema.type === "object"
+          ? "A JSON object"
+          : "JSON, with text in double quotes",
     read() {
       if (element.value.trim() === "") return undefined;
       const value = JSON.parse(element.value);

@@ -22,7 +22,10 @@ function request(method, params) {
 
 /** @type {(name: string, input: object) => Promise<void>} */
 function call(name, input) {
-  return request("tools/call", { name, arguments: input }).then(draw, ({ message }) => (find("#status").textContent = message));
+  return request("tools/call", { name, arguments: input }).then(
+    draw,
+    ({ message }) => (find("#status").textContent = message),
+  );
 }
 
 /** @type {(tag: string, properties: object, ...children: (Node | string)[]) => HTMLElement} */
@@ -36,11 +39,25 @@ function element(tag, properties, ...children) {
 function draw({ structuredContent: { tasks } }) {
   const within = (/** @type {string} */ column) => tasks.filter((task) => task.column === column);
   const card = (/** @type {Task} */ { title, column }) =>
-    element("button", { title: `Move to ${COLUMNS[NEXT[column]]}`, onclick: () => call("move_task", { title, column: NEXT[column] }) }, title);
+    element(
+      "button",
+      { title: `Move to ${COLUMNS[NEXT[column]]}`, onclick: () => call("move_task", { title, column: NEXT[column] }) },
+      title,
+    );
   find("#status").textContent = `${within("done").length} of ${tasks.length} done · click a task to move it`;
-  find("#bar").replaceChildren(...["done", "doing", "todo"].flatMap(within).map(({ column }) => element("i", { className: column })));
-  find("main").replaceChildren(...Object.entries(COLUMNS).map(([column, label]) => element("section", { className: column },
-    element("h2", {}, label, element("span", {}, String(within(column).length))), ...within(column).map(card))));
+  find("#bar").replaceChildren(
+    ...["done", "doing", "todo"].flatMap(within).map(({ column }) => element("i", { className: column })),
+  );
+  find("main").replaceChildren(
+    ...Object.entries(COLUMNS).map(([column, label]) =>
+      element(
+        "section",
+        { className: column },
+        element("h2", {}, label, element("span", {}, String(within(column).length))),
+        ...within(column).map(card),
+      ),
+    ),
+  );
 }
 
 /** @param {{theme?: string, styles?: {variables: Record<string, string>}}} context */
@@ -68,7 +85,13 @@ find("form").onsubmit = (event) => {
   event.target.reset();
 };
 
-const { hostContext } = await request("ui/initialize", { protocolVersion: "2026-01-26", appInfo: { name: "board", version: "1" }, appCapabilities: {} });
+const { hostContext } = await request("ui/initialize", {
+  protocolVersion: "2026-01-26",
+  appInfo: { name: "board", version: "1" },
+  appCapabilities: {},
+});
 adopt(hostContext);
 post({ method: "ui/notifications/initialized" });
-new ResizeObserver(() => post({ method: "ui/notifications/size-changed", params: { height: document.body.offsetHeight } })).observe(document.body);
+new ResizeObserver(() =>
+  post({ method: "ui/notifications/size-changed", params: { height: document.body.offsetHeight } }),
+).observe(document.body);

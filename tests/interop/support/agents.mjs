@@ -27,24 +27,44 @@ export async function run(home, program, args, env) {
 export const AGENTS = {
   claude: {
     configure: (home, mcpServers) => write(home, ".claude.json", { mcpServers }),
-    run: (home, url, calls, waitMs) => run(home, "claude", ["-p", "hi", "--allowedTools", ...calls], {
-      ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: "placeholder", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1", DISABLE_AUTOUPDATER: "1",
-      ENABLE_TOOL_SEARCH: "false", ...(waitMs && { CLAUDE_CODE_MCP_STARTUP_WAIT_MS: String(waitMs) }),
-    }),
+    run: (home, url, calls, waitMs) =>
+      run(home, "claude", ["-p", "hi", "--allowedTools", ...calls], {
+        ANTHROPIC_BASE_URL: url,
+        ANTHROPIC_API_KEY: "placeholder",
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+        DISABLE_AUTOUPDATER: "1",
+        ENABLE_TOOL_SEARCH: "false",
+        ...(waitMs && { CLAUDE_CODE_MCP_STARTUP_WAIT_MS: String(waitMs) }),
+      }),
   },
   codex: {
     configure(home, servers) {
-      const pairs = (object) => Object.entries(object).map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`).join("");
-      const tables = Object.entries(servers).map(([name, { env = {}, ...entry }]) =>
-        `[mcp_servers.${name}]\n${pairs(entry)}[mcp_servers.${name}.env]\n${pairs(env)}`);
+      const pairs = (object) =>
+        Object.entries(object)
+          .map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`)
+          .join("");
+      const tables = Object.entries(servers).map(
+        ([name, { env = {}, ...entry }]) =>
+          `[mcp_servers.${name}]\n${pairs(entry)}[mcp_servers.${name}.env]\n${pairs(env)}`,
+      );
       write(home, ".codex/config.toml", tables.join(""));
     },
-    run: (home, url, _, waitMs) => run(home, "codex", [
-      "exec", "--skip-git-repo-check", "--model", "stand-in", ...(waitMs ? ["-c", `mcp_optional_startup_grace_ms=${waitMs}`] : []),
-      // With no network, it would spend 5 s on sending analytics.
-      "-c", "analytics.enabled=false",
-      "-c", "model_provider=mock", "-c", `model_providers.mock={name="mock",base_url="${url}/v1",wire_api="responses"}`, "hi",
-    ]),
+    run: (home, url, _, waitMs) =>
+      run(home, "codex", [
+        "exec",
+        "--skip-git-repo-check",
+        "--model",
+        "stand-in",
+        ...(waitMs ? ["-c", `mcp_optional_startup_grace_ms=${waitMs}`] : []),
+        // With no network, it would spend 5 s on sending analytics.
+        "-c",
+        "analytics.enabled=false",
+        "-c",
+        "model_provider=mock",
+        "-c",
+        `model_providers.mock={name="mock",base_url="${url}/v1",wire_api="responses"}`,
+        "hi",
+      ]),
   },
 };
 

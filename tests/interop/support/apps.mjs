@@ -24,8 +24,11 @@ export async function appsConfig(t, servers) {
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 
 /** The launcher's row for a server's App. */
-export const launcherRow = (page, server, title = "") => page.locator("#apps button")
-  .filter({ has: page.getByText(server, { exact: true }), hasText: title }).first();
+export const launcherRow = (page, server, title = "") =>
+  page
+    .locator("#apps button")
+    .filter({ has: page.getByText(server, { exact: true }), hasText: title })
+    .first();
 
 /** The App's own frame, once it has finished its handshake. `other` is the address of a view that is being left. */
 export async function shownApp(page, other) {

@@ -26,7 +26,10 @@ export async function askingHome(t, rig, { url = rig.info.url, askSeconds = 600 
   const home = scratchHome(t, { config: JSON.stringify({ gateway }) });
   write(home, "ran", "");
   write(home, ".openclaw/clawmcp/rules.json5", { settings: { askSeconds } });
-  await add(home, "site", { command: "node", args: [path.join(import.meta.dirname, "counting-server.mjs"), path.join(home.dir, "ran")] });
+  await add(home, "site", {
+    command: "node",
+    args: [path.join(import.meta.dirname, "counting-server.mjs"), path.join(home.dir, "ran")],
+  });
   await home.clawmcp("rules", "ask", "site/deploy");
   await home.clawmcp("approvals", "chat", "on");
 
@@ -43,11 +46,19 @@ export async function askingHome(t, rig, { url = rig.info.url, askSeconds = 600 
     /** The text that a call through the hub ends with. */
     async call(input = {}, signal = undefined) {
       const client = await (hub ??= connect("hub", "--client", "ci"));
-      const { content } = await client.callTool({ name: "site__deploy", arguments: input }, undefined, { signal, timeout: 600_000 });
+      const { content } = await client.callTool({ name: "site__deploy", arguments: input }, undefined, {
+        signal,
+        timeout: 600_000,
+      });
       return content[0].text;
     },
     /** The arguments of each call that has reached the server. */
-    ran: () => fs.readFileSync(path.join(home.dir, "ran"), "utf8").split("\n").filter(Boolean).map((line) => JSON.parse(line)),
+    ran: () =>
+      fs
+        .readFileSync(path.join(home.dir, "ran"), "utf8")
+        .split("\n")
+        .filter(Boolean)
+        .map((line) => JSON.parse(line)),
     waiting: async () => JSON.parse(await home.clawmcp("approvals", "--json")).approvals,
     logged: (words) => until(`the log to say ${words}`, async () => (await home.clawmcp("logs")).includes(words)),
   };
@@ -56,13 +67,19 @@ export async function askingHome(t, rig, { url = rig.info.url, askSeconds = 600 
 /** The questions that are sent to one chat from now on. */
 export async function watchChat(rig, chatId = "1001") {
   const after = (await rig.call("GET /telegram")).calls.length;
-  const calls = async () => (await rig.call("GET /telegram", { after })).calls.filter(({ params }) => String(params.chat_id) === chatId);
-  const all = async () => (await calls()).filter(({ method, params }) => method === "sendMessage" && params.reply_markup);
+  const calls = async () =>
+    (await rig.call("GET /telegram", { after })).calls.filter(({ params }) => String(params.chat_id) === chatId);
+  const all = async () =>
+    (await calls()).filter(({ method, params }) => method === "sendMessage" && params.reply_markup);
   let taken = 0;
   async function next() {
-    const { messageId, params: { text, reply_markup } } = await until("a question in the chat", async () => (await all())[taken]);
+    const {
+      messageId,
+      params: { text, reply_markup },
+    } = await until("a question in the chat", async () => (await all())[taken]);
     taken++;
-    const isItsEnd = ({ params }) => params.message_id === messageId && params.reply_markup?.inline_keyboard.length === 0;
+    const isItsEnd = ({ params }) =>
+      params.message_id === messageId && params.reply_markup?.inline_keyboard.length === 0;
     const code = /<pre><code>(.*)\n<\/code><\/pre>/s.exec(text)?.[1];
     return {
       text,

@@ -10,8 +10,9 @@ import { scratchHome } from "./home.mjs";
 
 /** Chromium from CHROMIUM_BIN or PATH. Close it in an `after` hook. */
 export function launchBrowser(...args) {
-  const candidates = process.env.PATH.split(path.delimiter)
-    .flatMap((directory) => ["chromium", "chromium-browser", "google-chrome"].map((name) => path.join(directory, name)));
+  const candidates = process.env.PATH.split(path.delimiter).flatMap((directory) =>
+    ["chromium", "chromium-browser", "google-chrome"].map((name) => path.join(directory, name)),
+  );
   const executablePath = process.env.CHROMIUM_BIN ?? candidates.find((file) => fs.existsSync(file));
   assert.ok(executablePath, "install Chromium, or set CHROMIUM_BIN");
   return chromium.launch({ executablePath, args: ["--disable-quic", ...args] });
@@ -34,7 +35,8 @@ export async function startConsole(t, { config, env, args = [], home = scratchHo
     link,
     origin: new URL(link).origin,
     /** The hub's `hubUrl` and `hubToken`. */
-    running: () => JSON.parse(fs.readFileSync(path.join(path.dirname(home.configPath), "clawmcp/console/running.json"), "utf8")),
+    running: () =>
+      JSON.parse(fs.readFileSync(path.join(path.dirname(home.configPath), "clawmcp/console/running.json"), "utf8")),
     newLink: async () => (await home.clawmcp("console", "--link", "--no-open")).trim(),
     /** Ends it as Ctrl-C would, and gives {code, stdout, stderr}. */
     stop: () => {

@@ -6,7 +6,9 @@ import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js"
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 const server = new Server({ name: "counting", version: "1" }, { capabilities: { tools: {} } });
-server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: [{ name: "deploy", inputSchema: { type: "object" } }] }));
+server.setRequestHandler(ListToolsRequestSchema, () => ({
+  tools: [{ name: "deploy", inputSchema: { type: "object" } }],
+}));
 server.setRequestHandler(CallToolRequestSchema, ({ params }) => {
   fs.appendFileSync(process.argv[2], `${JSON.stringify(params.arguments ?? {})}\n`);
   return { content: [{ type: "text", text: "deployed" }] };

@@ -9,12 +9,17 @@ export async function startProxy(target) {
     if (state.isDown) return void client.destroy();
     state.connections++;
     const upstream = net.connect(Number(new URL(target).port), "127.0.0.1");
-    for (const [socket, other] of [[client, upstream], [upstream, client]]) {
+    for (const [socket, other] of [
+      [client, upstream],
+      [upstream, client],
+    ]) {
       sockets.add(socket);
-      socket.on("error", () => other.destroy()).on("close", () => {
-        sockets.delete(socket);
-        other.destroy();
-      });
+      socket
+        .on("error", () => other.destroy())
+        .on("close", () => {
+          sockets.delete(socket);
+          other.destroy();
+        });
     }
     client.pipe(upstream);
     upstream.on("data", (data) => {
@@ -37,8 +42,15 @@ export async function startProxy(target) {
     url: `ws://127.0.0.1:${server.address().port}`,
     connections: () => state.connections,
     cut,
-    mend: () => { state.isDown = false; },
-    loseNextSendAnswer: () => { state.losesAnswers = true; },
-    close: () => { cut(); server.close(); },
+    mend: () => {
+      state.isDown = false;
+    },
+    loseNextSendAnswer: () => {
+      state.losesAnswers = true;
+    },
+    close: () => {
+      cut();
+      server.close();
+    },
   };
 }

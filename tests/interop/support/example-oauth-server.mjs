@@ -17,15 +17,27 @@ async function freePorts(count) {
 /** Runs both for the length of the test `t`, and returns a config in which they are the server `docs`. */
 export async function serveExample(t) {
   const [MCP_PORT, MCP_AUTH_PORT, callbackPort] = await freePorts(3);
-  const server = spawn(process.execPath, [EXAMPLE, "--oauth", "--oauth-strict"], { env: { MCP_PORT, MCP_AUTH_PORT }, stdio: ["ignore", "pipe", "inherit"] });
+  const server = spawn(process.execPath, [EXAMPLE, "--oauth", "--oauth-strict"], {
+    env: { MCP_PORT, MCP_AUTH_PORT },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   t.after(() => server.kill("SIGKILL"));
   await new Promise((resolve, reject) => {
     let log = "";
-    server.stdout.on("data", (chunk) => (log += chunk).includes(`port ${MCP_PORT}`) && log.includes(`port ${MCP_AUTH_PORT}`) && resolve());
+    server.stdout.on(
+      "data",
+      (chunk) => (log += chunk).includes(`port ${MCP_PORT}`) && log.includes(`port ${MCP_AUTH_PORT}`) && resolve(),
+    );
     server.on("error", reject).on("exit", () => reject(new Error(`the example server ended:\n${log}`)));
   });
   const oauth = { redirectUrl: `http://127.0.0.1:${callbackPort}/oauth/callback` };
-  return JSON.stringify({ mcp: { servers: { docs: { url: `http://localhost:${MCP_PORT}/mcp`, transport: "streamable-http", auth: "oauth", oauth } } } });
+  return JSON.stringify({
+    mcp: {
+      servers: {
+        docs: { url: `http://localhost:${MCP_PORT}/mcp`, transport: "streamable-http", auth: "oauth", oauth },
+      },
+    },
+  });
 }
 
 /** Signs in to `docs` in two commands. The example approves without asking. */

@@ -18,8 +18,15 @@ export function scratchHome(t, { config, env: extra } = {}) {
   if (config) fs.writeFileSync(configPath, config, { mode: 0o600 });
   // Built from nothing, so that neither program sees the caller's keys or state.
   const env = {
-    PATH: process.env.PATH, HOME: dir, TMPDIR: dir, NO_COLOR: "1", DO_NOT_TRACK: "1",
-    OPENCLAW_NO_RESPAWN: "1", OPENCLAW_NO_AUTO_UPDATE: "1", CLAWMCP_KEY_STORE: "file", CLAWMCP_CATALOG: "http://127.0.0.1:1",
+    PATH: process.env.PATH,
+    HOME: dir,
+    TMPDIR: dir,
+    NO_COLOR: "1",
+    DO_NOT_TRACK: "1",
+    OPENCLAW_NO_RESPAWN: "1",
+    OPENCLAW_NO_AUTO_UPDATE: "1",
+    CLAWMCP_KEY_STORE: "file",
+    CLAWMCP_CATALOG: "http://127.0.0.1:1",
     NODE_COMPILE_CACHE: path.join(os.tmpdir(), "real-gateway-compile-cache"),
     ...extra,
   };
@@ -33,8 +40,9 @@ export function scratchHome(t, { config, env: extra } = {}) {
   function start(program, ...args) {
     const child = spawn(PROGRAMS[program], args, { cwd: dir, env, stdio: ["ignore", "pipe", "pipe"] });
     children.push(child);
-    const done = Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)])
-      .then(([[code], stdout, stderr]) => ({ code, stdout, stderr }));
+    const done = Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)]).then(
+      ([[code], stdout, stderr]) => ({ code, stdout, stderr }),
+    );
     return { child, done };
   }
 

@@ -13,6 +13,23 @@ export async function freePorts(count) {
 
 /** Writes a certificate that a browser accepts only with `ignoreHTTPSErrors`, and its key. */
 export function selfSign(certificate, key) {
-  execFileSync("openssl", ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=mcp.localhost",
-    "-out", certificate, "-keyout", key], { stdio: "ignore" });
+  execFileSync(
+    "openssl",
+    [
+      "req",
+      "-x509",
+      "-newkey",
+      "ec",
+      "-pkeyopt",
+      "ec_paramgen_curve:P-256",
+      "-nodes",
+      "-subj",
+      "/CN=mcp.localhost",
+      "-out",
+      certificate,
+      "-keyout",
+      key,
+    ],
+    { stdio: "ignore" },
+  );
 }

@@ -14,9 +14,14 @@ export async function serveHub(t, home) {
   const token = randomUUID();
   fs.writeFileSync(path.join(home.dir, "token"), token, { mode: 0o600 });
   const args = ["hub", "--http", "127.0.0.1:0", "--token-file", "token"];
-  const hub = spawn(process.env.CLAWMCP_BIN, args, { cwd: home.dir, env: home.env, stdio: ["ignore", "pipe", "inherit"] });
+  const hub = spawn(process.env.CLAWMCP_BIN, args, {
+    cwd: home.dir,
+    env: home.env,
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   t.after(() => hub.kill());
-  for await (const url of readline.createInterface({ input: hub.stdout })) return { url, authorization: `Bearer ${token}` };
+  for await (const url of readline.createInterface({ input: hub.stdout }))
+    return { url, authorization: `Bearer ${token}` };
   throw new Error("the hub ended before it printed its URL");
 }
 
@@ -34,7 +39,10 @@ export async function shim(t, { url, authorization }, prefix) {
       delete answer.headers["content-length"];
       response.writeHead(answer.statusCode, answer.headers).flushHeaders();
       if (answer.headers["content-type"] === "text/event-stream") return pipeline(answer, response, () => {});
-      text(answer).then((whole) => response.end(whole.replaceAll(`"name":"${prefix}test_`, '"name":"test_')), () => response.destroy());
+      text(answer).then(
+        (whole) => response.end(whole.replaceAll(`"name":"${prefix}test_`, '"name":"test_')),
+        () => response.destroy(),
+      );
     });
     response.on("close", () => onward.destroy());
     onward.on("error", () => response.destroy()).end(body);

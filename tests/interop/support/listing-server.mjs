@@ -2,11 +2,21 @@
 import fs from "node:fs";
 import readline from "node:readline";
 
-const lists = { tools: [], prompts: [], resources: [], resourceTemplates: [], ...JSON.parse(fs.readFileSync(process.argv[2], "utf8")) };
+const lists = {
+  tools: [],
+  prompts: [],
+  resources: [],
+  resourceTemplates: [],
+  ...JSON.parse(fs.readFileSync(process.argv[2], "utf8")),
+};
 const capabilities = { tools: {}, prompts: {}, resources: {} };
 
 const results = {
-  initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities, serverInfo: { name: "listing", version: "1" } }),
+  initialize: ({ protocolVersion }) => ({
+    protocolVersion,
+    capabilities,
+    serverInfo: { name: "listing", version: "1" },
+  }),
   "tools/list": () => ({ tools: lists.tools }),
   "prompts/list": () => ({ prompts: lists.prompts }),
   "resources/list": () => ({ resources: lists.resources }),

@@ -11,23 +11,42 @@ import { freePorts, selfSign } from "./https.mjs";
 /** Gives what `startConsole` gives. The console is mcp.localhost, and its sandbox apps.localhost. */
 export async function startBehindNginx(t, home) {
   const [port, sandboxPort] = await freePorts(2);
-  const started = await startConsole(t, { home, args: ["--origin", `https://mcp.localhost:${port}`,
-    "--sandbox-origin", `https://apps.localhost:${port}`, "--sandbox-port", String(sandboxPort)] });
+  const started = await startConsole(t, {
+    home,
+    args: [
+      "--origin",
+      `https://mcp.localhost:${port}`,
+      "--sandbox-origin",
+      `https://apps.localhost:${port}`,
+      "--sandbox-port",
+      String(sandboxPort),
+    ],
+  });
 
   const file = (name) => path.join(home.dir, name);
   selfSign(file("mcp.pem"), file("mcp.key"));
   const manual = fs.readFileSync(path.join(process.env.CLAWMCP_DOCS ?? "../../docs", "console.md"), "utf8");
-  const sites = [...manual.matchAll(/```nginx\n([^`]*)```/g)].map(([, site]) => site).join("")
+  const sites = [...manual.matchAll(/```nginx\n([^`]*)```/g)]
+    .map(([, site]) => site)
+    .join("")
     .replaceAll("listen 443", `listen 127.0.0.1:${port}`)
     .replaceAll(".example.com", ".localhost")
     .replaceAll("/etc/ssl/private", home.dir)
     .replace("http://127.0.0.1:18787", new URL(started.running().hubUrl).origin)
     .replace("http://127.0.0.1:18788", `http://127.0.0.1:${sandboxPort}`);
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${file(kind)};`).join(" ");
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+    .map((kind) => `${kind}_temp_path ${file(kind)};`)
+    .join(" ");
   // As the owner of the scratch home, or root's nginx would switch to a user who cannot write there.
   const user = process.getuid() === 0 ? "user root;" : "";
-  fs.writeFileSync(file("nginx.conf"), `${user} daemon off; master_process off; pid ${file("nginx.pid")}; events {} http { access_log off; ${temporary} ${sites} }`);
-  const nginx = spawn("nginx", ["-e", "stderr", "-c", file("nginx.conf")], { stdio: "inherit", env: { PATH: `${process.env.PATH}:/usr/sbin` } });
+  fs.writeFileSync(
+    file("nginx.conf"),
+    `${user} daemon off; master_process off; pid ${file("nginx.pid")}; events {} http { access_log off; ${temporary} ${sites} }`,
+  );
+  const nginx = spawn("nginx", ["-e", "stderr", "-c", file("nginx.conf")], {
+    stdio: "inherit",
+    env: { PATH: `${process.env.PATH}:/usr/sbin` },
+  });
   t.after(() => nginx.kill("SIGKILL"));
   while (!fs.existsSync(file("nginx.pid"))) {
     assert.equal(nginx.exitCode, null);

@@ -22,7 +22,10 @@ function npmPackages() {
         return (await promisify(execFile)("tar", words, { encoding: "buffer", maxBuffer: Infinity })).stdout;
       },
     }));
-  const downloaded = fs.readdirSync(DOWNLOADS).filter((name) => name.endsWith(".tgz")).map((name) => path.join(DOWNLOADS, name))
+  const downloaded = fs
+    .readdirSync(DOWNLOADS)
+    .filter((name) => name.endsWith(".tgz"))
+    .map((name) => path.join(DOWNLOADS, name))
     .map((file) => ({
       manifest: JSON.parse(execFileSync("tar", ["-xOf", file, "package/package.json"])),
       archive: () => fs.readFileSync(file),
@@ -37,9 +40,11 @@ export async function servePackages() {
   const normalized = (name) => name.toLowerCase().replace(/[-_.]+/g, "_");
   const routes = {
     npm(name) {
-      const versions = packages.flatMap(({ manifest }, index) => (manifest.name === name
-        ? [[manifest.version, { ...manifest, dist: { tarball: `${origin}/archive/${index}.tgz` } }]]
-        : []));
+      const versions = packages.flatMap(({ manifest }, index) =>
+        manifest.name === name
+          ? [[manifest.version, { ...manifest, dist: { tarball: `${origin}/archive/${index}.tgz` } }]]
+          : [],
+      );
       return ["application/json", JSON.stringify({ name, "dist-tags": {}, versions: Object.fromEntries(versions) })];
     },
     archive: async (name) => ["application/octet-stream", await packages[parseInt(name)].archive()],

@@ -41,7 +41,10 @@ import { parseArgs } from "node:util";
 
 const HOST = "127.0.0.1";
 const BOT = { id: 7000001, is_bot: true, first_name: "Bot", username: "mock_bot", can_read_all_group_messages: true };
-const SENDERS = { owner: { id: 1001, is_bot: false, first_name: "Owner" }, other: { id: 1002, is_bot: false, first_name: "Other" } };
+const SENDERS = {
+  owner: { id: 1001, is_bot: false, first_name: "Owner" },
+  other: { id: 1002, is_bot: false, first_name: "Other" },
+};
 const CHATS = {
   group: { id: -1002001, type: "supergroup", title: "Group" },
   topic: { id: -1002002, type: "supergroup", title: "Forum", is_forum: true },
@@ -53,25 +56,47 @@ export const SESSIONS = {
   group: "agent:main:telegram:group:-1002001",
   topic: "agent:main:telegram:group:-1002002:topic:7",
 };
-export const PNG = Buffer.from("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==", "base64");
+export const PNG = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
+  "base64",
+);
 
 /** Resolves with {hello, request(method, params) -> response frame, close}; rejects with `.error` set when refused. */
 export function connect(url, { auth, scopes, caps = ["approvals"], key, client, onFrame } = {}) {
   client = { id: "cli", mode: "cli", version: "0", platform: process.platform, ...client };
   const ws = new WebSocket(url);
   const pending = new Map();
-  const request = (method, params = {}) => new Promise((resolve, reject) => {
-    if (ws.readyState !== WebSocket.OPEN) return reject(new Error("gateway socket is closed"));
-    const frame = { type: "req", id: crypto.randomUUID(), method, params };
-    pending.set(frame.id, { resolve, reject });
-    onFrame?.(frame);
-    ws.send(JSON.stringify(frame));
-  });
+  const request = (method, params = {}) =>
+    new Promise((resolve, reject) => {
+      if (ws.readyState !== WebSocket.OPEN) return reject(new Error("gateway socket is closed"));
+      const frame = { type: "req", id: crypto.randomUUID(), method, params };
+      pending.set(frame.id, { resolve, reject });
+      onFrame?.(frame);
+      ws.send(JSON.stringify(frame));
+    });
   const device = ({ nonce, ts }) => {
     const publicKey = crypto.createPublicKey(key).export({ format: "jwk" }).x;
     const id = crypto.createHash("sha256").update(Buffer.from(publicKey, "base64url")).digest("hex");
-    const signed = ["v3", id, client.id, client.mode, "operator", scopes.join(","), ts, auth.token ?? "", nonce, client.platform, ""];
-    return { id, publicKey, signature: crypto.sign(null, Buffer.from(signed.join("|")), key).toString("base64url"), signedAt: ts, nonce };
+    const signed = [
+      "v3",
+      id,
+      client.id,
+      client.mode,
+      "operator",
+      scopes.join(","),
+      ts,
+      auth.token ?? "",
+      nonce,
+      client.platform,
+      "",
+    ];
+    return {
+      id,
+      publicKey,
+      signature: crypto.sign(null, Buffer.from(signed.join("|")), key).toString("base64url"),
+      signedAt: ts,
+      nonce,
+    };
   };
   return new Promise((resolve, reject) => {
     ws.onmessage = ({ data }) => {
@@ -81,10 +106,23 @@ export function connect(url, { auth, scopes, caps = ["approvals"], key, client, 
         pending.get(frame.id)?.resolve(frame);
         pending.delete(frame.id);
       } else if (frame.event === "connect.challenge") {
-        const params = { minProtocol: 4, maxProtocol: 4, client, role: "operator", scopes, caps, auth, device: key && device(frame.payload) };
-        request("connect", params).then((res) => res.ok
-          ? resolve({ hello: res.payload, request, close: () => ws.close() })
-          : reject(Object.assign(new Error(res.error.message), { error: res.error })), reject);
+        const params = {
+          minProtocol: 4,
+          maxProtocol: 4,
+          client,
+          role: "operator",
+          scopes,
+          caps,
+          auth,
+          device: key && device(frame.payload),
+        };
+        request("connect", params).then(
+          (res) =>
+            res.ok
+              ? resolve({ hello: res.payload, request, close: () => ws.close() })
+              : reject(Object.assign(new Error(res.error.message), { error: res.error })),
+          reject,
+        );
       }
     };
     ws.onclose = ({ code, reason }) => {
@@ -98,26 +136,42 @@ export function connect(url, { auth, scopes, caps = ["approvals"], key, client, 
 
 async function serve(handler) {
   const server = http.createServer(async (req, res) => {
-    const json = (status, value) => res.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(value));
+    const json = (status, value) =>
+      res.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(value));
     try {
       const raw = Buffer.concat(await Array.fromAsync(req));
       const url = new URL(req.url, `http://${HOST}`);
       const type = req.headers["content-type"] ?? "";
       const body = type.startsWith("multipart/") ? multipart(raw, type) : raw.length ? JSON.parse(raw) : {};
-      const value = await handler({ route: url.pathname, verb: req.method, body: { ...Object.fromEntries(url.searchParams), ...body }, res, json });
+      const value = await handler({
+        route: url.pathname,
+        verb: req.method,
+        body: { ...Object.fromEntries(url.searchParams), ...body },
+        res,
+        json,
+      });
       if (!res.headersSent) json(200, value);
     } catch (error) {
       if (!res.headersSent) json(400, { error: error.message });
     }
   });
   await once(server.listen(0, HOST), "listening");
-  return { url: `http://${HOST}:${server.address().port}`, close: () => { server.close(); server.closeAllConnections(); } };
+  return {
+    url: `http://${HOST}:${server.address().port}`,
+    close: () => {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
 }
 
 // Hand-rolled because the bot library leaves file names unquoted, which Response.formData() rejects.
 function multipart(raw, type) {
   const fields = {};
-  for (const part of raw.toString("latin1").split(`--${/boundary=(.+)$/.exec(type)[1]}`).slice(1, -1)) {
+  for (const part of raw
+    .toString("latin1")
+    .split(`--${/boundary=(.+)$/.exec(type)[1]}`)
+    .slice(1, -1)) {
     const split = part.indexOf("\r\n\r\n");
     const bytes = Buffer.from(part.slice(split + 4, -2), "latin1");
     const fileName = /filename="?([^"\r\n]+)/.exec(part.slice(0, split))?.[1];
@@ -134,16 +188,21 @@ function multipart(raw, type) {
 async function mockTelegram() {
   const state = { updates: [], calls: [], files: new Map(), nextUpdate: 1, nextMessage: 100, polls: 0 };
   const now = () => Math.floor(Date.now() / 1000);
-  const chatOf = (id) => Object.values(CHATS).find((chat) => chat.id === Number(id)) ?? { id: Number(id), type: "private" };
+  const chatOf = (id) =>
+    Object.values(CHATS).find((chat) => chat.id === Number(id)) ?? { id: Number(id), type: "private" };
   const server = await serve(async ({ route, body, res }) => {
     const method = route.split("/").at(-1);
     if (route.startsWith("/file/")) return void res.writeHead(200).end(state.files.get(method));
     const ok = (result) => ({ ok: true, result });
     switch (method) {
-      case "getMe": return ok(BOT);
-      case "getChat": return ok(chatOf(body.chat_id));
-      case "getWebhookInfo": return ok({ url: "", pending_update_count: 0 });
-      case "getFile": return ok({ file_id: body.file_id, file_unique_id: body.file_id, file_path: `files/${body.file_id}` });
+      case "getMe":
+        return ok(BOT);
+      case "getChat":
+        return ok(chatOf(body.chat_id));
+      case "getWebhookInfo":
+        return ok({ url: "", pending_update_count: 0 });
+      case "getFile":
+        return ok({ file_id: body.file_id, file_unique_id: body.file_id, file_path: `files/${body.file_id}` });
       case "getUpdates": {
         state.polls++;
         state.updates = state.updates.filter((update) => update.update_id >= Number(body.offset ?? 0));
@@ -156,8 +215,18 @@ async function mockTelegram() {
     const messageId = /^send/.test(method) ? state.nextMessage++ : undefined;
     state.calls.push({ n: state.calls.length + 1, method, params: body, messageId });
     if (!/^(send|edit)/.test(method)) return ok(true);
-    const thread = body.message_thread_id && { message_thread_id: Number(body.message_thread_id), is_topic_message: true };
-    return ok({ message_id: messageId ?? Number(body.message_id), date: now(), chat: chatOf(body.chat_id), from: BOT, text: body.text, ...thread });
+    const thread = body.message_thread_id && {
+      message_thread_id: Number(body.message_thread_id),
+      is_topic_message: true,
+    };
+    return ok({
+      message_id: messageId ?? Number(body.message_id),
+      date: now(),
+      chat: chatOf(body.chat_id),
+      from: BOT,
+      text: body.text,
+      ...thread,
+    });
   });
   const file = (name, bytes) => {
     const id = `${state.nextUpdate}-${name.replace(/[^\w.]/g, "_")}`;
@@ -165,23 +234,48 @@ async function mockTelegram() {
     return { file_id: id, file_unique_id: id, file_size: bytes.length };
   };
   function inbound({ text, from = "owner", chat = "dm", photo, document }) {
-    if (!SENDERS[from] || (chat !== "dm" && !CHATS[chat])) throw new Error("from is owner|other, chat is dm|group|topic");
+    if (!SENDERS[from] || (chat !== "dm" && !CHATS[chat]))
+      throw new Error("from is owner|other, chat is dm|group|topic");
     const sender = SENDERS[from];
-    const message = { message_id: state.nextMessage++, date: now(), from: sender, chat: CHATS[chat] ?? { id: sender.id, type: "private", first_name: sender.first_name } };
+    const message = {
+      message_id: state.nextMessage++,
+      date: now(),
+      from: sender,
+      chat: CHATS[chat] ?? { id: sender.id, type: "private", first_name: sender.first_name },
+    };
     if (chat === "topic") Object.assign(message, { message_thread_id: TOPIC_ID, is_topic_message: true });
     if (photo) message.photo = [{ ...file("photo.png", PNG), width: 1, height: 1 }];
-    if (document) message.document = { ...file(document.name, Buffer.from(document.text)), file_name: document.name, mime_type: "text/plain" };
+    if (document)
+      message.document = {
+        ...file(document.name, Buffer.from(document.text)),
+        file_name: document.name,
+        mime_type: "text/plain",
+      };
     message[photo || document ? "caption" : "text"] = text;
     state.updates.push({ update_id: state.nextUpdate++, message });
-    return { sessionKey: SESSIONS[chat === "dm" ? from : chat], chatId: message.chat.id, messageId: message.message_id };
+    return {
+      sessionKey: SESSIONS[chat === "dm" ? from : chat],
+      chatId: message.chat.id,
+      messageId: message.message_id,
+    };
   }
   function press({ messageId, button, from = "owner" }) {
     const { params } = state.calls.find((call) => call.messageId === messageId) ?? {};
     const data = params?.reply_markup?.inline_keyboard.flat().find(({ text }) => text === button)?.callback_data;
     if (!data) throw new Error(`message ${messageId} has no button ${button}`);
-    const message = { message_id: messageId, date: now(), from: BOT, chat: chatOf(params.chat_id), text: params.text, reply_markup: params.reply_markup };
+    const message = {
+      message_id: messageId,
+      date: now(),
+      from: BOT,
+      chat: chatOf(params.chat_id),
+      text: params.text,
+      reply_markup: params.reply_markup,
+    };
     const update_id = state.nextUpdate++;
-    state.updates.push({ update_id, callback_query: { id: String(update_id), from: SENDERS[from], chat_instance: "1", message, data } });
+    state.updates.push({
+      update_id,
+      callback_query: { id: String(update_id), from: SENDERS[from], chat_instance: "1", message, data },
+    });
     return {};
   }
   return { ...server, state, inbound, press };
@@ -197,7 +291,9 @@ async function mockModel() {
     const { text, tool, delayMs = 0 } = (tools.length && state.script.shift()) || { text: "ok" };
     res.writeHead(200, { "content-type": "text/event-stream" });
     const chunk = (delta, finish_reason = null) =>
-      res.write(`data: ${JSON.stringify({ id: "mock", object: "chat.completion.chunk", model: "mock", choices: [{ index: 0, delta, finish_reason }] })}\n\n`);
+      res.write(
+        `data: ${JSON.stringify({ id: "mock", object: "chat.completion.chunk", model: "mock", choices: [{ index: 0, delta, finish_reason }] })}\n\n`,
+      );
     chunk({ role: "assistant" });
     for (const content of text?.match(/\S+\s*/g) ?? []) {
       if (delayMs) await sleep(delayMs);
@@ -205,7 +301,11 @@ async function mockModel() {
     }
     if (tool) {
       const call = { name: tool.name, arguments: JSON.stringify(tool.arguments ?? {}) };
-      chunk({ tool_calls: [{ index: 0, id: `call_${crypto.randomBytes(6).toString("hex")}`, type: "function", function: call }] });
+      chunk({
+        tool_calls: [
+          { index: 0, id: `call_${crypto.randomBytes(6).toString("hex")}`, type: "function", function: call },
+        ],
+      });
     }
     chunk({}, tool ? "tool_calls" : "stop");
     res.end("data: [DONE]\n\n");
@@ -219,79 +319,145 @@ async function freePortPair() {
     const [first, second] = [net.createServer(), net.createServer()];
     await once(first.listen(0, HOST), "listening");
     const { port } = first.address();
-    const free = await once(second.listen(port + 1, HOST), "listening").then(() => true, () => false);
+    const free = await once(second.listen(port + 1, HOST), "listening").then(
+      () => true,
+      () => false,
+    );
     await Promise.all([first, second].map((server) => new Promise((done) => server.close(done))));
     if (free) return port;
   }
 }
 
 const isObject = (value) => value?.constructor === Object;
-const merged = (base, over) => isObject(base) && isObject(over)
-  ? { ...base, ...Object.fromEntries(Object.entries(over).map(([name, value]) => [name, merged(base[name], value)])) }
-  : over;
+const merged = (base, over) =>
+  isObject(base) && isObject(over)
+    ? { ...base, ...Object.fromEntries(Object.entries(over).map(([name, value]) => [name, merged(base[name], value)])) }
+    : over;
 
 export async function startRig({ merge = {}, keep = false, signal } = {}) {
   const dir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "real-gateway-")));
   const stateDir = path.join(dir, ".openclaw");
-  const [configPath, tokenFile, log] = [path.join(stateDir, "openclaw.json"), path.join(dir, "token"), path.join(dir, "gateway.log")];
+  const [configPath, tokenFile, log] = [
+    path.join(stateDir, "openclaw.json"),
+    path.join(dir, "token"),
+    path.join(dir, "gateway.log"),
+  ];
   const [telegram, model, port] = [await mockTelegram(), await mockModel(), await freePortPair()];
   const token = merge.gateway?.auth?.token ?? crypto.randomBytes(24).toString("hex");
   const url = `ws://${HOST}:${port}`;
   const senders = Object.values(SENDERS).map(({ id }) => String(id));
-  const config = merged({
-    gateway: { mode: "local", port, bind: "loopback", auth: { mode: "token", token }, controlUi: { enabled: false } },
-    update: { checkOnStart: false },
-    logging: { file: path.join(dir, "openclaw.log") },
-    plugins: { allow: ["telegram"], slots: { memory: "none" } },
-    session: { dmScope: "per-channel-peer" },
-    commands: { ownerAllowFrom: [`telegram:${SENDERS.owner.id}`] },
-    agents: { defaults: { model: { primary: "mock/mock" }, workspace: path.join(dir, "workspace"), skipBootstrap: true, heartbeat: { every: "0m" } } },
-    models: {
-      catalogRefresh: { enabled: false },
-      providers: { mock: { baseUrl: `${model.url}/v1`, apiKey: "mock", api: "openai-completions", models: [{ id: "mock", name: "mock", input: ["text", "image"], contextWindow: 1000000, maxTokens: 4096 }] } },
-    },
-    channels: {
-      telegram: {
-        enabled: true, botToken: `${BOT.id}:mock`, apiRoot: telegram.url, streaming: { mode: "off" },
-        dmPolicy: "allowlist", allowFrom: senders, groupPolicy: "allowlist", groupAllowFrom: senders, groups: { "*": { requireMention: false } },
+  const config = merged(
+    {
+      gateway: { mode: "local", port, bind: "loopback", auth: { mode: "token", token }, controlUi: { enabled: false } },
+      update: { checkOnStart: false },
+      logging: { file: path.join(dir, "openclaw.log") },
+      plugins: { allow: ["telegram"], slots: { memory: "none" } },
+      session: { dmScope: "per-channel-peer" },
+      commands: { ownerAllowFrom: [`telegram:${SENDERS.owner.id}`] },
+      agents: {
+        defaults: {
+          model: { primary: "mock/mock" },
+          workspace: path.join(dir, "workspace"),
+          skipBootstrap: true,
+          heartbeat: { every: "0m" },
+        },
+      },
+      models: {
+        catalogRefresh: { enabled: false },
+        providers: {
+          mock: {
+            baseUrl: `${model.url}/v1`,
+            apiKey: "mock",
+            api: "openai-completions",
+            models: [{ id: "mock", name: "mock", input: ["text", "image"], contextWindow: 1000000, maxTokens: 4096 }],
+          },
+        },
+      },
+      channels: {
+        telegram: {
+          enabled: true,
+          botToken: `${BOT.id}:mock`,
+          apiRoot: telegram.url,
+          streaming: { mode: "off" },
+          dmPolicy: "allowlist",
+          allowFrom: senders,
+          groupPolicy: "allowlist",
+          groupAllowFrom: senders,
+          groups: { "*": { requireMention: false } },
+        },
       },
     },
-  }, merge);
+    merge,
+  );
   fs.mkdirSync(stateDir, { mode: 0o700 });
   fs.writeFileSync(configPath, JSON.stringify(config, null, 2), { mode: 0o600 });
   fs.writeFileSync(tokenFile, `${token}\n`, { mode: 0o600 });
 
   // Built from nothing, so the Gateway never sees the caller's API keys, proxies or real OpenClaw state.
   const env = {
-    PATH: process.env.PATH, HOME: dir, TMPDIR: dir, OPENCLAW_STATE_DIR: stateDir, OPENCLAW_CONFIG_PATH: configPath, NO_COLOR: "1",
-    OPENCLAW_DISABLE_BONJOUR: "1", OPENCLAW_NO_RESPAWN: "1", OPENCLAW_NO_AUTO_UPDATE: "1", DO_NOT_TRACK: "1",
+    PATH: process.env.PATH,
+    HOME: dir,
+    TMPDIR: dir,
+    OPENCLAW_STATE_DIR: stateDir,
+    OPENCLAW_CONFIG_PATH: configPath,
+    NO_COLOR: "1",
+    OPENCLAW_DISABLE_BONJOUR: "1",
+    OPENCLAW_NO_RESPAWN: "1",
+    OPENCLAW_NO_AUTO_UPDATE: "1",
+    DO_NOT_TRACK: "1",
     NODE_COMPILE_CACHE: path.join(os.tmpdir(), "real-gateway-compile-cache"),
   };
   const bin = process.env.OPENCLAW_BIN ?? "openclaw";
   const decisions = new Map();
-  const killGroup = (pid, name) => { try { process.kill(-pid, name); } catch { /* already gone */ } };
+  const killGroup = (pid, name) => {
+    try {
+      process.kill(-pid, name);
+    } catch {
+      /* already gone */
+    }
+  };
   let gateway, admin;
 
   async function connectAdmin() {
-    const onFrame = (frame) => { if (frame.type === "close") admin = undefined; };
+    const onFrame = (frame) => {
+      if (frame.type === "close") admin = undefined;
+    };
     // No `approvals` cap: this connection must not count as a client able to answer approvals.
-    return admin ??= await connect(url, { auth: { token, password: config.gateway.auth.password }, scopes: ["operator.admin"], caps: [], onFrame });
+    return (admin ??= await connect(url, {
+      auth: { token, password: config.gateway.auth.password },
+      scopes: ["operator.admin"],
+      caps: [],
+      onFrame,
+    }));
   }
   const rpc = async (method, params) => (await connectAdmin()).request(method, params);
 
   async function start() {
     if (gateway) throw new Error("the Gateway is already running");
     const out = fs.openSync(log, "a");
-    const child = spawn(bin.includes("/") ? path.resolve(bin) : bin, ["gateway", "run"], { cwd: dir, env, detached: true, stdio: ["ignore", out, out] });
+    const child = spawn(bin.includes("/") ? path.resolve(bin) : bin, ["gateway", "run"], {
+      cwd: dir,
+      env,
+      detached: true,
+      stdio: ["ignore", out, out],
+    });
     fs.closeSync(out);
     let ended;
-    const done = once(child, "exit").then(([code, name]) => `exited with ${code ?? name}`, (error) => `could not start: ${error.message}`)
-      .then((why) => { ended = why; gateway = undefined; });
+    const done = once(child, "exit")
+      .then(
+        ([code, name]) => `exited with ${code ?? name}`,
+        (error) => `could not start: ${error.message}`,
+      )
+      .then((why) => {
+        ended = why;
+        gateway = undefined;
+      });
     gateway = { pid: child.pid, done };
     const [polls, deadline] = [telegram.state.polls, Date.now() + 240_000];
     while (telegram.state.polls === polls || !(await connectAdmin().catch(() => false))) {
       signal?.throwIfAborted();
-      if (ended || Date.now() > deadline) throw new Error(`${bin} ${ended ?? "was not ready in 240 s"}\n${fs.readFileSync(log, "utf8").slice(-2000)}`);
+      if (ended || Date.now() > deadline)
+        throw new Error(`${bin} ${ended ?? "was not ready in 240 s"}\n${fs.readFileSync(log, "utf8").slice(-2000)}`);
       await sleep(200);
     }
     return { pid: child.pid };
@@ -309,12 +475,19 @@ export async function startRig({ merge = {}, keep = false, signal } = {}) {
   }
 
   async function approval({ kind, ...params }) {
-    const defaults = { exec: { command: "echo hello", host: "gateway" }, plugin: { pluginId: "mock", title: "Mock action", description: "Allow it?" } }[kind];
+    const defaults = {
+      exec: { command: "echo hello", host: "gateway" },
+      plugin: { pluginId: "mock", title: "Mock action", description: "Allow it?" },
+    }[kind];
     if (!defaults) throw new Error("kind is exec|plugin");
     const res = await rpc(`${kind}.approval.request`, { ...defaults, timeoutMs: 300_000, twoPhase: true, ...params });
-    if (res.payload?.status !== "accepted") throw new Error(`not accepted: ${JSON.stringify(res.error ?? res.payload)}`);
+    if (res.payload?.status !== "accepted")
+      throw new Error(`not accepted: ${JSON.stringify(res.error ?? res.payload)}`);
     const { id } = res.payload;
-    rpc(`${kind}.approval.waitDecision`, { id }).then(({ payload }) => decisions.set(id, payload?.decision ?? null), () => {});
+    rpc(`${kind}.approval.waitDecision`, { id }).then(
+      ({ payload }) => decisions.set(id, payload?.decision ?? null),
+      () => {},
+    );
     return { id };
   }
 
@@ -329,7 +502,10 @@ export async function startRig({ merge = {}, keep = false, signal } = {}) {
     "POST /rpc": ({ method, params }) => rpc(method, params),
     "POST /stop": stop,
     "POST /start": start,
-    "POST /restart": async (body) => { await stop(body); return start(); },
+    "POST /restart": async (body) => {
+      await stop(body);
+      return start();
+    },
   };
   const call = async (name, body = {}) => {
     if (!routes[name]) throw new Error(`no route ${name}; there are: ${Object.keys(routes).join(", ")}`);
@@ -347,7 +523,11 @@ export async function startRig({ merge = {}, keep = false, signal } = {}) {
   }
   try {
     const { pid } = await start();
-    return { info: { url, token, tokenFile, configPath, stateDir, log, control: control.url, pid, sessions: SESSIONS }, call, close };
+    return {
+      info: { url, token, tokenFile, configPath, stateDir, log, control: control.url, pid, sessions: SESSIONS },
+      call,
+      close,
+    };
   } catch (error) {
     await close();
     throw error;

@@ -50,7 +50,11 @@ export async function connect1(entry, answer) {
 /** It speaks the newest version that the server does. */
 export async function connect2(entry, answer) {
   const tasks = new TasksClientExtension();
-  const client = new Client2(INFO, { capabilities: CAPABILITIES, extensions: [tasks], versionNegotiation: { mode: "auto" } });
+  const client = new Client2(INFO, {
+    capabilities: CAPABILITIES,
+    extensions: [tasks],
+    versionNegotiation: { mode: "auto" },
+  });
   for (const method of ["elicitation/create", "sampling/createMessage", "roots/list"]) {
     client.setRequestHandler(method, ({ params }) => answer(method, params));
   }
@@ -60,7 +64,9 @@ export async function connect2(entry, answer) {
     call: (name, options) => client.callTool({ name, arguments: {} }, options),
     async subscribe(uri, listener) {
       client.setNotificationHandler("notifications/resources/updated", listener);
-      await (client.getProtocolEra() === "modern" ? client.listen({ resourceSubscriptions: [uri] }) : client.subscribeResource({ uri }));
+      await (client.getProtocolEra() === "modern"
+        ? client.listen({ resourceSubscriptions: [uri] })
+        : client.subscribeResource({ uri }));
     },
     async startTask(name) {
       const { kind, task, result } = await tasks.callTool({ name, arguments: {} });

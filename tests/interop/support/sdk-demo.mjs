@@ -4,7 +4,10 @@ export const INSTRUCTIONS = "Call the demo tools in any order.";
 export const NOTE = "demo://note";
 export const VIEW = "ui://demo/view";
 export const APP_TYPE = "text/html;profile=mcp-app";
-export const FORM = { message: "Who is there?", requestedSchema: { type: "object", properties: { name: { type: "string" } }, required: ["name"] } };
+export const FORM = {
+  message: "Who is there?",
+  requestedSchema: { type: "object", properties: { name: { type: "string" } }, required: ["name"] },
+};
 export const LINK = { message: "Pay here.", url: "https://pay.example/1" };
 export const QUESTION = { messages: [{ role: "user", content: { type: "text", text: "Two and two?" } }], maxTokens: 9 };
 
@@ -22,7 +25,10 @@ export const refuses = () => (isLocked = !isLocked);
 export async function count(progressToken, notify) {
   const released = new Promise((resolve) => (release = resolve));
   for (const progress of [1, 2, 3]) {
-    await notify({ method: "notifications/progress", params: { progressToken, progress, total: 3, message: `step ${progress}` } });
+    await notify({
+      method: "notifications/progress",
+      params: { progressToken, progress, total: 3, message: `step ${progress}` },
+    });
   }
   await released;
   return reply("counted");
@@ -30,8 +36,12 @@ export async function count(progressToken, notify) {
 
 /** Registers an App whose page is `html`. */
 export function registerApp(server, html) {
-  server.registerResource("view", VIEW, { mimeType: APP_TYPE }, () => ({ contents: [{ uri: VIEW, mimeType: APP_TYPE, text: html }] }));
-  server.registerTool("show", { annotations: { readOnlyHint: true }, _meta: { ui: { resourceUri: VIEW } } }, () => reply("shown"));
+  server.registerResource("view", VIEW, { mimeType: APP_TYPE }, () => ({
+    contents: [{ uri: VIEW, mimeType: APP_TYPE, text: html }],
+  }));
+  server.registerTool("show", { annotations: { readOnlyHint: true }, _meta: { ui: { resourceUri: VIEW } } }, () =>
+    reply("shown"),
+  );
 }
 
 /** Registers all that is written alike for both SDKs. */

@@ -5,7 +5,11 @@ import { InMemoryTaskStore } from "@modelcontextprotocol/sdk/experimental/tasks/
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { SubscribeRequestSchema, UnsubscribeRequestSchema, UrlElicitationRequiredError } from "@modelcontextprotocol/sdk/types.js";
+import {
+  SubscribeRequestSchema,
+  UnsubscribeRequestSchema,
+  UrlElicitationRequiredError,
+} from "@modelcontextprotocol/sdk/types.js";
 
 import { FORM, INFO, INSTRUCTIONS, LINK, NOTE, QUESTION, count, refuses, registerCommon, reply } from "./sdk-demo.mjs";
 
@@ -16,7 +20,8 @@ function demo() {
   registerCommon(mcp);
 
   const link = { ...LINK, mode: "url", elicitationId: "payment" };
-  const asks = (name, ask) => mcp.registerTool(name, {}, async ({ requestId }) => reply(await ask({ relatedRequestId: requestId })));
+  const asks = (name, ask) =>
+    mcp.registerTool(name, {}, async ({ requestId }) => reply(await ask({ relatedRequestId: requestId })));
   asks("form", (related) => server.elicitInput(FORM, related));
   asks("link", (related) => server.elicitInput(link, related));
   asks("sample", (related) => server.createMessage(QUESTION, related));
@@ -35,16 +40,21 @@ function demo() {
     return reply("touched");
   });
 
-  const onlyAsTask = (name, work) => mcp.experimental.tasks.registerToolTask(name, { execution: { taskSupport: "required" } }, {
-    async createTask(...parameters) {
-      const { taskStore } = parameters.at(-1);
-      const task = await taskStore.createTask({ ttl: null, pollInterval: 20 });
-      setImmediate(work, taskStore, task.taskId);
-      return { task };
-    },
-    getTask: ({ taskId, taskStore }) => taskStore.getTask(taskId),
-    getTaskResult: ({ taskId, taskStore }) => taskStore.getTaskResult(taskId),
-  });
+  const onlyAsTask = (name, work) =>
+    mcp.experimental.tasks.registerToolTask(
+      name,
+      { execution: { taskSupport: "required" } },
+      {
+        async createTask(...parameters) {
+          const { taskStore } = parameters.at(-1);
+          const task = await taskStore.createTask({ ttl: null, pollInterval: 20 });
+          setImmediate(work, taskStore, task.taskId);
+          return { task };
+        },
+        getTask: ({ taskId, taskStore }) => taskStore.getTask(taskId),
+        getTaskResult: ({ taskId, taskStore }) => taskStore.getTaskResult(taskId),
+      },
+    );
   onlyAsTask("job", (store, id) => store.storeTaskResult(id, "completed", reply("done")));
   onlyAsTask("endless", () => {});
   return mcp;
@@ -56,7 +66,10 @@ export function httpListener() {
   return async (request, response) => {
     let transport = sessions.get(request.headers["mcp-session-id"]);
     if (!transport) {
-      transport = new StreamableHTTPServerTransport({ sessionIdGenerator: randomUUID, onsessioninitialized: (id) => sessions.set(id, transport) });
+      transport = new StreamableHTTPServerTransport({
+        sessionIdGenerator: randomUUID,
+        onsessioninitialized: (id) => sessions.set(id, transport),
+      });
       await demo().connect(transport);
     }
     await transport.handleRequest(request, response);

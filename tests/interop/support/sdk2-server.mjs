@@ -11,13 +11,19 @@ const store = new InMemoryTaskStore();
 /** `notify` reaches the listeners of an HTTP server. */
 function demo({ era }, notify) {
   const tasks = new TasksExtension(store, { defaultTtlMs: null, defaultPollIntervalMs: 20 });
-  const mcp = new McpServer(INFO, { instructions: INSTRUCTIONS, capabilities: { resources: { subscribe: true } }, extensions: [tasks] });
+  const mcp = new McpServer(INFO, {
+    instructions: INSTRUCTIONS,
+    capabilities: { resources: { subscribe: true } },
+    extensions: [tasks],
+  });
   const { server } = mcp;
   registerCommon(mcp);
 
   const ask = (answer) => inputRequired({ inputRequests: { answer } });
-  const asks = (name, request) => mcp.registerTool(name, {}, ({ mcpReq: { inputResponses } }) =>
-    inputResponses?.answer ? reply(inputResponses.answer) : ask(request));
+  const asks = (name, request) =>
+    mcp.registerTool(name, {}, ({ mcpReq: { inputResponses } }) =>
+      inputResponses?.answer ? reply(inputResponses.answer) : ask(request),
+    );
   asks("form", inputRequired.elicit(FORM));
   asks("link", inputRequired.elicitUrl(LINK));
   asks("sample", inputRequired.createMessage(QUESTION));
@@ -41,11 +47,12 @@ function demo({ era }, notify) {
     return reply("touched");
   });
 
-  const onlyAsTask = (name, work) => mcp.registerTool(name, {}, async (context) => {
-    const task = await tasks.create(context);
-    setImmediate(work, store.handle(task.taskId));
-    return task;
-  });
+  const onlyAsTask = (name, work) =>
+    mcp.registerTool(name, {}, async (context) => {
+      const task = await tasks.create(context);
+      setImmediate(work, store.handle(task.taskId));
+      return task;
+    });
   onlyAsTask("job", (task) => task.complete(reply("done")));
   onlyAsTask("endless", () => {});
   return mcp;

@@ -6,6 +6,10 @@ export const clawmcpEntry = (...args) => ({ command: process.env.CLAWMCP_BIN, ar
 
 /** Saves an entry with `add`, which probes it and so fills the cache. */
 export function add(home, name, { url, command, args = [], env = {} }) {
-  const local = [`--command=${command}`, ...args.map((arg) => `--arg=${arg}`), ...Object.entries(env).map((pair) => `--env=${pair.join("=")}`)];
+  const local = [
+    `--command=${command}`,
+    ...args.map((arg) => `--arg=${arg}`),
+    ...Object.entries(env).map((pair) => `--env=${pair.join("=")}`),
+  ];
   return home.clawmcp("add", name, ...(url ? ["--url", url] : local));
 }

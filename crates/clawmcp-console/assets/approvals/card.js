@@ -30,15 +30,28 @@ export function approvalCard(approval, onAnswered) {
   const outcome = h("p", { role: "status" });
   const failure = h("p", { class: "failure", role: "alert" });
   const input = h("pre", { class: "code", tabindex: 0 }, approval.arguments);
-  const more = h("small", { class: "more", hidden: true }, `Scroll to read all ${approval.arguments.length.toLocaleString("en")} characters.`);
-  const element = h("li", { class: "approval", "data-id": id },
+  const more = h(
+    "small",
+    { class: "more", hidden: true },
+    `Scroll to read all ${approval.arguments.length.toLocaleString("en")} characters.`,
+  );
+  const element = h(
+    "li",
+    { class: "approval", "data-id": id },
     h("div", { class: "heading" }, h("h3", {}, `${client} wants to call `, h("code", {}, tool)), left),
     input,
     more,
-    h("small", {}, "Asked because of ", h("code", {}, visible(rule)), ". An hour covers any arguments",
-      client.startsWith("(") ? ", from any caller without a name." : "."),
+    h(
+      "small",
+      {},
+      "Asked because of ",
+      h("code", {}, visible(rule)),
+      ". An hour covers any arguments",
+      client.startsWith("(") ? ", from any caller without a name." : ".",
+    ),
     h("div", { class: "answer" }, h("div", { class: "actions end" }, buttons), outcome),
-    failure);
+    failure,
+  );
   const card = { element, settledAt: 0, tick, disarm, withdraw: () => isSending || settle(GONE) };
 
   /**

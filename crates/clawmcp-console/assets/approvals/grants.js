@@ -18,22 +18,41 @@ export function grantList(refresh) {
     const name = visible(`${server}/${tool}`);
     const left = h("span");
     const revoke = h("button", { type: "button", "aria-label": `Revoke: ${name}` }, "Revoke");
-    revoke.addEventListener("click", (event) => event.detail < 2 && busy(revoke, async () => {
-      fill(failure, await api("POST", "/api/approvals/revoke", { id }).then(() => null, messageOf));
-      await refresh();
-    }));
-    return { left, element: h("li", {}, h("div", {}, h("code", {}, name), h("small", {}, `${client ?? "Any caller without a name"} · `, left)), revoke) };
+    revoke.addEventListener(
+      "click",
+      (event) =>
+        event.detail < 2 &&
+        busy(revoke, async () => {
+          fill(failure, await api("POST", "/api/approvals/revoke", { id }).then(() => null, messageOf));
+          await refresh();
+        }),
+    );
+    return {
+      left,
+      element: h(
+        "li",
+        {},
+        h("div", {}, h("code", {}, name), h("small", {}, `${client ?? "Any caller without a name"} · `, left)),
+        revoke,
+      ),
+    };
   }
 
   /** @param {Grant[]} grants */
   function show(grants) {
     const before = [...rows.keys()].join();
-    rows = new Map(grants.map((grant) => {
-      const row = rows.get(grant.id) ?? grantRow(grant);
-      fill(row.left, `${timeLeft(grant.expiresAt)} left`);
-      return [grant.id, row];
-    }));
-    if (before !== [...rows.keys()].join()) fill(list, [...rows.values()].map((row) => row.element));
+    rows = new Map(
+      grants.map((grant) => {
+        const row = rows.get(grant.id) ?? grantRow(grant);
+        fill(row.left, `${timeLeft(grant.expiresAt)} left`);
+        return [grant.id, row];
+      }),
+    );
+    if (before !== [...rows.keys()].join())
+      fill(
+        list,
+        [...rows.values()].map((row) => row.element),
+      );
     element.hidden = rows.size === 0;
   }
 

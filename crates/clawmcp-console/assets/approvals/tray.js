@@ -21,9 +21,14 @@ const heading = h("h2", { "aria-live": "polite", tabindex: -1 });
 const list = h("ul");
 const problem = h("div");
 const grants = grantList(refresh);
-const tray = h("section", { id: "approvals", popover: "manual", "aria-label": "Approvals" },
+const tray = h(
+  "section",
+  { id: "approvals", popover: "manual", "aria-label": "Approvals" },
   h("header", {}, heading, h("button", { type: "button", class: "quiet", onclick: hide }, "Hide")),
-  list, grants.element, problem);
+  list,
+  grants.element,
+  problem,
+);
 const cards = /** @type {Map<string, ReturnType<typeof approvalCard>>} */ (new Map());
 /** Where each card's foot was last seen. */
 const places = /** @type {WeakMap<Element, number>} */ (new WeakMap());

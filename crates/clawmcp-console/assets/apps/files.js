@@ -13,7 +13,8 @@ import { size } from "../blocks.js";
 export function fileBrowser(link, parent, openWith) {
   /** @type {App[]} */
   let viewers = [];
-  const viewersOf = (/** @type {string} */ path) => viewers.filter((app) => app.extensions.some((ending) => path.toLowerCase().endsWith(ending)));
+  const viewersOf = (/** @type {string} */ path) =>
+    viewers.filter((app) => app.extensions.some((ending) => path.toLowerCase().endsWith(ending)));
 
   /** @param {string} path */
   async function open(path) {
@@ -23,8 +24,11 @@ export function fileBrowser(link, parent, openWith) {
       asking.close();
       openWith(app, path);
     };
-    const asking = dialog(`Open ${path}`, able.length === 0 && notice("warn", "No App opens this kind of file."),
-      able.map((app) => h("button", { type: "button", onclick: () => choose(app) }, `${app.title} (${app.server})`)));
+    const asking = dialog(
+      `Open ${path}`,
+      able.length === 0 && notice("warn", "No App opens this kind of file."),
+      able.map((app) => h("button", { type: "button", onclick: () => choose(app) }, `${app.title} (${app.server})`)),
+    );
   }
 
   /**
@@ -33,8 +37,17 @@ export function fileBrowser(link, parent, openWith) {
    * @param {(() => Promise<unknown>) | false} act
    */
   function row(name, detail, act) {
-    return h("button", { type: "button", class: "row file", disabled: !act, onclick: ({ currentTarget }) => act && busy(currentTarget, act) },
-      h("span", {}, name), h("small", {}, detail));
+    return h(
+      "button",
+      {
+        type: "button",
+        class: "row file",
+        disabled: !act,
+        onclick: ({ currentTarget }) => act && busy(currentTarget, act),
+      },
+      h("span", {}, name),
+      h("small", {}, detail),
+    );
   }
 
   /** @param {string[]} steps */
@@ -43,11 +56,18 @@ export function fileBrowser(link, parent, openWith) {
     const up = steps.length > 0 && row(`← ${steps.join("/")}`, false, () => browse(steps.slice(0, -1)));
     try {
       const { entries, isCut } = await link.request("files", { path: steps.join("/") });
-      const rows = entries.map((/** @type {any} */ { name, isFile, size: bytes }) => (isFile
-        ? row(name, size(bytes), viewersOf(name).length > 0 && (() => open([...steps, name].join("/"))))
-        : row(`${name}/`, false, () => browse([...steps, name]))));
-      fill(parent, up, rows, rows.length === 0 && h("p", { class: "muted" }, "This folder is empty."),
-        isCut && h("small", {}, `Only ${rows.length} entries are listed.`));
+      const rows = entries.map((/** @type {any} */ { name, isFile, size: bytes }) =>
+        isFile
+          ? row(name, size(bytes), viewersOf(name).length > 0 && (() => open([...steps, name].join("/"))))
+          : row(`${name}/`, false, () => browse([...steps, name])),
+      );
+      fill(
+        parent,
+        up,
+        rows,
+        rows.length === 0 && h("p", { class: "muted" }, "This folder is empty."),
+        isCut && h("small", {}, `Only ${rows.length} entries are listed.`),
+      );
     } catch (error) {
       fill(parent, up, h("p", { class: "muted" }, prose(messageOf(error))));
     }

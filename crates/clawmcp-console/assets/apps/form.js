@@ -11,12 +11,22 @@ let nextGroup = 0;
 
 /** @type {import("./questions.js").Drawer} */
 export function formCard({ message, schema }, answer, { link, viewId, signal }) {
-  const button = (/** @type {string} */ label, /** @type {string} */ action) => h("button", { type: "button", onclick: () => answer({ action }) }, label);
+  const button = (/** @type {string} */ label, /** @type {string} */ action) =>
+    h("button", { type: "button", onclick: () => answer({ action }) }, label);
   const title = typeof message === "string" && message ? message : "The server asks";
   const refusals = [button("Cancel", "cancel"), button("Decline", "decline")];
   const unsupported = Object.entries(schema?.properties ?? {}).find(([, field]) => !isSupported(field));
   if (unsupported) {
-    return { title, body: [notice("warn", `This form cannot be shown, because its field \`${unsupported[0]}\` is of a kind that is not supported.`)], buttons: refusals };
+    return {
+      title,
+      body: [
+        notice(
+          "warn",
+          `This form cannot be shown, because its field \`${unsupported[0]}\` is of a kind that is not supported.`,
+        ),
+      ],
+      buttons: refusals,
+    };
   }
 
   const preview = previews(link, viewId, signal);
@@ -30,7 +40,11 @@ export function formCard({ message, schema }, answer, { link, viewId, signal }) 
     event.preventDefault();
     accept();
   });
-  return { title, body: [form], buttons: [...refusals, h("button", { type: "button", class: "primary", onclick: accept }, "Accept")] };
+  return {
+    title,
+    body: [form],
+    buttons: [...refusals, h("button", { type: "button", class: "primary", onclick: accept }, "Accept")],
+  };
 }
 
 /**
@@ -44,13 +58,23 @@ function previews(link, viewId, signal) {
   let clear = () => {};
   signal.addEventListener("abort", () => clear());
   return async (target, parent) => {
-    const result = await link.request("preview", { mount: mounts.get(viewId), target }).catch((error) => ({ problem: messageOf(error) }));
+    const result = await link
+      .request("preview", { mount: mounts.get(viewId), target })
+      .catch((error) => ({ problem: messageOf(error) }));
     if (signal.aborted) return;
     clear();
-    fill(parent, list(result.content).map(showBlock), list(result.contents).map(showResource), result.problem && notice("bad", result.problem));
+    fill(
+      parent,
+      list(result.content).map(showBlock),
+      list(result.contents).map(showResource),
+      result.problem && notice("bad", result.problem),
+    );
     const view = typeof result.view === "string" ? showView(link, result.view, parent) : undefined;
     clear = () => {
-      view?.remove().then(() => link.request("close", { view: view.id })).catch(() => {});
+      view
+        ?.remove()
+        .then(() => link.request("close", { view: view.id }))
+        .catch(() => {});
       fill(parent);
     };
   };
@@ -72,12 +96,14 @@ function isSupported(field) {
  * @returns {import("../schema-form.js").Control | undefined}
  */
 function extendedControl(field, plain, preview) {
-  const item = field.type === "array" ? field.items ?? {} : field;
+  const item = field.type === "array" ? (field.items ?? {}) : field;
   const suggestions = list(item["x-openai-suggestions"] ?? field["x-openai-suggestions"]).map(constant);
   const constants = list(item.oneOf ?? item.anyOf).map(constant);
   if (field["x-openai-input"]) return choices(list(field["x-openai-input"].options).map(resource), field, preview);
   if (suggestions.length > 0) return suggested(suggestions, plain(), field.type === "array");
-  return constants.some((option) => option.value !== undefined && (option.description ?? option.icon ?? option.preview)) ? choices(constants, field, preview) : undefined;
+  return constants.some((option) => option.value !== undefined && (option.description ?? option.icon ?? option.preview))
+    ? choices(constants, field, preview)
+    : undefined;
 }
 
 /** @type {(option: any) => Option} */
@@ -106,11 +132,27 @@ function choices(options, field, preview) {
   const isSeveral = field.type === "array";
   const name = `choice-${nextGroup++}`;
   const isImplicit = field["x-openai-input"]?.selection === "implicit";
-  const inputs = options.map(({ value }) => (
-    h("input", { type: isSeveral ? "checkbox" : "radio", name, checked: (isSeveral && isImplicit) || [field.default].flat().includes(value) })));
-  const rows = options.map(({ label, description, icon, preview: target }, index) => h("div", { class: "choice" },
-    h("label", { class: "check" }, inputs[index], thumbnail(icon), h("span", {}, label, typeof description === "string" && h("small", {}, description))),
-    target !== undefined && previewer(label, target, preview)));
+  const inputs = options.map(({ value }) =>
+    h("input", {
+      type: isSeveral ? "checkbox" : "radio",
+      name,
+      checked: (isSeveral && isImplicit) || [field.default].flat().includes(value),
+    }),
+  );
+  const rows = options.map(({ label, description, icon, preview: target }, index) =>
+    h(
+      "div",
+      { class: "choice" },
+      h(
+        "label",
+        { class: "check" },
+        inputs[index],
+        thumbnail(icon),
+        h("span", {}, label, typeof description === "string" && h("small", {}, description)),
+      ),
+      target !== undefined && previewer(label, target, preview),
+    ),
+  );
   return {
     element: h("div", {}, rows),
     read() {
@@ -131,7 +173,16 @@ function choices(options, field, preview) {
 function previewer(label, target, preview) {
   const shown = h("div", { class: "stack choice-preview" });
   const show = () => preview(target, shown);
-  const button = h("button", { type: "button", class: "quiet", "aria-label": `Preview ${label}`, onclick: ({ currentTarget }) => busy(currentTarget, show) }, "Preview");
+  const button = h(
+    "button",
+    {
+      type: "button",
+      class: "quiet",
+      "aria-label": `Preview ${label}`,
+      onclick: ({ currentTarget }) => busy(currentTarget, show),
+    },
+    "Preview",
+  );
   return [button, shown];
 }
 
@@ -147,7 +198,9 @@ function suggested(suggestions, control, isSeveral) {
     input.value = isSeveral ? `${input.value.trim()}\n${value}`.trim() : String(value);
     input.dispatchEvent(new Event("input"));
   };
-  const buttons = suggestions.map(({ value, label, icon }) => h("button", { type: "button", onclick: () => take(value) }, thumbnail(icon), label));
+  const buttons = suggestions.map(({ value, label, icon }) =>
+    h("button", { type: "button", onclick: () => take(value) }, thumbnail(icon), label),
+  );
   return { ...control, after: h("div", { class: "actions" }, buttons) };
 }
 

@@ -29,12 +29,22 @@ const TEARDOWN_ID = "teardown";
  */
 export async function mountApp(link, viewId, box, listeners) {
   let mode = "inline";
-  const dimensions = () => ({ width: box.clientWidth, ...(mode === "inline" ? { maxHeight: MAX_HEIGHT } : { height: box.clientHeight }) });
+  const dimensions = () => ({
+    width: box.clientWidth,
+    ...(mode === "inline" ? { maxHeight: MAX_HEIGHT } : { height: box.clientHeight }),
+  });
   const context = { ...theme(), ...device(), containerDimensions: dimensions() };
-  const { mount, view, html, sandboxUrl, prefersBorder, dropped } = await link.request("mount", { view: viewId, context });
+  const { mount, view, html, sandboxUrl, prefersBorder, dropped } = await link.request("mount", {
+    view: viewId,
+    context,
+  });
 
   const { origin } = new URL(sandboxUrl);
-  const frame = h("iframe", { title: view.title, sandbox: "allow-scripts allow-same-origin allow-forms", src: sandboxUrl });
+  const frame = h("iframe", {
+    title: view.title,
+    sandbox: "allow-scripts allow-same-origin allow-forms",
+    src: sandboxUrl,
+  });
   const removed = new AbortController();
   const { signal } = removed;
   let isReady = false;
@@ -62,40 +72,48 @@ export async function mountApp(link, viewId, box, listeners) {
   /** @param {any} message */
   function relay(message) {
     const isUnattended = message.method === "ui/message" && (document.hidden || document.activeElement !== frame);
-    const problem = isUnattended ? "An App may send a message only while the user is in it." : link.tell("relay", { mount, message });
+    const problem = isUnattended
+      ? "An App may send a message only while the user is in it."
+      : link.tell("relay", { mount, message });
     if (problem && message.id !== undefined) post({ id: message.id, error: { code: -32000, message: problem } });
   }
 
-  addEventListener("message", ({ source, origin: sender, data }) => {
-    if (source !== frame.contentWindow || sender !== origin || typeof data !== "object" || data === null) return;
-    if (data.method === "ui/notifications/sandbox-proxy-ready") {
-      clearTimeout(patience);
-      patience = giveUpAfter("The App did not start within 15 seconds.");
-      post({ method: "ui/notifications/sandbox-resource-ready", params: { html } });
-    } else if (data.method === "ui/notifications/size-changed") {
-      const height = Number(data.params?.height);
-      if (height > 0) box.style.setProperty("--app-height", `${Math.min(Math.max(height, MIN_HEIGHT), MAX_HEIGHT)}px`);
-    } else if (data.method === "clawmcp/blocked") {
-      listeners.blocked(adviceOn(String(data.params?.blockedURI), String(data.params?.effectiveDirective)));
-    } else if (data.method === "ui/notifications/request-teardown") {
-      listeners.wantsToClose();
-    } else if (data.method === "ui/notifications/initialized" && !isReady) {
-      clearTimeout(patience);
-      isReady = true;
-      listeners.ready();
-      relay(data);
-    } else if (data.method === undefined) {
-      if (data.id === TEARDOWN_ID) tornDown();
-    } else {
-      relay(data);
-    }
-  }, { signal });
+  addEventListener(
+    "message",
+    ({ source, origin: sender, data }) => {
+      if (source !== frame.contentWindow || sender !== origin || typeof data !== "object" || data === null) return;
+      if (data.method === "ui/notifications/sandbox-proxy-ready") {
+        clearTimeout(patience);
+        patience = giveUpAfter("The App did not start within 15 seconds.");
+        post({ method: "ui/notifications/sandbox-resource-ready", params: { html } });
+      } else if (data.method === "ui/notifications/size-changed") {
+        const height = Number(data.params?.height);
+        if (height > 0)
+          box.style.setProperty("--app-height", `${Math.min(Math.max(height, MIN_HEIGHT), MAX_HEIGHT)}px`);
+      } else if (data.method === "clawmcp/blocked") {
+        listeners.blocked(adviceOn(String(data.params?.blockedURI), String(data.params?.effectiveDirective)));
+      } else if (data.method === "ui/notifications/request-teardown") {
+        listeners.wantsToClose();
+      } else if (data.method === "ui/notifications/initialized" && !isReady) {
+        clearTimeout(patience);
+        isReady = true;
+        listeners.ready();
+        relay(data);
+      } else if (data.method === undefined) {
+        if (data.id === TEARDOWN_ID) tornDown();
+      } else {
+        relay(data);
+      }
+    },
+    { signal },
+  );
 
   /** @type {(event: string, listener: (params: any) => void) => void} */
   const hear = (event, listener) => link.on(event, (params) => params.mount === mount && listener(params), signal);
   hear("relay", ({ message }) => {
     // The App may not show it.
-    if (message.error?.data?.["clawmcp/refused"]) listeners.blocked(`A request of the App was refused. ${message.error.message}`);
+    if (message.error?.data?.["clawmcp/refused"])
+      listeners.blocked(`A request of the App was refused. ${message.error.message}`);
     post(message);
   });
   hear("display", (params) => display(params.mode));
@@ -141,7 +159,8 @@ export async function mountApp(link, viewId, box, listeners) {
 function adviceOn(blocked, directive) {
   const trust = (/** @type {string} */ key) => `If you trust the server, set clawmcp.apps.${key} to true in its entry.`;
   if (blocked === "eval" || blocked === "wasm-eval") return `The App was not allowed to use eval. ${trust("eval")}`;
-  if (blocked === "data" && directive.startsWith("script-src")) return `The App was not allowed to load a data: script. ${trust("dataScripts")}`;
+  if (blocked === "data" && directive.startsWith("script-src"))
+    return `The App was not allowed to load a data: script. ${trust("dataScripts")}`;
   const host = URL.canParse(blocked) && new URL(blocked).host.slice(0, 100);
   return host ? `The App was not allowed to reach ${host}.` : "";
 }

@@ -25,8 +25,11 @@ const VARIABLES = {
 export function theme() {
   const style = getComputedStyle(document.documentElement);
   // An App that sets no `color-scheme` would always get the light half of `light-dark()`.
-  const resolved = (/** @type {string} */ name) => style.getPropertyValue(name).trim()
-    .replace(/^light-dark\((.+), (.+)\)$/, darkScheme.matches ? "$2" : "$1");
+  const resolved = (/** @type {string} */ name) =>
+    style
+      .getPropertyValue(name)
+      .trim()
+      .replace(/^light-dark\((.+), (.+)\)$/, darkScheme.matches ? "$2" : "$1");
   const variables = Object.fromEntries(Object.entries(VARIABLES).map(([theirs, ours]) => [theirs, resolved(ours)]));
   return { theme: darkScheme.matches ? "dark" : "light", styles: { variables } };
 }

@@ -44,9 +44,13 @@ export function launcher(link, show) {
   async function start(app) {
     if (app.global || Object.keys(app.inputSchema?.properties ?? {}).length === 0) return open(app, {});
     const fields = schemaForm(app.inputSchema);
-    const form = h("form", { class: "stack", novalidate: true },
-      app.description && h("p", { class: "muted app-description" }, app.description), fields.element,
-      h("div", { class: "actions end" }, h("button", { class: "primary" }, "Open")));
+    const form = h(
+      "form",
+      { class: "stack", novalidate: true },
+      app.description && h("p", { class: "muted app-description" }, app.description),
+      fields.element,
+      h("div", { class: "actions end" }, h("button", { class: "primary" }, "Open")),
+    );
     const asking = dialog(app.title, form);
     form.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -62,15 +66,31 @@ export function launcher(link, show) {
    * @param {() => Promise<unknown>} act
    */
   function row(app, act) {
-    return h("button", { type: "button", class: "row", title: app.description, onclick: ({ currentTarget }) => busy(currentTarget, act) },
-      h("span", {}, app.title), h("small", {}, app.server));
+    return h(
+      "button",
+      {
+        type: "button",
+        class: "row",
+        title: app.description,
+        onclick: ({ currentTarget }) => busy(currentTarget, act),
+      },
+      h("span", {}, app.title),
+      h("small", {}, app.server),
+    );
   }
 
   /** @param {App} app */
   function shortcut(app) {
     const action = app.quickAction;
     const act = () => open({ ...app, ...action }, { arguments: action?.arguments });
-    return action && h("button", { type: "button", class: "row shortcut", onclick: ({ currentTarget }) => busy(currentTarget, act) }, h("span", {}, action.title));
+    return (
+      action &&
+      h(
+        "button",
+        { type: "button", class: "row shortcut", onclick: ({ currentTarget }) => busy(currentTarget, act) },
+        h("span", {}, action.title),
+      )
+    );
   }
 
   return {
@@ -78,24 +98,55 @@ export function launcher(link, show) {
     /** @param {Summary} view */
     runAgain(view) {
       const app = apps.find(({ server, tool }) => server === view.server && tool === view.tool);
-      if (!app) dialog("It cannot be run again", notice("bad", `${view.server} no longer offers ${view.tool}, or a rule or a pin hides it. \`clawmcp rules explain\` says which.`));
-      else if (isForFiles(app)) dialog("Choose the file again", h("p", {}, "Which file this view had was not kept. Open it from the Files list."));
+      if (!app)
+        dialog(
+          "It cannot be run again",
+          notice(
+            "bad",
+            `${view.server} no longer offers ${view.tool}, or a rule or a pin hides it. \`clawmcp rules explain\` says which.`,
+          ),
+        );
+      else if (isForFiles(app))
+        dialog(
+          "Choose the file again",
+          h("p", {}, "Which file this view had was not kept. Open it from the Files list."),
+        );
       else if (app.thread && !app.global) open(app, { thread: true });
       else start(app);
     },
     /** @param {string | null} conversation */
     async refresh(conversation) {
       const asked = ++latest;
-      const listed = await link.request("apps").catch((error) => ({ apps: [], failures: [], problem: messageOf(error) }));
+      const listed = await link
+        .request("apps")
+        .catch((error) => ({ apps: [], failures: [], problem: messageOf(error) }));
       if (asked !== latest) return;
       apps = listed.apps;
       const main = apps.filter((app) => app.global || !(isForFiles(app) || (app.thread && conversation)));
       const threads = apps.filter((app) => app.thread && conversation);
-      fill(byId("apps"),
-        main.sort((a, b) => Number(b.global) - Number(a.global)).flatMap((app) => [row(app, () => start(app)), shortcut(app)]),
-        listed.problem ? notice("bad", listed.problem) : apps.length === 0 && h("p", { class: "muted" }, "No enabled server has an App. ", h("a", { href: "/settings/mcp" }, "Add one"), ", or see whether a rule hides it."),
-        listed.failures.map((/** @type {any} */ { server, reason }) => h("details", {}, h("summary", {}, `${server} did not answer`), h("pre", { class: "code" }, reason))));
-      fill(byId("thread-apps"), threads.map((app) => row(app, () => open(app, { thread: true }))));
+      fill(
+        byId("apps"),
+        main
+          .sort((a, b) => Number(b.global) - Number(a.global))
+          .flatMap((app) => [row(app, () => start(app)), shortcut(app)]),
+        listed.problem
+          ? notice("bad", listed.problem)
+          : apps.length === 0 &&
+              h(
+                "p",
+                { class: "muted" },
+                "No enabled server has an App. ",
+                h("a", { href: "/settings/mcp" }, "Add one"),
+                ", or see whether a rule hides it.",
+              ),
+        listed.failures.map((/** @type {any} */ { server, reason }) =>
+          h("details", {}, h("summary", {}, `${server} did not answer`), h("pre", { class: "code" }, reason)),
+        ),
+      );
+      fill(
+        byId("thread-apps"),
+        threads.map((app) => row(app, () => open(app, { thread: true }))),
+      );
       byId("thread-section").hidden = threads.length === 0;
       const viewers = apps.filter((app) => app.extensions.length > 0);
       byId("files-section").hidden = viewers.length === 0;

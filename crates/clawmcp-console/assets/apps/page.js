@@ -29,14 +29,19 @@ link.on("connected", () => {
   link.tell("select", { conversation });
   apps.refresh(conversation);
 });
-link.on("disconnected", () => fill(byId("connection"),
-  notice("warn", "The console does not answer. If it was restarted, sign in again with `clawmcp console --link`.")));
+link.on("disconnected", () =>
+  fill(
+    byId("connection"),
+    notice("warn", "The console does not answer. If it was restarted, sign in again with `clawmcp console --link`."),
+  ),
+);
 link.on("views", (/** @type {Summary[]} */ next) => {
   const [newest] = next;
   const hasJustBeenCalled = views && newest?.opener === "hub" && !views.some(({ id }) => id === newest.id);
   views = next;
   // An App that the user is working in is not taken away.
-  if (hasJustBeenCalled && !(document.hasFocus() && document.activeElement instanceof HTMLIFrameElement)) location.hash = `view=${newest.id}`;
+  if (hasJustBeenCalled && !(document.hasFocus() && document.activeElement instanceof HTMLIFrameElement))
+    location.hash = `view=${newest.id}`;
   showChosen();
 });
 
@@ -56,18 +61,29 @@ function showChosen() {
   const id = new URLSearchParams(location.hash.slice(1)).get("view");
   if (views && id !== (shown?.id ?? null)) {
     shown?.remove();
-    shown = id ? showView(link, id, byId("stage"), {
-      close: () => close(id),
-      cancel: () => link.request("cancel", { view: id }).catch((error) => toast(messageOf(error))),
-      runAgain: apps.runAgain,
-    }) : undefined;
+    shown = id
+      ? showView(link, id, byId("stage"), {
+          close: () => close(id),
+          cancel: () => link.request("cancel", { view: id }).catch((error) => toast(messageOf(error))),
+          runAgain: apps.runAgain,
+        })
+      : undefined;
     shown?.update(views.find((view) => view.id === id));
     shown?.element.scrollIntoView({ block: "nearest" });
   }
   byId("no-view").hidden = Boolean(id);
   byId("views-section").hidden = !views?.length;
-  fill(byId("views"), views?.map((view) => h("a", { class: "row", href: `#view=${view.id}`, "aria-current": view.id === id && "true" },
-    h("span", {}, view.file ?? view.title), h("small", {}, [view.server, STATES[view.state]].filter(Boolean).join(" · ")))));
+  fill(
+    byId("views"),
+    views?.map((view) =>
+      h(
+        "a",
+        { class: "row", href: `#view=${view.id}`, "aria-current": view.id === id && "true" },
+        h("span", {}, view.file ?? view.title),
+        h("small", {}, [view.server, STATES[view.state]].filter(Boolean).join(" · ")),
+      ),
+    ),
+  );
 }
 
 /** @param {string} id */

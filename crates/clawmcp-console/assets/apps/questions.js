@@ -17,8 +17,13 @@ const CARDS = {
   form: formCard,
   approval: ({ tool, title, arguments: input, choices }, answer) => ({
     title: `Run ${title}?`,
-    body: [title !== tool && h("code", {}, tool), JSON.stringify(input) !== "{}" && h("pre", { class: "code" }, JSON.stringify(input, null, 2))],
-    buttons: choices.map((/** @type {keyof typeof APPROVALS} */ choice) => button(APPROVALS[choice], () => answer(choice), choice === "allow-once")),
+    body: [
+      title !== tool && h("code", {}, tool),
+      JSON.stringify(input) !== "{}" && h("pre", { class: "code" }, JSON.stringify(input, null, 2)),
+    ],
+    buttons: choices.map((/** @type {keyof typeof APPROVALS} */ choice) =>
+      button(APPROVALS[choice], () => answer(choice), choice === "allow-once"),
+    ),
   }),
   link: ({ url, message }, answer) => ({
     title: `Open ${new URL(url).host}?`,
@@ -27,10 +32,20 @@ const CARDS = {
   }),
   download: ({ files }, answer) => ({
     title: files.length === 1 ? "Download this file?" : "Download these files?",
-    body: [h("ul", {}, files.map((/** @type {any} */ file) => h("li", {}, h("code", {}, file.name), ` (${size(file.size)})`)))],
+    body: [
+      h(
+        "ul",
+        {},
+        files.map((/** @type {any} */ file) => h("li", {}, h("code", {}, file.name), ` (${size(file.size)})`)),
+      ),
+    ],
     buttons: yesOrNo("Download", answer, () => files.forEach(download)),
   }),
-  file: ({ path }, answer) => ({ title: "Open this file?", body: [h("pre", { class: "code" }, path)], buttons: yesOrNo("Open file", answer) }),
+  file: ({ path }, answer) => ({
+    title: "Open this file?",
+    body: [h("pre", { class: "code" }, path)],
+    buttons: yesOrNo("Open file", answer),
+  }),
   message: ({ conversation, isNew, text, attachments }, answer) => ({
     title: "Send this message?",
     body: [
@@ -53,12 +68,23 @@ export function showQuestions(link, parent) {
     const { signal } = settled;
     link.on("settled", (question) => question.id === id && settled.abort(), signal);
     link.on("disconnected", () => settled.abort(), signal);
-    const { title, body, buttons } = CARDS[kind](details, (answer) => link.tell("answer", { id, answer }), { link, viewId: view.id, signal });
+    const { title, body, buttons } = CARDS[kind](details, (answer) => link.tell("answer", { id, answer }), {
+      link,
+      viewId: view.id,
+      signal,
+    });
     const asker = view.title ? `${view.title}, an App of ${view.server}` : view.server;
     const actions = h("fieldset", { class: "actions end", disabled: true }, buttons);
     setTimeout(() => (actions.disabled = false), ARMING_MS);
-    parent.append(h("section", { class: "panel stack question", "data-id": id, "data-kind": kind, role: "group", "aria-label": title },
-      h("div", {}, h("small", {}, asker), h("h2", {}, title)), h("div", { class: "stack question-body" }, body), actions));
+    parent.append(
+      h(
+        "section",
+        { class: "panel stack question", "data-id": id, "data-kind": kind, role: "group", "aria-label": title },
+        h("div", {}, h("small", {}, asker), h("h2", {}, title)),
+        h("div", { class: "stack question-body" }, body),
+        actions,
+      ),
+    );
   });
   link.on("settled", ({ id }) => parent.querySelector(`[data-id="${id}"]`)?.remove());
   link.on("disconnected", () => fill(parent));

@@ -19,7 +19,11 @@ import { mountApp } from "./frame.js";
 
 const MAX_LOG_LINES = 200;
 const MAX_BLOCKED = 4;
-const PLACES = { console: "Runs in this console", hub: "Runs in this console, for a hub client", gateway: "Runs on the Gateway" };
+const PLACES = {
+  console: "Runs in this console",
+  hub: "Runs in this console, for a hub client",
+  gateway: "Runs on the Gateway",
+};
 
 /** The mounts on this page, by their views' ids. */
 export const mounts = /** @type {Map<string, string>} */ (new Map());
@@ -41,8 +45,16 @@ export function showView(link, id, parent, actions = {}) {
   const box = h("div", { class: "view-box" }, loading);
   const lines = h("pre", { class: "code" });
   const log = h("details", { class: "view-log", hidden: true }, h("summary", {}, "The App's log"), lines);
-  const element = h("article", { class: "view", "data-view": id, "data-mode": "inline" },
-    h("header", {}, heading, buttons), status, failure, box, problems, log);
+  const element = h(
+    "article",
+    { class: "view", "data-view": id, "data-mode": "inline" },
+    h("header", {}, heading, buttons),
+    status,
+    failure,
+    box,
+    problems,
+    log,
+  );
   parent.append(element);
 
   const removed = new AbortController();
@@ -57,21 +69,38 @@ export function showView(link, id, parent, actions = {}) {
     const view = (summary = next ?? summary);
     if (!view) return;
     const { runAgain, cancel, close } = actions;
-    const button = (/** @type {string} */ label, /** @type {() => void} */ onclick) => h("button", { type: "button", class: "quiet", onclick }, label);
+    const button = (/** @type {string} */ label, /** @type {() => void} */ onclick) =>
+      h("button", { type: "button", class: "quiet", onclick }, label);
     const isInline = element.dataset.mode === "inline";
     element.dataset.state = view.state;
-    fill(heading, h("h2", {}, view.file ?? view.title), h("small", {}, `${view.server} · ${actions.place ?? PLACES[view.opener ?? "console"]}`));
-    fill(buttons,
-      view.state === "running" && [h("span", { class: "loading" }, "Running"), view.opener !== "hub" && cancel && button("Cancel", cancel)],
+    fill(
+      heading,
+      h("h2", {}, view.file ?? view.title),
+      h("small", {}, `${view.server} · ${actions.place ?? PLACES[view.opener ?? "console"]}`),
+    );
+    fill(
+      buttons,
+      view.state === "running" && [
+        h("span", { class: "loading" }, "Running"),
+        view.opener !== "hub" && cancel && button("Cancel", cancel),
+      ],
       !isInline && button("Back to the page", () => app?.display("inline")),
-      close && button("Close", close));
+      close && button("Close", close),
+    );
     const again = runAgain && h("button", { type: "button", onclick: () => runAgain(view) }, "Run again");
-    fill(status,
-      view.state === "readOnly" && notice("info", view.opener === "gateway"
-        ? "This view was rebuilt from the transcript, and is read-only. Send a new message to use the App again."
-        : "This view was rebuilt, and is read-only. Its input and result were not kept.", again),
+    fill(
+      status,
+      view.state === "readOnly" &&
+        notice(
+          "info",
+          view.opener === "gateway"
+            ? "This view was rebuilt from the transcript, and is read-only. Send a new message to use the App again."
+            : "This view was rebuilt, and is read-only. Its input and result were not kept.",
+          again,
+        ),
       view.state === "stopped" && notice("warn", `The App got no result: ${view.reason}`, again),
-      view.state === "failed" && notice("warn", `The tool reported an error. ${view.reason ?? ""}`, again));
+      view.state === "failed" && notice("warn", `The tool reported an error. ${view.reason ?? ""}`, again),
+    );
   }
 
   /** @param {string} reason */
@@ -124,7 +153,18 @@ export function showView(link, id, parent, actions = {}) {
     });
     mounts.set(id, app.mount);
     box.classList.toggle("bare", app.prefersBorder === false);
-    if (app.dropped.length > 0) problems.append(notice("warn", "Some domains that the App asks for are not allowed:", h("ul", {}, app.dropped.map((entry) => h("li", {}, entry)))));
+    if (app.dropped.length > 0)
+      problems.append(
+        notice(
+          "warn",
+          "Some domains that the App asks for are not allowed:",
+          h(
+            "ul",
+            {},
+            app.dropped.map((entry) => h("li", {}, entry)),
+          ),
+        ),
+      );
     update(app.view);
   }
 
@@ -145,7 +185,8 @@ export function showView(link, id, parent, actions = {}) {
     remount,
     /** Prepares the view again. It starts anew only if that gives it another lease. */
     check() {
-      mounting = mounting.then(() => (app ? actions.prepare?.().then(() => {}) : mount()))
+      mounting = mounting
+        .then(() => (app ? actions.prepare?.().then(() => {}) : mount()))
         .catch((error) => unmount().then(() => fail(messageOf(error))));
     },
     async remove() {

@@ -20,19 +20,27 @@ export function callsChart({ start, stepMs, bars }) {
   const columns = bars.map((bar, index) => {
     const present = KINDS.filter(({ kind }) => bar[kind] > 0);
     const counts = present.map(({ kind, label }) => `${bar[kind]} ${label}`).join(", ") || "no calls";
-    return h("div", { title: `${TIME.formatRange(begins(index), begins(index + 1))}: ${counts}` }, present.map(({ kind, tone }) => {
-      const part = h("div", { class: tone });
-      part.style.height = `${(100 * bar[kind]) / most}%`;
-      return part;
-    }));
+    return h(
+      "div",
+      { title: `${TIME.formatRange(begins(index), begins(index + 1))}: ${counts}` },
+      present.map(({ kind, tone }) => {
+        const part = h("div", { class: tone });
+        part.style.height = `${(100 * bar[kind]) / most}%`;
+        return part;
+      }),
+    );
   });
   const legend = KINDS.map(({ kind, label, tone }) =>
-    h("li", { class: tone }, `${bars.reduce((sum, bar) => sum + bar[kind], 0).toLocaleString("en")} ${label}`));
-  return h("section", { class: "panel chart", "aria-label": "Calls over time" },
+    h("li", { class: tone }, `${bars.reduce((sum, bar) => sum + bar[kind], 0).toLocaleString("en")} ${label}`),
+  );
+  return h(
+    "section",
+    { class: "panel chart", "aria-label": "Calls over time" },
     h("div", { class: "heading" }, h("h2", {}, "Calls over time"), h("ul", { class: "legend" }, legend)),
     h("small", {}, `${most.toLocaleString("en")} in ${stepText(stepMs)}`),
     h("div", { class: "bars", role: "img", "aria-label": `A bar for each ${stepText(stepMs)}` }, columns),
-    h("div", { class: "heading" }, h("small", {}, TIME.format(begins(0))), h("small", {}, "Now")));
+    h("div", { class: "heading" }, h("small", {}, TIME.format(begins(0))), h("small", {}, "Now")),
+  );
 }
 
 /** @param {number} ms */

@@ -36,17 +36,35 @@ async function refresh() {
 function show({ records, total, isComplete, chart, keptDays, keepsArguments }) {
   for (const name of NAMES) {
     for (const record of records) if (record[name]) suggestions[name].add(record[name]);
-    fill(byId(`${name}-names`), [...suggestions[name]].sort().map((value) => h("option", { value })));
+    fill(
+      byId(`${name}-names`),
+      [...suggestions[name]].sort().map((value) => h("option", { value })),
+    );
   }
   const all = `${isComplete ? "" : "more than "}${total.toLocaleString("en")}`;
-  const advice = keepsArguments ? "with arguments." : "without arguments. `clawmcp history --keep-arguments on` keeps them too.";
-  fill(byId("report"),
+  const advice = keepsArguments
+    ? "with arguments."
+    : "without arguments. `clawmcp history --keep-arguments on` keeps them too.";
+  fill(
+    byId("report"),
     keptDays === 0 && notice("info", "No history is being kept. `clawmcp history --keep-days 90` turns it on."),
-    total === 0 && h("div", { class: "panel empty" }, h("h2", {}, "No such call is recorded"), h("p", {}, "Choose an earlier time, or clear a filter. A name must be whole.")),
+    total === 0 &&
+      h(
+        "div",
+        { class: "panel empty" },
+        h("h2", {}, "No such call is recorded"),
+        h("p", {}, "Choose an earlier time, or clear a filter. A name must be whole."),
+      ),
     total > 0 && callsChart(chart),
-    total > records.length && h("p", { class: "muted" }, `These are the last ${records.length} of ${all} records. Narrow the filters to see others.`),
+    total > records.length &&
+      h(
+        "p",
+        { class: "muted" },
+        `These are the last ${records.length} of ${all} records. Narrow the filters to see others.`,
+      ),
     total > 0 && h("ol", { class: "panel records", "aria-label": "Records" }, records.map(recordRow)),
-    keptDays > 0 && h("small", {}, prose(`Calls are kept for ${counted(keptDays, "day")}, ${advice}`)));
+    keptDays > 0 && h("small", {}, prose(`Calls are kept for ${counted(keptDays, "day")}, ${advice}`)),
+  );
 }
 
 const asked = new URLSearchParams(location.search);
@@ -54,7 +72,8 @@ for (const name of NAMES) form[name].value = asked.get(name) ?? "";
 const since = asked.get("since");
 if (since !== null) {
   // An address may hold any time that the route takes.
-  if (![...form.since.options].some(({ value }) => value === since)) form.since.append(h("option", { value: since }, since));
+  if (![...form.since.options].some(({ value }) => value === since))
+    form.since.append(h("option", { value: since }, since));
   form.since.value = since;
 }
 form.addEventListener("change", refresh);

@@ -18,7 +18,13 @@ import { h, visible } from "../dom.js";
  * @property {string} [arguments]
  */
 
-const DECISIONS = { allow: "Allowed", deny: "Denied", approved: "Approved", rejected: "Rejected", unanswered: "Asked, not answered" };
+const DECISIONS = {
+  allow: "Allowed",
+  deny: "Denied",
+  approved: "Approved",
+  rejected: "Rejected",
+  unanswered: "Asked, not answered",
+};
 const OUTCOMES = {
   ok: ["Done", "good"],
   toolError: ["Tool error", "bad"],
@@ -30,21 +36,41 @@ const OUTCOMES = {
   toolChanged: ["Tool changed", ""],
   toolRemoved: ["Tool removed", ""],
 };
-const TIME = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit" });
+const TIME = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+  second: "2-digit",
+});
 
 /** @param {HistoryRecord} record */
 export function recordRow(record) {
   const { time, client, server, tool, decision, rule, place, durationMs, requestBytes, responseBytes } = record;
   const [outcome, tone] = OUTCOMES[record.outcome];
   const duration = durationMs < 1000 ? `${durationMs} ms` : `${(durationMs / 1000).toFixed(1)} s`;
-  return h("li", {},
+  return h(
+    "li",
+    {},
     h("time", { datetime: time, title: time }, TIME.format(new Date(time))),
-    h("div", { class: "call" },
+    h(
+      "div",
+      { class: "call" },
       h("p", {}, h("code", {}, visible(`${server}/${tool}`)), client !== "" && ` by ${client}`),
       decision
-        ? h("small", {}, DECISIONS[decision], place && ` in the ${place}`, rule && " · ", rule && h("code", {}, visible(rule)))
-        : h("small", {}, "The server's list of tools is not as it was before.")),
+        ? h(
+            "small",
+            {},
+            DECISIONS[decision],
+            place && ` in the ${place}`,
+            rule && " · ",
+            rule && h("code", {}, visible(rule)),
+          )
+        : h("small", {}, "The server's list of tools is not as it was before."),
+    ),
     h("span", { class: `badge ${tone}` }, outcome),
     decision && h("small", { class: "cost" }, `${duration} · ${size(requestBytes)} in, ${size(responseBytes)} out`),
-    record.arguments !== undefined && h("details", {}, h("summary", {}, "Arguments"), h("pre", { class: "code", tabindex: 0 }, record.arguments)));
+    record.arguments !== undefined &&
+      h("details", {}, h("summary", {}, "Arguments"), h("pre", { class: "code", tabindex: 0 }, record.arguments)),
+  );
 }

@@ -17,13 +17,24 @@ addEventListener("hashchange", () => location.reload());
 const admission = ticket ? await askForPass() : "incomplete";
 if (admission === "granted") show();
 else if (admission === "incomplete") refuse("This link is incomplete", "Open it from the chat, or copy all of it.");
-else if (admission === "expired" && pass) refuse("This App has been closed", "Ask for it again in the chat to get a new link.");
-else if (admission === "expired") refuse("This link has expired", "A link works for two minutes. Ask for the App again in the chat to get a new one.");
-else refuse("The App cannot be reached", "The computer that runs it does not answer.", h("button", { type: "button", onclick: () => location.reload() }, "Try again"));
+else if (admission === "expired" && pass)
+  refuse("This App has been closed", "Ask for it again in the chat to get a new link.");
+else if (admission === "expired")
+  refuse("This link has expired", "A link works for two minutes. Ask for the App again in the chat to get a new one.");
+else
+  refuse(
+    "The App cannot be reached",
+    "The computer that runs it does not answer.",
+    h("button", { type: "button", onclick: () => location.reload() }, "Try again"),
+  );
 
 async function askForPass() {
   try {
-    const response = await fetch("/pass", { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ ticket, pass }) });
+    const response = await fetch("/pass", {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ ticket, pass }),
+    });
     if (!response.ok) return response.status === GONE ? "expired" : "unreachable";
     pass = (await response.json()).pass;
   } catch {
@@ -58,7 +69,13 @@ function show() {
  * @param {HTMLElement} [action]
  */
 function refuse(title, advice, action) {
-  fill(byId("refusal"), h("img", { src: "/assets/icon.svg", alt: "", width: 48, height: 48 }), h("h1", {}, title), h("p", {}, advice), action);
+  fill(
+    byId("refusal"),
+    h("img", { src: "/assets/icon.svg", alt: "", width: 48, height: 48 }),
+    h("h1", {}, title),
+    h("p", {}, advice),
+    action,
+  );
   byId("refusal").hidden = false;
 }
 

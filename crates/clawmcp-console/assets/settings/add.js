@@ -29,7 +29,9 @@ export function openAdd(refresh) {
 
   /** @param {Opened} opened */
   function showServer(opened) {
-    fill(body, installForm(opened, signal, showSearch, finish)).querySelector("h3")?.focus();
+    fill(body, installForm(opened, signal, showSearch, finish))
+      .querySelector("h3")
+      ?.focus();
   }
 
   /** @param {Installed} installed */
@@ -58,9 +60,12 @@ function entryForm(element, signal, refresh) {
   const headers = h("textarea", { ...plain, rows: 2, class: "mono", placeholder: "Authorization: Bearer ${MY_TOKEN}" });
   const oauth = h("input", { type: "checkbox" });
   const local = field("Environment variables", variables, PAIRS_HELP);
-  const remote = h("div", { class: "stack", hidden: true },
+  const remote = h(
+    "div",
+    { class: "stack", hidden: true },
     h("label", { class: "check" }, oauth, "Sign in with OAuth"),
-    field("Headers", headers, PAIRS_HELP));
+    field("Headers", headers, PAIRS_HELP),
+  );
   const outcome = h("div");
   const submit = h("button", { class: "primary" }, "Probe and add");
 
@@ -71,7 +76,11 @@ function entryForm(element, signal, refresh) {
       return { url: target.value.trim(), ...signIn, headers: pairs(headers.value, "Headers", "Name: value") };
     }
     const [command, ...args] = words(target.value);
-    return { command, args: args.length > 0 ? args : undefined, env: pairs(variables.value, "Environment variables", "NAME=value") };
+    return {
+      command,
+      args: args.length > 0 ? args : undefined,
+      env: pairs(variables.value, "Environment variables", "NAME=value"),
+    };
   };
 
   /** @param {boolean} probe */
@@ -89,12 +98,26 @@ function entryForm(element, signal, refresh) {
     }
   }
 
-  const form = h("form", { class: "stack" },
+  const form = h(
+    "form",
+    { class: "stack" },
     h("p", { class: "divider" }, "or enter it yourself"),
     field("Name", name),
-    field("Command or URL", target, "Such as `npx -y @modelcontextprotocol/server-memory` or `https://example.com/mcp`"),
-    local, remote, outcome,
-    h("div", { class: "actions end" }, h("button", { type: "button", onclick: () => element.close() }, "Cancel"), submit));
+    field(
+      "Command or URL",
+      target,
+      "Such as `npx -y @modelcontextprotocol/server-memory` or `https://example.com/mcp`",
+    ),
+    local,
+    remote,
+    outcome,
+    h(
+      "div",
+      { class: "actions end" },
+      h("button", { type: "button", onclick: () => element.close() }, "Cancel"),
+      submit,
+    ),
+  );
   form.addEventListener("input", () => {
     local.hidden = isRemote();
     remote.hidden = !isRemote();

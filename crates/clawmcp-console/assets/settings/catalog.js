@@ -13,7 +13,13 @@ const ROWS_SHOWN = 50;
  * @param {(opened: Opened) => void} onOpen
  */
 export function catalogSearch(closed, onResults, onOpen) {
-  const query = h("input", { type: "search", "aria-label": "Search the catalog", placeholder: "Search the catalog", autocomplete: "off", spellcheck: "false" });
+  const query = h("input", {
+    type: "search",
+    "aria-label": "Search the catalog",
+    placeholder: "Search the catalog",
+    autocomplete: "off",
+    spellcheck: "false",
+  });
   const results = h("div", { class: "stack" });
   const problem = h("div");
   let latest = new AbortController();
@@ -44,11 +50,16 @@ export function catalogSearch(closed, onResults, onOpen) {
       /** @type {{servers: Row[], incomplete: string | null}} */
       const { servers, incomplete } = await api("POST", "/api/catalog/search", { query: query.value }, signal);
       const more = servers.length > ROWS_SHOWN ? `; these are the first ${ROWS_SHOWN}` : "";
-      const summary = servers.length > 0 ? `${counted(servers.length, "server")}${more}` : "No server matches. The catalog searches names, so try the name of the product or its maker.";
-      fill(results,
+      const summary =
+        servers.length > 0
+          ? `${counted(servers.length, "server")}${more}`
+          : "No server matches. The catalog searches names, so try the name of the product or its maker.";
+      fill(
+        results,
         h("p", { class: "muted", role: "status" }, summary),
         incomplete && notice("warn", `This list is not complete: ${incomplete}`),
-        servers.length > 0 && h("ul", { class: "found" }, servers.slice(0, ROWS_SHOWN).map(row)));
+        servers.length > 0 && h("ul", { class: "found" }, servers.slice(0, ROWS_SHOWN).map(row)),
+      );
     } catch (error) {
       if (!signal.aborted) fill(results);
       fail(signal, error);
@@ -58,21 +69,43 @@ export function catalogSearch(closed, onResults, onOpen) {
   /** @param {Row} server */
   function row({ name, description, version, status, kinds }) {
     const choose = h("button", { type: "button", "aria-label": `Choose ${name}` }, "Choose");
-    choose.addEventListener("click", () => busy(choose, () => {
-      const signal = nextSignal();
-      return api("POST", "/api/catalog/open", { name }, signal).then(onOpen, (error) => fail(signal, error));
-    }));
-    return h("li", {},
-      h("div", { class: "about" },
+    choose.addEventListener("click", () =>
+      busy(choose, () => {
+        const signal = nextSignal();
+        return api("POST", "/api/catalog/open", { name }, signal).then(onOpen, (error) => fail(signal, error));
+      }),
+    );
+    return h(
+      "li",
+      {},
+      h(
+        "div",
+        { class: "about" },
         h("code", {}, name),
         h("small", { class: "clamp" }, description),
-        h("div", { class: "hints" },
+        h(
+          "div",
+          { class: "hints" },
           [version, ...kinds].filter(Boolean).map((text) => h("span", { class: "badge" }, text)),
-          status === "deprecated" && h("span", { class: "badge warn" }, "Deprecated"))),
-      choose);
+          status === "deprecated" && h("span", { class: "badge warn" }, "Deprecated"),
+        ),
+      ),
+      choose,
+    );
   }
 
-  const byHand = h("button", { type: "button", class: "quiet", onclick: () => { query.value = ""; search(); } }, "Enter a command or URL instead");
+  const byHand = h(
+    "button",
+    {
+      type: "button",
+      class: "quiet",
+      onclick: () => {
+        query.value = "";
+        search();
+      },
+    },
+    "Enter a command or URL instead",
+  );
   const form = h("form", { class: "catalog-search", role: "search" }, query, h("button", {}, "Search"));
   form.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -4,14 +4,17 @@ import { fill, h } from "../dom.js";
 /** Past this, the text is drawn as one plain block, so that typing stays quick. */
 const MAX_COLOURED_CHARS = 200_000;
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'`;
-const TOKEN = new RegExp([
-  String.raw`(?<comment>//.*|/\*[^]*?(?:\*/|$))`,
-  String.raw`(?<key>(?:${STRING}|[\w$]+)(?=\s*:))`,
-  String.raw`(?<secret>"__OPENCLAW_REDACTED__")`,
-  `(?<string>${STRING})`,
-  String.raw`(?<literal>[\w.+-]+)`,
-  String.raw`[^\w"'/$.+-]+|[^]`,
-].join("|"), "g");
+const TOKEN = new RegExp(
+  [
+    String.raw`(?<comment>//.*|/\*[^]*?(?:\*/|$))`,
+    String.raw`(?<key>(?:${STRING}|[\w$]+)(?=\s*:))`,
+    String.raw`(?<secret>"__OPENCLAW_REDACTED__")`,
+    `(?<string>${STRING})`,
+    String.raw`(?<literal>[\w.+-]+)`,
+    String.raw`[^\w"'/$.+-]+|[^]`,
+  ].join("|"),
+  "g",
+);
 
 /**
  * @param {HTMLElement} backdrop
@@ -25,7 +28,7 @@ export function paint(backdrop, text, wrongLines) {
   for (const { 0: token, groups = {} } of text.matchAll(TOKEN)) {
     const kind = Object.keys(groups).find((name) => groups[name] !== undefined);
     token.split("\n").forEach((piece, index) => {
-      if (index > 0) lines.push(line = h("div"));
+      if (index > 0) lines.push((line = h("div")));
       line.append(kind ? h("span", { class: `token-${kind}` }, piece) : piece);
     });
   }
@@ -41,7 +44,7 @@ export function paint(backdrop, text, wrongLines) {
  */
 export function goTo(area, backdrop, { line, column }) {
   const lines = area.value.split("\n");
-  const before = [...lines.slice(0, line - 1), [...lines[line - 1] ?? ""].slice(0, column - 1).join("")].join("\n");
+  const before = [...lines.slice(0, line - 1), [...(lines[line - 1] ?? "")].slice(0, column - 1).join("")].join("\n");
   area.focus({ preventScroll: true });
   area.setSelectionRange(before.length, before.length);
   backdrop.children[line - 1]?.scrollIntoView({ block: "center" });

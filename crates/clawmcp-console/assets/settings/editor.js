@@ -23,19 +23,23 @@ let checkTimer = 0;
 export function startEditor(onSaved) {
   /** @param {() => Promise<HTMLElement>} finish What follows the save, and says how it went. */
   async function saveThen(finish) {
-    if (isSaving || !await save()) return;
+    if (isSaving || !(await save())) return;
     onSaved();
     fill(outcome, await finish());
   }
   const saveOnly = () => busy(byId("save"), () => saveThen(async () => notice("good", "Saved.")));
 
   byId("save").addEventListener("click", saveOnly);
-  byId("publish").addEventListener("click", () => busy(byId("publish"), () => saveThen(() => {
-    fill(outcome, h("p", { class: "loading", role: "status" }, "Saved. Waiting for the Gateway…"));
-    return publish();
-  })));
+  byId("publish").addEventListener("click", () =>
+    busy(byId("publish"), () =>
+      saveThen(() => {
+        fill(outcome, h("p", { class: "loading", role: "status" }, "Saved. Waiting for the Gateway…"));
+        return publish();
+      }),
+    ),
+  );
   byId("revert").addEventListener("click", async () => {
-    if (!await confirmed("Discard your changes?", "The editor goes back to what is saved.", "Discard")) return;
+    if (!(await confirmed("Discard your changes?", "The editor goes back to what is saved.", "Discard"))) return;
     load(base);
     onSaved();
   });
@@ -94,7 +98,11 @@ function adopt(section) {
 
 /** @param {Problem[]} problems */
 function draw(problems) {
-  paint(backdrop, area.value, problems.map((problem) => problem.line));
+  paint(
+    backdrop,
+    area.value,
+    problems.map((problem) => problem.line),
+  );
   byId("editor-state").textContent = isChanged() ? "Unsaved changes" : "No unsaved changes";
   byId("revert").hidden = !isChanged();
 }
@@ -110,17 +118,29 @@ async function check() {
  * @returns {Problem[]}
  */
 function problemsOf(error) {
-  return error instanceof ApiError ? error.details.problems ?? [] : [];
+  return error instanceof ApiError ? (error.details.problems ?? []) : [];
 }
 
 /** @param {Problem[]} problems */
 function showProblems(problems) {
   draw(problems);
   area.ariaInvalid = String(problems.length > 0);
-  const items = problems.map((problem) => h("li", {},
-    h("button", { type: "button", onclick: () => goTo(area, backdrop, problem) }, `Line ${problem.line}, column ${problem.column}`),
-    prose(problem.message)));
-  fill(byId("editor-problems"), items.length > 0 && h("div", { class: "notice bad", role: "status" }, h("ul", {}, items)));
+  const items = problems.map((problem) =>
+    h(
+      "li",
+      {},
+      h(
+        "button",
+        { type: "button", onclick: () => goTo(area, backdrop, problem) },
+        `Line ${problem.line}, column ${problem.column}`,
+      ),
+      prose(problem.message),
+    ),
+  );
+  fill(
+    byId("editor-problems"),
+    items.length > 0 && h("div", { class: "notice bad", role: "status" }, h("ul", {}, items)),
+  );
 }
 
 /** @param {Section} saved */
@@ -136,10 +156,16 @@ function showConflict(saved) {
     load(saved);
     area.focus({ preventScroll: true });
   };
-  fill(byId("editor-conflict"), notice("warn", "The section was changed elsewhere while you were editing. Your text is still here, and is not saved.",
-    h("button", { type: "button", onclick: keepMine }, "Keep mine"),
-    h("button", { type: "button", onclick: takeTheirs }, "Discard mine"),
-    h("details", {}, h("summary", {}, "What is saved now"), h("pre", { class: "code", tabindex: 0 }, saved.text))));
+  fill(
+    byId("editor-conflict"),
+    notice(
+      "warn",
+      "The section was changed elsewhere while you were editing. Your text is still here, and is not saved.",
+      h("button", { type: "button", onclick: keepMine }, "Keep mine"),
+      h("button", { type: "button", onclick: takeTheirs }, "Discard mine"),
+      h("details", {}, h("summary", {}, "What is saved now"), h("pre", { class: "code", tabindex: 0 }, saved.text)),
+    ),
+  );
 }
 
 async function save() {

@@ -40,9 +40,24 @@ export function installForm(opened, closed, onBack, onInstalled) {
   const left = new AbortController();
   const signal = AbortSignal.any([closed, left.signal]);
   const name = h("input", { ...PLAIN, required: true, value: opened.server, "aria-label": "Name" });
-  const via = h("select", { "aria-label": "Way to run it" }, ways.map(({ label }) => h("option", { value: label, selected: label === opened.preferred }, label)));
-  const confine = h("input", { type: "checkbox", checked: !confinementObstacle, disabled: Boolean(confinementObstacle) });
-  const confining = h("label", { class: "check" }, confine, confinementObstacle ? `It cannot be confined, since ${confinementObstacle}` : "Confine it, so that it cannot reach my files");
+  const via = h(
+    "select",
+    { "aria-label": "Way to run it" },
+    ways.map(({ label }) => h("option", { value: label, selected: label === opened.preferred }, label)),
+  );
+  const confine = h("input", {
+    type: "checkbox",
+    checked: !confinementObstacle,
+    disabled: Boolean(confinementObstacle),
+  });
+  const confining = h(
+    "label",
+    { class: "check" },
+    confine,
+    confinementObstacle
+      ? `It cannot be confined, since ${confinementObstacle}`
+      : "Confine it, so that it cannot reach my files",
+  );
   const inputs = h("div", { class: "stack" });
   const preview = h("div", { class: "stack plan" });
   const outcome = h("div");
@@ -53,55 +68,118 @@ export function installForm(opened, closed, onBack, onInstalled) {
   let shown = Promise.resolve(false);
 
   const order = () => ({
-    item, server: name.value, via: via.value, confine: confine.checked,
+    item,
+    server: name.value,
+    via: via.value,
+    confine: confine.checked,
     inputs: Object.fromEntries(fields.map(({ input, values }) => [input.key, values()])),
   });
 
   function showWay() {
     const way = ways[via.selectedIndex];
     fields = way.inputs.map(inputField);
-    const [required, optional] = [true, false].map((wanted) => fields.filter(({ input }) => input.isRequired === wanted).map(({ element }) => element));
-    fill(inputs, required, optional.length > 0 && h("details", {}, h("summary", {}, `Optional settings (${optional.length})`), h("div", { class: "stack" }, optional)));
+    const [required, optional] = [true, false].map((wanted) =>
+      fields.filter(({ input }) => input.isRequired === wanted).map(({ element }) => element),
+    );
+    fill(
+      inputs,
+      required,
+      optional.length > 0 &&
+        h(
+          "details",
+          {},
+          h("summary", {}, `Optional settings (${optional.length})`),
+          h("div", { class: "stack" }, optional),
+        ),
+    );
     confining.hidden = !way.canBeConfined;
   }
 
   function showPlan() {
-    const showing = api("POST", "/api/catalog/plan", order(), signal).then((plan) => {
-      if (shown !== showing) return false;
-      fill(preview,
-        h("div", { class: "field" }, h("span", {}, "What will be saved"), h("pre", { class: "code" }, [plan.launch, ...plan.settings].join("\n"))),
-        plan.warnings.map((/** @type {string} */ warning) => plainNotice("warn", warning.replace(/^the |^this |^its /, (word) => word[0].toUpperCase() + word.slice(1)))));
-      return true;
-    }, (error) => {
-      if (shown === showing) fill(preview, notice("bad", messageOf(error)));
-      return false;
-    });
+    const showing = api("POST", "/api/catalog/plan", order(), signal).then(
+      (plan) => {
+        if (shown !== showing) return false;
+        fill(
+          preview,
+          h(
+            "div",
+            { class: "field" },
+            h("span", {}, "What will be saved"),
+            h("pre", { class: "code" }, [plan.launch, ...plan.settings].join("\n")),
+          ),
+          plan.warnings.map((/** @type {string} */ warning) =>
+            plainNotice(
+              "warn",
+              warning.replace(/^the |^this |^its /, (word) => word[0].toUpperCase() + word.slice(1)),
+            ),
+          ),
+        );
+        return true;
+      },
+      (error) => {
+        if (shown === showing) fill(preview, notice("bad", messageOf(error)));
+        return false;
+      },
+    );
     shown = showing;
   }
 
   /** @param {boolean} probe */
   async function install(probe) {
-    if (!await shown) return;
+    if (!(await shown)) return;
     fill(outcome, probe && h("p", { class: "loading" }, "Connecting. A first download can take a while."));
     try {
       await onInstalled(await api("POST", "/api/catalog/install", { ...order(), probe }, signal));
     } catch (error) {
-      const anyway = h("button", { type: "button", onclick: () => busy(submit, () => install(false)) }, "Install it anyway");
+      const anyway = h(
+        "button",
+        { type: "button", onclick: () => busy(submit, () => install(false)) },
+        "Install it anyway",
+      );
       fill(outcome, notice("bad", messageOf(error), error instanceof ApiError && error.code === "server" && anyway));
       submit.scrollIntoView({ block: "nearest" });
     }
   }
 
-  const form = h("form", { class: "stack" },
-    h("div", { class: "about" },
+  const form = h(
+    "form",
+    { class: "stack" },
+    h(
+      "div",
+      { class: "about" },
       h("h3", { tabindex: -1 }, `${listing.name} ${listing.version}`),
       listing.description && h("p", {}, listing.description),
-      h("small", {}, `Published by ${opened.publisher}.`, listing.repository && ` Source: ${listing.repository}`)),
+      h("small", {}, `Published by ${opened.publisher}.`, listing.repository && ` Source: ${listing.repository}`),
+    ),
     h("label", { class: "field" }, h("span", {}, "Name"), name),
-    h("label", { class: "field", hidden: ways.length + opened.passedOver.length < 2 }, h("span", {}, "Way to run it"), via,
-      opened.passedOver.map((reason) => h("small", {}, `Not offered: ${reason}`))),
-    inputs, confining, preview, outcome,
-    h("div", { class: "actions end" }, h("button", { type: "button", onclick: () => { left.abort(); onBack(); } }, "Back"), submit));
+    h(
+      "label",
+      { class: "field", hidden: ways.length + opened.passedOver.length < 2 },
+      h("span", {}, "Way to run it"),
+      via,
+      opened.passedOver.map((reason) => h("small", {}, `Not offered: ${reason}`)),
+    ),
+    inputs,
+    confining,
+    preview,
+    outcome,
+    h(
+      "div",
+      { class: "actions end" },
+      h(
+        "button",
+        {
+          type: "button",
+          onclick: () => {
+            left.abort();
+            onBack();
+          },
+        },
+        "Back",
+      ),
+      submit,
+    ),
+  );
   form.addEventListener("input", (event) => {
     if (event.target === via) showWay();
     showPlan();
@@ -134,13 +212,20 @@ function inputField(input) {
   const typed = { ...shared, class: "mono", placeholder: input.default ?? input.placeholder };
   const isList = input.isRepeated && !input.isSecret && choices.length === 0;
   /** @type {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} */
-  let control = h("input", { ...typed, ...input.isSecret && { type: "password", autocomplete: "new-password" } });
+  let control = h("input", { ...typed, ...(input.isSecret && { type: "password", autocomplete: "new-password" }) });
   if (isList) control = h("textarea", { ...typed, rows: 2 });
   if (choices.length > 0) {
     const none = h("option", { value: "" }, input.default === null ? "" : `Default (${input.default})`);
-    control = h("select", shared, none, choices.map((choice) => h("option", { value: choice }, choice)));
+    control = h(
+      "select",
+      shared,
+      none,
+      choices.map((choice) => h("option", { value: choice }, choice)),
+    );
   }
-  const help = [input.description, input.isSecret && "Stored encrypted", isList && "One a line"].filter(Boolean).join(" · ");
+  const help = [input.description, input.isSecret && "Stored encrypted", isList && "One a line"]
+    .filter(Boolean)
+    .join(" · ");
   return {
     input,
     element: h("label", { class: "field" }, h("span", {}, input.key), control, h("small", {}, help || [])),

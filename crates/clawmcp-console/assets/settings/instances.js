@@ -30,20 +30,31 @@ export async function followInstances() {
 async function refresh() {
   const request = ++latestRequest;
   /** @type {{pid?: number, instances: Instance[], problem?: string}} */
-  const { pid, instances, problem = "" } = await api("GET", "/api/instances")
+  const {
+    pid,
+    instances,
+    problem = "",
+  } = await api("GET", "/api/instances")
     // The list of servers tells of any other failure.
     .catch((error) => ({ instances: [], problem: error.code === "service" ? messageOf(error) : "" }));
   if (request !== latestRequest) return;
 
   const before = [...rows.keys()].join();
-  rows = new Map(instances.map((instance) => {
-    const key = `${pid}-${instance.id}`;
-    const row = rows.get(key) ?? instanceRow(instance);
-    row.show(instance);
-    return [key, row];
-  }));
-  if (before !== [...rows.keys()].join()) fill(byId("instances"), [...rows.values()].map((row) => row.element));
-  if (byId("running-problem").textContent !== problem) fill(byId("running-problem"), problem !== "" && notice("bad", problem));
+  rows = new Map(
+    instances.map((instance) => {
+      const key = `${pid}-${instance.id}`;
+      const row = rows.get(key) ?? instanceRow(instance);
+      row.show(instance);
+      return [key, row];
+    }),
+  );
+  if (before !== [...rows.keys()].join())
+    fill(
+      byId("instances"),
+      [...rows.values()].map((row) => row.element),
+    );
+  if (byId("running-problem").textContent !== problem)
+    fill(byId("running-problem"), problem !== "" && notice("bad", problem));
   byId("instances").hidden = rows.size === 0;
   byId("running").hidden = rows.size === 0 && !problem;
 }
@@ -53,23 +64,45 @@ function instanceRow({ id, server, directory, share }) {
   const hints = h("div", { class: "hints" });
   const failure = h("div", { class: "failure" });
   const restart = h("button", { type: "button", "aria-label": `Restart: ${server}` }, "Restart");
-  restart.addEventListener("click", (event) => event.detail < 2 && busy(restart, async () => {
-    await api("POST", "/api/instances/restart", { id }).then(() => toast(`Restarting ${server}`), (error) => toast(messageOf(error)));
-    await refresh();
-  }));
-  const element = h("li", { class: "server" },
-    h("div", { class: "about" }, h("h3", {}, server), h("code", { class: "muted clamp", title: directory }, directory), hints, failure),
-    restart);
+  restart.addEventListener(
+    "click",
+    (event) =>
+      event.detail < 2 &&
+      busy(restart, async () => {
+        await api("POST", "/api/instances/restart", { id }).then(
+          () => toast(`Restarting ${server}`),
+          (error) => toast(messageOf(error)),
+        );
+        await refresh();
+      }),
+  );
+  const element = h(
+    "li",
+    { class: "server" },
+    h(
+      "div",
+      { class: "about" },
+      h("h3", {}, server),
+      h("code", { class: "muted clamp", title: directory }, directory),
+      hints,
+      failure,
+    ),
+    restart,
+  );
   let shownError = "";
 
   /** @param {Instance} now */
   function show({ state, error, memoryBytes, clients }) {
     const names = [...Map.groupBy(clients, (client) => client.name)];
-    fill(hints,
+    fill(
+      hints,
       h("span", { class: `badge ${TONES[state]}` }, state),
       memoryBytes !== null && h("span", { class: "badge" }, `${Math.ceil(memoryBytes / 2 ** 20)} MiB`),
       h("span", { class: "badge" }, SHARES[share]),
-      names.map(([name, same]) => h("span", { class: "badge info" }, same.length > 1 ? `${name} ×${same.length}` : name)));
+      names.map(([name, same]) =>
+        h("span", { class: "badge info" }, same.length > 1 ? `${name} ×${same.length}` : name),
+      ),
+    );
     if (shownError === (error ?? "")) return;
     shownError = error ?? "";
     fill(failure, error && notice("bad", error));

@@ -32,22 +32,32 @@ export function openLogin(server, refresh) {
   async function begin() {
     const { url, listening } = await api("POST", "/api/servers/login", { server }, signal).finally(() => fill(body));
     const { host, protocol } = new URL(url);
-    if (protocol !== "https:" && protocol !== "http:") throw new Error("The server's sign-in page is not a web address.");
-    const link = h("a", { class: "button primary", href: url, target: "_blank", rel: "noreferrer" }, `Continue at ${host}`);
+    if (protocol !== "https:" && protocol !== "http:")
+      throw new Error("The server's sign-in page is not a web address.");
+    const link = h(
+      "a",
+      { class: "button primary", href: url, target: "_blank", rel: "noreferrer" },
+      `Continue at ${host}`,
+    );
     const answer = h("input", { class: "mono", required: true, autocomplete: "off", spellcheck: "false" });
     const submit = h("button", {}, "Finish");
-    const form = h("form", { class: "stack" },
+    const form = h(
+      "form",
+      { class: "stack" },
       h("label", { class: "field" }, h("span", {}, "The address that the other tab ends on"), answer),
-      h("div", { class: "actions end" }, submit));
+      h("div", { class: "actions end" }, submit),
+    );
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       fill(problem);
       busy(submit, () => api("POST", "/api/servers/login/finish", { server, answer: answer.value }).catch(fail));
     });
-    fill(body,
+    fill(
+      body,
       h("p", { class: "muted" }, "Approve the request in a new tab. This dialog closes once you are signed in."),
       link,
-      h("details", { open: !listening }, h("summary", {}, "Did the tab end on a page that does not load?"), form));
+      h("details", { open: !listening }, h("summary", {}, "Did the tab end on a page that does not load?"), form),
+    );
     link.focus();
     await awaitSignIn();
   }

@@ -44,15 +44,20 @@ function show({ path, counts, issues, rulesProblem, servers }) {
   byId("finder").hidden = servers.length < SEARCHABLE_FROM && !search.value;
 
   const before = [...rows.values()];
-  rows = new Map(servers.map((server) => {
-    const json = JSON.stringify(server);
-    const kept = rows.get(server.name);
-    return [server.name, kept?.json === json ? kept : { json, server, element: serverRow(server, refresh) }];
-  }));
+  rows = new Map(
+    servers.map((server) => {
+      const json = JSON.stringify(server);
+      const kept = rows.get(server.name);
+      return [server.name, kept?.json === json ? kept : { json, server, element: serverRow(server, refresh) }];
+    }),
+  );
   const after = [...rows.values()];
   if (after.length !== before.length || after.some((row, index) => row !== before[index])) {
     const focused = document.activeElement?.id;
-    fill(byId("servers"), after.map((row) => row.element));
+    fill(
+      byId("servers"),
+      after.map((row) => row.element),
+    );
     if (focused) document.getElementById(focused)?.focus();
     narrow();
   }
@@ -72,7 +77,10 @@ function showProblems(messages) {
   // A screen reader would announce the same alert at every poll.
   if (shownProblems === messages.join()) return;
   shownProblems = messages.join();
-  fill(byId("problems"), messages.map((message) => notice("bad", message)));
+  fill(
+    byId("problems"),
+    messages.map((message) => notice("bad", message)),
+  );
 }
 
 function narrow() {

@@ -15,17 +15,23 @@ export async function publish(remove = []) {
       case "live":
         return notice("good", `Saved, and live on ${subject}.`);
       case "needs-restart":
-        return notice("warn", `Saved and published, but ${subject} needs a restart to use it. Unless it restarts by itself, run \`openclaw gateway restart\`.`);
+        return notice(
+          "warn",
+          `Saved and published, but ${subject} needs a restart to use it. Unless it restarts by itself, run \`openclaw gateway restart\`.`,
+        );
       case "invalid":
         return notice("bad", `Saved, but ${subject} finds its config invalid:\n${issues.join("\n")}`);
       case "would-remove": {
         const question = `The Gateway has servers that this config lacks: ${servers.join(", ")}. Publishing removes them there.`;
-        return await confirmed("Remove servers from the Gateway?", question, "Remove and publish")
+        return (await confirmed("Remove servers from the Gateway?", question, "Remove and publish"))
           ? publish(servers)
           : notice("info", "Saved, and not published.");
       }
       default:
-        return notice("warn", `Saved, but ${subject} has not noticed the change to its file. Run \`openclaw gateway restart\`.`);
+        return notice(
+          "warn",
+          `Saved, but ${subject} has not noticed the change to its file. Run \`openclaw gateway restart\`.`,
+        );
     }
   } catch (error) {
     return notice("bad", `Saved, but publishing failed: ${messageOf(error)}`);

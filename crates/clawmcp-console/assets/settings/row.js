@@ -74,68 +74,98 @@ export function serverRow(server, refresh) {
   function button(control, label, kind, act) {
     const id = idOf(control);
     const element = h("button", { type: "button", id, class: kind, "aria-label": `${label}: ${name}` }, label);
-    element.addEventListener("click", () => busy(element, async () => {
-      const opened = await act();
-      if (opened instanceof HTMLDialogElement) opened.addEventListener("close", () => document.getElementById(id)?.focus());
-    }));
+    element.addEventListener("click", () =>
+      busy(element, async () => {
+        const opened = await act();
+        if (opened instanceof HTMLDialogElement)
+          opened.addEventListener("close", () => document.getElementById(id)?.focus());
+      }),
+    );
     return element;
   }
 
   async function remove() {
     const text = "Its entry leaves the config, and any sign-in to it is forgotten.";
-    if (await confirmed(`Remove ${name}?`, text, "Remove") && await change("remove")) toast(`Removed ${name}`);
+    if ((await confirmed(`Remove ${name}?`, text, "Remove")) && (await change("remove"))) toast(`Removed ${name}`);
   }
 
   async function encrypt() {
     const places = [...new Set(server.literalSecrets)].map((place) => `\`${place}\``).join(", ");
     const text = `The secret in ${places} leaves the config and its backups for the encrypted store. OpenClaw's agent, if you use it, then reaches this server through clawmcp.`;
-    if (!await confirmed(`Encrypt the secrets of ${name}?`, text, "Encrypt")) return;
+    if (!(await confirmed(`Encrypt the secrets of ${name}?`, text, "Encrypt"))) return;
     failure?.remove();
     try {
       /** @type {{moved: unknown[], remaining: string[], notes: {message: string}[]}} */
       const { moved, remaining, notes } = await api("POST", "/api/secrets/move", { server: name });
       await refresh();
-      const rest = notes.map((note) => note.message).concat(remaining.map((file) => `\`${file}\` still holds a secret.`));
+      const rest = notes
+        .map((note) => note.message)
+        .concat(remaining.map((file) => `\`${file}\` still holds a secret.`));
       const outcome = `Encrypted ${counted(moved.length, "secret")}`;
-      if (rest.length > 0) dialog(outcome, rest.map((message) => notice("warn", message)));
+      if (rest.length > 0)
+        dialog(
+          outcome,
+          rest.map((message) => notice("warn", message)),
+        );
       else toast(outcome);
     } catch (error) {
       failure = row.appendChild(notice("bad", messageOf(error)));
     }
   }
 
-  const cost = costBadges.get(name) ?? h("span", { class: "badge", hidden: true, title: "What its tools take of a model's context, as of the last probe" });
+  const cost =
+    costBadges.get(name) ??
+    h("span", {
+      class: "badge",
+      hidden: true,
+      title: "What its tools take of a model's context, as of the last probe",
+    });
   costBadges.set(name, cost);
-  const probe = () => openTools(name, refresh, (total) => {
-    cost.textContent = costText(total);
-    cost.hidden = false;
-  });
+  const probe = () =>
+    openTools(name, refresh, (total) => {
+      cost.textContent = costText(total);
+      cost.hidden = false;
+    });
 
-  const toggle = h("input", { type: "checkbox", role: "switch", id: idOf("switch"), checked: enabled, "aria-label": `Enable ${name}` });
+  const toggle = h("input", {
+    type: "checkbox",
+    role: "switch",
+    id: idOf("switch"),
+    checked: enabled,
+    "aria-label": `Enable ${name}`,
+  });
   toggle.addEventListener("change", async () => {
-    if (!await change("switch", { on: toggle.checked })) toggle.checked = enabled;
+    if (!(await change("switch", { on: toggle.checked }))) toggle.checked = enabled;
   });
   const isSignedIn = server.authStatus?.state === "authorized";
   // A URL comes after its transport, which has a badge.
   const launch = server.transport === "stdio" ? server.launch : server.launch?.replace(/^\S+ /, "");
   const hasOwnSignIn = server.authStatus !== undefined && server.authStatus.source !== "auth-profile";
 
-  return fill(row,
+  return fill(
+    row,
     toggle,
-    h("div", { class: "about" },
+    h(
+      "div",
+      { class: "about" },
       h("h2", {}, name),
       launch && h("code", { class: "muted clamp", title: launch }, launch),
-      h("div", { class: "hints" }, hints(server), enabled && cost)),
-    h("div", { class: "actions" },
+      h("div", { class: "hints" }, hints(server), enabled && cost),
+    ),
+    h(
+      "div",
+      { class: "actions" },
       hasOwnSignIn && !isSignedIn && button("account", "Sign in", "", () => openLogin(name, refresh)),
       enabled && server.launch !== undefined && button("probe", "Probe", "", probe),
       hasOwnSignIn && isSignedIn && button("account", "Sign out", "quiet", () => change("logout")),
       server.literalSecrets.length > 0 && button("encrypt", "Encrypt", "quiet", encrypt),
       button("commands", "Commands", "quiet", () => openCommands(server)),
-      button("remove", "Remove", "quiet", remove)),
+      button("remove", "Remove", "quiet", remove),
+    ),
     server.heldBack && notice("warn", capitalized(server.heldBack)),
     server.confinement?.problem && notice("bad", capitalized(server.confinement.problem)),
-    issues.map((issue) => notice("bad", `\`${issue.path}\`: ${issue.message}`)));
+    issues.map((issue) => notice("bad", `\`${issue.path}\`: ${issue.message}`)),
+  );
 }
 
 /** @param {Server} server */
@@ -158,7 +188,8 @@ function hints(server) {
     toolFilter?.exclude && patterns("Not", toolFilter.exclude),
     transport && badge(`${requestTimeoutMs / 1000} s timeout`, undefined, `${connectionTimeoutMs / 1000} s to connect`),
     server.literalSecrets.length > 0 && badge("Secret in plain text", "warn", server.literalSecrets.join(", ")),
-    server.storedSecrets.length > 0 && badge(counted(server.storedSecrets.length, "stored secret"), undefined, server.storedSecrets.join(", ")),
+    server.storedSecrets.length > 0 &&
+      badge(counted(server.storedSecrets.length, "stored secret"), undefined, server.storedSecrets.join(", ")),
     ...server.unsetVariables.map((variable) => badge(`${variable} is not set`, "warn")),
   ];
 }
@@ -188,7 +219,10 @@ function openCommands({ name, commands }) {
     const copy = h("button", { type: "button", "aria-live": "polite" }, "Copy");
     copy.addEventListener("click", async () => {
       getSelection()?.selectAllChildren(code);
-      copy.textContent = await navigator.clipboard.writeText(command).then(() => "Copied", () => "Selected");
+      copy.textContent = await navigator.clipboard.writeText(command).then(
+        () => "Copied",
+        () => "Selected",
+      );
     });
     copy.addEventListener("blur", () => fill(copy, "Copy"));
     return h("li", {}, code, copy);

@@ -24,7 +24,12 @@ export function openTools(server, refresh, onCost) {
     fill(body, h("p", { class: "loading", role: "status" }, "Connecting…"));
     try {
       /** @type {Probe} */
-      const { transport, resources, prompts, contextCost, warnings, tools } = await api("POST", "/api/servers/probe", { server }, signal);
+      const { transport, resources, prompts, contextCost, warnings, tools } = await api(
+        "POST",
+        "/api/servers/probe",
+        { server },
+        signal,
+      );
       const offers = [counted(tools.length, "tool"), resources && "resources", prompts && "prompts"].filter(Boolean);
       const total = h("p", { "aria-live": "polite" });
       const addCost = (/** @type {Cost} */ { bytes, tokens }, /** @type {number} */ sign) => {
@@ -38,14 +43,24 @@ export function openTools(server, refresh, onCost) {
         refresh();
       };
       addCost(contextCost, 0);
-      fill(body,
+      fill(
+        body,
         notice("good", `Connected over ${transport}: ${offers.join(", ")}.`),
         warnings.map((warning) => notice("warn", warning)),
         total,
         tools.length > 0 && h("small", {}, "Agents are offered the ticked tools. A change is saved at once."),
-        h("ul", { class: "tools" }, tools.map((probed) => toolRow(server, probed, switched))));
+        h(
+          "ul",
+          { class: "tools" },
+          tools.map((probed) => toolRow(server, probed, switched)),
+        ),
+      );
     } catch (error) {
-      fill(body, notice("bad", messageOf(error)), h("div", { class: "actions end" }, h("button", { type: "button", onclick: probe }, "Try again")));
+      fill(
+        body,
+        notice("bad", messageOf(error)),
+        h("div", { class: "actions end" }, h("button", { type: "button", onclick: probe }, "Try again")),
+      );
     }
   }
 
@@ -66,15 +81,30 @@ export function costText({ bytes, tokens }) {
 function toolRow(server, probed, switched) {
   const { on, forModel, contextCost, definition: tool } = probed;
   const box = h("input", { type: "checkbox", checked: on, "aria-label": `Offer ${tool.name}` });
-  const attempt = h("button", { type: "button", disabled: !on, "aria-label": `Try ${tool.name}`, onclick: () => openCall(server, tool) }, "Try");
-  const row = h("li", {},
-    h("label", { class: "check" }, box, h("span", {},
-      h("code", {}, tool.name),
-      safetyBadge(tool),
-      " ",
-      h("span", { class: "badge" }, forModel ? costText(contextCost) : "only for its App"),
-      h("small", { class: "clamp" }, descriptionOf(tool)))),
-    attempt);
+  const attempt = h(
+    "button",
+    { type: "button", disabled: !on, "aria-label": `Try ${tool.name}`, onclick: () => openCall(server, tool) },
+    "Try",
+  );
+  const row = h(
+    "li",
+    {},
+    h(
+      "label",
+      { class: "check" },
+      box,
+      h(
+        "span",
+        {},
+        h("code", {}, tool.name),
+        safetyBadge(tool),
+        " ",
+        h("span", { class: "badge" }, forModel ? costText(contextCost) : "only for its App"),
+        h("small", { class: "clamp" }, descriptionOf(tool)),
+      ),
+    ),
+    attempt,
+  );
   const failure = h("li");
   box.addEventListener("change", async () => {
     const wanted = box.checked;
@@ -110,10 +140,25 @@ function openCall(server, tool) {
   const fields = schemaForm(tool.inputSchema ?? {});
   const submit = h("button", { class: "primary" }, "Run");
   const outcome = h("div", { class: "stack" });
-  const form = h("form", { class: "stack", novalidate: true },
+  const form = h(
+    "form",
+    { class: "stack", novalidate: true },
     fields.element,
-    h("div", { class: "heading" }, h("small", {}, "This really calls the tool. Closing the dialog cancels it."), submit));
-  const signal = closing(dialog(tool.name, descriptionOf(tool) !== "" && h("p", { class: "description" }, descriptionOf(tool)), form, outcome));
+    h(
+      "div",
+      { class: "heading" },
+      h("small", {}, "This really calls the tool. Closing the dialog cancels it."),
+      submit,
+    ),
+  );
+  const signal = closing(
+    dialog(
+      tool.name,
+      descriptionOf(tool) !== "" && h("p", { class: "description" }, descriptionOf(tool)),
+      form,
+      outcome,
+    ),
+  );
   /** @type {HTMLElement | null} */ (form.querySelector("input, select, textarea, button"))?.focus();
 
   async function run() {
@@ -123,11 +168,18 @@ function openCall(server, tool) {
     const started = performance.now();
     try {
       const result = await api("POST", "/api/tools/call", { server, tool: tool.name, arguments: value }, signal);
-      const status = result.isError ? notice("bad", "The tool reported an error.") : notice("good", `Done in ${Math.round(performance.now() - started)} ms.`);
+      const status = result.isError
+        ? notice("bad", "The tool reported an error.")
+        : notice("good", `Done in ${Math.round(performance.now() - started)} ms.`);
       fill(outcome, status, showResult(result));
     } catch (error) {
       const isRefused = error instanceof ApiError && error.code === "refused";
-      fill(outcome, isRefused ? notice("warn", `Refused, and not sent to the server. ${error.message}`) : notice("bad", messageOf(error)));
+      fill(
+        outcome,
+        isRefused
+          ? notice("warn", `Refused, and not sent to the server. ${error.message}`)
+          : notice("bad", messageOf(error)),
+      );
     }
     outcome.firstElementChild?.scrollIntoView({ block: "center" });
   }

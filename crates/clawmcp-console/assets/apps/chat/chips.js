@@ -18,12 +18,25 @@ export function showChips(link, selections, fail) {
     const detach = (index) => link.request("detach", { updateId, index }).catch(fail);
     const visible = [...content.entries()].filter(([, block]) => isForTheUser(block));
     const groups = Map.groupBy(visible, ([, block]) => words(block._meta?.["openai/group"]?.title) ?? server);
-    const shown = [...groups].map(([title, blocks]) => h("ul", { class: "chips", "aria-label": `Attached from ${title}` },
-      title !== server && h("li", { class: "chip-group" }, title),
-      blocks.map(([index, block]) => chip(block, server, () => detach(index)))));
+    const shown = [...groups].map(([title, blocks]) =>
+      h(
+        "ul",
+        { class: "chips", "aria-label": `Attached from ${title}` },
+        title !== server && h("li", { class: "chip-group" }, title),
+        blocks.map(([index, block]) => chip(block, server, () => detach(index))),
+      ),
+    );
     const hasMore = visible.length < content.length || structuredContent !== null;
-    const more = h("small", { class: "chat-hidden" }, `${server} attaches data that only the model sees.`,
-      h("button", { type: "button", class: "quiet", onclick: () => detach() }, visible.length > 0 ? "Remove all" : "Remove"));
+    const more = h(
+      "small",
+      { class: "chat-hidden" },
+      `${server} attaches data that only the model sees.`,
+      h(
+        "button",
+        { type: "button", class: "quiet", onclick: () => detach() },
+        visible.length > 0 ? "Remove all" : "Remove",
+      ),
+    );
     return hasMore ? [...shown, more] : shown;
   });
 }
@@ -41,13 +54,26 @@ function isForTheUser(block) {
  */
 function chip(block, server, remove) {
   const meta = block._meta ?? {};
-  const label = [meta["openai/title"], block.title, block.name, block.text, block.uri, block.resource?.uri].map(words).find(Boolean)
-    ?? (block.type === "image" ? "Image" : "Text");
-  const picture = thumbnail(meta["openai/thumbnail"]) || (block.type === "image" && thumbnail({ src: `data:${block.mimeType};base64,${block.data}` }));
-  const inspect = () => dialog(label, h("small", {}, `From ${server}. This goes to the model with your next message.`), showBlock(block));
-  return h("li", { class: "chip" },
-    h("button", { type: "button", title: words(meta["openai/description"]) ?? `From ${server}`, onclick: inspect }, picture, h("span", {}, label)),
-    h("button", { type: "button", "aria-label": `Remove ${label}`, onclick: remove }, "✕"));
+  const label =
+    [meta["openai/title"], block.title, block.name, block.text, block.uri, block.resource?.uri]
+      .map(words)
+      .find(Boolean) ?? (block.type === "image" ? "Image" : "Text");
+  const picture =
+    thumbnail(meta["openai/thumbnail"]) ||
+    (block.type === "image" && thumbnail({ src: `data:${block.mimeType};base64,${block.data}` }));
+  const inspect = () =>
+    dialog(label, h("small", {}, `From ${server}. This goes to the model with your next message.`), showBlock(block));
+  return h(
+    "li",
+    { class: "chip" },
+    h(
+      "button",
+      { type: "button", title: words(meta["openai/description"]) ?? `From ${server}`, onclick: inspect },
+      picture,
+      h("span", {}, label),
+    ),
+    h("button", { type: "button", "aria-label": `Remove ${label}`, onclick: remove }, "✕"),
+  );
 }
 
 /** @param {unknown} value */

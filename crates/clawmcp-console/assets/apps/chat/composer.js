@@ -12,11 +12,32 @@ export function composer(link, sent) {
   const problem = h("div");
   const chips = h("div", { class: "chat-attachments" });
   const recipient = h("small", { id: "chat-recipient" });
-  const input = h("textarea", { rows: 1, placeholder: "Message the agent", "aria-label": "Message", "aria-describedby": recipient.id, onkeydown });
+  const input = h("textarea", {
+    rows: 1,
+    placeholder: "Message the agent",
+    "aria-label": "Message",
+    "aria-describedby": recipient.id,
+    onkeydown,
+  });
   const send = h("button", { type: "button", class: "primary", onclick: submit }, "Send");
   /** @type {HTMLButtonElement} */
-  const stop = h("button", { type: "button", hidden: true, onclick: () => busy(stop, () => link.request("chat.stop", { conversation }).catch(fail)) }, "Stop");
-  const element = h("div", { class: "chat-composer", hidden: true }, problem, chips, input, h("footer", {}, recipient, stop, send));
+  const stop = h(
+    "button",
+    {
+      type: "button",
+      hidden: true,
+      onclick: () => busy(stop, () => link.request("chat.stop", { conversation }).catch(fail)),
+    },
+    "Stop",
+  );
+  const element = h(
+    "div",
+    { class: "chat-composer", hidden: true },
+    problem,
+    chips,
+    input,
+    h("footer", {}, recipient, stop, send),
+  );
   let conversation = "";
 
   /** @param {unknown} error */
@@ -44,7 +65,10 @@ export function composer(link, sent) {
     }).catch((error) => fail(`Not sent: ${messageOf(error)}`));
   }
 
-  link.on("attachments", ({ conversation: key, selections }) => key === conversation && fill(chips, showChips(link, selections, fail)));
+  link.on(
+    "attachments",
+    ({ conversation: key, selections }) => key === conversation && fill(chips, showChips(link, selections, fail)),
+  );
   link.on("unsent", ({ reason }) => fail(`The App's message was not sent: ${reason}`));
 
   return {

@@ -22,10 +22,16 @@ export function nameOf({ key, title, updatedAt }) {
 export function chooseConversation(link, currentKey, choose) {
   const rows = h("div", { class: "chat-conversations" }, h("span", { class: "loading" }, "Asking the Gateway…"));
   let pause = 0;
-  const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search conversations", autofocus: true, oninput() {
-    clearTimeout(pause);
-    pause = setTimeout(load, TYPING_PAUSE_MS);
-  } });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search",
+    "aria-label": "Search conversations",
+    autofocus: true,
+    oninput() {
+      clearTimeout(pause);
+      pause = setTimeout(load, TYPING_PAUSE_MS);
+    },
+  });
   const element = dialog("Conversations", search, rows);
 
   /** @param {Conversation} conversation */
@@ -35,15 +41,25 @@ export function chooseConversation(link, currentKey, choose) {
       element.close();
       choose(conversation);
     };
-    return h("button", { type: "button", class: "row", "aria-current": key === currentKey && "true", onclick },
-      h("span", {}, nameOf(conversation)), h("small", {}, [updatedAt && WHEN.format(updatedAt), channel, key].filter(Boolean).join(" · ")));
+    return h(
+      "button",
+      { type: "button", class: "row", "aria-current": key === currentKey && "true", onclick },
+      h("span", {}, nameOf(conversation)),
+      h("small", {}, [updatedAt && WHEN.format(updatedAt), channel, key].filter(Boolean).join(" · ")),
+    );
   }
 
   async function load() {
     const wanted = search.value.trim();
-    const none = h("p", { class: "muted" }, wanted ? "No conversation matches." : "The Gateway has no conversations yet.");
-    const shown = await link.request("chat.conversations", { search: wanted || null })
-      .then((found) => (found.length > 0 ? found.map(row) : none), (error) => notice("bad", messageOf(error)));
+    const none = h(
+      "p",
+      { class: "muted" },
+      wanted ? "No conversation matches." : "The Gateway has no conversations yet.",
+    );
+    const shown = await link.request("chat.conversations", { search: wanted || null }).then(
+      (found) => (found.length > 0 ? found.map(row) : none),
+      (error) => notice("bad", messageOf(error)),
+    );
     if (wanted === search.value.trim()) fill(rows, shown);
   }
 

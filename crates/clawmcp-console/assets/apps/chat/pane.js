@@ -16,13 +16,36 @@ const STORAGE_KEY = "clawmcp.conversation";
  */
 export function showChat(link, parent, selected) {
   const title = h("span", {}, "Chat");
-  const list = h("button", { type: "button", class: "quiet chat-title", title: "Choose a conversation", "aria-haspopup": "dialog", disabled: true,
-    onclick: () => chooseConversation(link, current?.key, show) }, title);
+  const list = h(
+    "button",
+    {
+      type: "button",
+      class: "quiet chat-title",
+      title: "Choose a conversation",
+      "aria-haspopup": "dialog",
+      disabled: true,
+      onclick: () => chooseConversation(link, current?.key, show),
+    },
+    title,
+  );
   /** @type {HTMLButtonElement} */
-  const create = h("button", { type: "button", class: "quiet", "aria-label": "New conversation", disabled: true,
-    onclick: () => busy(create, () => startNew().catch(fail)) }, "New");
+  const create = h(
+    "button",
+    {
+      type: "button",
+      class: "quiet",
+      "aria-label": "New conversation",
+      disabled: true,
+      onclick: () => busy(create, () => startNew().catch(fail)),
+    },
+    "New",
+  );
   const outage = h("div", { class: "chat-outage" });
-  const body = h("div", { class: "chat-body" }, h("div", { class: "empty" }, h("span", { class: "loading" }, "Looking for the Gateway…")));
+  const body = h(
+    "div",
+    { class: "chat-body" },
+    h("div", { class: "empty" }, h("span", { class: "loading" }, "Looking for the Gateway…")),
+  );
   const writing = composer(link, (text, run) => transcript?.expect(run, text));
   fill(parent, h("header", {}, list, create), outage, body, writing.element);
 
@@ -42,7 +65,11 @@ export function showChat(link, parent, selected) {
     transcript = showTranscript(link, conversation.key, body, {
       loaded(isEmpty) {
         fill(outage);
-        if (!isEmpty && !current?.title) lookUp(conversation.key).then((known) => known.key === current?.key && name(known), () => {});
+        if (!isEmpty && !current?.title)
+          lookUp(conversation.key).then(
+            (known) => known.key === current?.key && name(known),
+            () => {},
+          );
       },
       running: writing.setRunning,
       failed: fail,
@@ -82,15 +109,31 @@ export function showChat(link, parent, selected) {
   /** @param {unknown} error */
   function fail(error) {
     /** @type {HTMLButtonElement} */
-    const retry = h("button", { type: "button", onclick: () => busy(retry, () => link.request("chat.retry").then(resume, fail)) }, "Try again");
+    const retry = h(
+      "button",
+      { type: "button", onclick: () => busy(retry, () => link.request("chat.retry").then(resume, fail)) },
+      "Try again",
+    );
     const reason = capitalized(messageOf(error));
     if (transcript) return void fill(outage, notice("warn", reason, retry));
-    fill(body, h("div", { class: "empty" },
-      h("h2", {}, "No Gateway is connected"),
-      h("p", {}, prose("The chat talks to the agent of an OpenClaw Gateway. Start one with `openclaw gateway run`, or name another with "
-        + "`--gateway-url` and `--gateway-token-file`. Apps work without it.")),
-      retry,
-      h("details", {}, h("summary", {}, "What went wrong"), h("p", {}, prose(reason)))));
+    fill(
+      body,
+      h(
+        "div",
+        { class: "empty" },
+        h("h2", {}, "No Gateway is connected"),
+        h(
+          "p",
+          {},
+          prose(
+            "The chat talks to the agent of an OpenClaw Gateway. Start one with `openclaw gateway run`, or name another with " +
+              "`--gateway-url` and `--gateway-token-file`. Apps work without it.",
+          ),
+        ),
+        retry,
+        h("details", {}, h("summary", {}, "What went wrong"), h("p", {}, prose(reason))),
+      ),
+    );
   }
 
   link.on("connected", resume);

@@ -19,11 +19,24 @@ const NEAR_THE_END_PX = 48;
  * @param {Listeners} listeners
  */
 export function showTranscript(link, conversation, parent, listeners) {
-  const log = h("div", { class: "chat-log", role: "log", "aria-label": "Messages" }, h("span", { class: "loading" }, "Loading…"));
+  const log = h(
+    "div",
+    { class: "chat-log", role: "log", "aria-label": "Messages" },
+    h("span", { class: "loading" }, "Loading…"),
+  );
   const scroller = h("div", { class: "chat-scroller", tabindex: 0 }, log);
   /** @type {HTMLButtonElement} */
-  const earlier = h("button", { type: "button", class: "quiet", onclick: () => busy(earlier, showEarlier) }, "Show earlier messages");
-  const empty = h("div", { class: "empty" }, h("h2", {}, "Nothing said yet"), h("p", {}, "Write to the agent. What you select in an App goes with your message."));
+  const earlier = h(
+    "button",
+    { type: "button", class: "quiet", onclick: () => busy(earlier, showEarlier) },
+    "Show earlier messages",
+  );
+  const empty = h(
+    "div",
+    { class: "empty" },
+    h("h2", {}, "Nothing said yet"),
+    h("p", {}, "Write to the agent. What you select in an App goes with your message."),
+  );
   const working = h("span", { class: "loading" }, "Working…");
   fill(parent, scroller);
 
@@ -106,17 +119,21 @@ export function showTranscript(link, conversation, parent, listeners) {
   link.on("chat.changed", refresh, signal);
   // A request brings the next attempt forward, so answering every failed one would defeat the back-off.
   link.on("chat.offline", () => hasFailed || refresh(), signal);
-  link.on("chat.answer", ({ conversation: key, run, state, content }) => {
-    if (key !== conversation) return;
-    if (state === "writing") {
-      answers.set(run, fill(answers.get(run) ?? h("div", { class: "chat-agent writing" }), showMarkdown(content)));
-      return draw();
-    }
-    if (state === "failed") remarks.push(notice("bad", `The agent could not answer: ${content}`));
-    if (state === "aside") remarks.push(notice("info", content));
-    ended.add(run);
-    refresh();
-  }, signal);
+  link.on(
+    "chat.answer",
+    ({ conversation: key, run, state, content }) => {
+      if (key !== conversation) return;
+      if (state === "writing") {
+        answers.set(run, fill(answers.get(run) ?? h("div", { class: "chat-agent writing" }), showMarkdown(content)));
+        return draw();
+      }
+      if (state === "failed") remarks.push(notice("bad", `The agent could not answer: ${content}`));
+      if (state === "aside") remarks.push(notice("info", content));
+      ended.add(run);
+      refresh();
+    },
+    signal,
+  );
 
   let lastTop = 0;
   scroller.addEventListener("scroll", () => {

@@ -23,7 +23,10 @@ export function gatewayViews(link, conversation, signal) {
   /** @param {Slot} slot */
   function open(slot) {
     const { id, view, server, tool } = slot.entry;
-    slot.shown = showView(link, id, fill(slot.element), { close: () => close(slot), prepare: () => link.request("chat.view", { conversation, view }) });
+    slot.shown = showView(link, id, fill(slot.element), {
+      close: () => close(slot),
+      prepare: () => link.request("chat.view", { conversation, view }),
+    });
     slot.shown.update({ id, server, tool, title: tool, state: "finished", opener: "gateway" });
     opened.add(slot);
     if (opened.size > MAX_OPEN) close([...opened][0]);
@@ -35,9 +38,15 @@ export function gatewayViews(link, conversation, signal) {
     slot.shown = undefined;
     opened.delete(slot);
     await shown?.remove();
-    fill(slot.element, h("div", { class: "chat-closed-view" },
-      h("div", {}, h("strong", {}, entry.tool), h("small", {}, `${entry.server} · Runs on the Gateway`)),
-      h("button", { type: "button", onclick: () => open(slot) }, "Open App")));
+    fill(
+      slot.element,
+      h(
+        "div",
+        { class: "chat-closed-view" },
+        h("div", {}, h("strong", {}, entry.tool), h("small", {}, `${entry.server} · Runs on the Gateway`)),
+        h("button", { type: "button", onclick: () => open(slot) }, "Open App"),
+      ),
+    );
   }
 
   link.on("chat.online", () => opened.forEach(({ shown }) => shown?.check()), signal);
