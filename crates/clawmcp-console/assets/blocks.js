@@ -1,19 +1,28 @@
 // Shows MCP results and content blocks, as text or as the images and sounds that came with them.
 import { h } from "./dom.js";
 
+/** @typedef {{uri?: unknown, mimeType?: unknown, text?: unknown, blob?: unknown}} Resource */
+/**
+ * It comes from a server, so any member may be missing or of the wrong type.
+ * @typedef {Resource & {type?: unknown, name?: unknown, data?: unknown, resource?: Resource}} Block
+ */
+/** @typedef {{content?: unknown, contents?: unknown, isError?: unknown}} Result */
+
 const IMAGE_TYPE = /^image\/(png|jpe?g|gif|webp|avif|bmp|svg\+xml)$/i;
 /** A browser lays out more text than this only slowly. */
 const MAX_RESULT_CHARS = 200_000;
 
 /**
- * A tool's result: each block, and then its JSON. Long text is cut.
- * @param {any} result
+ * The result of a tool's call or of a resource's reading: each block, and then its JSON. Long text is cut.
+ * @param {Result} result
  */
 export function showResult(result) {
-  /** @type {unknown[]} */
-  const blocks = Array.isArray(result.content) ? result.content : [];
+  const blocks = [
+    ...list(result.content).map((block) => blockElement(block, cutText)),
+    ...list(result.contents).map((resource) => resourceElement(resource, cutText)),
+  ];
   return [
-    ...blocks.map((block) => blockElement(block, cutText)),
+    ...blocks,
     h(
       "details",
       { open: blocks.length === 0 },
@@ -24,14 +33,14 @@ export function showResult(result) {
 }
 
 /**
- * Nothing is cut, since the user may be asked to approve it.
- * @param {any} block
+ * One content block. Nothing is cut, since the user may be asked to approve it.
+ * @param {Block} block
  */
 export function showBlock(block) {
   return blockElement(block, wholeText);
 }
 
-/** @param {any} resource */
+/** @param {Resource} resource */
 export function showResource(resource) {
   return resourceElement(resource, wholeText);
 }
@@ -55,7 +64,7 @@ export function size(bytes) {
 }
 
 /**
- * @param {any} block
+ * @param {Block | null} block
  * @param {typeof wholeText} text
  */
 function blockElement(block, text) {
@@ -65,7 +74,7 @@ function blockElement(block, text) {
     case "image":
       return binary(block.data, block.mimeType, "Image");
     case "audio":
-      return h("audio", { controls: true, src: `data:${block.mimeType};base64,${block.data}` });
+      return h("audio", { controls: true, "aria-label": "Sound", src: `data:${block.mimeType};base64,${block.data}` });
     case "resource_link":
       return h("p", {}, "Link: ", h("code", {}, [block.name, block.uri].filter(Boolean).join(" · ")));
     case "resource":
@@ -76,7 +85,7 @@ function blockElement(block, text) {
 }
 
 /**
- * @param {any} resource
+ * @param {Resource | null | undefined} resource
  * @param {typeof wholeText} text
  */
 function resourceElement(resource, text) {
@@ -84,6 +93,14 @@ function resourceElement(resource, text) {
   const body =
     typeof resource?.text === "string" ? text(resource.text) : binary(resource?.blob, resource?.mimeType, name);
   return h("div", {}, h("small", {}, name), body);
+}
+
+/**
+ * @param {unknown} value
+ * @returns {(Block | null)[]}
+ */
+function list(value) {
+  return Array.isArray(value) ? value : [];
 }
 
 /** @param {string} text */

@@ -27,6 +27,7 @@ const FOR_GUESTS: &[Asset] = embed![
     "console.css",
     "dom.js",
     "icon.svg",
+    "json.js",
     "launch/page.css",
     "launch/page.js",
     "schema-form.js",
