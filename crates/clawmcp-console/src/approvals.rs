@@ -17,9 +17,8 @@ use serde_json::json;
 
 use crate::access::Operator;
 use crate::api::{Answer, ApiError, Body, blocking};
-use crate::console::Shared;
 
-pub(crate) fn routes(oversight: Arc<Oversight>) -> Router<Arc<Shared>> {
+pub(crate) fn routes<S>(oversight: Arc<Oversight>) -> Router<S> {
     Router::new()
         .route("/api/approvals", get(list))
         .route("/api/approvals/allow", post(allow))

@@ -6,9 +6,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Redirect;
 use axum::routing::get;
-use clawmcp_catalog::CatalogUrl;
 use clawmcp_config::Token;
-use clawmcp_gateway::Overrides;
 use clawmcp_hub::Hub;
 use clawmcp_oversight::Oversight;
 use clawmcp_registry::Registry;
@@ -20,6 +18,7 @@ use crate::apps::{self, Sandbox};
 use crate::launch::{LaunchPort, LaunchSite};
 use crate::listener::Listener;
 use crate::running::Announcement;
+use crate::settings::Settings;
 use crate::{Error, Options, approvals, assets, headers, history, page, settings};
 
 /// Room for the largest config, escaped as a JSON string.
@@ -33,18 +32,15 @@ pub struct Console {
     launch: Option<LaunchSite>,
     stage: Option<StageDoor>,
     warnings: Vec<String>,
-    shared: Arc<Shared>,
+    access: Arc<Access>,
+    origin: String,
     announcement: Announcement,
 }
 
-/// What every page's handlers share.
+/// What the Apps' handlers share.
 pub(crate) struct Shared {
     pub(crate) registry: Registry,
     pub(crate) hub: Hub,
-    pub(crate) gateway: Overrides,
-    pub(crate) catalog: CatalogUrl,
-    pub(crate) profile: Option<String>,
-    pub(crate) access: Access,
     /// Where browsers reach the console.
     pub(crate) origin: String,
     /// Whether `origin` was given, rather than being the listener's own address.
@@ -86,7 +82,7 @@ impl Console {
             options.tls.as_ref().map(|tls| tls.fingerprint.to_string()),
         )?;
         let hub_router = hub.router(access::guard(hub_token, &options));
-        let access = Access::new(registry.paths(), &options, listener.address().port());
+        let access = Arc::new(Access::new(registry.paths(), &options, listener.address().port()));
         let (paths, environment) = (registry.paths().clone(), registry.environment().clone());
         let chat = clawmcp_chat::Chat::new(paths, environment, options.gateway.clone());
         if let Some(sandbox) = &sandbox {
@@ -96,20 +92,33 @@ impl Console {
         let stage = StageDoor::bind(&registry, &hub, apps.clone(), options.offer)
             .map_err(|error| warnings.push(format!("agents' Apps will not appear: {error}")))
             .ok();
+        let settings = Settings {
+            registry: registry.clone(),
+            broker: hub.broker().clone(),
+            gateway: options.gateway,
+            catalog: options.catalog,
+            profile: options.profile,
+        };
         let shared = Arc::new(Shared {
             chat,
             registry,
             hub,
-            gateway: options.gateway,
-            catalog: options.catalog,
-            profile: options.profile,
-            access,
-            origin,
+            origin: origin.clone(),
             has_public_origin: options.origin.is_some(),
             apps,
         });
-        let router = pages(&shared).merge(hub_router);
-        Ok(Self { listener, router, sandbox, launch, stage, warnings, shared, announcement })
+        let router = pages(&access, settings, shared).merge(hub_router);
+        Ok(Self {
+            listener,
+            router,
+            sandbox,
+            launch,
+            stage,
+            warnings,
+            access,
+            origin,
+            announcement,
+        })
     }
 
     /// What the operator should know about how it has started.
@@ -124,7 +133,7 @@ impl Console {
 
     /// A new link that signs one browser in.
     pub fn sign_in_link(&self) -> Result<String, Error> {
-        self.shared.access.links.issue(&self.shared.origin)
+        self.access.links.issue(&self.origin)
     }
 
     /// Serves until the future is dropped.
@@ -139,19 +148,18 @@ impl Console {
 }
 
 /// Each handler says who may use it, by taking an [`access::Reader`] or an [`access::Operator`].
-fn pages(shared: &Arc<Shared>) -> Router {
-    let oversight = Oversight::of(shared.registry.paths());
+fn pages(access: &Arc<Access>, settings: Settings, apps: Arc<Shared>) -> Router {
+    let oversight = Oversight::of(settings.registry.paths());
     Router::new()
         .route("/", get(async || Redirect::to(settings::PATH)))
         .route("/assets/{*name}", get(assets::serve))
-        .merge(access::routes())
-        .merge(settings::routes())
-        .merge(apps::routes())
+        .merge(access::routes(access.clone()))
+        .merge(settings::routes(settings))
+        .merge(apps::routes().with_state(apps))
         .merge(approvals::routes(oversight.clone()))
         .merge(history::routes(oversight))
         .fallback(page::not_found)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(from_fn_with_state(shared.clone(), access::identify))
+        .layer(from_fn_with_state(access.clone(), access::identify))
         .layer(map_response(headers::protect))
-        .with_state(shared.clone())
 }

@@ -24,7 +24,6 @@ pub(crate) use self::links::Links;
 use self::sessions::Sessions;
 pub(crate) use self::sign_in::routes;
 use crate::api::ApiError;
-use crate::console::Shared;
 use crate::{Options, PublicOrigin};
 
 pub(crate) struct Access {
@@ -74,11 +73,10 @@ pub(crate) fn guard(token: Token, options: &Options) -> Guard {
 
 /// Refuses other sites, and notes on the request who has sent it.
 pub(crate) async fn identify(
-    State(shared): State<Arc<Shared>>,
+    State(access): State<Arc<Access>>,
     request: Request,
     next: Next,
 ) -> Response {
-    let access = &shared.access;
     let (mut request, body) = request.into_parts();
     // A proxy may rewrite Host, and then our own pages' Origin no longer matches it.
     if request.headers.get(ORIGIN).zip(access.public_origin.as_ref()).is_some_and(|(a, b)| a == b) {

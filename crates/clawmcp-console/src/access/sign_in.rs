@@ -12,17 +12,17 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Operator;
+use super::{Access, Operator};
 use crate::api::{ApiError, Body};
-use crate::console::Shared;
 
 /// Anyone may send this body.
 const MAX_BODY_BYTES: usize = 16 << 10;
 
-pub(crate) fn routes() -> Router<Arc<Shared>> {
+pub(crate) fn routes<S>(access: Arc<Access>) -> Router<S> {
     Router::new()
         .route("/sign-in", get(async || page()))
         .route("/api/session", post(begin).delete(end).layer(DefaultBodyLimit::max(MAX_BODY_BYTES)))
+        .with_state(access)
 }
 
 #[derive(Template)]
@@ -40,10 +40,9 @@ struct Proof {
 }
 
 async fn begin(
-    State(shared): State<Arc<Shared>>,
+    State(access): State<Arc<Access>>,
     Body(Proof { secret }): Body<Proof>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let access = &shared.access;
     if !access.guard.is_token(&secret) && !access.links.redeem(&secret) {
         let reason = "That link has been used or has expired, or the token is wrong.";
         return Err(ApiError::new(StatusCode::FORBIDDEN, "refused", reason));
@@ -52,7 +51,7 @@ async fn begin(
     Ok(([(SET_COOKIE, cookie)], Json(json!({"pageSecret": page_secret.expose()}))))
 }
 
-async fn end(operator: Operator, State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+async fn end(operator: Operator, State(access): State<Arc<Access>>) -> impl IntoResponse {
     operator.signed_out.cancel();
-    ([(SET_COOKIE, shared.access.sessions.expired_cookie())], Json(json!({})))
+    ([(SET_COOKIE, access.sessions.expired_cookie())], Json(json!({})))
 }

@@ -20,14 +20,13 @@ use serde_json::json;
 use self::chart::Tally;
 use crate::access::{Operator, Reader};
 use crate::api::{Answer, ApiError, blocking};
-use crate::console::Shared;
 
 const DEFAULT_RECORDS: usize = 200;
 const MAX_RECORDS: usize = 1000;
 /// About a second's work.
 const MAX_COUNTED: usize = 1_000_000;
 
-pub(crate) fn routes(oversight: Arc<Oversight>) -> Router<Arc<Shared>> {
+pub(crate) fn routes<S>(oversight: Arc<Oversight>) -> Router<S> {
     Router::new()
         .route("/history", get(page))
         .route("/api/history", get(read))

@@ -17,10 +17,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{config, with_registry};
+use super::{Settings, config, with_registry};
 use crate::access::Operator;
 use crate::api::{Answer, ApiError, Body};
-use crate::console::Shared;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,10 +29,10 @@ pub(super) struct Search {
 
 pub(super) async fn search(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(search): Body<Search>,
 ) -> Answer {
-    Ok(Json(json!(Catalog::at(&shared.catalog)?.search(&search.query).await?)))
+    Ok(Json(json!(Catalog::at(&settings.catalog)?.search(&search.query).await?)))
 }
 
 #[derive(Deserialize)]
@@ -45,11 +44,11 @@ pub(super) struct Opening {
 /// The latest version of a server, and the ways to run it.
 pub(super) async fn open(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(opening): Body<Opening>,
 ) -> Answer {
-    let (listing, item) = Catalog::at(&shared.catalog)?.item(&opening.name, None).await?;
-    let (offer, config) = (Offer::of(&listing)?, config(&shared).await?);
+    let (listing, item) = Catalog::at(&settings.catalog)?.item(&opening.name, None).await?;
+    let (offer, config) = (Offer::of(&listing)?, config(&settings).await?);
     let way = |recipe: &Recipe| json!({"label": recipe.label, "inputs": recipe.inputs, "canBeConfined": recipe.can_be_confined()});
     Ok(Json(json!({
         "preferred": offer.choose(None, config.environment())?.label,
@@ -104,19 +103,19 @@ impl Order {
 /// What an order would save. It runs nothing.
 pub(super) async fn plan(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(order): Body<Order>,
 ) -> Answer {
-    Ok(Json(json!(order.plan(&shared.catalog, &config(&shared).await?)?)))
+    Ok(Json(json!(order.plan(&settings.catalog, &config(&settings).await?)?)))
 }
 
 pub(super) async fn install(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(order): Body<Order>,
 ) -> Answer {
-    let config = config(&shared).await?;
-    let mut plan = order.plan(&shared.catalog, &config)?;
+    let config = config(&settings).await?;
+    let mut plan = order.plan(&settings.catalog, &config)?;
     Plan::require_unused(&config, &plan.name)?;
     let (mut tools, mut needs_sign_in) = (None, false);
     if order.probe {
@@ -126,7 +125,7 @@ pub(super) async fn install(
         needs_sign_in = plan.judge(&report)? == Trial::NeedsSignIn;
         tools = report.servers.values().next().map(|probed| probed.tools);
     }
-    with_registry(&shared, move |registry| {
+    with_registry(&settings, move |registry| {
         plan.save(registry)?;
         let config = registry.config().ok();
         let warning = config.and_then(|it| unreadable_to_openclaw(&it, it.server(&plan.name)?));

@@ -8,10 +8,9 @@ use clawmcp_service::Service;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::upstream;
+use super::{Settings, upstream};
 use crate::access::{Operator, Reader};
 use crate::api::{Answer, Body};
-use crate::console::Shared;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,17 +18,17 @@ pub(super) struct Instance {
     id: u64,
 }
 
-pub(super) async fn read(_: Reader, State(shared): State<Arc<Shared>>) -> Answer {
-    let status = Service::of(shared.registry.paths()).status().await;
+pub(super) async fn read(_: Reader, State(settings): State<Arc<Settings>>) -> Answer {
+    let status = Service::of(settings.registry.paths()).status().await;
     Ok(Json(json!(status.map_err(|error| upstream("service", &error))?)))
 }
 
 pub(super) async fn restart(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(instance): Body<Instance>,
 ) -> Answer {
-    let restarted = Service::of(shared.registry.paths()).restart_instance(instance.id).await;
+    let restarted = Service::of(settings.registry.paths()).restart_instance(instance.id).await;
     restarted.map_err(|error| upstream("service", &error))?;
     Ok(Json(json!({})))
 }

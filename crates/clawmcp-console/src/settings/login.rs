@@ -10,10 +10,9 @@ use serde_json::json;
 use tokio::sync::{Mutex, oneshot};
 use tokio::task::JoinSet;
 
-use super::{Named, config, server, upstream, with_registry};
+use super::{Named, Settings, config, server, upstream, with_registry};
 use crate::access::Operator;
 use crate::api::{Answer, ApiError, Body};
-use crate::console::Shared;
 
 /// The task that waits for the browser's return. One at a time, as servers share the redirect port.
 #[derive(Clone, Default)]
@@ -22,11 +21,11 @@ pub(super) struct Waiting(Arc<Mutex<JoinSet<()>>>);
 /// The page learns of the outcome from the server's row.
 pub(super) async fn begin(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Extension(waiting): Extension<Waiting>,
     Body(named): Body<Named>,
 ) -> Answer {
-    let login = account(&shared, &named.server).await?.begin_login(None).await?;
+    let login = account(&settings, &named.server).await?.begin_login(None).await?;
     let url = login.url().to_owned();
     let (bound, is_bound) = oneshot::channel();
     let mut waiting = waiting.0.lock().await;
@@ -52,25 +51,25 @@ pub(super) struct Return {
 /// For a browser on another machine, which cannot reach the redirect's loopback port.
 pub(super) async fn finish(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(body): Body<Return>,
 ) -> Answer {
-    account(&shared, &body.server).await?.finish_login(&body.answer).await?;
+    account(&settings, &body.server).await?.finish_login(&body.answer).await?;
     Ok(Json(json!({})))
 }
 
 pub(super) async fn end(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(named): Body<Named>,
 ) -> Answer {
-    let account = account(&shared, &named.server).await?;
-    with_registry(&shared, move |_| Ok(account.logout()?)).await?;
+    let account = account(&settings, &named.server).await?;
+    with_registry(&settings, move |_| Ok(account.logout()?)).await?;
     Ok(Json(json!({})))
 }
 
-async fn account(shared: &Shared, name: &str) -> Result<Account, ApiError> {
-    let config = config(shared).await?;
+async fn account(settings: &Settings, name: &str) -> Result<Account, ApiError> {
+    let config = config(settings).await?;
     Ok(clawmcp_registry::credentials(&config).account(&server(&config, name)?)?)
 }
 

@@ -18,17 +18,28 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
+use clawmcp_broker::Broker;
+use clawmcp_catalog::CatalogUrl;
+use clawmcp_gateway::Overrides;
 use clawmcp_registry::Registry;
 use clawmcp_registry::config::{Config, ConfigError, Server};
 use serde::Deserialize;
 
 use crate::access::Reader;
 use crate::api::{ApiError, blocking};
-use crate::console::Shared;
 
 pub(crate) const PATH: &str = "/settings/mcp";
 
-pub(crate) fn routes() -> Router<Arc<Shared>> {
+/// What the settings' handlers share.
+pub(crate) struct Settings {
+    pub(crate) registry: Registry,
+    pub(crate) broker: Broker,
+    pub(crate) gateway: Overrides,
+    pub(crate) catalog: CatalogUrl,
+    pub(crate) profile: Option<String>,
+}
+
+pub(crate) fn routes<S>(settings: Settings) -> Router<S> {
     Router::new()
         .route(PATH, get(page))
         .route("/mcp", get(page))
@@ -52,6 +63,7 @@ pub(crate) fn routes() -> Router<Arc<Shared>> {
         .route("/api/section", get(section::read).put(section::save))
         .route("/api/section/check", post(section::check))
         .route("/api/publish", post(section::publish))
+        .with_state(Arc::new(settings))
 }
 
 #[derive(Template)]
@@ -69,15 +81,15 @@ struct Named {
 }
 
 async fn with_registry<T: Send + 'static>(
-    shared: &Shared,
+    settings: &Settings,
     work: impl FnOnce(&Registry) -> Result<T, ApiError> + Send + 'static,
 ) -> Result<T, ApiError> {
-    let registry = shared.registry.clone();
+    let registry = settings.registry.clone();
     blocking(move || work(&registry)).await
 }
 
-async fn config(shared: &Shared) -> Result<Config, ApiError> {
-    with_registry(shared, |registry| Ok(registry.config()?)).await
+async fn config(settings: &Settings) -> Result<Config, ApiError> {
+    with_registry(settings, |registry| Ok(registry.config()?)).await
 }
 
 /// A failure of a server or the Gateway. Not a 502, whose body proxies tend to replace.

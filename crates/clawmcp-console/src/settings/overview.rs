@@ -10,17 +10,16 @@ use clawmcp_oversight::{Oversight, Rulebook};
 use clawmcp_registry::{ServerStatus, StatusReport};
 use serde_json::{Value, json};
 
-use super::with_registry;
+use super::{Settings, with_registry};
 use crate::access::Reader;
 use crate::api::Answer;
-use crate::console::Shared;
 
-pub(super) async fn read(_: Reader, State(shared): State<Arc<Shared>>) -> Answer {
-    let program = match &shared.profile {
+pub(super) async fn read(_: Reader, State(settings): State<Arc<Settings>>) -> Answer {
+    let program = match &settings.profile {
         Some(profile) => format!("clawmcp --profile {}", shell_word(profile)),
         None => "clawmcp".to_owned(),
     };
-    with_registry(&shared, move |registry| {
+    with_registry(&settings, move |registry| {
         let rulebook = Oversight::of(registry.paths()).current();
         Ok(Json(overview(&registry.config()?, &rulebook, &program)))
     })

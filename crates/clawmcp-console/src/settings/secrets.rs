@@ -8,17 +8,16 @@ use axum::http::StatusCode;
 use clawmcp_registry::internal::clients::{SecretMove, own_program};
 use serde_json::json;
 
-use super::{Named, with_registry};
+use super::{Named, Settings, with_registry};
 use crate::access::Operator;
 use crate::api::{Answer, ApiError, Body};
-use crate::console::Shared;
 
 pub(super) async fn store(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(named): Body<Named>,
 ) -> Answer {
-    with_registry(&shared, move |registry| {
+    with_registry(&settings, move |registry| {
         let program = own_program()
             .map_err(|it| ApiError::caused(StatusCode::INTERNAL_SERVER_ERROR, "internal", &it))?;
         Ok(Json(json!(SecretMove { program, names: vec![named.server] }.apply(registry)?)))

@@ -11,14 +11,13 @@ use clawmcp_registry::{Error, Registry};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{config, upstream, with_registry};
+use super::{Settings, config, upstream, with_registry};
 use crate::access::Operator;
 use crate::api::{Answer, ApiError, Body};
-use crate::console::Shared;
 
 /// Not for a reader: a comment may hold a secret that no rule can recognise.
-pub(super) async fn read(_: Operator, State(shared): State<Arc<Shared>>) -> Answer {
-    with_registry(&shared, current).await
+pub(super) async fn read(_: Operator, State(settings): State<Arc<Settings>>) -> Answer {
+    with_registry(&settings, current).await
 }
 
 #[derive(Deserialize)]
@@ -29,10 +28,10 @@ pub(super) struct Text {
 
 pub(super) async fn check(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(Text { text }): Body<Text>,
 ) -> Answer {
-    with_registry(&shared, move |registry| {
+    with_registry(&settings, move |registry| {
         registry
             .config()?
             .check_section_text(&text)
@@ -51,10 +50,10 @@ pub(super) struct Edit {
 
 pub(super) async fn save(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(edit): Body<Edit>,
 ) -> Answer {
-    with_registry(&shared, move |registry| {
+    with_registry(&settings, move |registry| {
         registry
             .edit(|draft| Ok(draft.set_section_text(&edit.text, &edit.revision)?))
             .map_err(|error| located(error, &edit.text))?;
@@ -73,17 +72,17 @@ pub(super) struct Consent {
 
 pub(super) async fn publish(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(consent): Body<Consent>,
 ) -> Answer {
-    let overrides = shared.gateway.clone();
-    let endpoint = with_registry(&shared, |registry| {
+    let overrides = settings.gateway.clone();
+    let endpoint = with_registry(&settings, |registry| {
         Endpoint::resolve(registry.paths(), registry.environment(), overrides)
             .map_err(|error| upstream("gateway", &error))
     })
     .await?;
     let publication =
-        clawmcp_gateway::publish(&endpoint, &config(&shared).await?, &consent.remove).await;
+        clawmcp_gateway::publish(&endpoint, &config(&settings).await?, &consent.remove).await;
     let mut answer = json!(publication.map_err(|error| match error {
         // Its own advice names the flags of `serve`.
         clawmcp_gateway::Error::Unauthorized(refusal) => ApiError::new(

@@ -8,10 +8,9 @@ use clawmcp_registry::{Registry, pool_options};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Named, config, tools, with_registry};
+use super::{Named, Settings, config, tools, with_registry};
 use crate::access::Operator;
 use crate::api::{Answer, Body};
-use crate::console::Shared;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,11 +24,11 @@ pub(super) struct Addition {
 
 pub(super) async fn add(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(addition): Body<Addition>,
 ) -> Answer {
     let mut entry = Value::Object(addition.entry);
-    let config = config(&shared).await?;
+    let config = config(&settings).await?;
     let server = Registry::preview_add(&config, &addition.server, &entry)?;
     let mut tool_count = None;
     // Nobody can be signed in to a server that is not saved yet.
@@ -41,16 +40,16 @@ pub(super) async fn add(
         }
         tool_count = Some(probed.tools);
     }
-    with_registry(&shared, move |registry| Ok(registry.add(&addition.server, entry)?)).await?;
+    with_registry(&settings, move |registry| Ok(registry.add(&addition.server, entry)?)).await?;
     Ok(Json(json!({"tools": tool_count})))
 }
 
 pub(super) async fn remove(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(named): Body<Named>,
 ) -> Answer {
-    with_registry(&shared, move |registry| Ok(registry.unset(&named.server)?)).await?;
+    with_registry(&settings, move |registry| Ok(registry.unset(&named.server)?)).await?;
     Ok(Json(json!({})))
 }
 
@@ -63,9 +62,10 @@ pub(super) struct Switch {
 
 pub(super) async fn switch(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(switch): Body<Switch>,
 ) -> Answer {
-    with_registry(&shared, move |registry| Ok(registry.switch(&switch.server, switch.on)?)).await?;
+    with_registry(&settings, move |registry| Ok(registry.switch(&switch.server, switch.on)?))
+        .await?;
     Ok(Json(json!({})))
 }

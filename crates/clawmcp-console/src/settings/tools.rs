@@ -14,17 +14,16 @@ use clawmcp_registry::{Error, Probe, pool_options};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Named, config, server, upstream, with_registry};
+use super::{Named, Settings, config, server, upstream, with_registry};
 use crate::access::Operator;
 use crate::api::{Answer, ApiError, Body};
-use crate::console::Shared;
 
 pub(super) async fn probe(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(named): Body<Named>,
 ) -> Answer {
-    let config = config(&shared).await?;
+    let config = config(&settings).await?;
     let server = server(&config, &named.server)?;
     if !server.is_enabled() {
         return Err(Error::Disabled(named.server).into());
@@ -74,11 +73,11 @@ pub(super) struct Switch {
 
 pub(super) async fn switch(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(switch): Body<Switch>,
 ) -> Answer {
     let Switch { server, tool, on } = switch;
-    with_registry(&shared, move |registry| Ok(registry.switch_tool(&server, &tool, on)?)).await?;
+    with_registry(&settings, move |registry| Ok(registry.switch_tool(&server, &tool, on)?)).await?;
     Ok(Json(json!({})))
 }
 
@@ -94,15 +93,15 @@ pub(super) struct Call {
 /// Hanging up cancels the call.
 pub(super) async fn call(
     _: Operator,
-    State(shared): State<Arc<Shared>>,
+    State(settings): State<Arc<Settings>>,
     Body(call): Body<Call>,
 ) -> Answer {
-    let door = shared.hub.broker().client(Surface::Console.into());
+    let door = settings.broker.client(Surface::Console.into());
     let failed = |error: &dyn std::error::Error| upstream("server", error);
     let tool = match door.own_tool(&call.server, &call.tool).await {
         Ok(tool) => tool,
         Err(error) => {
-            return Err(in_other_project(&shared, call.server).await.unwrap_or(failed(&error)));
+            return Err(in_other_project(&settings, call.server).await.unwrap_or(failed(&error)));
         }
     };
     let params = Object::from([("arguments", rpc::Json::of(&call.arguments))]);
@@ -116,8 +115,8 @@ pub(super) async fn call(
 }
 
 /// A probe reaches any project's server, but calls go only to those of the console's directory.
-async fn in_other_project(shared: &Shared, name: String) -> Option<ApiError> {
-    let checking = with_registry(shared, move |registry| {
+async fn in_other_project(settings: &Settings, name: String) -> Option<ApiError> {
+    let checking = with_registry(settings, move |registry| {
         let config = registry.config()?;
         Ok(require_offered(&config, &*server(&config, &name)?).err())
     });
