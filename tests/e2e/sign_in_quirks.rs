@@ -32,9 +32,9 @@ fn a_refused_renewal_says_to_log_in_and_an_outage_does_not() {
 
 #[test]
 fn a_401_that_blames_the_session_starts_a_new_one_unless_it_blames_the_token_too() {
-    for (challenge, cause, sessions) in [
-        ("Bearer", "no longer knows this session", 2),
-        (r#"Bearer error="invalid_token""#, "clawmcp login s", 1),
+    for (challenge, cause, sessions, state) in [
+        ("Bearer", "no longer knows this session", 2, "authorized"),
+        (r#"Bearer error="invalid_token""#, "clawmcp login s", 1, "requires-authorization"),
     ] {
         let (home, mock) = configured();
         sign_in(&home, &mock);
@@ -54,6 +54,10 @@ fn a_401_that_blames_the_session_starts_a_new_one_unless_it_blames_the_token_too
         }));
         probe(&home).failure(cause);
         assert_eq!(mock.messages("initialize").len() - before, sessions, "{challenge}");
+        assert_eq!(auth_status(&home)["state"], state);
+
+        mock.rules().server_fault = None;
+        assert_works(&home);
         assert_eq!(auth_status(&home)["state"], "authorized");
     }
 }

@@ -1,5 +1,6 @@
 use std::fmt::Write;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use clawmcp_config::redact::shell_word;
@@ -30,6 +31,8 @@ pub struct Account {
     pub(crate) server: Arc<Server>,
     pub(crate) launch: Arc<HttpLaunch>,
     pub(crate) id: Arc<str>,
+    /// Whether the token that was handed out last has been refused before.
+    pub(crate) is_doubted: Arc<AtomicBool>,
     revealed: Arc<OnceCell<Arc<Server>>>,
 }
 
@@ -66,6 +69,7 @@ impl Credentials {
             server: server.clone(),
             launch: Arc::new(launch.clone()),
             id: id.into(),
+            is_doubted: Arc::default(),
             revealed: Arc::default(),
         })
     }
@@ -100,6 +104,20 @@ impl Account {
             return Ok(());
         }
         let _guard = self.lock()?;
+        self.credentials.store.remove(&self.id)
+    }
+
+    /// Hands whatever is stored to the same server under another name. Blocks.
+    #[doc(hidden)]
+    pub fn move_to(&self, renamed: &Self) -> Result<(), Error> {
+        if self.id == renamed.id
+            || matches!(self.credentials.store.read_summary(&self.id), Ok(None))
+        {
+            return Ok(());
+        }
+        // Held throughout, so that no renewal spends the refresh token of the copy.
+        let _guards = (self.lock()?, renamed.lock()?);
+        renamed.write(&self.read()?)?;
         self.credentials.store.remove(&self.id)
     }
 

@@ -62,7 +62,7 @@ pub(crate) struct Grant {
     /// Milliseconds since 1970, as is `expires_at`.
     pub(crate) issued_at: u64,
     pub(crate) expires_at: Option<u64>,
-    /// A renewal was refused in words that do not end the grant, so it is still tried.
+    /// Its token or a renewal was refused in words that do not end the grant, so it is still tried.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) renewal_refused: bool,
 }

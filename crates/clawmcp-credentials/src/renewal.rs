@@ -1,13 +1,14 @@
 //! Hands out a current access token, renewing it once however many processes ask.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
 
 use crate::oauth::challenge::Challenge;
 use crate::oauth::tokens::{self, Failure, Proof};
-use crate::record::{Grant, RENEWAL_MARGIN, Renewal, add_scopes};
+use crate::record::{Grant, RENEWAL_MARGIN, Record, Renewal, add_scopes};
 use crate::{AccessToken, Account, Error, ErrorKind, ProfileSource};
 
 impl Account {
@@ -39,7 +40,14 @@ impl Account {
         let Some(scopes) =
             challenge.scope.filter(|_| challenge.error.as_deref() == Some("insufficient_scope"))
         else {
-            return self.login_required("the server refused its token");
+            let noted = self.blocking(|account| {
+                let _guard = account.lock()?;
+                account.note_refusal(account.read()?)
+            });
+            return noted
+                .await
+                .err()
+                .unwrap_or(self.login_required("the server refused its token"));
         };
         let refusal = self.login_required(&format!("the server wants the scope `{scopes}`"));
         let noted = self.blocking(move |account| {
@@ -50,6 +58,28 @@ impl Account {
             if record.grant.is_some() { account.write(&record) } else { Ok(()) }
         });
         noted.await.err().unwrap_or(refusal)
+    }
+
+    /// Takes back the note of an earlier refusal, now that the server has accepted `token`.
+    #[doc(hidden)]
+    pub async fn note_acceptance(&self, token: &AccessToken) {
+        if !self.is_doubted.swap(false, Ordering::Relaxed) {
+            return;
+        }
+        let accepted = token.secret.clone();
+        let noted = self.blocking(move |account| {
+            let _guard = account.lock()?;
+            let mut record = account.read()?;
+            let grant = record.grant.as_mut();
+            let Some(grant) = grant.filter(|it| it.access_token == accepted.expose_secret()) else {
+                return Ok(());
+            };
+            grant.renewal_refused = false;
+            account.write(&record)
+        });
+        if let Err(error) = noted.await {
+            tracing::warn!("the sign-in works, but its status cannot say so: {error}");
+        }
     }
 
     async fn current(&self, refused: Option<&str>) -> Result<AccessToken, Error> {
@@ -80,6 +110,7 @@ impl Account {
         };
         let was_refused = refused == Some(&grant.access_token);
         if !was_refused && !grant.is_due() {
+            self.is_doubted.store(grant.renewal_refused, Ordering::Relaxed);
             return Ok(grant.token());
         }
         match self.uninterrupted(self.clone().renew(grant.clone())).await {
@@ -111,6 +142,7 @@ impl Account {
                 return Ok(grant.token());
             }
             Renewal::Impossible => {
+                self.blocking(move |account| account.note_refusal(record)).await?;
                 return Err(
                     self.login_required("its token is no longer good and cannot be renewed")
                 );
@@ -141,13 +173,21 @@ impl Account {
             }
             // Many servers have their own words for a refresh token that has expired.
             Err(Failure { error, .. }) if error.kind() == ErrorKind::Refused => {
-                record.grant = Some(Grant { renewal_refused: true, ..grant });
-                self.blocking(move |account| account.write(&record)).await?;
+                self.blocking(move |account| account.note_refusal(record)).await?;
                 let reason = format!("the renewal of its token was refused ({error})");
                 Err(Error::refused(self.login_required(&reason).to_string()))
             }
             Err(Failure { error, .. }) => Err(kept(error)),
         }
+    }
+
+    /// Makes the status ask for a login, although the grant is still tried. The caller holds the lock.
+    fn note_refusal(&self, mut record: Record) -> Result<(), Error> {
+        let Some(grant) = record.grant.as_mut().filter(|grant| !grant.renewal_refused) else {
+            return Ok(());
+        };
+        grant.renewal_refused = true;
+        self.write(&record)
     }
 
     async fn profile_token(&self, id: String, refused: Option<&str>) -> Result<AccessToken, Error> {

@@ -113,6 +113,9 @@ impl Http {
         let has_session = request.headers().contains_key(SESSION);
         let again = request.try_clone();
         let mut response = self.send_with(request, &token).await?;
+        if response.status().is_success() {
+            account.note_acceptance(&token).await;
+        }
         if let (StatusCode::UNAUTHORIZED, Some(again)) = (response.status(), again) {
             response = self.send_with(again, &account.token_instead_of(&token).await?).await?;
         }
