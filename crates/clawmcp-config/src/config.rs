@@ -38,7 +38,20 @@ impl Config {
     /// Reads the config. A missing file is an empty config, and a broken entry fails only itself.
     #[doc(hidden)]
     pub fn load(paths: &Paths, environment: &Environment) -> Result<Self, ConfigError> {
-        let mut sources = Sources::read(paths, environment)?;
+        Self::of(Sources::read(paths, environment)?, paths, environment)
+    }
+
+    /// What [`Self::load`] would give if there were no config file.
+    #[doc(hidden)]
+    pub fn empty(paths: &Paths, environment: &Environment) -> Result<Self, ConfigError> {
+        Self::of(Sources::none(paths, environment), paths, environment)
+    }
+
+    fn of(
+        mut sources: Sources,
+        paths: &Paths,
+        environment: &Environment,
+    ) -> Result<Self, ConfigError> {
         let root = sources.merged()?;
         let Some(sections) = root.as_object() else {
             let error = crate::document::SyntaxError {

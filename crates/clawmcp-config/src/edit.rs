@@ -9,8 +9,8 @@ use crate::environment::Room;
 use crate::lock::ConfigLock;
 use crate::sources::{Source, Sources};
 use crate::{
-    Config, ConfigError, Environment, KeyPath, Paths, Server, Wrapper, backups, config, files,
-    legacy, redact, validate, wrapper,
+    Config, ConfigError, Environment, KeyPath, Paths, Rename, Server, Wrapper, backups, config,
+    files, legacy, redact, validate, wrapper,
 };
 
 /// The config during an edit. Entries are as written, so `${VAR}` references stay references.
@@ -19,6 +19,7 @@ pub struct Draft<'c> {
     root: Value,
     /// How the config file is to word the section, if an editor has said.
     pub(crate) section_text: Option<String>,
+    pub(crate) renames: Vec<Rename>,
 }
 
 impl Config {
@@ -32,13 +33,7 @@ impl Config {
         environment: &Environment,
         change: impl FnOnce(&mut Draft) -> Result<T, E>,
     ) -> Result<T, E> {
-        let read_only = ["OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"]
-            .into_iter()
-            .find(|name| environment.var(name) == Some("1"));
-        if let Some(name) = read_only {
-            return Err(ConfigError::ReadOnly(name).into());
-        }
-        let _lock = ConfigLock::acquire(paths)?;
+        let _lock = lock_for_writing(paths, environment)?;
         let before = Self::load(paths, environment)?;
         // One file stands for its directory, which may hold thousands.
         let places: BTreeMap<_, _> = before.files().map(|file| (file.parent(), file)).collect();
@@ -51,9 +46,23 @@ impl Config {
     }
 }
 
+/// OpenClaw's lock, unless the environment forbids writes.
+pub(crate) fn lock_for_writing(
+    paths: &Paths,
+    environment: &Environment,
+) -> Result<ConfigLock, ConfigError> {
+    let read_only = ["OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"]
+        .into_iter()
+        .find(|name| environment.var(name) == Some("1"));
+    match read_only {
+        Some(name) => Err(ConfigError::ReadOnly(name)),
+        None => ConfigLock::acquire(paths),
+    }
+}
+
 impl<'c> Draft<'c> {
     pub(crate) fn new(before: &'c Config) -> Self {
-        Self { before, root: before.root.clone(), section_text: None }
+        Self { before, root: before.root.clone(), section_text: None, renames: Vec::new() }
     }
 
     /// The config as it was when the edit began.
@@ -75,13 +84,11 @@ impl<'c> Draft<'c> {
 
     /// Replaces the section with one in which wrapped entries are given as their real servers.
     pub(crate) fn set_unwrapped_section(&mut self, mut section: Value) -> Result<(), ConfigError> {
-        let path = KeyPath::mcp();
-        redact::restore(&path, &mut section, &json!({"mcp": self.before.unwrapped_section()}))?;
         let servers = section.get_mut("servers").and_then(Value::as_object_mut);
         for (name, entry) in servers.into_iter().flatten() {
             *entry = self.stored_form(name, entry.take());
         }
-        Ok(path.set(&mut self.root, section)?)
+        Ok(KeyPath::mcp().set(&mut self.root, section)?)
     }
 
     /// Has OpenClaw reach a saved server through `wrapper`, or by itself. True if that is a change.
@@ -98,12 +105,15 @@ impl<'c> Draft<'c> {
         std::mem::replace(stored, entry) != *stored
     }
 
-    /// `entry` in the wrapper that the server of this name has, if it has one.
+    /// `entry` in the wrapper that the server has, if it has one.
     fn stored_form(&self, name: &str, mut entry: Value) -> Value {
-        let Some(saved) = self.before.server(name) else { return entry };
+        let rename = self.renames.iter().find(|rename| rename.to == name);
+        let Some(saved) = self.before.server(rename.map_or(name, |it| &it.from)) else {
+            return entry;
+        };
         match saved.wrapper().filter(|_| Wrapper::of(&entry).is_none()) {
             None => entry,
-            Some(_) if entry == *saved.written() => {
+            Some(_) if entry == *saved.written() && rename.is_none() => {
                 self.before.root["mcp"]["servers"][name].clone()
             }
             Some(wrapper) => {

@@ -5,6 +5,7 @@
 //! This crate opens no socket and needs no async runtime.
 
 mod backups;
+mod broken_file;
 pub mod common;
 mod config;
 pub mod document;
@@ -35,6 +36,7 @@ mod token;
 mod validate;
 mod wrapper;
 
+pub use broken_file::BrokenFile;
 pub use config::{Config, SavedServer};
 pub use edit::Draft;
 pub use environment::{
@@ -44,7 +46,7 @@ pub use error::{ConfigError, Issue};
 pub use key_path::KeyPath;
 pub use paths::Paths;
 pub use scrub::Scrubbed;
-pub use section_text::SectionText;
+pub use section_text::{Conflict, Merge, Rename, SectionText};
 pub use server::{HttpLaunch, Launch, Server, StdioLaunch};
 pub use state_file::{StateFile, Stored};
 pub use stored_secrets::StoredSecrets;

@@ -75,6 +75,16 @@ impl Source {
 
 impl Sources {
     pub(crate) fn read(paths: &Paths, environment: &Environment) -> Result<Self, ConfigError> {
+        Ok(Self::starting_at(Source::read(paths.config_file())?, paths, environment))
+    }
+
+    /// As if there were no config file.
+    pub(crate) fn none(paths: &Paths, environment: &Environment) -> Self {
+        let path = paths.config_file().to_owned();
+        Self::starting_at(Source { path, text: None, value: Map::new().into() }, paths, environment)
+    }
+
+    fn starting_at(file: Source, paths: &Paths, environment: &Environment) -> Self {
         let extra_roots =
             std::env::split_paths(environment.var("OPENCLAW_INCLUDE_ROOTS").unwrap_or_default());
         let extra_roots = extra_roots
@@ -83,11 +93,7 @@ impl Sources {
         let roots = std::iter::once(files::directory_of(paths.config_file()).to_owned())
             .chain(extra_roots)
             .collect();
-        Ok(Self {
-            files: vec![Source::read(paths.config_file())?],
-            included_as: BTreeSet::new(),
-            roots,
-        })
+        Self { files: vec![file], included_as: BTreeSet::new(), roots }
     }
 
     /// The whole config with its includes followed.

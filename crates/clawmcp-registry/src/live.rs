@@ -11,7 +11,7 @@ use clawmcp_pool::{Pool, PoolOptions};
 use tokio::sync::watch;
 
 use crate::cache::serving;
-use crate::lookout::Stamps;
+use crate::lookout::{Lookout, Stamps};
 use crate::reload::Reloads;
 use crate::{Error, Registry};
 
@@ -81,7 +81,14 @@ impl Registry {
     ) -> Result<watch::Receiver<Arc<Snapshot>>, Error> {
         // Taken before the config is read, so that no edit falls between the two.
         let mut applied = Stamps::of(watched_files(self, None));
-        let config = self.config()?;
+        let config = match self.config() {
+            Err(Error::Config(ConfigError::Syntax { .. })) if self.awaits_mending => {
+                // The error may be in an include, so each poll tries again.
+                applied.0.clear();
+                Config::empty(self.paths(), self.environment())?
+            }
+            config => config?,
+        };
         // Other inputs are known only now. As changed ones, they are read again at the first poll.
         for file in Stamps::of(config.inputs()).0.into_keys() {
             applied.0.entry(file).or_default();
@@ -104,6 +111,17 @@ impl Registry {
         let (snapshots, receiver) = watch::channel(Arc::new(Snapshot { config, pool }));
         tokio::spawn(follower.run(snapshots));
         Ok(receiver)
+    }
+
+    /// Resolves once the config, a sign-in or a secret is no longer as it is now. Reads files.
+    #[doc(hidden)]
+    pub fn next_change(&self, lookout: &Lookout) -> impl Future<Output = ()> + use<> {
+        let config = self.config();
+        let mut files = watched_files(self, config.as_ref().ok());
+        if let Err(Error::Config(ConfigError::Syntax { path, .. })) = config {
+            files.push(path);
+        }
+        lookout.change(files.clone(), Stamps::of(files))
     }
 }
 

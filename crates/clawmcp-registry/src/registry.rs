@@ -14,6 +14,7 @@ pub struct Registry {
     environment: Environment,
     pub(crate) lookout: Option<Lookout>,
     pub(crate) further_inputs: Vec<std::path::PathBuf>,
+    pub(crate) awaits_mending: bool,
 }
 
 impl Registry {
@@ -25,7 +26,13 @@ impl Registry {
 
     /// The registry at `paths`, with `environment` for its `${VAR}` references.
     pub fn at(paths: Paths, environment: Environment) -> Self {
-        Self { paths, environment, lookout: None, further_inputs: Vec::new() }
+        Self {
+            paths,
+            environment,
+            lookout: None,
+            further_inputs: Vec::new(),
+            awaits_mending: false,
+        }
     }
 
     /// Whatever follows this registry learns of edits from `lookout`, and does not poll for itself.
@@ -40,6 +47,13 @@ impl Registry {
     #[must_use]
     pub fn also_watching(self, files: &[std::path::PathBuf]) -> Self {
         Self { further_inputs: files.to_vec(), ..self }
+    }
+
+    /// Whatever follows this registry may start on a syntax error, and has no servers until that is mended.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn awaiting_mending(self) -> Self {
+        Self { awaits_mending: true, ..self }
     }
 
     /// Where the config and the state are.
@@ -76,15 +90,17 @@ impl Registry {
 
     /// Makes any change to the `mcp` section in one atomic write.
     ///
-    /// A server that is removed, moved to another URL or taken off OAuth loses its sign-in.
+    /// A server that is removed, moved to another URL or taken off OAuth loses its sign-in. One
+    /// that is renamed keeps it.
     #[doc(hidden)]
     pub fn edit<T>(&self, change: impl FnOnce(&mut Draft) -> Result<T, Error>) -> Result<T, Error> {
-        let (before, outcome) = Config::edit(&self.paths, &self.environment, |draft| {
-            Ok::<_, Error>((draft.before().clone(), change(draft)?))
+        let (outcome, before, renames) = Config::edit(&self.paths, &self.environment, |draft| {
+            Ok::<_, Error>((change(draft)?, draft.before().clone(), draft.renames().to_vec()))
         })?;
         if before.servers().iter().filter_map(SavedServer::server).any(|server| server.uses_oauth())
         {
-            crate::sign_ins::forget_orphans(&before, &self.config()?).map_err(Error::Orphan)?;
+            crate::sign_ins::follow_edit(&before, &self.config()?, &renames)
+                .map_err(Error::Orphan)?;
         }
         Ok(outcome)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clawmcp_config::{Config, Launch, SavedServer, Server};
+use clawmcp_config::{Config, Launch, Rename, SavedServer, Server};
 use clawmcp_credentials::{Credentials, EncryptedStore};
 use clawmcp_pool::PoolOptions;
 use secrecy::ExposeSecret;
@@ -21,20 +21,28 @@ pub fn pool_options(config: &Config) -> PoolOptions {
     PoolOptions::from_config(config).credentials(credentials(config))
 }
 
-/// Erases the tokens of servers that an edit removed, moved to another URL or took off OAuth.
-pub(crate) fn forget_orphans(
+/// Moves the tokens of servers that an edit renamed, and erases those of servers that it removed,
+/// moved to another URL or took off OAuth.
+pub(crate) fn follow_edit(
     before: &Config,
     after: &Config,
+    renames: &[Rename],
 ) -> Result<(), clawmcp_credentials::Error> {
     let credentials = credentials(before);
     for server in
         before.servers().iter().filter_map(SavedServer::server).filter(|server| server.uses_oauth())
     {
-        let successor = after.server(server.name()).and_then(SavedServer::server);
-        if successor.and_then(|successor| signed_in_url(successor)) != signed_in_url(server)
+        let successor = |name: &str| {
+            after.server(name)?.server().filter(|it| signed_in_url(it) == signed_in_url(server))
+        };
+        if successor(server.name()).is_none()
             && let Ok(account) = credentials.account(server)
         {
-            account.forget()?;
+            let rename = renames.iter().find(|rename| rename.from == server.name());
+            match rename.and_then(|rename| successor(&rename.to)) {
+                Some(renamed) => account.move_to(&credentials.account(renamed)?)?,
+                None => account.forget()?,
+            }
         }
     }
     Ok(())

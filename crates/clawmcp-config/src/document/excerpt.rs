@@ -1,6 +1,5 @@
 //! One top-level value as a text of its own, and the comments in a text.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use super::outline::{self, Node};
@@ -35,11 +34,7 @@ impl<'t> Excerpt<'t> {
 
     /// Whether it holds a value that a later one of the same key hides from readers.
     pub(crate) fn has_duplicate_keys(&self) -> bool {
-        fn within(node: &Node) -> bool {
-            let mut seen = HashSet::new();
-            node.members.iter().any(|member| !seen.insert(&member.key) || within(&member.value))
-        }
-        within(&self.value)
+        self.value.repeated_key().is_some()
     }
 
     /// The whole text with the valid `new` in the value's place.

@@ -10,7 +10,7 @@ mod tokens;
 use serde_json::Value;
 
 pub(crate) use self::excerpt::{Excerpt, comments};
-pub(crate) use self::tokens::is_blank;
+pub(crate) use self::tokens::{is_blank, words};
 
 /// How deep objects and lists may nest.
 pub(crate) const MAX_DEPTH: usize = 100;
@@ -79,6 +79,14 @@ pub fn rewrite(text: &str, new: &Value) -> Result<String, SyntaxError> {
             "cannot be edited in place; make this change by hand".to_owned(),
         ))
     }
+}
+
+/// Refuses a valid text in which a later key hides an earlier one from readers.
+pub(crate) fn refuse_repeated_keys(text: &str) -> Result<(), SyntaxError> {
+    let Some((first, second)) = outline::read(text).repeated_key() else { return Ok(()) };
+    let (line, _) = line_and_column(text, first);
+    let reason = format!("this key is on line {line} too, and only one of the two would count");
+    Err(SyntaxError::at(text, second, reason))
 }
 
 /// Finds values in one valid text.

@@ -3,7 +3,7 @@
 //! The comment-keeping parsers on crates.io refuse some valid JSON5, and a user's config must
 //! stay editable whatever it holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use super::tokens::{Kind, Token, tokens};
@@ -24,6 +24,17 @@ pub(super) struct Member {
     pub(super) start: usize,
     pub(super) value: Node,
     pub(super) comma: Option<usize>,
+}
+
+impl Node {
+    /// Where a key first stands that an object has twice, and where it stands again.
+    pub(super) fn repeated_key(&self) -> Option<(usize, usize)> {
+        let mut starts = HashMap::new();
+        self.members.iter().find_map(|member| match starts.insert(&member.key, member.start) {
+            Some(earlier) => Some((earlier, member.start)),
+            None => member.value.repeated_key(),
+        })
+    }
 }
 
 pub(super) fn read(text: &str) -> Node {

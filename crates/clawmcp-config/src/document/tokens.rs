@@ -68,6 +68,11 @@ pub(crate) fn is_blank(text: &str) -> bool {
     tokens(text).all(|token| token.kind == Kind::Comment)
 }
 
+/// Where each string, bare word and comment lies.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
+    tokens(text).filter(|token| matches!(token.kind, Kind::Atom | Kind::Comment)).map(|it| it.span)
+}
+
 pub(super) fn has_comment(text: &str) -> bool {
     tokens(text).any(|token| token.kind == Kind::Comment)
 }

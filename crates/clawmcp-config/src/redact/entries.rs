@@ -16,6 +16,21 @@ pub fn entry(written: &Value) -> Value {
 /// The `mcp` section as OpenClaw's `config get` shows it. That is stricter than [`entry`]: every
 /// literal string in `env` and `headers` goes, and so does the whole of a URL with credentials.
 pub fn section(written: &Value) -> Value {
+    masked_section(written, |entry| {
+        mask_literals(entry);
+        let url = entry.get_mut("url");
+        if let Some(url) = url.filter(|url| url.as_str().is_some_and(|it| it.contains(SENTINEL))) {
+            *url = SENTINEL.into();
+        }
+    })
+}
+
+/// Like [`section`], but a URL loses only its credentials, so that the rest can be edited.
+pub(crate) fn editable(written: &Value) -> Value {
+    masked_section(written, mask_literals)
+}
+
+fn masked_section(written: &Value, mask_strictly: fn(&mut Value)) -> Value {
     let mut shown = written.clone();
     match &mut shown {
         Value::Object(members) => members
@@ -39,17 +54,12 @@ pub fn section(written: &Value) -> Value {
     shown
 }
 
-fn mask_strictly(entry: &mut Value) {
-    for (key, value) in entry.as_object_mut().into_iter().flatten() {
-        match (key.as_str(), value) {
-            ("url", Value::String(url)) if url.contains(SENTINEL) => SENTINEL.clone_into(url),
-            ("env" | "headers", Value::Object(values)) => {
-                let is_literal = |text: &str| !rules::is_reference(text);
-                for value in values.values_mut().filter(|it| it.as_str().is_some_and(is_literal)) {
-                    *value = SENTINEL.into();
-                }
-            }
-            _ => {}
+fn mask_literals(entry: &mut Value) {
+    let is_literal = |text: &str| !rules::is_reference(text);
+    for key in ["env", "headers"] {
+        let values = entry.get_mut(key).and_then(Value::as_object_mut).into_iter().flatten();
+        for (_, value) in values.filter(|(_, value)| value.as_str().is_some_and(is_literal)) {
+            *value = SENTINEL.into();
         }
     }
 }

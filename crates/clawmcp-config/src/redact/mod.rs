@@ -8,11 +8,12 @@ mod revealed;
 mod rules;
 mod spellings;
 
-pub(crate) use entries::restore;
+pub(crate) use entries::{editable, restore};
 pub use entries::{entry, literal_secrets, section};
 pub use free_text::Redactor;
 pub use lifting::{Lifted, LiftedSecret, lift};
 pub use narrow::is_secret_argument;
+pub(crate) use rules::is_key;
 
 /// What stands for a secret in config values. Written back, it means "keep the stored value".
 pub const SENTINEL: &str = "__OPENCLAW_REDACTED__";

@@ -189,7 +189,7 @@ fn mask_shapes(text: &str, mask: &mut Mask) -> String {
     masked + &mask_url(url, mask)
 }
 
-pub(super) fn is_key(word: &str) -> bool {
+pub(crate) fn is_key(word: &str) -> bool {
     // Nothing random is made of so few characters.
     let is_varied = || word.chars().collect::<std::collections::BTreeSet<_>>().len() > 4;
     is_known_token(word) || (looks_generated(word) && !is_path(word) && is_varied())

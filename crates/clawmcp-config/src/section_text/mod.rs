@@ -1,5 +1,8 @@
 //! The `mcp` section as a text for a person to edit: with its comments, without its secrets.
 
+mod markers;
+mod merge;
+mod renames;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +14,8 @@ use std::sync::LazyLock;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+pub use self::merge::{Conflict, Merge};
+pub use self::renames::Rename;
 use crate::document::{self, Excerpt, Locator, SyntaxError};
 use crate::redact::{self, Redactor, SENTINEL};
 use crate::{Config, ConfigError, Draft, Issue};
@@ -79,10 +84,18 @@ impl Draft<'_> {
         let text = text.replace("\r\n", "\n");
         let mut value = parse(&text).map_err(ConfigError::SectionSyntax)?;
         let unmasked = stored.unmask_comments(&text).map_err(ConfigError::SectionSyntax)?;
-        keep_unchanged(&mut value, &stored.shown, &stored.value);
+        self.renames = renames::find(&stored.shown, &value);
+        let [shown, real] =
+            [&stored.shown, &stored.value].map(|it| renames::applied(it, &self.renames));
+        markers::restore(&mut value, &shown, &real)?;
         self.set_unwrapped_section(value)?;
         self.section_text = stored.text.is_some().then_some(unmasked);
         Ok(())
+    }
+
+    /// The servers that [`Self::set_section_text`] has renamed.
+    pub fn renames(&self) -> &[Rename] {
+        &self.renames
     }
 }
 
@@ -110,7 +123,7 @@ impl Stored {
         let value = config.unwrapped_section().unwrap_or(value);
         let mut redactor = Redactor::default();
         config.servers().iter().for_each(|server| redactor.add_entry(server.written()));
-        Self { shown: redact::section(&value), value, text, redactor }
+        Self { shown: redact::editable(&value), value, text, redactor }
     }
 
     fn revision(&self) -> String {
@@ -151,6 +164,7 @@ impl Stored {
 
 fn parse(text: &str) -> Result<Value, SyntaxError> {
     let value = document::parse(text)?;
+    document::refuse_repeated_keys(text)?;
     // A blank text would read as an empty object, and remove every server.
     if value.is_object() && !document::is_blank(text) {
         Ok(value)
@@ -170,15 +184,4 @@ fn map_comments(
         result.push_str(&replace(span)?);
     }
     Ok(result + &text[done..])
-}
-
-/// Whatever is still as it was shown gets its stored value back, wherever in the section it is.
-fn keep_unchanged(edited: &mut Value, shown: &Value, stored: &Value) {
-    if edited == shown {
-        edited.clone_from(stored);
-    } else if let Value::Object(members) = edited {
-        for (key, member) in members.iter_mut().filter(|(key, _)| shown.get(key).is_some()) {
-            keep_unchanged(member, &shown[key], &stored[key]);
-        }
-    }
 }

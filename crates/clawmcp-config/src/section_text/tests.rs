@@ -78,6 +78,9 @@ fn an_edit_changes_only_what_was_typed() {
             ("// the wiki", "// our wiki"),
             ("command: 'files'", "/* off */ enabled: false, command: 'files'"),
             ("headers: {", "headers: { Accept: 'text/plain',"),
+            ("docs:", "wiki:"),
+            ("docs.example/mcp?", "wiki.example/v2?page=1&"),
+            ("\"--api-key\"", "\"-v\", \"--token\""),
         ] {
             assert_eq!(Home::with(&file).replace(old, new).unwrap(), file.replace(old, new));
         }
@@ -87,8 +90,15 @@ fn an_edit_changes_only_what_was_typed() {
 #[test]
 fn refuses_what_would_lose_something() {
     for (old, new, cause) in [
-        ("docs:", "wiki:", "matches no stored value"),
-        ("\"--api-key\"", "\"-v\", \"--api-key\"", "matches no stored value"),
+        ("docs: { url: \"https://docs", "wiki: { url: \"https://wiki", "matches no stored value"),
+        ("\"--api-key\"", "\"--name\"", "would not stay hidden"),
+        (
+            "\"--api-key\"",
+            "\"--api-key\", \"__OPENCLAW_REDACTED__\", \"--api-key\"",
+            "matches no stored",
+        ),
+        ("files:", "docs:", "5:5: this key is on line 4 too"),
+        ("command:", "args: [], command:", "this key is on line 5 too"),
         ("docs:", "// docs:", "4:5: this comment would lose the secret"),
         ("'files'", "'files' 1", "5:31"),
         ("'files'", "7", "mcp.servers.files.command"),
@@ -98,6 +108,132 @@ fn refuses_what_would_lose_something() {
     }
     let home = Home::with(FILE);
     assert!(home.save(" // nothing", &home.shown().revision).is_err());
+}
+
+/// The servers after `servers`, as shown, were replaced with `edited`, in which `#` is a marker.
+fn edited(servers: &str, edited: &str) -> Result<Value, ConfigError> {
+    let home = Home::with(&format!("{{mcp: {{servers: {{{servers}}}}}}}"));
+    let text = format!("{{servers: {{{}}}}}", edited.replace('#', SENTINEL));
+    let file = home.save(&text, &home.shown().revision)?;
+    assert!(!file.contains(SENTINEL), "{file}");
+    Ok(document::parse(&file).unwrap()["mcp"]["servers"].take())
+}
+
+#[test]
+fn a_secret_stays_with_its_flag_and_its_server() {
+    let flags = "a: {command: 'a', args: ['--token', 'T', '--password=P']}";
+    let pair = "a: {command: 'a', env: {K: 'A'}}, b: {command: 'b', env: {K: 'B'}}";
+    let twins =
+        "a: {command: 'x', env: {K: 'A'}}, b: {command: 'x', env: {K: 'B'}, enabled: false}";
+    for (before, typed, after) in [
+        (
+            flags,
+            "a: {command: 'a', args: ['--password=#', '--token', '#']}",
+            Some("a: {command: 'a', args: ['--password=P', '--token', 'T']}"),
+        ),
+        (
+            flags,
+            "a: {command: 'a', args: ['--password=#']}",
+            Some("a: {command: 'a', args: ['--password=P']}"),
+        ),
+        (flags, "a: {command: 'a', args: ['--secret=#']}", None),
+        (
+            "a: {url: 'http://U:P@h/?key=K'}",
+            "a: {url: 'https://#:#@host/?key=#'}",
+            Some("a: {url: 'https://U:P@host/?key=K'}"),
+        ),
+        (pair, "b: {command: 'a', env: {K: '#'}}", Some("b: {command: 'a', env: {K: 'A'}}")),
+        (
+            pair,
+            "b: {command: 'a', env: {K: '#'}}, a: {command: 'b', env: {K: '#'}}",
+            Some("b: {command: 'a', env: {K: 'A'}}, a: {command: 'b', env: {K: 'B'}}"),
+        ),
+        (
+            pair,
+            "c: {command: 'a', env: {K: '#', N: 'n'}}",
+            Some("c: {command: 'a', env: {K: 'A', N: 'n'}}"),
+        ),
+        (pair, "a: {command: 'a', env: {K: '#'}}, copy: {command: 'a', env: {K: '#'}}", None),
+        (
+            twins,
+            "a: {command: 'x', env: {K: '#'}, enabled: false}, b: {command: 'x', env: {K: '#'}}",
+            Some(
+                "a: {command: 'x', env: {K: 'A'}, enabled: false}, b: {command: 'x', env: {K: 'B'}}",
+            ),
+        ),
+        (twins, "c: {command: 'x', env: {K: '#'}, cwd: '/'}", None),
+    ] {
+        let after = after.map(|servers| document::parse(&format!("{{{servers}}}")).unwrap());
+        assert_eq!(edited(before, typed).ok(), after, "{typed}");
+    }
+}
+
+fn merged(base: &str, mine: &str, theirs: &str) -> Merge {
+    let saved =
+        SectionText { text: theirs.to_owned(), revision: String::new(), has_comments: true };
+    saved.merge(base, mine).unwrap()
+}
+
+#[test]
+fn changes_to_different_things_are_merged() {
+    let base = "{servers: {a: {n: 1, /* one */ m: 1}, b: {/* two */ n: 1}}}";
+    for (mine, theirs) in [
+        (("n: 1,", "n: 2,"), ("m: 1", "m: 3")),
+        (("n: 1,", "n: 2,"), ("one", "first")),
+        (("one", "first"), (", b: {/* two */ n: 1}", "")),
+        (("n: 1,", "n: 2,"), ("n: 1}}", "n: 1}, \"c\": {}}")),
+    ] {
+        let change = |text: &str, (old, new)| text.replace::<&str>(old, new);
+        let Merge::Clean(text) = merged(base, &change(base, mine), &change(base, theirs)) else {
+            panic!("{mine:?} conflicts with {theirs:?}")
+        };
+        let expected = change(&change(base, mine), theirs);
+        assert_eq!(
+            text.replace(" /* two */", "").replace("/* two */ ", ""),
+            expected.replace("/* two */ ", "")
+        );
+    }
+}
+
+#[test]
+fn a_conflict_names_its_place_and_keeps_all_other_changes() {
+    let section = |servers: &str| format!("{{servers: {{{servers}}}}}");
+    for (mine, theirs, place, with_mine, with_theirs) in [
+        (
+            "a: {n: 2}, m: 1",
+            "a: {n: 3}, t: 1",
+            "servers.a.n",
+            "a: {n: 2}, m: 1, t: 1",
+            "a: {n: 3}, m: 1, t: 1",
+        ),
+        ("a: {n: 2}", "", "servers.a", "a: {n: 2}", ""),
+        ("b: {url: 'u'}", "b: {cwd: 'c'}", "servers.b", "b: {url: 'u'}", "b: {cwd: 'c'}"),
+        ("/* m */ a: {n: 2}", "/* t */ a: {n: 1}", "comments", "a: {n: 2}", "a: {n: 2}"),
+    ] {
+        let Merge::Conflict(conflict) =
+            merged(&section("a: {n: 1}"), &section(mine), &section(theirs))
+        else {
+            panic!("{mine} was merged with {theirs}")
+        };
+        let conflict = json!(conflict);
+        assert_eq!(
+            (&conflict["differences"][0]["place"], conflict["differences"].get(1)),
+            (&json!(place), None)
+        );
+        for (key, expected) in [("withMine", with_mine), ("withTheirs", with_theirs)] {
+            assert_eq!(
+                document::parse(conflict[key].as_str().unwrap()),
+                document::parse(&section(expected))
+            );
+        }
+    }
+}
+
+#[test]
+fn a_secret_that_was_just_saved_can_be_typed_on() {
+    let section = |key: &str| format!("{{servers: {{a: {{env: {{K: '{key}'}}}}}}}}");
+    let merge = merged(&section("hun"), &section("hunter2"), &section(SENTINEL));
+    assert!(matches!(merge, Merge::Clean(text) if text == section("hunter2")));
 }
 
 #[test]
@@ -138,6 +274,27 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 128, ..seeded() })]
 
     #[test]
+    fn a_merge_keeps_each_change_or_reports_it(
+        values in prop::array::uniform4(prop::array::uniform3(prop::option::of(0..3_u8))),
+    ) {
+        let text = |side: usize| {
+            let members = values.iter().enumerate().filter_map(|(key, it)| Some(format!("k{key}: {}", it[side]?)));
+            format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
+        };
+        let clashes = values.iter().any(|[base, mine, theirs]| mine != base && theirs != base && mine != theirs);
+        match merged(&text(0), &text(1), &text(2)) {
+            Merge::Conflict(_) => prop_assert!(clashes),
+            Merge::Clean(text) => {
+                prop_assert!(!clashes);
+                let section = document::parse(&text).unwrap();
+                for (key, [base, mine, theirs]) in values.iter().enumerate() {
+                    prop_assert_eq!(&section[format!("k{key}")], &json!(if mine == base { theirs } else { mine }));
+                }
+            }
+        }
+    }
+
+    #[test]
     fn typing_never_reaches_beyond_the_section(
         at in any::<prop::sample::Index>(),
         typed in r#"(//|/\*|\*/|[ \n{}\[\],:'"\\é]|a:1|\}, x: \{){0,3}"#,
@@ -169,4 +326,9 @@ fn a_wrapped_entry_is_shown_and_edited_as_the_real_server() {
         "headers": {"X-Other": "b", "X-Team": "hunter2-header"}});
     assert_eq!(entry["clawmcp"]["server"], real);
     assert!(text.contains("// the wiki"), "{text}");
+
+    let renamed = document::parse(&home.replace("docs:", "wiki:").unwrap()).unwrap();
+    let entry = &renamed["mcp"]["servers"]["wiki"];
+    assert_eq!((&entry["command"], &entry["clawmcp"]["server"]), (&json!("/bin/clawmcp"), &real));
+    assert!(entry["args"].as_array().unwrap().contains(&json!("wiki")), "{entry}");
 }
