@@ -14,6 +14,9 @@ use crate::{Client, Connection, Endpoint, Error, Scope};
 /// How long a Gateway gets to take up a changed file.
 const PATIENCE: Duration = Duration::from_secs(15);
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
+/// The Gateway answers from a cache until its watcher has seen the file change, and a changed secret
+/// looks the same in both answers. So an answer counts only once it has been given this often.
+const STEADY_ANSWERS: usize = 7;
 
 /// How [`publish`] ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -83,6 +86,7 @@ pub async fn publish(
 async fn watch(reader: &Connection, expected: Option<&Value>) -> Result<Publication, Error> {
     let deadline = Instant::now() + PATIENCE;
     let mut state = Publication::NotSeen;
+    let mut steady_answers = 0;
     while Instant::now() < deadline {
         let snapshot = match Snapshot::get(reader).await {
             // A Gateway that must restart for a change begins that by itself, when it is idle.
@@ -97,10 +101,16 @@ async fn watch(reader: &Connection, expected: Option<&Value>) -> Result<Publicat
         if expected.is_none_or(|ours| looks_like(&snapshot.section(), ours)) {
             if let Some(invalid) = snapshot.invalidity() {
                 return Ok(invalid);
-            } else if snapshot.is_applied() {
-                return Ok(Publication::Live);
             }
-            state = Publication::NeedsRestart;
+            let now =
+                if snapshot.is_applied() { Publication::Live } else { Publication::NeedsRestart };
+            steady_answers = if now == state { steady_answers + 1 } else { 1 };
+            state = now;
+            let is_current = expected.is_none_or(|ours| snapshot.section() == *ours)
+                || steady_answers >= STEADY_ANSWERS;
+            if is_current && (snapshot.is_applied() || !snapshot.reloads()) {
+                return Ok(state);
+            }
         } else if let Some(invalid) = snapshot.invalidity() {
             // Perhaps still of the file before this save, so it is asked again.
             state = invalid;
@@ -126,6 +136,10 @@ impl Snapshot {
     fn is_applied(&self) -> bool {
         let saved = &self.0["configRevisionHash"];
         saved.is_string() && *saved == self.0["appliedConfigHash"]
+    }
+
+    fn reloads(&self) -> bool {
+        self.0["sourceConfig"]["gateway"]["reload"]["mode"] != "off"
     }
 
     fn invalidity(&self) -> Option<Publication> {
