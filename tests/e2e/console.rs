@@ -17,7 +17,7 @@ use crate::sign_in::Running;
 pub(crate) const TOKEN: &str = "console-token-0123456789";
 const RUNNING: &str = ".openclaw/clawmcp/console/running.json";
 /// Every route that takes more than the cookie.
-const OPERATOR_ROUTES: [(&str, &str); 24] = [
+const OPERATOR_ROUTES: [(&str, &str); 33] = [
     ("GET", "/api/approvals"),
     ("POST", "/api/approvals/allow"),
     ("POST", "/api/approvals/deny"),
@@ -31,6 +31,15 @@ const OPERATOR_ROUTES: [(&str, &str); 24] = [
     ("PUT", "/api/section"),
     ("POST", "/api/section/check"),
     ("POST", "/api/publish"),
+    ("GET", "/api/repair"),
+    ("PUT", "/api/repair"),
+    ("POST", "/api/repair/check"),
+    ("GET", "/api/drafts"),
+    ("PUT", "/api/drafts"),
+    ("GET", "/api/changes"),
+    ("POST", "/api/servers/import"),
+    ("POST", "/api/servers/login/wait"),
+    ("POST", "/api/tools/offered"),
     ("POST", "/api/servers/add"),
     ("POST", "/api/servers/remove"),
     ("POST", "/api/servers/switch"),

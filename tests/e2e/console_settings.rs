@@ -68,6 +68,7 @@ fn a_server_is_added_probed_filtered_tried_and_removed() {
     };
     let missing = json!({"entry": {"command": "no-such-program"}, "probe": true});
     assert_eq!(post("servers/add", missing).1["error"]["code"], "server");
+    assert_eq!(post("servers/add", json!({"entry": {}})).0, 422);
     assert_eq!(
         post("servers/add", json!({"entry": mock.entry(), "probe": true})),
         (200, json!({"tools": 2}))
@@ -120,6 +121,78 @@ fn a_sign_in_ends_in_the_browser_or_by_hand() {
     assert_eq!(state(), "unauthenticated");
     console.ok("POST", "/api/servers/login/finish", &json!({"server": "s", "answer": approved()}));
     sign_in::assert_works(&home);
+}
+
+#[test]
+fn a_sign_in_follows_a_rename_and_shows_a_token_that_is_refused() {
+    let (home, mock) = sign_in::configured();
+    mock.rules().refreshable = false;
+    sign_in::sign_in(&home, &mock);
+    let console = Console::start(&home, &[]);
+    for (from, to) in [("\"s\"", "\"t\""), ("\"t\"", "\"s\"")] {
+        let base = console.ok("GET", "/api/section", NONE)["text"].take();
+        let text = base.as_str().unwrap().replace(from, to);
+        let answer = console.ok("PUT", "/api/section", &json!({"base": base, "text": text}));
+        assert_eq!(answer["renamed"][0]["to"].to_string(), to);
+        assert_eq!(sign_in::auth_status(&home)["state"], "authorized");
+    }
+    sign_in::assert_works(&home);
+
+    mock.revoke();
+    assert_eq!(console.ask("POST", "/api/servers/probe", &json!({"server": "s"})).0, 424);
+    assert_eq!(sign_in::auth_status(&home)["state"], "requires-authorization");
+}
+
+#[test]
+fn a_client_of_the_users_own_signs_in_without_a_browser() {
+    let (home, mock) = sign_in::configured();
+    mock.add_client("mine", Some("hunter2"));
+    let client = json!({"id": "mine", "secret": "hunter2"});
+    let login = json!({"server": "s", "client": client, "asClient": true});
+    assert_eq!(Console::start(&home, &[]).ok("POST", "/api/servers/login", &login)["url"], *NONE);
+    sign_in::assert_works(&home);
+}
+
+#[test]
+fn an_edit_is_merged_across_a_restart_and_another_change() {
+    let home = home();
+    home.write_config(COMMENTED);
+    let base = Console::start(&home, &[]).ok("GET", "/api/section", NONE)["text"].take();
+    home.run(&["set", "new", r#"{"command": "new"}"#]).success();
+    let expected = home.read_config().replace("-v", "-q");
+    let console = Console::start(&home, &[]);
+    let edit = |flag| json!({"base": base, "text": base.as_str().unwrap().replace("-v", flag)});
+    console.ok("PUT", "/api/section", &edit("-q"));
+    assert_eq!(home.read_config(), expected);
+
+    let (status, answer) = console.ask("PUT", "/api/section", &edit("-x"));
+    let place = &answer["error"]["conflict"]["differences"][0]["place"];
+    assert_eq!((status, place), (409, &json!("servers.docs.args")));
+    assert_eq!(home.read_config(), expected);
+}
+
+#[test]
+fn it_starts_on_a_syntax_error_and_serves_once_that_is_mended() {
+    let (home, mock) = (home(), StdioMock::new(&Script::with_tools(["a"])));
+    home.write_config("{mcp: {$include: 'mcp.json5'}}");
+    let servers =
+        format!("{{servers: {{s: {}}}}}", mock.entry_with(json!({"env": {"K": "hunter2"}})));
+    home.write(".openclaw/mcp.json5", format!("{servers}}}"));
+    home.run(&["console", "--port", "0", "--server", "s"]).failure("mcp.json5:1:");
+
+    let console = Console::start(&home, &[]);
+    let base = console.ok("GET", "/api/repair", NONE)["file"]["text"].take();
+    let text = base.as_str().unwrap();
+    assert!(!text.contains("hunter2"), "{text}");
+    assert_eq!(console.ask("PUT", "/api/repair", &json!({"base": base, "text": text})).0, 422);
+    let mended = text.strip_suffix('}').unwrap();
+    assert_eq!(console.ask("PUT", "/api/repair", &json!({"base": "older", "text": mended})).0, 422);
+    console.ok("PUT", "/api/repair", &json!({"base": base, "text": mended}));
+    assert_eq!(std::fs::read_to_string(home.path().join(".openclaw/mcp.json5")).unwrap(), servers);
+    let call = json!({"server": "s", "tool": "a"});
+    eventually("the server", || {
+        (console.ask("POST", "/api/tools/call", &call).0 == 200).then_some(())
+    });
 }
 
 fn console_for(home: &TestHome, gateway: &Gateway) -> Console {

@@ -1,225 +1,17 @@
-// The settings, approvals and history in Chromium: with a real Gateway, a real OAuth server, and behind nginx.
+// The console's sign-in, approvals and history in Chromium, and all of it behind nginx.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import fs from "node:fs";
-import { after, before, test } from "node:test";
+import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 
-import { appsConfig, openApp } from "./support/apps.mjs";
-import { launchBrowser, signedInPage, startConsole } from "./support/console.mjs";
-import { isUsable, serveExample } from "./support/example-oauth-server.mjs";
+import { appsConfig, button, openApp } from "./support/apps.mjs";
+import { startConsole } from "./support/console.mjs";
 import { scratchHome } from "./support/home.mjs";
 import { startBehindNginx } from "./support/nginx.mjs";
-import { startRig } from "./support/real-gateway.mjs";
+import { edit, editorOf, MARKUP, SECTION, shows, suiteBrowser } from "./support/settings.mjs";
 
-const MARKUP = "<script>document.title='run'</script><img src=x>";
-const ODD_SERVER = fileURLToPath(new URL("support/odd-server.mjs", import.meta.url));
 const PUPPET = fileURLToPath(new URL("support/app-server.mjs", import.meta.url));
-const SECTION = `{
-    servers: {
-      // the team's wiki
-      docs: { url: "http://127.0.0.1:9/mcp?token=hunter2", transport: "streamable-http", auth: "oauth" },
-      memory: { command: "mcp-server-memory", args: ["-a", "-b"], env: { API_KEY: "hunter2" }, toolFilter: { include: ["read_*"] } },
-      "my.notes": { command: "notes", args: ["\${HOME}"] }, // seldom used
-    },
-  }`;
-
-let browser;
-before(async () => {
-  browser = await launchBrowser();
-});
-after(() => browser.close());
-
-const button = (scope, name) => scope.getByRole("button", { name, exact: true });
-const editorOf = (page) => page.getByRole("textbox", { name: "The mcp section" });
-const shows = (scope, text) => scope.getByText(text).first().waitFor({ timeout: 60_000 });
-
-async function edit(page, old, replacement) {
-  const text = await editorOf(page).inputValue({ timeout: 30_000 });
-  assert.ok(text.includes(old), text);
-  await editorOf(page).fill(text.replace(old, replacement));
-}
-
-async function openSettings(t, options, pageOptions) {
-  const running = await startConsole(t, options);
-  const page = await signedInPage(t, browser, running.link, pageOptions);
-  await editorOf(page).waitFor();
-  t.after(() => assert.deepEqual(page.problems, []));
-  return { ...running, page };
-}
-
-test("Save & Publish reaches a real Gateway", async (t) => {
-  const rig = await startRig();
-  t.after(() => rig.close());
-  const { configPath, url, tokenFile } = rig.info;
-  const readFile = () => fs.readFileSync(configPath, "utf8");
-  const gatewayConfig = async () => (await rig.call("POST /rpc", { method: "config.get" })).payload;
-  const original = readFile().replace("{", () => `// my Gateway\n{\n  mcp: ${SECTION},`);
-  fs.writeFileSync(configPath, original);
-
-  await t.test("that reads the same file, whose comments survive", async (t) => {
-    const { page } = await openSettings(t, { env: { OPENCLAW_CONFIG_PATH: configPath } });
-    assert.deepEqual(await page.locator(".cards dd").allTextContents(), ["3", "3", "1", "1"]);
-    assert.doesNotMatch((await page.content()) + (await editorOf(page).inputValue()), /hunter2/);
-
-    await page.getByRole("switch", { name: "Enable my.notes" }).press("Space");
-    await shows(page.locator("#editor-lines"), '"enabled": false');
-    assert.equal(await page.locator("#count-enabled").textContent(), "2");
-    assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Enable my.notes");
-
-    await edit(page, "// the team's wiki", "// our wiki");
-    await button(page, "Save").click();
-    await shows(page, "Saved.");
-    await edit(page, '"read_*"', '"search_*"');
-    await button(page, "Save & Publish").click();
-    await shows(page, "Saved, and live");
-
-    const expected = original
-      .replace("the team's", "our")
-      .replace("read_*", "search_*")
-      .replace('}"] }', '}"], "enabled": false }');
-    assert.equal(readFile(), expected);
-    const { sourceConfig, configRevisionHash, appliedConfigHash } = await gatewayConfig();
-    assert.deepEqual(sourceConfig.mcp.servers.memory.toolFilter.include, ["search_*"]);
-    assert.equal(appliedConfigHash, configRevisionHash);
-  });
-
-  await t.test("that has a file of its own", async (t) => {
-    const config = `// mine\n{ mcp: ${SECTION.replace(/"my.notes".*/, "")} }`;
-    const { page, home } = await openSettings(t, {
-      config,
-      args: ["--gateway-url", url, "--gateway-token-file", tokenFile],
-    });
-    await edit(page, '"-a", "-b"', '"-b"');
-    await button(page, "Save & Publish").click();
-    await shows(page.getByRole("dialog"), "my.notes");
-    await button(page, "Remove and publish").click();
-    await shows(page, "Saved, and live");
-    const { servers } = JSON.parse(readFile()).mcp;
-    assert.deepEqual(Object.keys(servers), ["docs", "memory"]);
-    assert.deepEqual([servers.memory.args, servers.memory.env], [["-b"], { API_KEY: "hunter2" }]);
-    assert.equal(home.readConfig(), config.replace('"-a", ', ""));
-  });
-
-  await t.test("that must restart for the change", async (t) => {
-    const { page } = await openSettings(t, { env: { OPENCLAW_CONFIG_PATH: configPath } });
-    await edit(page, '"servers": {', '"apps": { "enabled": true }, "servers": {');
-    await button(page, "Save & Publish").click();
-    await shows(page, /Saved(,| and) /);
-    // The Gateway may begin its restart before the console has connected.
-    assert.match(
-      await page.locator("#editor-outcome").textContent(),
-      /needs a restart|unavailable during gateway restart/,
-    );
-  });
-});
-
-test("the editor points at an error, and keeps the user's text in a conflict", async (t) => {
-  const { page, home } = await openSettings(t, { config: `{\n  mcp: ${SECTION}\n}` });
-  await edit(page, '"notes"', "7");
-  await button(page, "Line 6, column 19").click();
-  assert.match(await editorOf(page).evaluate((area) => area.value.slice(area.selectionStart)), /^command: 7/);
-
-  await edit(page, "command: 7", 'command: "mine"');
-  await home.clawmcp("unset", "memory");
-  await editorOf(page).press("Control+s");
-  await shows(page, "changed elsewhere");
-  assert.match(await editorOf(page).inputValue(), /"mine"/);
-  assert.doesNotMatch(home.readConfig(), /"mine"/);
-
-  // The secret went with the server, and cannot come back from its marker.
-  await button(page, "Keep mine").click();
-  await button(page, "Save").click();
-  await shows(page, "matches no stored value");
-  await edit(page, 'API_KEY: "__OPENCLAW_REDACTED__"', 'API_KEY: "new"');
-  await button(page, "Save").click();
-  await shows(page, "Saved.");
-  assert.match(home.readConfig(), /token=hunter2[^]*"new"[^]*"mine"/);
-});
-
-test("a server is added, tried and removed, and its markup stays text", async (t) => {
-  const { page, home } = await openSettings(
-    t,
-    {},
-    { viewport: { width: 360, height: 740 }, permissions: ["clipboard-read", "clipboard-write"] },
-  );
-  const dialog = page.getByRole("dialog").last();
-  await button(page, "Add your first server").click();
-  await dialog.getByLabel("Name", { exact: true }).fill(MARKUP);
-  await dialog.getByLabel("Command or URL").fill(`node "${MARKUP}"`);
-  await button(dialog, "Probe and add").click();
-  await shows(dialog.getByRole("alert"), "exit status 1");
-  await dialog.getByLabel("Command or URL").fill(`node "${ODD_SERVER}"`);
-  await button(dialog, "Probe and add").click();
-  await shows(page, `Added ${MARKUP} with 2 tools`);
-
-  await button(page, `Commands: ${MARKUP}`).click();
-  await dialog.getByRole("listitem").filter({ hasText: "clawmcp show" }).getByRole("button").click();
-  await shows(dialog, "Copied");
-  const copied = await page.evaluate(() => navigator.clipboard.readText());
-  assert.equal(
-    execFileSync("sh", ["-c", `printf '%s\\n' ${copied}`], { encoding: "utf8" }),
-    `clawmcp\nshow\n${MARKUP}\n`,
-  );
-  await page.keyboard.press("Escape");
-
-  await button(page, `Probe: ${MARKUP}`).click();
-  await button(dialog, "Try order").click();
-  await dialog.getByLabel("code").fill("A");
-  await button(dialog, "Run").click();
-  assert.deepEqual(await dialog.locator(".error:not(:empty)").allTextContents(), [
-    "This must match ^[a-z]+$",
-    "This is required.",
-  ]);
-  for (const [label, value] of Object.entries({
-    code: "abc",
-    count: "3",
-    weights: "1.5\n2",
-    city: "Oslo",
-    extra: '{"a":null}',
-  })) {
-    await dialog.getByLabel(label).fill(value);
-  }
-  await dialog.getByLabel("colour").selectOption("Green");
-  await dialog.getByLabel("M", { exact: true }).check();
-  await button(dialog, "Run").click();
-  assert.deepEqual(JSON.parse(await dialog.locator(".result").first().textContent()), {
-    code: "abc",
-    count: 3,
-    colour: "g",
-    sizes: ["M"],
-    weights: [1.5, 2],
-    place: { city: "Oslo", floor: 1 },
-    extra: { a: null },
-  });
-  await page.keyboard.press("Escape");
-
-  await button(dialog, `Try ${MARKUP}`).click();
-  await button(dialog, "Run").click();
-  assert.equal(await dialog.locator(".result").first().textContent(), MARKUP);
-  assert.equal(await page.locator("body script:not([src]), body img[src=x]").count(), 0);
-  assert.ok(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"));
-  await page.keyboard.press("Escape");
-
-  await dialog.getByLabel("Offer order").uncheck();
-  await shows(page, "Not order");
-  assert.deepEqual(JSON.parse(home.readConfig()).mcp.servers[MARKUP].toolFilter, { exclude: ["order"] });
-  await button(dialog, "Close").click();
-  await button(page, `Remove: ${MARKUP}`).click();
-  await button(dialog, "Remove").click();
-  await shows(page, "No servers yet");
-});
-
-test("the operator signs in to a server and out again", async (t) => {
-  const { page, home } = await openSettings(t, { config: await serveExample(t) });
-  await button(page, "Sign in: docs").click();
-  await page.getByRole("link", { name: "Continue at" }).click();
-  await shows(page, "OAuth: signed in");
-  assert.equal(await isUsable(home), true);
-  await button(page, "Sign out: docs").click();
-  await shows(page, "OAuth: needs sign-in");
-  assert.equal(await isUsable(home), false);
-});
+const { signIn, openSettings } = suiteBrowser();
 
 test("the page says when the console or its config is gone, and how to get back in", async (t) => {
   const { page, home, link, origin, stop, newLink } = await openSettings(t, { config: "{}" });
@@ -242,7 +34,7 @@ test("the page says when the console or its config is gone, and how to get back 
 test("it works behind nginx with TLS, set up as the manual says", async (t) => {
   const home = scratchHome(t, { config: `{ mcp: ${SECTION} }` });
   const { link, running } = await startBehindNginx(t, home);
-  const page = await signedInPage(t, browser, link, { ignoreHTTPSErrors: true });
+  const page = await signIn(t, link, { ignoreHTTPSErrors: true });
   await editorOf(page).waitFor();
   await edit(page, "seldom used", "through the proxy");
   await button(page, "Save").click();
@@ -263,7 +55,6 @@ test("it works behind nginx with TLS, set up as the manual says", async (t) => {
       return (await fetch("/hub", { method: "POST", headers: { authorization: `Bearer ${token}` }, body })).status;
     }, token);
   assert.deepEqual([await hubStatus(running().hubToken), await hubStatus("the cookie is not enough")], [200, 401]);
-  assert.deepEqual(page.problems, []);
 });
 
 test("a call under ask waits for the operator", async (t) => {
@@ -303,6 +94,26 @@ test("a call under ask waits for the operator", async (t) => {
     await page.reload();
     await button(allowed.card, "Allow").click();
     assert.deepEqual([await allowed.code, await timesRun()], [0, 1]);
+    await leave();
+    await tray().waitFor({ state: "detached" });
+  });
+
+  await t.test("the keyboard reaches it at once, and goes back to where it was", async () => {
+    await editorOf(page).focus();
+    const { card, code } = await begin();
+    assert.equal(await page.locator(":focus").getAttribute("id"), "editor-text");
+    await card.locator(".danger[aria-disabled=false]").waitFor();
+    for (const key of ["F8", "Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
+    assert.equal(await code, 1);
+    await tray().waitFor({ state: "detached" });
+    assert.equal(await page.locator(":focus").getAttribute("id"), "editor-text");
+
+    const next = await begin();
+    await page.reload();
+    await next.card.waitFor();
+    await page.keyboard.press("Tab");
+    assert.equal(await page.locator("#approvals :focus").count(), 1);
+    await button(next.card, "Deny").click();
     await leave();
     await tray().waitFor({ state: "detached" });
   });

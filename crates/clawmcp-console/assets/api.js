@@ -1,4 +1,5 @@
 // Requests and sockets to the console, with the page secret that the cookie alone lacks.
+import { parseExactly } from "./json.js";
 
 const STORAGE_KEY = "clawmcp-page-secret";
 /** The `Date` header has whole seconds, so a smaller difference says nothing. */
@@ -25,8 +26,7 @@ export class ApiError extends Error {
  * @returns {Promise<any>}
  */
 export async function api(method, path, body, signal) {
-  const headers = { "content-type": "application/json", "clawmcp-page-secret": pageSecret() };
-  const response = await fetch(path, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
+  const response = await fetch(path, { ...request(method, body), signal }).catch(() => {
     signal?.throwIfAborted();
     throw new ApiError({
       code: "unreachable",
@@ -43,10 +43,30 @@ export async function api(method, path, body, signal) {
       message: `The request failed with status ${response.status}. ${reason}`,
     });
   }
-  const answer = JSON.parse(text);
+  /** @type {any} */
+  const answer = "rawJSON" in JSON ? parseExactly(text) : JSON.parse(text);
   if (response.ok) return answer;
   if (answer.error.code === "signed-out") dispatchEvent(new Event("signed-out"));
   throw new ApiError(answer.error);
+}
+
+/**
+ * Sends a request that outlives the page. Browsers allow that up to 64 KiB.
+ * @param {string} method
+ * @param {string} path
+ * @param {unknown} body
+ */
+export function apiOnLeaving(method, path, body) {
+  fetch(path, { ...request(method, body), keepalive: true }).catch(() => {});
+}
+
+/**
+ * @param {string} method
+ * @param {unknown} body
+ */
+function request(method, body) {
+  const headers = { "content-type": "application/json", "clawmcp-page-secret": pageSecret() };
+  return { method, headers, body: JSON.stringify(body) };
 }
 
 /** The time by the console's clock, which a phone's may differ from. */

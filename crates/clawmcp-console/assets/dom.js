@@ -170,3 +170,27 @@ export function counted(count, noun) {
 export function capitalized(text) {
   return text.replace(/^./, (first) => first.toUpperCase());
 }
+
+/**
+ * Lets Enter submit the form while a textarea holds one line. Shift+Enter begins a second.
+ * @param {HTMLTextAreaElement} area
+ */
+export function submitsOnEnter(area) {
+  area.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || area.value.includes("\n")) return;
+    event.preventDefault();
+    if (!event.repeat) area.form?.requestSubmit();
+  });
+  return area;
+}
+
+/**
+ * A control under its label.
+ * @param {string} label
+ * @param {HTMLElement} control
+ * @param {string} [help]
+ */
+export function labelled(label, control, help = "") {
+  control.ariaLabel = label;
+  return h("label", { class: "field" }, h("span", {}, label), control, h("small", {}, help ? prose(help) : []));
+}

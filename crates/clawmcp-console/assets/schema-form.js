@@ -1,30 +1,31 @@
-// A form made from a JSON Schema. What has no control of its own is typed as JSON.
-//
-// The schema comes from a server, so any of its keywords may be missing or of the wrong type.
+// A form made from a JSON Schema. What it shows is what it gives, and what has no control of its own is typed as JSON.
 import { fill, h, messageOf } from "./dom.js";
+import { controlFor, parseScalar, spelled, withinCount } from "./schema-form/controls.js";
+import { overrides } from "./schema-form/overrides.js";
+import { choicesOf, fieldCount, isObject, isSame, list, resolve, text } from "./schema-form/schema.js";
 
-/** @typedef {Record<string, any>} Schema */
+/** @import { Override } from "./schema-form/overrides.js" */
+/** @typedef {import("./schema-form/schema.js").Schema} Schema */
 /**
  * @typedef {object} Control
  * @property {HTMLElement} element
  * @property {() => unknown} read Gives `undefined` if it is empty, and throws what is wrong with it.
- * @property {() => boolean} [isUntouched] For a group, whose defaults alone do not make it wanted.
+ * @property {() => unknown} [typed] What it holds while `read` throws.
+ * @property {boolean} [isGroup] It always gives an object, so only a tick says whether that is wanted.
  * @property {string} [help]
  * @property {HTMLElement} [after] Stands below it.
  */
+/** @typedef {{element: HTMLElement, read: () => unknown, typed: () => unknown}} Field */
 /** @typedef {(schema: Schema, plain: () => Control) => Control | undefined} Special */
-/** @typedef {{root: Schema, fieldsLeft: number, special?: Special}} Walk */
+/**
+ * @typedef {object} Options
+ * @property {boolean} [offersBlanks] Fields get buttons that send `null`, an empty text or an empty list.
+ * @property {Record<string, unknown>} [values] What it holds at first, in the place of all defaults.
+ */
+/** @typedef {{root: Schema, fieldsLeft: number, special?: Special, offersBlanks?: boolean, isGiven: boolean}} Walk */
 
 const MAX_DEPTH = 4;
 const MAX_FIELDS = 500;
-const MAX_REFERENCES = 16;
-/** @type {Map<unknown, string>} */
-const INPUT_TYPES = new Map([
-  ["email", "email"],
-  ["uri", "url"],
-  ["date", "date"],
-  ["password", "password"],
-]);
 
 /** Thrown by a group, whose fields show their own errors. */
 const ALREADY_SHOWN = new Error();
@@ -32,26 +33,31 @@ let nextId = 0;
 
 /**
  * Put `element` in a `<form novalidate>`. `value()` gives the object that was entered, or else marks
- * what is wrong, moves the focus there and gives `undefined`.
+ * what is wrong, moves the focus there and gives `undefined`. `typed()` gives it with its mistakes.
  * @param {Schema} schema The schema of an object.
  * @param {Special} [special] May give a field a control of its own.
- * @returns {{element: HTMLElement, value: () => Record<string, unknown> | undefined}}
+ * @param {Options} [options]
  */
-export function schemaForm(schema, special) {
-  const walk = { root: schema, fieldsLeft: MAX_FIELDS, special };
-  const root = resolve(schema, walk);
+export function schemaForm(schema, special, { offersBlanks, values } = {}) {
+  const walk = { root: schema, fieldsLeft: MAX_FIELDS, special, offersBlanks, isGiven: values !== undefined };
+  const root = resolve(schema, schema);
   const takesNothing =
-    !hasFields(root) && !["additionalProperties", "anyOf", "oneOf", "allOf"].some((key) => root[key]);
-  const control =
-    takesNothing || fits(root, walk, 0)
-      ? group(root, walk, 0)
-      : field("Values", { ...root, type: "object", title: undefined }, false, walk, MAX_DEPTH);
-  const element = h("div", { class: "schema-form" }, control.element);
+    !fieldCount(root) && !["additionalProperties", "anyOf", "oneOf", "allOf"].some((key) => root[key]);
+  const {
+    element: fields,
+    read,
+    typed,
+  } = takesNothing || fits(root, walk, 0)
+    ? group({ ...root, default: values }, walk, 0)
+    : field("Values", { type: "object", description: root.description }, values, false, walk, MAX_DEPTH);
+  const element = h("div", { class: "schema-form" }, fields);
+  const asObject = (/** @type {unknown} */ value) => (isObject(value) ? value : {});
   return {
     element,
+    typed: () => asObject(typed()),
     value() {
       try {
-        return /** @type {Record<string, unknown>} */ (control.read() ?? {});
+        return asObject(read());
       } catch {
         /** @type {HTMLElement | null} */ (element.querySelector('[aria-invalid="true"]'))?.focus();
         return undefined;
@@ -61,35 +67,12 @@ export function schemaForm(schema, special) {
 }
 
 /**
- * Follows local references, and sees through "or null".
- * @param {any} given
+ * @param {Schema} schema
  * @param {Walk} walk
- * @returns {Schema}
+ * @param {number} depth
  */
-function resolve(given, { root }) {
-  let schema = { ...given };
-  for (let hops = 0; hops < MAX_REFERENCES; hops++) {
-    const { $ref, anyOf, oneOf, allOf, ...own } = schema;
-    const alternatives = list(anyOf ?? oneOf ?? allOf).filter((option) => option?.type !== "null");
-    if (typeof $ref === "string" && $ref.startsWith("#")) {
-      const steps = $ref
-        .split("/")
-        .slice(1)
-        .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
-      schema = { ...steps.reduce((node, step) => node?.[step], root), ...own };
-    } else if (alternatives.length === 1 && alternatives[0]?.const === undefined) {
-      schema = { ...alternatives[0], ...own };
-    } else {
-      break;
-    }
-  }
-  const types = [schema.type].flat().filter((type) => type !== "null");
-  return { ...schema, type: types.length === 1 ? types[0] : undefined };
-}
-
-/** @param {Schema} schema */
-function hasFields(schema) {
-  return Object.keys(schema.properties ?? {}).length > 0;
+function fits(schema, walk, depth) {
+  return fieldCount(schema) > 0 && depth < MAX_DEPTH && fieldCount(schema) <= walk.fieldsLeft;
 }
 
 /**
@@ -97,8 +80,89 @@ function hasFields(schema) {
  * @param {Walk} walk
  * @param {number} depth
  */
-function fits(schema, walk, depth) {
-  return hasFields(schema) && depth < MAX_DEPTH && Object.keys(schema.properties).length <= walk.fieldsLeft;
+function group(schema, walk, depth) {
+  const names = Object.keys(schema.properties ?? {});
+  walk.fieldsLeft -= names.length;
+  const start = isObject(schema.default) ? schema.default : undefined;
+  const fields = names.map((name) => {
+    const property = resolve(schema.properties[name], walk.root);
+    // A default of null is how many schemas say "optional".
+    const byDefault = walk.isGiven && start ? undefined : (property.default ?? undefined);
+    const first = start && Object.hasOwn(start, name) ? start[name] : byDefault;
+    return field(name, property, first, list(schema.required).includes(name), walk, depth + 1);
+  });
+  const named = (/** @type {unknown[]} */ values) =>
+    Object.fromEntries(names.map((name, index) => [name, values[index]]).filter(([, value]) => value !== undefined));
+  const elements = fields.map((each) => each.element);
+  return {
+    element: h("div", { class: "stack" }, elements),
+    isGroup: true,
+    typed: () => named(fields.map((each) => each.typed())),
+    read: () => named(readAll(fields)),
+  };
+}
+
+/**
+ * A list of objects: a group for each.
+ * @param {Schema} schema
+ * @param {Schema} items
+ * @param {Walk} walk
+ * @param {number} depth
+ * @returns {Control}
+ */
+function groups(schema, items, walk, depth) {
+  /** @type {Set<Field>} */
+  const entries = new Set();
+  const adder = h("button", { type: "button" }, "Add an item");
+  const foot = h("div", { class: "actions" }, adder);
+  const element = h("div", { class: "stack" }, foot);
+  const changed = () => element.dispatchEvent(new Event("input", { bubbles: true }));
+
+  /**
+   * @param {unknown} start
+   * @param {Walk} within
+   */
+  function add(start, within) {
+    const entry = field("Item", items, start, true, within, depth);
+    const onclick = () => {
+      entries.delete(entry);
+      entry.element.remove();
+      adder.focus();
+      changed();
+    };
+    entry.element.append(h("div", { class: "actions" }, h("button", { type: "button", onclick }, "Remove this item")));
+    entries.add(entry);
+    foot.before(entry.element);
+    return entry.element;
+  }
+
+  for (const start of list(schema.default)) add(start, walk);
+  adder.addEventListener("click", () => {
+    const added = add(undefined, { ...walk, fieldsLeft: MAX_FIELDS, isGiven: false });
+    /** @type {HTMLElement | null} */ (added.querySelector("input, select, textarea"))?.focus();
+    changed();
+  });
+  return {
+    element,
+    typed: () => [...entries].map((entry) => entry.typed()),
+    read: () => (entries.size > 0 ? withinCount(readAll([...entries]), schema) : undefined),
+  };
+}
+
+/**
+ * Every field is read, so that all errors show at once.
+ * @param {Field[]} fields
+ */
+function readAll(fields) {
+  const values = fields.map(({ read }) => {
+    try {
+      return read();
+    } catch {
+      return ALREADY_SHOWN;
+    }
+  });
+  if (values.includes(ALREADY_SHOWN)) throw ALREADY_SHOWN;
+  return values;
 }
 
 /**
@@ -107,88 +171,90 @@ function fits(schema, walk, depth) {
  * @param {number} depth
  * @returns {Control}
  */
-function group(schema, walk, depth) {
-  const properties = Object.entries(schema.properties ?? {});
-  walk.fieldsLeft -= properties.length;
-  const fields = properties.map(([name, property]) => ({
-    name,
-    ...field(name, resolve(property, walk), list(schema.required).includes(name), walk, depth + 1),
-  }));
-  const element = h(
-    "div",
-    { class: "stack" },
-    fields.map((each) => each.element),
-  );
-  const entered = () =>
-    JSON.stringify(
-      [...element.querySelectorAll("input, select, textarea")].map((input) => [
-        Reflect.get(input, "value"),
-        Reflect.get(input, "checked"),
-      ]),
-    );
-  const atFirst = entered();
-  return {
-    element,
-    isUntouched: () => entered() === atFirst,
-    read() {
-      // Every field is read, so that all errors show at once.
-      const values = fields.map(({ name, read }) => {
-        try {
-          return [name, read()];
-        } catch {
-          return [name, ALREADY_SHOWN];
-        }
-      });
-      if (values.some(([, value]) => value === ALREADY_SHOWN)) throw ALREADY_SHOWN;
-      return Object.fromEntries(values.filter(([, value]) => value !== undefined));
-    },
-  };
+function plainControl(schema, walk, depth) {
+  if (fits(schema, walk, depth)) return group(schema, walk, depth);
+  const items = resolve(schema.items, walk.root);
+  const hasRoom = fieldCount(items) * list(schema.default).length <= walk.fieldsLeft;
+  const isOfGroups = schema.type === "array" && hasRoom && fits(items, walk, depth);
+  return isOfGroups ? groups(schema, items, walk, depth) : controlFor(schema, items);
 }
 
 /**
  * A control with its label, its description and its error.
  * @param {string} name
  * @param {Schema} schema
+ * @param {unknown} first What it holds at first.
  * @param {boolean} isRequired
  * @param {Walk} walk
  * @param {number} depth
- * @returns {Control}
+ * @returns {Field}
  */
-function field(name, schema, isRequired, walk, depth) {
+function field(name, schema, first, isRequired, walk, depth) {
   const id = `schema-field-${nextId++}`;
-  const plain = () => (fits(schema, walk, depth) ? group(schema, walk, depth) : controlFor(schema, walk));
-  const control = walk.special?.(schema, plain) ?? plain();
+  const filled = { ...schema, default: first };
+  const plain = () => plainControl(filled, walk, depth);
+  const control = walk.special?.(filled, plain) ?? plain();
   const input = control.element;
   const isSeveral = input instanceof HTMLDivElement;
   const label = [text(schema.title) || name, !isRequired && h("small", {}, " optional")];
   const error = h("small", { class: "error", id: `${id}-error` });
   const help = [text(schema.description), control.help].filter(Boolean).join(" · ");
+  const empty = emptyValue(schema);
+  // Leaving an emptied field out would bring its default back.
+  const isEmptySent = isRequired ? Array.isArray(empty) : empty !== undefined && schema.default?.length > 0;
+
+  /** @type {Override[]} */
+  const offered = [];
+  if (control.isGroup && !isRequired) offered.push({ label: "Leave out", value: undefined });
+  if (walk.offersBlanks && empty !== undefined && !isEmptySent) offered.push({ label: "Send empty", value: empty });
+  if (walk.offersBlanks && schema.nullable) offered.push({ label: "Send null", value: null });
+  const isWhole = () => first === undefined && !walk.isGiven && isComplete(control, schema);
+  const chosen = offered.find(({ value }) => isSame(value, first) && !(control.isGroup && isWhole()));
+  const override = overrides(offered, chosen, input, `${id}-label`);
+
   input.id = id;
   input.setAttribute("aria-describedby", `${id}-help ${id}-error`);
   if (!isSeveral) input.ariaRequired = String(isRequired);
+  if (!isSeveral && !isEmptySent) input.setAttribute("placeholder", spelled(schema.default));
   const clear = () => {
     input.ariaInvalid = null;
     fill(error);
   };
   input.addEventListener("input", clear);
+
+  function read() {
+    const instead = override.chosen();
+    if (instead) return instead.value;
+    const value = control.read();
+    if (value !== undefined) return value;
+    if (isEmptySent) return Array.isArray(empty) ? withinCount([], schema) : parseScalar("", schema);
+    if (isRequired) throw new Error("This is required.");
+    return undefined;
+  }
+
   return {
     element: h(
       isSeveral ? "fieldset" : "div",
       { class: "field" },
-      isSeveral ? h("legend", {}, label) : h("label", { for: id }, label),
+      h(isSeveral ? "legend" : "label", { id: `${id}-label`, for: !isSeveral && id }, label),
       input,
       control.after,
       h("small", { id: `${id}-help` }, help || null),
       error,
+      override.element,
     ),
+    typed() {
+      try {
+        // Reading a group would mark its fields.
+        return isSeveral && control.typed && !override.chosen() ? unlessEmpty(control.typed(), isEmptySent) : read();
+      } catch {
+        return control.typed?.();
+      }
+    },
     read() {
       clear();
-      if (!isRequired && control.isUntouched?.()) return undefined;
       try {
-        const value = control.read();
-        if (value !== undefined || !isRequired) return value;
-        demand(schema.type === "array", "This is required.");
-        return withinCount([], schema);
+        return read();
       } catch (problem) {
         if (problem !== ALREADY_SHOWN) {
           input.ariaInvalid = "true";
@@ -202,219 +268,25 @@ function field(name, schema, isRequired, walk, depth) {
 }
 
 /**
+ * Whether a group shows values, and among them all that it needs.
+ * @param {Control} control
  * @param {Schema} schema
- * @param {Walk} walk
- * @returns {Control}
  */
-function controlFor(schema, walk) {
-  if (choicesOf(schema).length > 0) return select(choicesOf(schema), schema);
-  if (schema.type === "boolean")
-    return select(
-      [
-        { value: true, label: "Yes" },
-        { value: false, label: "No" },
-      ],
-      schema,
-    );
-  if (isScalar(schema)) return scalar(schema);
-  const items = resolve(schema.items, walk);
-  if (schema.type === "array" && choicesOf(items).length > 0) return checkboxes(choicesOf(items), schema);
-  if (schema.type === "array" && isScalar(items)) return lines(schema, items);
-  return json(schema);
+function isComplete(control, schema) {
+  const shown = Object.keys(control.typed?.() ?? {});
+  return shown.length > 0 && list(schema.required).every((name) => shown.includes(name));
 }
 
 /** @param {Schema} schema */
-function isScalar({ type }) {
-  return ["string", "number", "integer"].includes(type);
-}
-
-/**
- * @param {Schema} schema
- * @returns {{value: unknown, label: string}[]}
- */
-function choicesOf(schema) {
-  const labelOf = (/** @type {unknown} */ value, /** @type {unknown} */ title) =>
-    text(title) || text(value) || JSON.stringify(value);
-  const options =
-    schema.const === undefined
-      ? list(schema.oneOf ?? schema.anyOf).filter((option) => option?.type !== "null")
-      : [schema];
-  if (options.length > 0 && options.every((option) => option?.const !== undefined)) {
-    return options.map((option) => ({
-      value: option.const,
-      label: labelOf(option.const, option === schema ? "" : option.title),
-    }));
-  }
-  return list(schema.enum).map((value, index) => ({ value, label: labelOf(value, list(schema.enumNames)[index]) }));
-}
-
-/**
- * @param {{value: unknown, label: string}[]} choices
- * @param {Schema} schema
- */
-function select(choices, schema) {
-  const options = choices.map(({ value, label }) => h("option", { selected: value === schema.default }, label));
-  const element = h("select", {}, h("option", { value: "" }, "—"), options);
-  return { element, read: () => choices[element.selectedIndex - 1]?.value };
-}
-
-/**
- * @param {{value: unknown, label: string}[]} choices
- * @param {Schema} schema
- */
-function checkboxes(choices, schema) {
-  const boxes = choices.map(({ value }) =>
-    h("input", { type: "checkbox", checked: list(schema.default).includes(value) }),
-  );
-  const element = h(
-    "div",
-    {},
-    choices.map(({ label }, index) => h("label", { class: "check" }, boxes[index], label)),
-  );
-  const ticked = () => choices.filter((_, index) => boxes[index].checked).map(({ value }) => value);
-  return { element, read: () => (ticked().length > 0 ? withinCount(ticked(), schema) : undefined) };
-}
-
-/** @param {Schema} schema */
-function scalar(schema) {
-  const isFreeText = schema.type === "string" && !schema.format && !schema.pattern;
-  const element = isFreeText
-    ? h("textarea", { rows: 1 })
-    : h("input", { type: INPUT_TYPES.get(schema.format) ?? "text", autocomplete: "off" });
-  element.value = typeof schema.default === "number" ? String(schema.default) : text(schema.default);
-  const { minimum, maximum } = schema;
-  const range = [typeof minimum === "number" && `from ${minimum}`, typeof maximum === "number" && `up to ${maximum}`];
-  return {
-    element,
-    help:
-      schema.type === "string"
-        ? ""
-        : [schema.type === "integer" ? "A whole number" : "A number", ...range].filter(Boolean).join(" "),
-    read() {
-      if (!element.validity.valid) throw new Error(element.validationMessage);
-      return element.value === "" ? undefined : parseScalar(element.value, schema);
-    },
-  };
-}
-
-/**
- * @param {string} entered
- * @param {Schema} schema
- */
-function parseScalar(entered, schema) {
-  if (schema.type === "string") {
-    const { length } = [...entered];
-    demand(!(length < bound(schema.minLength)), `Enter at least ${schema.minLength} characters.`);
-    demand(!(length > bound(schema.maxLength)), `Enter at most ${schema.maxLength} characters.`);
-    demand(matches(entered, schema.pattern), `This must match ${schema.pattern}`);
-    demand(
-      schema.format !== "date-time" || /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i.test(entered),
-      "Enter a time such as 2030-01-31T09:00:00Z.",
-    );
-    return entered;
-  }
-  const number = entered.trim() === "" ? NaN : Number(entered);
-  demand(Number.isFinite(number), "Enter a number, such as 12 or 1.5.");
-  demand(schema.type !== "integer" || Number.isSafeInteger(number), "Enter a whole number of at most 15 digits.");
-  demand(!(number < bound(schema.minimum)), `Enter ${schema.minimum} or more.`);
-  demand(!(number > bound(schema.maximum)), `Enter ${schema.maximum} or less.`);
-  demand(!(number <= bound(schema.exclusiveMinimum)), `Enter more than ${schema.exclusiveMinimum}.`);
-  demand(!(number >= bound(schema.exclusiveMaximum)), `Enter less than ${schema.exclusiveMaximum}.`);
-  return number;
-}
-
-/**
- * @param {Schema} schema
- * @param {Schema} items
- */
-function lines(schema, items) {
-  const element = h(
-    "textarea",
-    { rows: 2 },
-    list(schema.default)
-      .map((item) => text(item) || JSON.stringify(item))
-      .join("\n"),
-  );
-  return {
-    element,
-    help: "One a line",
-    read() {
-      const values = element.value
-        .split("\n")
-        .filter((line) => line.trim())
-        .map((line) => parseScalar(line, items));
-      return values.length > 0 ? withinCount(values, schema) : undefined;
-    },
-  };
-}
-
-/** @param {Schema} schema */
-function json(schema) {
-  const initial = schema.default === null ? undefined : JSON.stringify(schema.default, null, 2);
-  const element = h("textarea", { rows: 3, class: "mono", spellcheck: "false" }, initial);
-  return {
-    element,
-    help:
-      schema.type === "array"
-        ? "A JSON list"
-        : schema.type === "object"
-          ? "A JSON object"
-          : "JSON, with text in double quotes",
-    read() {
-      if (element.value.trim() === "") return undefined;
-      const value = JSON.parse(element.value);
-      demand(schema.type !== "array" || Array.isArray(value), "Enter a list, [ … ].");
-      demand(schema.type !== "object" || element.value.trim().startsWith("{"), "Enter an object, { … }.");
-      return Array.isArray(value) ? withinCount(value, schema) : value;
-    },
-  };
-}
-
-/**
- * @param {unknown[]} values
- * @param {Schema} schema
- */
-function withinCount(values, { minItems, maxItems }) {
-  demand(!(values.length < bound(minItems)), `Give at least ${minItems}.`);
-  demand(!(values.length > bound(maxItems)), `Give at most ${maxItems}.`);
-  return values;
-}
-
-/**
- * A pattern that this browser cannot read is left for the server to check.
- * @param {string} entered
- * @param {unknown} pattern
- */
-function matches(entered, pattern) {
-  try {
-    return new RegExp(text(pattern), "u").test(entered);
-  } catch {
-    return true;
-  }
-}
-
-/**
- * @param {boolean} holds
- * @param {string} advice
- */
-function demand(holds, advice) {
-  if (!holds) throw new Error(advice);
-}
-
-/** @param {unknown} limit Without one, NaN, with which every comparison is false. */
-function bound(limit) {
-  return typeof limit === "number" ? limit : NaN;
-}
-
-/** @param {unknown} value */
-function text(value) {
-  return typeof value === "string" ? value : "";
+function emptyValue(schema) {
+  if (schema.type === "array") return [];
+  return schema.type === "string" && !schema.format && choicesOf(schema).length === 0 ? "" : undefined;
 }
 
 /**
  * @param {unknown} value
- * @returns {any[]}
+ * @param {boolean} isEmptySent
  */
-function list(value) {
-  return Array.isArray(value) ? value : [];
+function unlessEmpty(value, isEmptySent) {
+  return isSame(value, []) && !isEmptySent ? undefined : value;
 }

@@ -10,12 +10,28 @@ import { scratchHome } from "./home.mjs";
 
 /** Chromium from CHROMIUM_BIN or PATH. Close it in an `after` hook. */
 export function launchBrowser(...args) {
-  const candidates = process.env.PATH.split(path.delimiter).flatMap((directory) =>
-    ["chromium", "chromium-browser", "google-chrome"].map((name) => path.join(directory, name)),
-  );
-  const executablePath = process.env.CHROMIUM_BIN ?? candidates.find((file) => fs.existsSync(file));
-  assert.ok(executablePath, "install Chromium, or set CHROMIUM_BIN");
+  const executablePath = findProgram("CHROMIUM_BIN", ["chromium", "chromium-browser", "google-chrome"]);
   return chromium.launch({ executablePath, args: ["--disable-quic", ...args] });
+}
+
+/** A stock Firefox from FIREFOX_BIN or PATH, on a scratch home and profile, for as long as the test `t` lasts. */
+export async function launchFirefox(t) {
+  const executablePath = findProgram("FIREFOX_BIN", ["firefox-esr", "firefox"]);
+  const { firefox } = await import("playwright-esr");
+  let browser;
+  // Before the home is removed.
+  t.after(() => browser?.close());
+  browser = await firefox.launch({ channel: "moz-firefox", executablePath, env: scratchHome(t).env });
+  return browser;
+}
+
+function findProgram(variable, names) {
+  const candidates = process.env.PATH.split(path.delimiter).flatMap((directory) =>
+    names.map((name) => path.join(directory, name)),
+  );
+  const found = process.env[variable] ?? candidates.find((file) => fs.existsSync(file));
+  assert.ok(found, `install ${names[0]}, or set ${variable}`);
+  return found;
 }
 
 /**

@@ -9,6 +9,7 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 /** Runs for the length of the test `t`. Its tool `whoami` tells which token it was called with, and the `X-Team` header. */
 export async function serveRenewing(t) {
   const state = { grants: [], access: undefined, secret: undefined };
+  const rules = { denies: false, registers: true };
   const listener = http.createServer(async (request, response) => {
     const json = (status, value, headers) =>
       response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(value));
@@ -21,7 +22,7 @@ export async function serveRenewing(t) {
           issuer: origin,
           authorization_endpoint: `${origin}/authorize`,
           token_endpoint: `${origin}/token`,
-          registration_endpoint: `${origin}/register`,
+          registration_endpoint: rules.registers ? `${origin}/register` : undefined,
           response_types_supported: ["code"],
           code_challenge_methods_supported: ["S256"],
           token_endpoint_auth_methods_supported: ["none"],
@@ -29,7 +30,10 @@ export async function serveRenewing(t) {
       case "/register":
         return json(201, { ...JSON.parse(await text(request)), client_id: "client" });
       case "/authorize": {
-        const answer = new URLSearchParams({ code: (state.secret = randomUUID()), state: searchParams.get("state") });
+        const answer = new URLSearchParams({
+          ...(rules.denies ? { error: "access_denied" } : { code: (state.secret = randomUUID()) }),
+          state: searchParams.get("state"),
+        });
         return json(302, {}, { location: `${searchParams.get("redirect_uri")}?${answer}` });
       }
       case "/token": {
@@ -64,5 +68,11 @@ export async function serveRenewing(t) {
   await once(listener.listen(0, "127.0.0.1"), "listening");
   t.after(() => listener.close().closeAllConnections());
   const origin = `http://127.0.0.1:${listener.address().port}`;
-  return { url: `${origin}/mcp`, grants: state.grants, endAccessToken: () => (state.access = randomUUID()) };
+  return {
+    url: `${origin}/mcp`,
+    grants: state.grants,
+    rules,
+    endAccessToken: () => (state.access = randomUUID()),
+    revoke: () => (state.access = state.secret = randomUUID()),
+  };
 }

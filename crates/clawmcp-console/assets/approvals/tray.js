@@ -14,6 +14,8 @@ const POLL_MS = 1000;
 const POLL_TIMEOUT_MS = 15_000;
 /** How long a card says what became of it. */
 const LINGER_MS = 1500;
+/** Moves the focus into the tray, and back. */
+const SHORTCUT = "F8";
 
 const opener = byId("show-approvals");
 const pageTitle = document.title;
@@ -24,7 +26,13 @@ const grants = grantList(refresh);
 const tray = h(
   "section",
   { id: "approvals", popover: "manual", "aria-label": "Approvals" },
-  h("header", {}, heading, h("button", { type: "button", class: "quiet", onclick: hide }, "Hide")),
+  h(
+    "header",
+    {},
+    heading,
+    h("small", { class: "shortcut" }, h("kbd", {}, SHORTCUT)),
+    h("button", { type: "button", class: "quiet", onclick: hide }, "Hide"),
+  ),
   list,
   grants.element,
   problem,
@@ -37,6 +45,7 @@ let openedBy = /** @type {"user" | "call" | null} */ (null);
 let isPointedAt = false;
 let shownProblem = "";
 let latestRequest = 0;
+let cameFrom = opener;
 
 async function refresh() {
   const request = ++latestRequest;
@@ -108,10 +117,12 @@ function place() {
   const parent = openedBy && ([...document.querySelectorAll("dialog:modal")].at(-1) ?? document.body);
   opener.ariaExpanded = String(parent !== null);
   if (tray.parentElement === parent) return;
+  if (tray.contains(document.activeElement)) leave();
   tray.remove();
   isPointedAt = false;
   if (!parent) return;
-  parent.append(tray);
+  // First in the order of Tab.
+  parent.prepend(tray);
   tray.showPopover();
   disarmAll();
 }
@@ -131,7 +142,19 @@ function disarmMoved() {
 function hide() {
   openedBy = null;
   place();
-  opener.focus({ preventScroll: true });
+}
+
+function enter() {
+  const { activeElement } = document;
+  cameFrom = activeElement instanceof HTMLElement && activeElement !== document.body ? activeElement : opener;
+  openedBy ??= "user";
+  update();
+  heading.focus();
+}
+
+function leave() {
+  (cameFrom.isConnected ? cameFrom : opener).focus({ preventScroll: true });
+  cameFrom = opener;
 }
 
 async function poll() {
@@ -140,11 +163,13 @@ async function poll() {
   setTimeout(poll, POLL_MS);
 }
 
-opener.addEventListener("click", () => {
-  if (openedBy) return hide();
-  openedBy = "user";
-  update();
-  heading.focus();
+opener.ariaKeyShortcuts = SHORTCUT;
+opener.addEventListener("click", () => (openedBy ? hide() : enter()));
+addEventListener("keydown", (event) => {
+  if (event.key !== SHORTCUT) return;
+  event.preventDefault();
+  if (tray.contains(document.activeElement)) leave();
+  else enter();
 });
 tray.addEventListener("pointerenter", () => (isPointedAt = true));
 tray.addEventListener("pointerleave", () => (isPointedAt = false));

@@ -1,205 +1,194 @@
-// The editor of the `mcp` section. Nothing but the user's own click ever replaces what they typed.
+// The editor of the `mcp` section. Nothing but the user's own act replaces what they typed, or moves the focus.
 import { ApiError, api } from "../api.js";
-import { busy, byId, confirmed, fill, h, messageOf, notice, prose } from "../dom.js";
-import { goTo, paint } from "./code-area.js";
-import { publish } from "./publish.js";
+import { busy, byId, confirmed, fill, h, messageOf, notice } from "../dom.js";
+import { codeArea, placeOf } from "./code-area.js";
+import { conflictNotice } from "./conflict.js";
+import { allDrafts, keepDraft } from "./drafts.js";
+import { publish, waitingNotice } from "./publish.js";
 
-/** @typedef {{text: string, revision: string, hasComments: boolean}} Section */
-/** @typedef {{line: number, column: number, message: string}} Problem */
+/** @import { Conflict } from "./conflict.js" */
+/** @typedef {{text: string, revision: string, hasComments: boolean, renamed?: {from: string, to: string}[]}} Section */
+/** @typedef {{base: string, text: string}} Draft */
 
-const CHECK_AFTER_MS = 500;
+/** Each tab has a draft of its own, and remembers only its name. */
+const DRAFT_KEY = "clawmcp-editor-draft";
+const DRAFT_PREFIX = "editor/";
 
-const area = /** @type {HTMLTextAreaElement} */ (byId("editor-text"));
-const backdrop = byId("editor-lines");
 const outcome = byId("editor-outcome");
+const code = codeArea(byId("editor"), { typed, check, save: () => byId("save").click() });
+const draftName =
+  sessionStorage.getItem(DRAFT_KEY) ?? DRAFT_PREFIX + crypto.getRandomValues(new Uint32Array(2)).join("-");
+// It is there only between two pages, since a duplicated tab gets a copy of the storage.
+sessionStorage.removeItem(DRAFT_KEY);
+addEventListener("pagehide", () => sessionStorage.setItem(DRAFT_KEY, draftName));
 
-/** What the text was made from. */
-let base = /** @type {Section} */ ({ text: "", revision: "", hasComments: true });
-let conflictRevision = "";
+/** What the text was made from. A save merges the changes since then into what is saved by now. */
+let base = "";
+let latest = /** @type {Section} */ ({ text: "", revision: "", hasComments: true });
 let isSaving = false;
-let checkTimer = 0;
+/** Counts saves, so that an answer from before one is not taken for a later change. */
+let saves = 0;
 
 /** @param {() => Promise<void>} onSaved */
 export function startEditor(onSaved) {
-  /** @param {() => Promise<HTMLElement>} finish What follows the save, and says how it went. */
-  async function saveThen(finish) {
-    if (isSaving || !(await save())) return;
-    onSaved();
-    fill(outcome, await finish());
+  /**
+   * @param {HTMLElement} button
+   * @param {() => Promise<HTMLElement>} finish What follows the save, and says how it went.
+   */
+  function savesOnClick(button, finish) {
+    const saveAndFinish = async () => {
+      const notes = !isSaving && (await save());
+      if (!notes) return;
+      onSaved();
+      fill(outcome, await finish(), notes);
+    };
+    button.addEventListener("click", () => busy(button, saveAndFinish));
   }
-  const saveOnly = () => busy(byId("save"), () => saveThen(async () => notice("good", "Saved.")));
-
-  byId("save").addEventListener("click", saveOnly);
-  byId("publish").addEventListener("click", () =>
-    busy(byId("publish"), () =>
-      saveThen(() => {
-        fill(outcome, h("p", { class: "loading", role: "status" }, "Saved. Waiting for the Gateway…"));
-        return publish();
-      }),
-    ),
-  );
+  savesOnClick(byId("save"), async () => notice("good", "Saved."));
+  savesOnClick(byId("publish"), () => {
+    fill(outcome, waitingNotice());
+    return publish();
+  });
   byId("revert").addEventListener("click", async () => {
     if (!(await confirmed("Discard your changes?", "The editor goes back to what is saved.", "Discard"))) return;
-    load(base);
-    onSaved();
-  });
-  area.addEventListener("keydown", (event) => {
-    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    saveOnly();
-  });
-  area.addEventListener("input", () => {
     fill(outcome);
-    draw([]);
-    clearTimeout(checkTimer);
-    checkTimer = setTimeout(check, CHECK_AFTER_MS);
+    showLatest();
   });
-  addEventListener("beforeunload", (event) => {
-    if (isChanged()) event.preventDefault();
-  });
-  return { refresh };
+}
+
+/** Follows the file while the text is untouched, and otherwise checks the text against it. */
+export async function refreshEditor() {
+  const savesBefore = saves;
+  /** @type {[Section, Record<string, Draft> | undefined]} */
+  const [saved, drafts] = await Promise.all([api("GET", "/api/section"), isOpen() ? undefined : allDrafts()]);
+  if (isSaving || saves !== savesBefore) return;
+  byId("values-only").hidden = saved.hasComments;
+  if (drafts && !isOpen()) open(drafts);
+  // A console that has restarted has lost the draft.
+  if (isChanged()) keep();
+  if (saved.revision === latest.revision) return;
+  latest = saved;
+  // What the last save or publication came to is no longer so.
+  if (!isChanged()) fill(outcome);
+  await check();
+}
+
+/** @param {string} server */
+export function editServer(server) {
+  code.goTo(placeOf(code.text(), ["servers", server]) ?? { line: 1, column: 1 });
+}
+
+function isOpen() {
+  return !byId("editor").hidden;
+}
+
+/** @param {Record<string, Draft>} drafts */
+function open(drafts) {
+  byId("editor").hidden = false;
+  if (drafts[draftName]) return show(drafts[draftName]);
+  const [name, draft] = Object.entries(drafts).findLast(([name, kept]) => kept && name.startsWith(DRAFT_PREFIX)) ?? [];
+  if (!name || !draft) return;
+  const forget = () => {
+    keepDraft(name, null);
+    fill(byId("other-draft"));
+  };
+  const take = async () => {
+    if (isChanged() && !(await confirmed("Replace your text?", "This tab has unsaved changes too.", "Replace"))) return;
+    show((await allDrafts())[name] ?? draft);
+    forget();
+    code.goTo({ line: 1, column: 1 });
+    await check();
+  };
+  const buttons = [
+    h("button", { type: "button", onclick: take }, "Continue here"),
+    h("button", { type: "button", onclick: forget }, "Forget them"),
+  ];
+  fill(byId("other-draft"), notice("info", "Another tab has, or had, unsaved changes to the config.", buttons));
+}
+
+/** @param {Draft} draft */
+function show(draft) {
+  const wasChanged = isChanged();
+  code.setText(draft.text);
+  // Read back, since a textarea changes line endings.
+  base = draft.base === draft.text ? code.text() : draft.base;
+  fill(byId("editor-conflict"));
+  showState();
+  if (wasChanged || isChanged()) keep();
+}
+
+function showLatest() {
+  show({ base: latest.text, text: latest.text });
 }
 
 function isChanged() {
-  return area.value !== base.text;
+  return code.text() !== base;
 }
 
-/** Follows the file while the text is untouched, and otherwise warns of a change to it. */
-async function refresh() {
-  const known = base;
-  /** @type {Section} */
-  const saved = await api("GET", "/api/section");
-  if (isSaving || base !== known || saved.revision === base.revision) return;
-  if (isChanged()) {
-    showConflict(saved);
-  } else {
-    fill(outcome);
-    load(saved);
-  }
+function keep() {
+  keepDraft(draftName, isChanged() ? { base, text: code.text() } : null);
 }
 
-/** @param {Section} section */
-function load(section) {
-  // Setting the value moves the caret and forgets the undo history.
-  if (area.value !== section.text) area.value = section.text;
-  // Read back, since a textarea changes line endings.
-  adopt({ ...section, text: area.value });
-}
-
-/** @param {Section} section */
-function adopt(section) {
-  base = section;
-  conflictRevision = "";
-  fill(byId("editor-conflict"));
-  byId("editor").hidden = false;
-  byId("values-only").hidden = section.hasComments;
-  showProblems([]);
-}
-
-/** @param {Problem[]} problems */
-function draw(problems) {
-  paint(
-    backdrop,
-    area.value,
-    problems.map((problem) => problem.line),
-  );
+function showState() {
   byId("editor-state").textContent = isChanged() ? "Unsaved changes" : "No unsaved changes";
   byId("revert").hidden = !isChanged();
 }
 
+function typed() {
+  fill(outcome);
+  showState();
+  keep();
+}
+
 async function check() {
-  const text = area.value;
-  const problems = await api("POST", "/api/section/check", { text }).then(() => [], problemsOf);
-  if (text === area.value) showProblems(problems);
+  const [text, savesBefore] = [code.text(), saves];
+  if (!isChanged()) return showLatest();
+  const refusal = await api("POST", "/api/section/check", { text, base }).then(
+    () => undefined,
+    (error) => error,
+  );
+  if (text === code.text() && saves === savesBefore) showRefusal(refusal, text);
 }
 
 /**
- * @param {unknown} error
- * @returns {Problem[]}
+ * False if it is about neither the text's problems nor a conflict.
+ * @param {unknown} refusal
+ * @param {string} text The text that was refused.
  */
-function problemsOf(error) {
-  return error instanceof ApiError ? (error.details.problems ?? []) : [];
-}
-
-/** @param {Problem[]} problems */
-function showProblems(problems) {
-  draw(problems);
-  area.ariaInvalid = String(problems.length > 0);
-  const items = problems.map((problem) =>
-    h(
-      "li",
-      {},
-      h(
-        "button",
-        { type: "button", onclick: () => goTo(area, backdrop, problem) },
-        `Line ${problem.line}, column ${problem.column}`,
-      ),
-      prose(problem.message),
-    ),
-  );
-  fill(
-    byId("editor-problems"),
-    items.length > 0 && h("div", { class: "notice bad", role: "status" }, h("ul", {}, items)),
-  );
-}
-
-/** @param {Section} saved */
-function showConflict(saved) {
-  if (conflictRevision === saved.revision) return;
-  conflictRevision = saved.revision;
-  const keepMine = () => {
-    adopt(saved);
-    fill(outcome, notice("info", "Saving will now replace the other change."));
+function showRefusal(refusal, text) {
+  /** @type {{code?: string, problems?: import("./code-area.js").Problem[], conflict?: Conflict}} */
+  const { problems = [], conflict } = refusal instanceof ApiError ? refusal.details : {};
+  /** @param {Draft} settled */
+  const settle = (settled) => {
+    // The choice was made for a text that has been typed on since.
+    if (text === code.text()) show(settled);
     byId("save").focus();
+    check();
   };
-  const takeTheirs = () => {
-    load(saved);
-    area.focus({ preventScroll: true });
-  };
-  fill(
-    byId("editor-conflict"),
-    notice(
-      "warn",
-      "The section was changed elsewhere while you were editing. Your text is still here, and is not saved.",
-      h("button", { type: "button", onclick: keepMine }, "Keep mine"),
-      h("button", { type: "button", onclick: takeTheirs }, "Discard mine"),
-      h("details", {}, h("summary", {}, "What is saved now"), h("pre", { class: "code", tabindex: 0 }, saved.text)),
-    ),
-  );
+  code.showProblems(problems);
+  fill(byId("editor-conflict"), conflict && conflictNotice(conflict, settle));
+  return problems.length > 0 || conflict !== undefined;
 }
 
+/** Gives what to tell besides, or `undefined` if it has failed. */
 async function save() {
-  const text = area.value;
+  const text = code.text();
   fill(outcome);
-  if (!isChanged()) return true;
+  if (!isChanged()) return [];
   isSaving = true;
-  clearTimeout(checkTimer);
   try {
-    const saved = await api("PUT", "/api/section", { text, revision: base.revision });
+    latest = await api("PUT", "/api/section", { text, base });
     // The user may have typed on meanwhile.
-    if (area.value === text) load(saved);
-    else adopt(saved);
-    return true;
+    if (code.text() === text) showLatest();
+    else show({ base: text, text: code.text() });
+    const renamed = (latest.renamed ?? []).map(({ from, to }) => `\`${from}\` is now \`${to}\`.`);
+    return renamed.map((news) => notice("info", `${news} Rules and pins go by name, so they do not follow it.`));
   } catch (error) {
-    await showRefusal(error);
-    return false;
+    const isExplained = showRefusal(error, text);
+    fill(outcome, notice("bad", isExplained ? "Not saved." : `Not saved: ${messageOf(error)}`));
+    return undefined;
   } finally {
     isSaving = false;
-  }
-}
-
-/** @param {unknown} error */
-async function showRefusal(error) {
-  const problems = problemsOf(error);
-  const fail = (/** @type {unknown} */ cause) => fill(outcome, notice("bad", `Not saved: ${messageOf(cause)}`));
-  if (problems.length > 0) {
-    showProblems(problems);
-    goTo(area, backdrop, problems[0]);
-  } else if (error instanceof ApiError && error.code === "conflict") {
-    conflictRevision = "";
-    await api("GET", "/api/section").then(showConflict, fail);
-    byId("editor-conflict").querySelector("button")?.focus();
-  } else {
-    fail(error);
+    saves++;
   }
 }

@@ -1,6 +1,8 @@
 // The form that installs a server from the catalog. A publisher's text is only ever set as text.
 import { ApiError, api } from "../api.js";
-import { busy, fill, h, messageOf, notice } from "../dom.js";
+import { busy, fill, h } from "../dom.js";
+import { failure } from "./advice.js";
+import { keepFields } from "./drafts.js";
 
 /**
  * @typedef {object} Input
@@ -117,7 +119,7 @@ export function installForm(opened, closed, onBack, onInstalled) {
         return true;
       },
       (error) => {
-        if (shown === showing) fill(preview, notice("bad", messageOf(error)));
+        if (shown === showing) fill(preview, failure(error));
         return false;
       },
     );
@@ -129,14 +131,18 @@ export function installForm(opened, closed, onBack, onInstalled) {
     if (!(await shown)) return;
     fill(outcome, probe && h("p", { class: "loading" }, "Connecting. A first download can take a while."));
     try {
-      await onInstalled(await api("POST", "/api/catalog/install", { ...order(), probe }, signal));
+      const installed = await api("POST", "/api/catalog/install", { ...order(), probe }, signal);
+      discard();
+      await onInstalled(installed);
     } catch (error) {
       const anyway = h(
         "button",
         { type: "button", onclick: () => busy(submit, () => install(false)) },
         "Install it anyway",
       );
-      fill(outcome, notice("bad", messageOf(error), error instanceof ApiError && error.code === "server" && anyway));
+      const problem = failure(error);
+      if (error instanceof ApiError && error.code === "server") problem.append(anyway);
+      fill(outcome, problem);
       submit.scrollIntoView({ block: "nearest" });
     }
   }
@@ -190,6 +196,7 @@ export function installForm(opened, closed, onBack, onInstalled) {
   });
   showWay();
   showPlan();
+  const discard = keepFields(form, `install/${listing.name}@${listing.version}`);
   return form;
 }
 

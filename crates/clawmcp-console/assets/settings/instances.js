@@ -1,6 +1,7 @@
 // The service's running copies of the servers, kept up with their state.
 import { api } from "../api.js";
 import { busy, byId, fill, h, messageOf, notice, toast } from "../dom.js";
+import { failure } from "./advice.js";
 
 /**
  * @typedef {object} Instance
@@ -13,32 +14,16 @@ import { busy, byId, fill, h, messageOf, notice, toast } from "../dom.js";
  * @property {number | null} memoryBytes
  * @property {{name: string}[]} clients
  */
+/** @typedef {{pid?: number, instances: Instance[], problem?: string}} Running */
 
-const POLL_MS = 2000;
 const TONES = { stopped: "", starting: "info", ready: "good", failing: "bad" };
 const SHARES = { project: "Shared in its project", user: "Shared by all", client: "For one client" };
 
 /** A row is kept while its instance is, and with it the focus. */
 let rows = /** @type {Map<string, ReturnType<typeof instanceRow>>} */ (new Map());
-let latestRequest = 0;
 
-export async function followInstances() {
-  if (!document.hidden) await refresh();
-  setTimeout(followInstances, POLL_MS);
-}
-
-async function refresh() {
-  const request = ++latestRequest;
-  /** @type {{pid?: number, instances: Instance[], problem?: string}} */
-  const {
-    pid,
-    instances,
-    problem = "",
-  } = await api("GET", "/api/instances")
-    // The list of servers tells of any other failure.
-    .catch((error) => ({ instances: [], problem: error.code === "service" ? messageOf(error) : "" }));
-  if (request !== latestRequest) return;
-
+/** @param {Running} running */
+export function showInstances({ pid, instances, problem = "" }) {
   const before = [...rows.keys()].join();
   rows = new Map(
     instances.map((instance) => {
@@ -62,19 +47,18 @@ async function refresh() {
 /** @param {Instance} instance */
 function instanceRow({ id, server, directory, share }) {
   const hints = h("div", { class: "hints" });
-  const failure = h("div", { class: "failure" });
+  const problem = h("div", { class: "failure" });
   const restart = h("button", { type: "button", "aria-label": `Restart: ${server}` }, "Restart");
   restart.addEventListener(
     "click",
     (event) =>
       event.detail < 2 &&
-      busy(restart, async () => {
-        await api("POST", "/api/instances/restart", { id }).then(
+      busy(restart, () =>
+        api("POST", "/api/instances/restart", { id }).then(
           () => toast(`Restarting ${server}`),
           (error) => toast(messageOf(error)),
-        );
-        await refresh();
-      }),
+        ),
+      ),
   );
   const element = h(
     "li",
@@ -85,7 +69,7 @@ function instanceRow({ id, server, directory, share }) {
       h("h3", {}, server),
       h("code", { class: "muted clamp", title: directory }, directory),
       hints,
-      failure,
+      problem,
     ),
     restart,
   );
@@ -105,7 +89,7 @@ function instanceRow({ id, server, directory, share }) {
     );
     if (shownError === (error ?? "")) return;
     shownError = error ?? "";
-    fill(failure, error && notice("bad", error));
+    fill(problem, error && failure(error));
   }
   return { element, show };
 }

@@ -1,67 +1,120 @@
 // The dialog that signs in to a server with OAuth.
 import { api } from "../api.js";
-import { busy, closing, dialog, fill, h, messageOf, notice, toast } from "../dom.js";
+import { busy, closing, dialog, fill, h, labelled, toast } from "../dom.js";
+import { failure } from "./advice.js";
 
-/** @import { Server } from "./row.js" */
+/** @typedef {{id: string, secret?: string}} Client */
 
-const POLL_MS = 1000;
+const PLAIN = { class: "mono", autocomplete: "off", spellcheck: "false" };
 
 /**
  * @param {string} server
  * @param {() => Promise<void>} refresh
  */
 export function openLogin(server, refresh) {
-  const body = h("div", { class: "stack" }, h("p", { class: "loading" }, "Finding where to sign in…"));
+  const body = h("div", { class: "stack" });
   const problem = h("div");
-  const element = dialog(`Sign in to ${server}`, body, problem);
-  const signal = closing(element);
-  const fail = (/** @type {unknown} */ error) => fill(problem, notice("bad", messageOf(error)));
+  const ownClient = clientForm(begin);
+  const element = dialog(`Sign in to ${server}`, body, problem, ownClient.element);
+  const closed = closing(element);
+  let attempt = new AbortController();
 
-  async function awaitSignIn() {
-    /** @type {{servers: Server[]}} */
-    const { servers } = await api("GET", "/api/servers", undefined, signal);
-    if (servers.find(({ name }) => name === server)?.authStatus?.state !== "authorized") {
-      setTimeout(() => awaitSignIn().catch(fail), POLL_MS);
-      return;
-    }
+  async function signedIn() {
     await refresh();
+    if (element.open) toast(`Signed in to ${server}`);
     element.close();
-    toast(`Signed in to ${server}`);
   }
 
-  async function begin() {
-    const { url, listening } = await api("POST", "/api/servers/login", { server }, signal).finally(() => fill(body));
+  /** @param {unknown} error */
+  function fail(error) {
+    const again = h("button", { type: "button", onclick: () => begin() }, "Sign in again");
+    fill(problem, failure(error, { client: ownClient.open })).firstElementChild?.append(again);
+  }
+
+  /** @param {{client?: Client, asClient?: boolean}} [how] A client is stored, so it is given only once. */
+  async function begin(how) {
+    attempt.abort();
+    attempt = new AbortController();
+    const signal = AbortSignal.any([closed, attempt.signal]);
+    fill(problem);
+    fill(body, h("p", { class: "loading" }, "Finding where to sign in…"));
+    try {
+      const { url, listening } = await api("POST", "/api/servers/login", { server, ...how }, signal);
+      if (url === null) return await signedIn();
+      fill(body, approval(url, listening, signal))
+        .querySelector("a")
+        ?.focus();
+      if (!listening) return;
+      await api("POST", "/api/servers/login/wait", { server }, signal);
+      await signedIn();
+    } catch (error) {
+      if (signal.aborted) return;
+      body.querySelector(".loading")?.remove();
+      for (const part of body.querySelectorAll(":scope > :is(p, a)")) part.remove();
+      fail(error);
+    }
+  }
+
+  /**
+   * @param {string} url
+   * @param {boolean} isListening
+   * @param {AbortSignal} signal
+   */
+  function approval(url, isListening, signal) {
     const { host, protocol } = new URL(url);
     if (protocol !== "https:" && protocol !== "http:")
       throw new Error("The server's sign-in page is not a web address.");
-    const link = h(
-      "a",
-      { class: "button primary", href: url, target: "_blank", rel: "noreferrer" },
-      `Continue at ${host}`,
-    );
-    const answer = h("input", { class: "mono", required: true, autocomplete: "off", spellcheck: "false" });
+    const answer = h("input", { ...PLAIN, required: true });
     const submit = h("button", {}, "Finish");
+    const finish = () => api("POST", "/api/servers/login/finish", { server, answer: answer.value }, signal);
     const form = h(
       "form",
       { class: "stack" },
-      h("label", { class: "field" }, h("span", {}, "The address that the other tab ends on"), answer),
+      labelled("The address that the other tab ends on", answer),
       h("div", { class: "actions end" }, submit),
     );
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       fill(problem);
-      busy(submit, () => api("POST", "/api/servers/login/finish", { server, answer: answer.value }).catch(fail));
+      busy(submit, () => finish().then(signedIn, fail));
     });
-    fill(
-      body,
+    return [
       h("p", { class: "muted" }, "Approve the request in a new tab. This dialog closes once you are signed in."),
-      link,
-      h("details", { open: !listening }, h("summary", {}, "Did the tab end on a page that does not load?"), form),
-    );
-    link.focus();
-    await awaitSignIn();
+      h("a", { class: "button primary", href: url, target: "_blank", rel: "noreferrer" }, `Continue at ${host}`),
+      h("details", { open: !isListening }, h("summary", {}, "Did the tab end on a page that does not load?"), form),
+    ];
   }
 
-  begin().catch(fail);
+  begin();
   return element;
+}
+
+/**
+ * For a client that the user has registered with the provider.
+ * @param {(how: {client: Client, asClient: boolean}) => unknown} begin
+ */
+function clientForm(begin) {
+  const id = h("input", { ...PLAIN, required: true });
+  const secret = h("input", { ...PLAIN, type: "password", autocomplete: "new-password" });
+  const asClient = h("input", { type: "checkbox" });
+  const form = h(
+    "form",
+    { class: "stack" },
+    labelled("Client ID", id),
+    labelled("Client secret", secret, "A public client has none. It is stored encrypted."),
+    h("label", { class: "check" }, asClient, "Sign in as the client itself, with no user"),
+    h("div", { class: "actions end" }, h("button", {}, "Use this client")),
+  );
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    begin({ client: { id: id.value.trim(), secret: secret.value.trim() || undefined }, asClient: asClient.checked });
+  });
+  const element = h("details", {}, h("summary", {}, "Use a client of your own"), form);
+  return {
+    element,
+    open() {
+      element.open = true;
+      id.focus();
+    },
+  };
 }

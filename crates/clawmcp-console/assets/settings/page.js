@@ -1,19 +1,19 @@
 // The settings page: the cards, the list of servers and the editor, kept up with the config.
-import { api } from "../api.js";
+import { api, ApiError } from "../api.js";
 import { byId, fill, messageOf, notice } from "../dom.js";
 import { openAdd } from "./add.js";
-import { startEditor } from "./editor.js";
-import { followInstances } from "./instances.js";
+import { refreshEditor, startEditor } from "./editor.js";
+import { followChanges } from "./events.js";
+import { showInstances } from "./instances.js";
+import { closeRepair, offerRepair, startRepair } from "./repair.js";
 import { serverRow } from "./row.js";
 
 /** @import { Issue, Server } from "./row.js" */
 /** @typedef {{path: string, counts: Record<string, number>, issues: Issue[], rulesProblem: string | null, servers: Server[]}} Overview */
 
-const POLL_MS = 3000;
 const SEARCHABLE_FROM = 8;
 
 const search = /** @type {HTMLInputElement} */ (byId("find"));
-const editor = startEditor(refresh);
 /** Rows are kept while their server is unchanged, and with them the focus and any message. */
 let rows = /** @type {Map<string, {json: string, server: Server, element: HTMLElement}>} */ (new Map());
 let shownProblems = "";
@@ -25,11 +25,13 @@ async function refresh() {
     const overview = await api("GET", "/api/servers");
     if (request !== latestRequest) return;
     show(overview);
-    await editor.refresh();
+    closeRepair();
+    await refreshEditor();
   } catch (error) {
     if (request !== latestRequest) return;
     showProblems(document.getElementById("signed-out") ? [] : [messageOf(error)]);
     byId("server-list").hidden = !byId("loading").hidden;
+    if (error instanceof ApiError && error.code === "config") await offerRepair().catch(() => {});
   }
 }
 
@@ -74,7 +76,7 @@ function setText(id, text) {
 
 /** @param {string[]} messages */
 function showProblems(messages) {
-  // A screen reader would announce the same alert at every poll.
+  // A screen reader would announce the same alert at every change.
   if (shownProblems === messages.join()) return;
   shownProblems = messages.join();
   fill(
@@ -91,13 +93,13 @@ function narrow() {
   byId("no-match").hidden = rows.size === 0 || [...rows.values()].some((row) => !row.element.hidden);
 }
 
-async function poll() {
-  if (!document.hidden) await refresh();
-  setTimeout(poll, POLL_MS);
-}
-
 for (const id of ["add", "add-first"]) byId(id).addEventListener("click", () => openAdd(refresh));
 search.addEventListener("input", narrow);
 addEventListener("focus", refresh);
-poll();
-followInstances();
+startEditor(refresh);
+startRepair(refresh);
+refresh();
+followChanges(() => {
+  refresh();
+  dispatchEvent(new Event("config-changed"));
+}, showInstances);

@@ -1,6 +1,7 @@
 // The second half of "Save & Publish".
 import { api } from "../api.js";
-import { confirmed, messageOf, notice } from "../dom.js";
+import { confirmed, h, messageOf, notice } from "../dom.js";
+import { failure } from "./advice.js";
 
 /**
  * Applies the saved section to the Gateway, and says how that went.
@@ -34,6 +35,17 @@ export async function publish(remove = []) {
         );
     }
   } catch (error) {
-    return notice("bad", `Saved, but publishing failed: ${messageOf(error)}`);
+    const problem = failure(`Saved, but publishing failed: ${messageOf(error)}`);
+    const again = async () => {
+      const waiting = waitingNotice();
+      problem.replaceWith(waiting);
+      waiting.replaceWith(await publish(remove));
+    };
+    problem.append(h("button", { type: "button", onclick: again }, "Publish again"));
+    return problem;
   }
+}
+
+export function waitingNotice() {
+  return h("p", { class: "loading", role: "status" }, "Saved. Waiting for the Gateway…");
 }

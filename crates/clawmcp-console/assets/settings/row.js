@@ -1,6 +1,8 @@
 // One server in the list.
 import { api } from "../api.js";
-import { busy, capitalized, confirmed, counted, dialog, fill, h, messageOf, notice, toast } from "../dom.js";
+import { busy, capitalized, confirmed, counted, dialog, fill, h, notice, toast } from "../dom.js";
+import { failure } from "./advice.js";
+import { editServer } from "./editor.js";
 import { openLogin } from "./login.js";
 import { costText, openTools } from "./tools.js";
 
@@ -47,20 +49,20 @@ export function serverRow(server, refresh) {
   /** Ids outlast a row, so that the focus can move to the row that replaces it. */
   const idOf = (/** @type {string} */ control) => `${control}-${name}`;
   /** @type {HTMLElement | undefined} */
-  let failure;
+  let problem;
 
   /**
    * @param {string} action
    * @param {object} [more]
    */
   async function change(action, more) {
-    failure?.remove();
+    problem?.remove();
     try {
       await api("POST", `/api/servers/${action}`, { server: name, ...more });
       await refresh();
       return true;
     } catch (error) {
-      failure = row.appendChild(notice("bad", messageOf(error)));
+      problem = row.appendChild(failure(error));
       return false;
     }
   }
@@ -69,7 +71,7 @@ export function serverRow(server, refresh) {
    * @param {string} control
    * @param {string} label
    * @param {string} kind
-   * @param {() => HTMLDialogElement | Promise<unknown>} act
+   * @param {() => unknown} act
    */
   function button(control, label, kind, act) {
     const id = idOf(control);
@@ -93,7 +95,7 @@ export function serverRow(server, refresh) {
     const places = [...new Set(server.literalSecrets)].map((place) => `\`${place}\``).join(", ");
     const text = `The secret in ${places} leaves the config and its backups for the encrypted store. OpenClaw's agent, if you use it, then reaches this server through clawmcp.`;
     if (!(await confirmed(`Encrypt the secrets of ${name}?`, text, "Encrypt"))) return;
-    failure?.remove();
+    problem?.remove();
     try {
       /** @type {{moved: unknown[], remaining: string[], notes: {message: string}[]}} */
       const { moved, remaining, notes } = await api("POST", "/api/secrets/move", { server: name });
@@ -109,7 +111,7 @@ export function serverRow(server, refresh) {
         );
       else toast(outcome);
     } catch (error) {
-      failure = row.appendChild(notice("bad", messageOf(error)));
+      problem = row.appendChild(failure(error));
     }
   }
 
@@ -159,9 +161,12 @@ export function serverRow(server, refresh) {
       enabled && server.launch !== undefined && button("probe", "Probe", "", probe),
       hasOwnSignIn && isSignedIn && button("account", "Sign out", "quiet", () => change("logout")),
       server.literalSecrets.length > 0 && button("encrypt", "Encrypt", "quiet", encrypt),
+      button("edit", "Edit", "quiet", () => editServer(name)),
       button("commands", "Commands", "quiet", () => openCommands(server)),
       button("remove", "Remove", "quiet", remove),
     ),
+    server.authStatus?.state === "requires-authorization" &&
+      notice("warn", "Its sign-in has ended, or is no longer accepted."),
     server.heldBack && notice("warn", capitalized(server.heldBack)),
     server.confinement?.problem && notice("bad", capitalized(server.confinement.problem)),
     issues.map((issue) => notice("bad", `\`${issue.path}\`: ${issue.message}`)),

@@ -3,9 +3,12 @@
 //! A server's name travels in the body, since a path cannot hold every name, such as `..`.
 
 mod catalog;
+mod changes;
+mod drafts;
 mod instances;
 mod login;
 mod overview;
+mod repair;
 mod secrets;
 mod section;
 mod servers;
@@ -14,10 +17,10 @@ mod tools;
 use std::sync::Arc;
 
 use askama::Template;
+use axum::Router;
 use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::{get, post};
-use axum::{Extension, Router};
 use clawmcp_broker::Broker;
 use clawmcp_catalog::CatalogUrl;
 use clawmcp_gateway::Overrides;
@@ -48,9 +51,8 @@ pub(crate) fn routes<S>(settings: Settings) -> Router<S> {
         .route("/api/servers/remove", post(servers::remove))
         .route("/api/servers/switch", post(servers::switch))
         .route("/api/servers/probe", post(tools::probe))
-        .route("/api/servers/login", post(login::begin).layer(Extension(login::Waiting::default())))
-        .route("/api/servers/login/finish", post(login::finish))
-        .route("/api/servers/logout", post(login::end))
+        .route("/api/servers/import", post(servers::import))
+        .merge(login::routes())
         .route("/api/secrets/move", post(secrets::store))
         .route("/api/catalog/search", post(catalog::search))
         .route("/api/catalog/open", post(catalog::open))
@@ -59,10 +61,15 @@ pub(crate) fn routes<S>(settings: Settings) -> Router<S> {
         .route("/api/instances", get(instances::read))
         .route("/api/instances/restart", post(instances::restart))
         .route("/api/tools/switch", post(tools::switch))
+        .route("/api/tools/offered", post(tools::offered))
         .route("/api/tools/call", post(tools::call))
         .route("/api/section", get(section::read).put(section::save))
         .route("/api/section/check", post(section::check))
         .route("/api/publish", post(section::publish))
+        .route("/api/repair", get(repair::read).put(repair::save))
+        .route("/api/repair/check", post(repair::check))
+        .route("/api/changes", get(changes::upgrade))
+        .merge(drafts::routes())
         .with_state(Arc::new(settings))
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use clawmcp_config::{ConfigError, SectionText};
+use clawmcp_config::{ConfigError, Merge, SectionText};
 use clawmcp_gateway::Endpoint;
 use clawmcp_registry::{Error, Registry};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Settings, config, upstream, with_registry};
 use crate::access::Operator;
@@ -22,30 +22,36 @@ pub(super) async fn read(_: Operator, State(settings): State<Arc<Settings>>) -> 
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Text {
+pub(super) struct Edit {
     text: String,
+    /// What `text` was made from. Changes that were saved since then are kept.
+    base: Option<String>,
+    /// In the place of `base`: any change that was saved since then is a conflict.
+    revision: Option<String>,
+}
+
+impl Edit {
+    fn merged_into(&self, saved: &SectionText) -> Result<Merge, ConfigError> {
+        let base = self.base.as_ref().unwrap_or(&saved.text);
+        saved.merge(base, &self.text).map_err(ConfigError::SectionSyntax)
+    }
 }
 
 pub(super) async fn check(
     _: Operator,
     State(settings): State<Arc<Settings>>,
-    Body(Text { text }): Body<Text>,
+    Body(edit): Body<Edit>,
 ) -> Answer {
     with_registry(&settings, move |registry| {
-        registry
-            .config()?
-            .check_section_text(&text)
-            .map_err(|error| located(error.into(), &text))?;
+        let config = registry.config()?;
+        let refusal = |error: ConfigError| located(error.into(), &edit.text);
+        match edit.merged_into(&config.section_text().map_err(refusal)?).map_err(refusal)? {
+            Merge::Clean(text) => config.check_section_text(&text).map_err(refusal)?,
+            Merge::Conflict(conflict) => return Err(conflicting(&conflict)),
+        }
         Ok(Json(json!({})))
     })
     .await
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Edit {
-    text: String,
-    revision: String,
 }
 
 pub(super) async fn save(
@@ -53,13 +59,35 @@ pub(super) async fn save(
     State(settings): State<Arc<Settings>>,
     Body(edit): Body<Edit>,
 ) -> Answer {
+    if edit.base.is_none() && edit.revision.is_none() {
+        let advice = "give the `base` text or the `revision` that the edit began from";
+        return Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "bad-request", advice));
+    }
     with_registry(&settings, move |registry| {
-        registry
-            .edit(|draft| Ok(draft.set_section_text(&edit.text, &edit.revision)?))
-            .map_err(|error| located(error, &edit.text))?;
-        current(registry)
+        let saving = registry.edit(|draft| {
+            let saved = draft.before().section_text()?;
+            match edit.merged_into(&saved)? {
+                Merge::Clean(text) => {
+                    draft.set_section_text(
+                        &text,
+                        edit.revision.as_ref().unwrap_or(&saved.revision),
+                    )?;
+                    Ok(Ok(json!(draft.renames())))
+                }
+                Merge::Conflict(conflict) => Ok(Err(conflicting(&conflict))),
+            }
+        });
+        let renamed = saving.map_err(|error| located(error, &edit.text))??;
+        let mut answer = current(registry)?;
+        answer.0["renamed"] = renamed;
+        Ok(answer)
     })
     .await
+}
+
+fn conflicting(conflict: &clawmcp_config::Conflict) -> ApiError {
+    let message = "a value that the edit changes has been changed elsewhere too";
+    ApiError::new(StatusCode::CONFLICT, "conflict", message).with("conflict", json!(conflict))
 }
 
 #[derive(Deserialize)]
@@ -101,9 +129,7 @@ fn current(registry: &Registry) -> Answer {
 }
 
 /// Adds `problems`, each with its line and column in the editor's text.
-fn located(error: Error, text: &str) -> ApiError {
-    let problem =
-        |(line, column), message: &str| json!({"line": line, "column": column, "message": message});
+pub(super) fn located(error: Error, text: &str) -> ApiError {
     let problems = match &error {
         Error::Config(ConfigError::SectionSyntax(error)) => {
             vec![problem((error.line, error.column), &error.reason)]
@@ -115,4 +141,8 @@ fn located(error: Error, text: &str) -> ApiError {
         _ => return error.into(),
     };
     ApiError::from(error).with("problems", problems.into())
+}
+
+pub(super) fn problem((line, column): (usize, usize), message: &str) -> Value {
+    json!({"line": line, "column": column, "message": message})
 }

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
+use clawmcp_registry::internal::clients::{Import, Locations};
 use clawmcp_registry::{Registry, pool_options};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Named, Settings, config, tools, with_registry};
 use crate::access::Operator;
-use crate::api::{Answer, Body};
+use crate::api::{Answer, ApiError, Body};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +32,10 @@ pub(super) async fn add(
     let mut entry = Value::Object(addition.entry);
     let config = config(&settings).await?;
     let server = Registry::preview_add(&config, &addition.server, &entry)?;
+    if server.is_enabled() && server.launch().is_none() {
+        let reason = "a server needs a `command` or a `url`";
+        return Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "config", reason));
+    }
     let mut tool_count = None;
     // Nobody can be signed in to a server that is not saved yet.
     if addition.probe && server.is_enabled() && !server.uses_oauth() {
@@ -42,6 +48,35 @@ pub(super) async fn add(
     }
     with_registry(&settings, move |registry| Ok(registry.add(&addition.server, entry)?)).await?;
     Ok(Json(json!({"tools": tool_count})))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Snippet {
+    text: String,
+    /// The name for a snippet that is one entry alone.
+    #[serde(default)]
+    server: String,
+}
+
+/// Saves the servers of a pasted snippet, as `import -` does.
+pub(super) async fn import(
+    _: Operator,
+    State(settings): State<Arc<Settings>>,
+    Body(Snippet { text, server }): Body<Snippet>,
+) -> Answer {
+    let refusal = |error: &dyn std::error::Error| {
+        ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "import", error.to_string())
+    };
+    with_registry(&settings, move |registry| {
+        let project = std::env::current_dir().map_err(|error| refusal(&error))?;
+        let locations =
+            Locations::new(registry.environment(), project).map_err(|error| refusal(&error))?;
+        let name = Some(server.trim()).filter(|name| !name.is_empty());
+        let import = Import::from_snippet(text.as_bytes(), name, &locations);
+        Ok(Json(json!(import.map_err(|error| refusal(&error))?.apply(registry)?)))
+    })
+    .await
 }
 
 pub(super) async fn remove(

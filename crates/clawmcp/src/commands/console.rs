@@ -89,7 +89,18 @@ pub(crate) fn run(args: &ConsoleArgs, context: &Context) -> anyhow::Result<ExitC
                 Reach::Stated
             }
         };
-        let hub = hub::start(&options.offer, Habits::default(), reach, context)?;
+        let registry = context.registry().awaiting_mending();
+        let started = hub::start(&registry, &options.offer, Habits::default(), reach, context);
+        let hub = match (started, registry.config()) {
+            (Ok(hub), Ok(_)) => hub,
+            (Ok(hub), Err(error)) => {
+                output::warn(&format!("{error}; the settings page opens there"));
+                hub
+            }
+            // `--server` and `--agent` name things that only a mended config has.
+            (Err(_), Err(error)) => return Err(error.into()),
+            (Err(error), Ok(_)) => return Err(error),
+        };
         let served = runtime::interruptible(serve(args, options, &hub, context)).await;
         hub.shutdown().await;
         served.transpose().map(|_| ExitCode::SUCCESS)

@@ -83,7 +83,7 @@ pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode>
             return serve_stdio(&offer, context).await;
         };
         let reach = if is_shared { Reach::All } else { Reach::Stated };
-        let hub = start(&offer, Habits::default(), reach, context)?;
+        let hub = start(&context.registry(), &offer, Habits::default(), reach, context)?;
         let served = runtime::interruptible(serve_http(&hub, address, guard)).await;
         hub.shutdown().await;
         served.transpose().map(|_| ExitCode::SUCCESS)
@@ -137,7 +137,7 @@ pub(crate) async fn serve_stdio(offer: &Offer, context: &Context) -> anyhow::Res
     let (input, output) = platform::standard_streams();
     let mut input = tokio::io::BufReader::new(input);
     let habits = Habits::of(&Habits::peek(&mut input).await);
-    let hub = start(offer, habits, Reach::Stated, context)?;
+    let hub = start(&context.registry(), offer, habits, Reach::Stated, context)?;
     // A task is woken without the poll of the system that the main future costs.
     let serving = tokio::spawn({
         let hub = hub.clone();
@@ -149,15 +149,15 @@ pub(crate) async fn serve_stdio(offer: &Offer, context: &Context) -> anyhow::Res
 }
 
 pub(crate) fn start(
+    registry: &clawmcp_registry::Registry,
     offer: &Offer,
     habits: Habits,
     reach: Reach,
     context: &Context,
 ) -> anyhow::Result<Hub> {
-    let registry = context.registry();
-    let mut options = offer.hub_options(&registry)?;
-    (options.habits, options.dialer) = (habits, Some(context.service().dialer(&registry, reach)));
-    Hub::start(&registry, options).map_err(|error| match error {
+    let mut options = offer.hub_options(registry)?;
+    (options.habits, options.dialer) = (habits, Some(context.service().dialer(registry, reach)));
+    Hub::start(registry, options).map_err(|error| match error {
         // As itself, so that it gets its hint.
         clawmcp_hub::Error::Registry(error) => error.into(),
         other => other.into(),
