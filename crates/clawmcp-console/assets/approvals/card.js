@@ -27,7 +27,7 @@ export function approvalCard(approval, onAnswered) {
     button("Allow", "primary", "allow", "Allowed."),
   ];
   const left = h("small", { class: "left", role: "timer" });
-  const outcome = h("p", { role: "status" });
+  const outcome = h("p", { role: "status", tabindex: -1 });
   const failure = h("p", { class: "failure", role: "alert" });
   const input = h("pre", { class: "code", tabindex: 0 }, approval.arguments);
   const more = h(
@@ -94,8 +94,10 @@ export function approvalCard(approval, onAnswered) {
   function settle(text) {
     if (card.settledAt) return;
     card.settledAt = Date.now();
-    element.classList.add("settled");
     fill(outcome, text);
+    // The buttons go, and the focus would go with them.
+    if (element.contains(document.activeElement)) outcome.focus({ preventScroll: true });
+    element.classList.add("settled");
   }
 
   function tick() {

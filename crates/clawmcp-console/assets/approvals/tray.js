@@ -145,8 +145,6 @@ function hide() {
 }
 
 function enter() {
-  const { activeElement } = document;
-  cameFrom = activeElement instanceof HTMLElement && activeElement !== document.body ? activeElement : opener;
   openedBy ??= "user";
   update();
   heading.focus();
@@ -170,6 +168,9 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   if (tray.contains(document.activeElement)) leave();
   else enter();
+});
+tray.addEventListener("focusin", ({ relatedTarget }) => {
+  if (relatedTarget instanceof HTMLElement && !tray.contains(relatedTarget)) cameFrom = relatedTarget;
 });
 tray.addEventListener("pointerenter", () => (isPointedAt = true));
 tray.addEventListener("pointerleave", () => (isPointedAt = false));

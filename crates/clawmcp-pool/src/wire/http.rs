@@ -111,9 +111,11 @@ impl Http {
     async fn send_signed_in(&self, request: Request, account: &Account) -> Result<Response, Error> {
         let token = account.token().await?;
         let has_session = request.headers().contains_key(SESSION);
+        // A server may end a session for anyone, so that says nothing of the token.
+        let is_farewell = request.method() == reqwest::Method::DELETE;
         let again = request.try_clone();
         let mut response = self.send_with(request, &token).await?;
-        if response.status().is_success() {
+        if response.status() == StatusCode::OK && !is_farewell {
             account.note_acceptance(&token).await;
         }
         if let (StatusCode::UNAUTHORIZED, Some(again)) = (response.status(), again) {
