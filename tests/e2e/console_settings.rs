@@ -7,6 +7,7 @@ use clawmcp_testkit::{TestHome, eventually};
 use serde_json::{Value, json};
 
 use crate::console::Console;
+use crate::secrets::files_holding;
 use crate::{home, saved, sign_in};
 
 const NONE: &Value = &Value::Null;
@@ -193,6 +194,23 @@ fn it_starts_on_a_syntax_error_and_serves_once_that_is_mended() {
     eventually("the server", || {
         (console.ask("POST", "/api/tools/call", &call).0 == 200).then_some(())
     });
+}
+
+#[test]
+fn drafts_are_bounded_and_reach_no_file() {
+    let home = home();
+    let console = Console::start(&home, &[]);
+    let keep = |name: usize, draft: Value| {
+        console.ask("PUT", "/api/drafts", &json!({"name": name.to_string(), "draft": draft})).0
+    };
+    for name in 0..=64 {
+        assert_eq!(keep(name, "hunter2".into()), 200);
+    }
+    keep(64, Value::Null);
+    let drafts = console.ok("GET", "/api/drafts", NONE)["drafts"].take();
+    let names: Vec<_> = drafts.as_object().unwrap().keys().cloned().collect();
+    assert_eq!(names, (1..64).map(|name| name.to_string()).collect::<Vec<_>>());
+    assert_eq!(files_holding(home.path(), "hunter2"), [""; 0]);
 }
 
 fn console_for(home: &TestHome, gateway: &Gateway) -> Console {

@@ -14,18 +14,8 @@ export function launchBrowser(...args) {
   return chromium.launch({ executablePath, args: ["--disable-quic", ...args] });
 }
 
-/** A stock Firefox from FIREFOX_BIN or PATH, on a scratch home and profile, for as long as the test `t` lasts. */
-export async function launchFirefox(t) {
-  const executablePath = findProgram("FIREFOX_BIN", ["firefox-esr", "firefox"]);
-  const { firefox } = await import("playwright-esr");
-  let browser;
-  // Before the home is removed.
-  t.after(() => browser?.close());
-  browser = await firefox.launch({ channel: "moz-firefox", executablePath, env: scratchHome(t).env });
-  return browser;
-}
-
-function findProgram(variable, names) {
+/** The program that `variable` names, or else the first of `names` on PATH. */
+export function findProgram(variable, names) {
   const candidates = process.env.PATH.split(path.delimiter).flatMap((directory) =>
     names.map((name) => path.join(directory, name)),
   );

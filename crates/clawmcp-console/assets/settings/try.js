@@ -27,7 +27,8 @@ export async function openCall(server, tool, signIn) {
     "form",
     { class: "stack", novalidate: true },
     fields.element,
-    h("div", { class: "heading" }, caution, h("div", { class: "actions" }, fields.buttons, submit)),
+    caution,
+    h("div", { class: "actions end" }, fields.buttons, submit),
   );
   const description = text(tool.description) && h("p", { class: "description", tabindex: 0 }, text(tool.description));
   const signal = closing(dialog(tool.name, description || null, form, outcome));
