@@ -38,12 +38,18 @@ pub(crate) struct Announcer {
     /// For each list that anyone has been given, the digest that all have heard of, if they agree.
     announced: Mutex<HashMap<List, Option<u64>>>,
     outdated: Notify,
+    revisions: watch::Sender<()>,
 }
 
 impl Client {
     /// Lists are announced only once somebody has been given them.
     pub fn changes(&self) -> Changes {
         Changes(self.core.events.announcer.changes.subscribe())
+    }
+
+    /// Changes whenever the config, the rules or a list of any server may have.
+    pub fn revisions(&self) -> watch::Receiver<()> {
+        self.core.events.announcer.revisions.subscribe()
     }
 
     /// Whether exactly one [`Changes`] exists.
@@ -69,6 +75,7 @@ impl Default for Announcer {
             changes: broadcast::Sender::new(BACKLOG),
             announced: Mutex::default(),
             outdated: Notify::new(),
+            revisions: watch::Sender::default(),
         }
     }
 }
@@ -103,6 +110,7 @@ impl Announcer {
             };
             tokio::time::sleep(PAUSE).await;
             let Some(core) = core.upgrade() else { return };
+            this.revisions.send_replace(());
             let surface = if core.options.is_single { Surface::Connect } else { Surface::Hub };
             let client = Client { core, principal: surface.into(), approver: None };
             let wanted: Vec<_> = lock(&this.announced).keys().copied().collect();

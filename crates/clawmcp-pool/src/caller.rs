@@ -6,6 +6,11 @@ use serde_json::Value;
 use crate::RpcError;
 use crate::rpc::Json;
 
+/// How the methods end that ask for a form, plain or extended.
+pub(crate) const FORM: &str = "elicitation/create";
+/// In a request's `_meta`, on the way to the service: [`Caller::is_operator`].
+pub(crate) const OPERATOR_MARK: &str = "clawmcp/operator";
+
 /// The eventual result of a server's request.
 pub type Answer<'a> = Pin<Box<dyn Future<Output = Result<Value, RpcError>> + Send + 'a>>;
 
@@ -57,6 +62,12 @@ pub trait Caller: Send + Sync {
         false
     }
 
+    /// Whether it is the user themself, in the console. They get a form that fits several calls.
+    #[doc(hidden)]
+    fn is_operator(&self) -> bool {
+        false
+    }
+
     /// Whether its client has hung up, and at most reads the answers that are on their way.
     #[doc(hidden)]
     fn has_left(&self) -> bool {
@@ -71,6 +82,14 @@ pub type RawAnswer<'a> = BoxFuture<'a, Result<Json, RpcError>>;
 pub struct Unattended;
 
 impl Caller for Unattended {}
+
+/// The answer to a question that was taken away before anyone chose.
+pub(crate) fn dismissed(method: &str) -> Result<Json, RpcError> {
+    if method.ends_with(FORM) {
+        return Ok(Json::object([("action", &Json::of("cancel"))]));
+    }
+    RpcError::decline(method).map(|answer| Json::of(&answer))
+}
 
 /// Fills the fields that an accepted form left empty with their defaults, as servers expect.
 fn with_defaults(mut answer: Value, schema: &Value) -> Value {

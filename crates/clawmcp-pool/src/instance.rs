@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clawmcp_config::Server;
+use tokio::sync::watch;
 
 use crate::connection::Connection;
 use crate::lists::Lists;
@@ -13,6 +14,9 @@ use crate::scope::Scope;
 use crate::sharing::{Occupants, Predecessor};
 use crate::supervisor::{Launcher, Supervisor};
 use crate::{Caller, Error, Event, List, Member, PoolOptions, lock};
+
+/// How the service tells a guest of [`Instance::failure`].
+pub(crate) const FAILURE: &str = "notifications/clawmcp/failure";
 
 pub(crate) type Supervised = Arc<Supervisor<Arc<Instance>>>;
 
@@ -26,6 +30,8 @@ pub(crate) struct Instance {
     pub(crate) occupants: Occupants,
     /// In a commons, the instances that it replaces.
     pub(crate) predecessors: Mutex<Vec<Predecessor>>,
+    /// Why it has died or did not start, until it next starts.
+    pub(crate) failure: watch::Sender<Option<String>>,
 }
 
 impl Instance {
@@ -38,7 +44,8 @@ impl Instance {
         let lists = Lists::recall(server, options.cache.as_deref(), earlier.map(Member::lists));
         let (server, occupants) = (server.clone(), Occupants::default());
         let (was_probed, predecessors) = (false.into(), Mutex::default());
-        Arc::new(Self { server, options, lists, was_probed, occupants, predecessors })
+        let failure = watch::Sender::default();
+        Arc::new(Self { server, options, lists, was_probed, occupants, predecessors, failure })
     }
 
     /// Those of the client for which it is started.
@@ -65,6 +72,9 @@ impl Instance {
             Some(capability) => (List::ALL.into_iter())
                 .filter(|list| list.capability() == capability)
                 .for_each(|list| self.lists.changed(list)),
+            None if method == FAILURE && self.options.dialer_of(&self.server).is_some() => {
+                self.failure.send_replace(params.get("reason").and_then(|it| it.text()));
+            }
             None => self.report(Event::Notification(method, params)),
         }
     }
@@ -87,6 +97,7 @@ impl Launcher for Arc<Instance> {
 
     fn started(&self) {
         self.lists.wake_watchers();
+        self.failure.send_if_modified(|failure| failure.take().is_some());
         // The service records its own starts.
         if self.options.dialer_of(&self.server).is_none() {
             self.report(Event::Started);
@@ -94,7 +105,9 @@ impl Launcher for Arc<Instance> {
     }
 
     fn failed(&self, error: &Error) {
-        self.report(Event::Failed(&error.clone().redacted(self.server.redactor())));
+        let error = error.clone().redacted(self.server.redactor());
+        self.failure.send_replace(Some(error.to_string()));
+        self.report(Event::Failed(&error));
     }
 
     fn queue_timeout(&self) -> Duration {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clawmcp_config::Server;
 use serde_json::Value;
-use tokio::sync::RwLockReadGuard;
+use tokio::sync::{RwLockReadGuard, watch};
 
 use crate::connection::{Connection, ROOTS_CHANGED, Request};
 use crate::instance::{Instance, Supervised};
@@ -78,6 +78,11 @@ impl Member {
             self.lists().expire(List::Tools);
         }
         self.refresh(List::Tools).await
+    }
+
+    /// Why it has died or did not start, until it next starts.
+    pub fn failure(&self) -> watch::Receiver<Option<String>> {
+        self.instance().failure.subscribe()
     }
 
     /// Its answer to the handshake, now or when it last listed its tools.

@@ -11,11 +11,12 @@ use tokio_util::sync::CancellationToken;
 use super::link::Link;
 use super::roots;
 use super::router::{Addressee, Asked, Route};
+use crate::caller::{FORM, dismissed};
 use crate::error::shortened;
 use crate::pace::Pace;
 use crate::rpc::{Json, Message, code, meta};
 use crate::wire::{Incoming, Outgoing};
-use crate::{Caller, Error, ErrorKind, RpcError, Unattended, lock};
+use crate::{Error, ErrorKind, RpcError, Unattended, lock};
 
 /// More are not answered.
 const MAX_QUESTIONS: usize = 4096;
@@ -146,7 +147,10 @@ impl Link {
             let asking = async {
                 let attributing = timeout(ATTRIBUTION_WAIT, link.attribute(origin, last_id));
                 let asked = match asked {
-                    None => attributing.await.ok(),
+                    None => attributing.await.ok().or_else(|| {
+                        let is_form = method.ends_with(FORM);
+                        is_form.then(|| lock(&link.router).attribute_to_operator(last_id))?
+                    }),
                     known => known,
                 };
                 link.ask(asked, &method, params).await
@@ -195,7 +199,7 @@ impl Link {
         tokio::select! {
             answer = caller.answer_raw(method, params) => answer,
             _ = join_all(calls.iter().map(|call| call.cancelled())), if !calls.is_empty() => {
-                Unattended.answer_raw(method, Json::EMPTY).await
+                dismissed(method)
             }
         }
     }

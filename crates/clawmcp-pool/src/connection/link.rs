@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::incoming::ATTRIBUTION_WAIT;
 use super::roots::Roots;
 use super::router::{Outcome, Router};
+use crate::caller::OPERATOR_MARK;
 use crate::instance::Instance;
 use crate::rpc::{Json, Message, Object, meta};
 use crate::scope::Scope;
@@ -96,6 +97,7 @@ impl Link {
         let Request { method, mut params, caller, mut headers, acknowledged } = request;
         let is_greeting = method == "initialize"
             || (method == "server/discover" && lock(&self.router).last_id == 0);
+        let is_marked = self.wire.is_dialed() && caller.as_ref().is_some_and(|it| it.is_operator());
         let (id, mut answer) = lock(&self.router).add(caller, acknowledged);
         let _pending = Pending { link: self, id, is_cancellable: !is_greeting };
         if self.scope.has_ended() {
@@ -105,7 +107,13 @@ impl Link {
             headers.extend(routing_headers(method, &params));
         }
         if method != "initialize" {
-            params.edit_meta(|meta| meta.insert(meta::PROGRESS_TOKEN, Json::of(&id)));
+            params.edit_meta(|meta| {
+                meta.insert(meta::PROGRESS_TOKEN, Json::of(&id));
+                meta.remove(OPERATOR_MARK);
+                if is_marked {
+                    meta.insert(OPERATOR_MARK, Json::of(&true));
+                }
+            });
         }
         let text = Message::request(id, method, &params.to_json());
         drop(params);

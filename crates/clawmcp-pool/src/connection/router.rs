@@ -145,6 +145,13 @@ impl Router {
         }
     }
 
+    /// For a form that fits the calls of several clients: the user, if one of the calls is theirs.
+    pub(super) fn attribute_to_operator(&mut self, last_id: u64) -> Option<Asked> {
+        let callers = self.requests.range(..=last_id).filter_map(|(_, it)| it.caller.clone());
+        let operator = callers.rev().find(|caller| caller.is_operator())?;
+        Some(Asked::Calls(Some(operator), self.begin_question(None, last_id)))
+    }
+
     /// Holds the timeout of each request that a question may belong to, until its token is dropped.
     fn begin_question(&mut self, origin: Option<u64>, last_id: u64) -> Vec<Arc<CancellationToken>> {
         let candidates = self

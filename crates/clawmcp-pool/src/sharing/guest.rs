@@ -10,10 +10,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::caller::{OPERATOR_MARK, dismissed};
+use crate::instance::FAILURE;
 use crate::rpc::{Json, Line, Lines, MAX_MESSAGE_BYTES, Message, meta, queue, write_lines};
-use crate::{
-    Caller, Error, Event, List, Member, Pool, PoolOptions, RawAnswer, RpcError, Unattended, lock,
-};
+use crate::{Caller, Error, Event, List, Member, Pool, PoolOptions, RawAnswer, RpcError, lock};
 
 /// Past this, notifications are dropped until the guest has read on.
 const MAX_UNREAD_BYTES: usize = 16 * 1024 * 1024;
@@ -42,6 +42,7 @@ struct Peer {
 struct Relay {
     peer: Arc<Peer>,
     progress_token: Option<Json>,
+    is_operator: bool,
 }
 
 impl Guest {
@@ -64,7 +65,11 @@ impl Guest {
         });
         let (told, name) = (peer.clone(), server.name().to_owned());
         let options = options
-            .client(Arc::new(Relay { peer: peer.clone(), progress_token: None }))
+            .client(Arc::new(Relay {
+                peer: peer.clone(),
+                progress_token: None,
+                is_operator: false,
+            }))
             .observer(move |_, event| told.tell(event));
         let member = Pool::new([server], options).member(&name)?.clone();
         Ok(Self { member, peer, outgoing })
@@ -83,8 +88,16 @@ impl Guest {
                 peer.out.drained_to(MAX_UNREAD_BYTES).await;
             }
         };
+        let mut failure = member.failure();
+        let telling = async {
+            while failure.changed().await.is_ok() {
+                let reason = Json::of(&*failure.borrow_and_update());
+                peer.notify(FAILURE, &Json::object([("reason", &reason)]));
+            }
+        };
         tokio::select! {
             _ = write_lines(outgoing, output) => {}
+            () = telling => {}
             () = reading => {}
         }
     }
@@ -148,7 +161,8 @@ impl Peer {
                 }
                 let mut params = params.members();
                 let progress_token = params.edit_meta(|meta| meta.remove(meta::PROGRESS_TOKEN));
-                let caller = Arc::new(Relay { peer: self.clone(), progress_token });
+                let is_operator = params.edit_meta(|meta| meta.remove(OPERATOR_MARK)).is_some();
+                let caller = Arc::new(Relay { peer: self.clone(), progress_token, is_operator });
                 return member.request(method, params, Some(caller)).await;
             }
         }
@@ -210,13 +224,17 @@ impl Caller for Relay {
             peer.out.push(Message::request(id, method, &params));
             tokio::select! {
                 Ok(answer) = answer => answer,
-                () = peer.out.closed() => Unattended.answer_raw(method, Json::EMPTY).await,
+                () = peer.out.closed() => dismissed(method),
             }
         })
     }
 
     fn client_id(&self) -> Option<u64> {
         Some(self.peer.id)
+    }
+
+    fn is_operator(&self) -> bool {
+        self.is_operator
     }
 
     fn capabilities(&self) -> Option<Json> {
