@@ -29,7 +29,7 @@ fn an_app_calls_only_what_visibility_the_filter_and_the_policy_allow() {
     }));
     let console = Console::start(&setup.home, &["--agent", "main"]);
     let mut page = Page::open(&console);
-    assert_eq!(pluck(&page.ask("apps", &json!({})).unwrap()["apps"], "/tool"), json!(["show"]));
+    assert_eq!(pluck(&page.apps()["apps"], "/tool"), json!(["show"]));
     for name in ["slow", "echo"] {
         let refusal = page.ask("open", &json!({"server": "s", "tool": name})).unwrap_err();
         assert!(refusal.contains("offers no App named"), "{refusal}");
@@ -50,7 +50,7 @@ fn an_app_calls_only_what_visibility_the_filter_and_the_policy_allow() {
     eventually("the new policy", || page.call(&app, "denied").ok().or_else(pause));
     assert!(page.call(&app, "for_app").is_err());
     setup.set("mcp.apps.enabled", "false");
-    eventually("Apps to be off", || page.ask("apps", &json!({})).err());
+    page.event_where("apps", |listed| listed["problem"].is_string());
     assert_eq!(page.call(&app, "echo").unwrap_err(), "Apps have been switched off in the config");
 }
 
@@ -71,7 +71,7 @@ fn an_approval_is_no_wider_than_what_was_offered() {
         page.tell("open", &json!({"server": "s", "tool": "show"}));
         let question = page.event("ask");
         assert_eq!(question["details"]["choices"], json!(["allow-once", "deny"]));
-        page.tell("answer", &json!({"id": question["id"], "answer": answer}));
+        page.notify("answer", &json!({"id": question["id"], "answer": answer}));
     }
     let views = eventually("a view", || Some(page.event("views")).filter(|all| all[0].is_object()));
     let app = page.ask("mount", &json!({"view": views[0]["id"]})).unwrap();
@@ -79,9 +79,9 @@ fn an_approval_is_no_wider_than_what_was_offered() {
 
     let call = page.begin(&app, "tools/call", &json!({"name": "echo"}));
     let question = page.event("ask");
-    other.tell("answer", &json!({"id": question["id"], "answer": "allow-once"}));
-    other.ask("apps", &json!({})).unwrap();
-    page.tell("answer", &json!({"id": question["id"], "answer": "deny"}));
+    other.notify("answer", &json!({"id": question["id"], "answer": "allow-once"}));
+    other.apps();
+    page.notify("answer", &json!({"id": question["id"], "answer": "deny"}));
     assert_eq!(page.answer(call).unwrap_err(), "the user denied this call");
     assert_eq!(called(&mock), json!(["show"]));
 }

@@ -39,7 +39,7 @@ fn apps_are_advertised_and_listened_for_only_when_switched_on() {
         hello["params"]["capabilities"]["extensions"]["io.modelcontextprotocol/ui"].clone()
     };
     // A console that wanted this port could not start.
-    let (_held, taken) = hold_a_port();
+    let (held, taken) = hold_a_port();
     let console = Console::start(&setup.home, &["--sandbox-port", &taken.to_string()]);
     let result = console.ok(
         "POST",
@@ -51,15 +51,23 @@ fn apps_are_advertised_and_listened_for_only_when_switched_on() {
     assert_eq!(Page::try_open((&console).into()).err(), Some(404));
     let page = console.at("/apps").with("authorization", &format!("Bearer {TOKEN}"));
     assert!(page.send("GET", "").text().contains("Apps are off"));
+    let until_switch_is = |state: &str| {
+        let switch = || Some(console.ok("GET", "/api/apps/switch", &Value::Null));
+        eventually(state, || switch().filter(|switch| switch["state"] == state))
+    };
     setup.set("mcp.apps.enabled", "true");
-    assert!(page.send("GET", "").text().contains("Restart the console"));
-    drop(console);
-
-    let console = Console::start(&setup.home, &[]);
+    assert!(until_switch_is("failed")["reason"].to_string().contains("--sandbox-port"));
+    drop(held);
+    until_switch_is("on");
+    assert!(page.send("GET", "").text().contains("No App is open"));
     Page::open(&console).show("show");
     assert_eq!(advertised(), json!({"mimeTypes": ["text/html;profile=mcp-app"]}));
     let guess = console.at("/api/apps").with("authorization", "Bearer a guess");
     assert_eq!(Page::try_open(guess).err(), Some(401));
+
+    setup.set("mcp.apps.enabled", "false");
+    until_switch_is("off");
+    assert!(std::net::TcpStream::connect(("127.0.0.1", taken)).is_err());
 }
 
 #[test]

@@ -108,6 +108,24 @@ fn only_the_first_message_of_the_client_that_opened_the_view_gets_the_action() {
 }
 
 #[test]
+fn the_sender_is_warned_and_chooses_and_the_link_lapses_with_another_call() {
+    let stage = Stage::new();
+    let mut client = stage.client();
+    let shown = client.try_call("s__show", json!({})).to_string();
+    assert!(shown.contains("Pass open_app: false"), "{shown}");
+    client.call("messages_send", json!({"session_key": TOPIC, "text": "hi", "open_app": false}));
+    client.call("messages_send", hello(TOPIC));
+
+    for other in ["s__fail", "conversations_list"] {
+        client.try_call("s__show", json!({}));
+        client.try_call(other, json!({}));
+        client.call("messages_send", hello(TOPIC));
+    }
+
+    assert_eq!((stage.texts(), stage.actions()), (json!(["hi", "hi", "hi", "hi"]), vec![]));
+}
+
+#[test]
 fn each_chat_gets_the_form_that_it_can_show() {
     let stage = Stage::new();
     let mut client = stage.client();
@@ -178,7 +196,9 @@ fn without_both_origins_the_text_goes_unchanged() {
     for (flags, warns) in [(LAUNCH, true), (SANDBOX, false)] {
         let stage = Stage::with(&flags);
         assert_eq!(stage.said.contains("give --sandbox-origin"), warns, "{}", stage.said);
-        stage.client_with_a_view().call("messages_send", hello(DIRECT));
+        let mut client = stage.client();
+        assert!(!client.try_call("s__show", json!({})).to_string().contains("open_app"));
+        client.call("messages_send", hello(DIRECT));
         assert_eq!((stage.texts(), stage.actions()), (json!(["hi"]), vec![]));
     }
 }

@@ -2,6 +2,7 @@
 
 mod adding;
 mod approvals;
+mod apps_live;
 mod apps_page;
 mod apps_rules;
 mod apps_sandbox;

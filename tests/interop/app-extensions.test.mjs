@@ -109,7 +109,7 @@ test("an App's extensions", async (t) => {
   await t.test("a form of protocol 2026-07-28 has previews, which count against its view", async () => {
     const app = await launch("pick modern");
     await press("Preview plan");
-    await question.getByText("The plan").waitFor();
+    await question.getByText("The plan", { exact: true }).waitFor();
     await press("Preview list");
     const preview = await appIn(question.locator(".view"));
     assert.equal(await preview.result(), "Jotted eggs");
@@ -132,7 +132,8 @@ test("an App's extensions", async (t) => {
     await client.connect(
       new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }),
     );
-    await page.getByRole("heading", { name: "Recent views" }).click();
+    await stage().getByRole("button", { name: "Close" }).click();
+    await page.getByText("No App is open").waitFor();
     let call;
     const app = await opened(() => void (call = client.callTool({ name: "notes__ask", arguments: {} })));
     assert.equal(await stage().getAttribute("data-state"), "running");
@@ -179,7 +180,7 @@ test("an App's extensions", async (t) => {
     const other = await signedInPage(t, browser, await running.newLink());
     await other.goto(page.url());
     const sameView = await appIn(other.locator("#stage .view"));
-    assert.match((await sameView.rpc("resources/read", { uri })).error.message, /another conversation or browser/);
+    assert.match((await sameView.rpc("resources/read", { uri })).error.message, /another browser/);
 
     const app = await launch("board notes");
     for (const method of ["resources/read", "resources/subscribe", "openai/resources/write"]) {

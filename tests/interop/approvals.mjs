@@ -17,36 +17,33 @@ export const FORWARDING = {
   plugin: { enabled: true, mode: "targets", targets: [{ channel: "telegram", to: "1002" }] },
 };
 
-/** `sayInConsole` types into the console's chat, and waits for a reply that holds its second argument. */
-export async function checkApprovals(t, rig, sayInConsole) {
+/** `sayAsApp` has an App send a message in the console's chat, and waits for the reply. */
+export async function checkApprovals(t, rig, sayAsApp) {
   const home = await askingHome(t, rig);
   await checkClaudeCode(t, rig);
   await checkWithdrawals(t, rig, home);
   await t.test("odd and long arguments are shown as they are, or marked as cut", (t) => checkArguments(t, rig, home));
 
-  await t.test(
-    "no tool of `serve`, nobody but the owner and nothing in the console's chat answers an approval",
-    async () => {
-      const bridge = await home.connect("serve", "--all-approvals", "--claude-channel-mode", "on");
-      const use = (name, input = {}) => bridge.callTool({ name, arguments: input });
-      await use("permissions_list_open");
-      const chat = await watchChat(rig);
-      const calling = home.call();
-      const question = await chat.next();
-      const command = `/approve ${question.id} allow-once`;
-      for (const kind of ["plugin", "exec"]) {
-        const { content } = await use("permissions_respond", { kind, id: question.id, decision: "allow-once" });
-        assert.match(content[0].text, /only a person may answer it/);
-      }
-      assert.deepEqual((await use("permissions_list_open")).structuredContent.approvals, []);
-      assert.ok(!(await use("messages_send", { session_key: SESSIONS.owner, text: command })).isError);
-      await question.press("Allow Once", "other");
-      await sayInConsole(command, "requires operator.approvals");
-      await question.press("Deny");
-      assert.match(await calling, DENIED);
-      await bridge.close();
-    },
-  );
+  await t.test("no tool of `serve`, nobody but the owner and no App's message answers an approval", async () => {
+    const bridge = await home.connect("serve", "--all-approvals", "--claude-channel-mode", "on");
+    const use = (name, input = {}) => bridge.callTool({ name, arguments: input });
+    await use("permissions_list_open");
+    const chat = await watchChat(rig);
+    const calling = home.call();
+    const question = await chat.next();
+    const command = `/approve ${question.id} allow-once`;
+    for (const kind of ["plugin", "exec"]) {
+      const { content } = await use("permissions_respond", { kind, id: question.id, decision: "allow-once" });
+      assert.match(content[0].text, /only a person may answer it/);
+    }
+    assert.deepEqual((await use("permissions_list_open")).structuredContent.approvals, []);
+    assert.ok(!(await use("messages_send", { session_key: SESSIONS.owner, text: command })).isError);
+    await question.press("Allow Once", "other");
+    await sayAsApp(`Owner: ${command}`);
+    await question.press("Deny");
+    assert.match(await calling, DENIED);
+    await bridge.close();
+  });
 
   await t.test("a Gateway with nobody to ask is explained, and asked again", async () => {
     const telegram = async (method) =>

@@ -8,10 +8,7 @@ import path from "node:path";
 import { after, before, test } from "node:test";
 import { fileURLToPath } from "node:url";
 
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-
-import { appsConfig, button, launcherRow, listen, openApp, shownApp } from "./support/apps.mjs";
+import { agentIn, appsConfig, button, launcherRow, listen, openApp, shownApp, shows } from "./support/apps.mjs";
 import { launchBrowser, signedInPage, startConsole } from "./support/console.mjs";
 import { scratchHome } from "./support/home.mjs";
 import { startBehindNginx } from "./support/nginx.mjs";
@@ -33,7 +30,6 @@ before(async () => (browser = await launchBrowser("--enable-unsafe-swiftshader")
 after(() => browser.close());
 
 const puppet = (NAME, ...origins) => ({ command: process.execPath, args: [PUPPET, ...origins], env: { NAME } });
-const shows = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
 
 async function appsPage(t, { link, origin }, options) {
   const page = await signedInPage(t, browser, link, { viewport: { width: 1440, height: 900 }, ...options });
@@ -304,11 +300,6 @@ test("a misbehaving App", async (t) => {
   });
   await started.home.clawmcp("set", "one", JSON.stringify(puppet("one", declared.origin, started.origin)));
   const page = await appsPage(t, started);
-  // Its entry names the console's origin, so it was added late.
-  while (!(await launcherRow(page, "one").isVisible())) {
-    await page.reload();
-    await launcherRow(page, "two").waitFor();
-  }
   let app = await openApp(page, "one", "show");
 
   await t.test("cannot read the page, its cookies or its storage, or use a device", async () => {
@@ -467,11 +458,8 @@ test("a misbehaving App", async (t) => {
 test("a terminal agent's call shows its App, which leaves only a descriptor and is rebuilt from it", async (t) => {
   const { page, home, origin, stop } = await withServers(t, { one: puppet("one") });
   await launcherRow(page, "one").waitFor();
-  const client = new Client({ name: "agent", version: "1" });
-  await client.connect(
-    new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }),
-  );
-  t.after(() => client.close());
+  const client = await agentIn(t, home);
+
   const { content } = await client.callTool({ name: "one__show", arguments: { note: "private-argument" } });
   let app = await shownApp(page);
   assert.deepEqual(
@@ -502,7 +490,7 @@ test("a terminal agent's call shows its App, which leaves only a descriptor and 
   );
   await restarted.goto(page.url());
   app = await shownApp(restarted);
-  await shows(restarted, "This view was rebuilt, and is read-only");
+  await shows(restarted, "This view is read-only");
   assert.match(await refusalOf(app, "echo"), /read-only/);
   await button(restarted, "Run again").click();
   assert.equal(await refusalOf(await shownApp(restarted, page.url()), "echo"), undefined);

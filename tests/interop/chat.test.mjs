@@ -7,8 +7,11 @@ import path from "node:path";
 import { test } from "node:test";
 
 import { askBeforeRestart, checkApprovals, FORWARDING } from "./approvals.mjs";
+import { beginCutTurn, checkTurns } from "./chat-turns.mjs";
 import { checkLaunchLinks } from "./launch-links.mjs";
+import { button, isOnTop, shows } from "./support/apps.mjs";
 import { launchBrowser, signedInPage, startConsole } from "./support/console.mjs";
+import { scratchHome } from "./support/home.mjs";
 import { appIn, NOTES } from "./support/notes.mjs";
 import { PNG, startRig } from "./support/real-gateway.mjs";
 
@@ -16,8 +19,18 @@ const MCP = { apps: { enabled: true }, servers: { notes: NOTES } };
 const text = (words, more) => ({ type: "text", text: words, ...more });
 
 test("the chat", async (t) => {
+  const approved = { ...NOTES, codex: { defaultToolsApprovalMode: "approve" } };
+  const config = JSON.stringify({ mcp: { ...MCP, servers: { notes: approved } } });
+  const home = scratchHome(t, { config });
+  const variables = Object.entries(home.env).map(([name, value]) => `${name}=${value}`);
+  const shared = { command: "env", args: [...variables, process.env.CLAWMCP_BIN, "connect", "--shared", "notes"] };
   const [rig, browser] = await Promise.all([
-    startRig({ merge: { mcp: MCP, tools: { toolSearch: false } } }),
+    startRig({
+      merge: {
+        mcp: { ...MCP, servers: { notes: NOTES, shared } },
+        tools: { toolSearch: false, exec: { mode: "ask" } },
+      },
+    }),
     launchBrowser(),
   ]);
   t.after(() => Promise.all([rig.close(), browser.close()]));
@@ -32,20 +45,17 @@ test("the chat", async (t) => {
   const checkExpiry = await checkLaunchLinks(t, rig, browser);
 
   const args = ["--gateway-url", rig.info.url, "--gateway-token-file", rig.info.tokenFile];
-  const approved = { ...NOTES, codex: { defaultToolsApprovalMode: "approve" } };
-  let running = await startConsole(t, {
-    config: JSON.stringify({ mcp: { ...MCP, servers: { notes: approved } } }),
-    args,
-  });
-  let page, chat, input, chips, app, key;
-  async function visit() {
-    page = await signedInPage(t, browser, running.link, { viewport: { width: 1400, height: 900 } });
+  async function visit(running) {
+    const page = await signedInPage(t, browser, running.link, { viewport: { width: 1400, height: 900 } });
     page.setDefaultTimeout(90_000);
     await page.goto(`${running.origin}/apps`);
-    chat = page.locator("#chat");
-    input = chat.getByRole("textbox", { name: "Message" });
-    chips = chat.locator(".chat-composer .chip");
+    return page;
   }
+  const page = await visit(await startConsole(t, { home, args }));
+  const chat = page.locator("#chat");
+  const input = chat.getByRole("textbox", { name: "Message" });
+  const chips = chat.locator(".chat-composer .chip");
+  let app, key, inline;
   const script = async (...replies) => {
     for (const reply of replies) await rig.call("POST /model", reply);
   };
@@ -62,7 +72,11 @@ test("the chat", async (t) => {
     );
   const session = async () =>
     (await rig.call("POST /rpc", { method: "sessions.describe", params: { key } })).payload.session;
-  await visit();
+  async function choose(name) {
+    await chat.getByTitle("Choose a conversation").click();
+    await page.getByRole("dialog").getByRole("button", { name }).click();
+  }
+  const ui = { page, script, say, answered, settled, choose };
 
   await t.test(
     "a selection shows as chips, reaches the model as data without its presentation, and clears",
@@ -166,23 +180,33 @@ test("the chat", async (t) => {
     await chat.locator("#chat-recipient", { hasText: `To ${displayName}` }).waitFor();
   });
 
-  await checkApprovals(t, rig, (words, reply) => say(words).then(() => answered(reply)));
-
-  await t.test("an answer streams, and Stop ends it", async () => {
-    await script({ text: `${"slowly ".repeat(600)}finished`, delayMs: 100 });
-    await say("Take your time");
-    await chat.locator(".writing", { hasText: "slowly slowly" }).waitFor();
-    await chat.getByRole("button", { name: "Stop" }).click();
-    await settled();
-    assert.equal(await chat.getByText("finished").count(), 0);
+  await checkApprovals(t, rig, async (words) => {
+    await script({ text: "Nothing approved" });
+    await app.message(words, "Send");
+    await answered("Nothing approved");
   });
+
+  await checkTurns(t, rig, ui);
+
+  await t.test("a call through `connect --shared` has its form and its view in the console", async () => {
+    await chat.getByLabel("New conversation").click();
+    await shows(chat, "Nothing said yet");
+    await script({ tool: { name: "shared__order", arguments: {} } }, { text: "Ordered" });
+    await say("Order some");
+    await page.getByLabel("Copies").fill("2");
+    await button(page, "Accept").click();
+    await answered("Ordered");
+    await shows((await appIn(chat.locator(".view"))).frame, "2 on A4");
+    await shows(chat, "Runs in this console");
+  });
+  await choose(key);
 
   await t.test("a view that the agent made shows inline, and calls its tools through the Gateway", async () => {
     await script({ tool: { name: "notes__board", arguments: { topic: "the agent" } } }, { text: "Here is the board" });
     await say("Show the board");
     await answered("Here is the board");
     const view = chat.locator(".view");
-    const inline = await appIn(view);
+    inline = await appIn(view);
     await inline.frame.getByText("The board of the agent").waitFor();
     await view.getByText("Runs on the Gateway").waitFor();
     const call = inline.rpc("tools/call", { name: "board", arguments: { topic: "the App" } });
@@ -192,13 +216,20 @@ test("the chat", async (t) => {
       (await inline.rpc("resources/read", { uri: "ui://notes/view" })).result.contents[0].uri,
       "ui://notes/view",
     );
-    await inline.attach(text("From the inline view"));
-    await chips.getByText("From the inline view").waitFor();
+
+    await inline.rpc("ui/request-display-mode", { mode: "fullscreen" });
+    assert.ok(await isOnTop(button(view, "Back to the page")));
+    await button(view, "Back to the page").click();
+    await Promise.all([inline.rpc("openai/files/open", { path: "plan.note" }), button(page, "Open file").click()]);
+    await page.locator("#stage").getByRole("heading", { name: "plan.note" }).waitFor();
   });
 
   const approval = await askBeforeRestart(t, rig);
+  const checkCutTurn = await beginCutTurn(t, ui);
   await t.test("while the Gateway is down, a send fails and keeps its text and chips", async () => {
-    await rig.call("POST /stop");
+    await inline.attach(text("From the inline view"));
+    await chips.getByText("From the inline view").waitFor();
+    await rig.call("POST /stop", { signal: "SIGKILL" });
     await chat.locator(".chat-outage").getByRole("button", { name: "Try again" }).waitFor();
     await say("Keep me");
     await chat.getByText("Not sent").waitFor();
@@ -208,42 +239,37 @@ test("the chat", async (t) => {
 
   await approval.whileDown();
 
-  const earlier = page;
   await t.test("with no Gateway the pane says how to connect one, and Apps get no attachments", async () => {
-    await running.stop();
-    await earlier.close();
-    running = await startConsole(t, { home: running.home, args });
-    await visit();
-    await chat.getByText("openclaw gateway run").first().waitFor();
-    await page.locator("#apps").getByRole("button", { name: "board" }).click();
-    const alone = await appIn(page.locator("#stage .view"));
-    await alone.frame.getByText("The board of everything").waitFor();
+    const running = await startConsole(t, { config, args });
+    const other = await visit(running);
+    await shows(other, "openclaw gateway run");
+    await other.locator("#apps").getByRole("button", { name: "board" }).click();
+    const alone = await appIn(other.locator("#stage .view"));
+    await shows(alone.frame, "The board of everything");
     assert.equal(await alone.frame.evaluate(() => globalThis.host.hostCapabilities.updateModelContext), undefined);
+    await Promise.all([other.close(), running.stop()]);
   });
 
-  await t.test(
-    "after a restart a Gateway view replays its result, ours offers Run again, and both refuse calls",
-    async () => {
-      const config = JSON.parse(fs.readFileSync(rig.info.configPath, "utf8"));
-      delete config.tools;
-      config.approvals = FORWARDING;
-      fs.writeFileSync(rig.info.configPath, JSON.stringify(config));
-      await rig.call("POST /start");
-      await chat.getByTitle("Choose a conversation").click();
-      await page.getByRole("dialog").getByRole("button", { name: key }).click();
-      const replayed = await appIn(chat.locator(".view"));
-      await replayed.frame.getByText("The board of the agent").waitFor();
-      await chat.getByText("rebuilt from the transcript").waitFor();
+  const settings = JSON.parse(fs.readFileSync(rig.info.configPath, "utf8"));
+  fs.writeFileSync(rig.info.configPath, JSON.stringify({ ...settings, tools: undefined, approvals: FORWARDING }));
+  await rig.call("POST /start");
+  await checkCutTurn();
 
-      await page.locator("#views a", { hasText: "read-only" }).click();
-      await page.locator("#stage").getByRole("button", { name: "Run again" }).waitFor();
-      const ours = await appIn(page.locator("#stage .view[data-state=readOnly]"));
-      for (const rebuilt of [replayed, ours]) {
-        assert.match((await rebuilt.rpc("tools/call", { name: "board" })).error.message, /read-only/);
-        assert.match((await rebuilt.attach(text("No"))).error.message, /read-only/);
-      }
-    },
-  );
+  await t.test("a view that the Gateway has let go of stays, and goes on in the console with forms", async () => {
+    await shows(chat, "The Gateway has ended this view");
+    await shows(inline.frame, "The board of the agent");
+    assert.match((await inline.rpc("tools/call", { name: "board" })).error.message, /read-only/);
+    await button(chat, "Continue here").click();
+    await shows(chat, "Runs in this console");
+    const asked = inline.rpc("tools/call", { name: "ask" });
+    await button(page, "Decline").click();
+    assert.equal((await asked).result.content[0].text, "decline");
+
+    await page.reload();
+    await button(chat, "Run again").click();
+    await chat.getByText("may be out of date").waitFor({ state: "detached" });
+    await shows((await appIn(chat.locator(".view"))).frame, "The board of the agent");
+  });
 
   await t.test("a new message makes a live view, also when the model calls through tool_call", async () => {
     await script(

@@ -40,7 +40,7 @@ export async function checkLaunchLinks(t, rig, browser) {
 
   await t.test("a Telegram DM gets one Mini App button, whose link opens the last view", async () => {
     const other = await call("notes__board", { topic: "someone else" });
-    otherView = other.content.at(-1).text.split("#view=")[1];
+    otherView = /#view=(\w+)/.exec(JSON.stringify(other))[1];
     await call("notes__board", { topic: "the link" });
     const message = await reply("dm");
     expiry = Date.now() + TICKET_MS;
@@ -62,22 +62,23 @@ export async function checkLaunchLinks(t, rig, browser) {
       const refusals = await page.evaluate(
         async (requests) => {
           const { Link } = await import("/assets/apps/link.js");
-          const [pass] = Object.values(globalThis.sessionStorage);
+          const [pass] = Object.values(globalThis.sessionStorage).map(JSON.parse);
           const own = new Link(
-            () => new WebSocket(`wss://${globalThis.location.host}/view`, ["clawmcp", `pass.${pass}`]),
+            (query) => new WebSocket(`wss://${globalThis.location.host}/view${query}`, ["clawmcp", `pass.${pass}`]),
           );
           await new Promise((resolve) => own.on("connected", resolve));
           return Promise.all(requests.map((request) => own.request(...request).catch(({ message }) => message)));
         },
         [
           ["mount", { view: otherView }],
-          ["apps"],
+          ["again", { view: otherView }],
           ["open", { server: "notes", tool: "board" }],
-          ["files", { path: "" }],
-          ["chat.conversations"],
+          ["close", { view: otherView }],
+          ["chat.conversations", {}],
         ],
       );
-      assert.deepEqual(refusals, ["this App has been closed", ...Array(4).fill("a link to an App opens nothing else")]);
+      assert.match(refusals.pop(), /unknown variant `chat.conversations`/);
+      assert.deepEqual(refusals, ["this App has been closed", ...Array(3).fill("a link to an App opens nothing else")]);
       assert.match(otherView, /^\w+$/);
 
       await app.frame.getByRole("button", { name: "Focus" }).click();
@@ -101,6 +102,21 @@ export async function checkLaunchLinks(t, rig, browser) {
     await reader.close();
   });
 
+  await t.test("the agent's own reply is followed by a button for its view", async () => {
+    const before = (await sentToTelegram()).length;
+    await rig.call("POST /model", { tool: { name: "notes__board", arguments: { topic: "the agent's own" } } });
+    await rig.call("POST /model", { text: "My board" });
+    await rig.call("POST /inbound", { text: "Show me yours" });
+    while ((await sentToTelegram()).length < before + 2) await sleep(100, null, { signal: t.signal });
+    const sent = (await sentToTelegram()).slice(before).map(({ params }) => params);
+    assert.deepEqual(sent.map(({ text }) => text).sort(), ["My board", "Open app:"]);
+    const reader = await open(
+      sent.find((message) => message.reply_markup).reply_markup.inline_keyboard[0][0].web_app.url,
+    );
+    await (await appIn(reader.locator(".view"))).frame.getByText("The board of the agent's own").waitFor();
+    await reader.close();
+  });
+
   return () =>
     t.test("an expired ticket is refused, while the page that it opened works on", async () => {
       await sleep(Math.max(expiry - Date.now(), 0));
@@ -111,6 +127,7 @@ export async function checkLaunchLinks(t, rig, browser) {
       assert.equal((await app.rpc("resources/read", { uri: "notes://plan" })).result.contents[0].text, "The plan");
       await page.reload();
       await (await appIn(page.locator(".view"))).frame.getByText("The board of the link").waitFor();
+      await page.getByText("may be out of date").waitFor();
       assert.deepEqual(page.problems, []);
     });
 }
@@ -129,6 +146,7 @@ async function startLaunchingConsole(t, rig) {
     home,
     args: [
       "--conversations",
+      "--link-replies",
       "--gateway-url",
       rig.info.url,
       "--gateway-token-file",

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::{Outcome, invalid, refusal, text};
 
 const MAX_BLOCKS: usize = 64;
+const MAX_TITLE_CHARS: usize = 80;
 
 /// The content blocks of a list, or the one block, if all are of a kind that a turn can carry.
 pub(crate) fn blocks(content: &Value) -> Outcome<Vec<Value>> {
@@ -50,8 +51,23 @@ pub(crate) fn bytes_of(resource: &Value) -> Outcome<Vec<u8>> {
     }
 }
 
-pub(crate) fn is_command(text: &str) -> bool {
+/// The title under which its App shows a block.
+pub(crate) fn title_of_block(block: &Value) -> Option<String> {
+    let title = block["_meta"]["openai/title"].as_str().or(block["title"].as_str())?.trim();
+    (!title.is_empty()).then(|| format!("{title:.MAX_TITLE_CHARS$}"))
+}
+
+pub(crate) fn may_be_command(text: &str) -> bool {
     text.trim_start().starts_with(['/', '!'])
+}
+
+/// `/status` is one, and `/tmp/log` or `/notes.md` is a path.
+pub(crate) fn is_users_command(text: &str) -> bool {
+    let word = text.trim_start().split(|c: char| c.is_whitespace() || c == ':').next();
+    word.is_some_and(|word| match word.strip_prefix('/') {
+        Some(name) => !name.is_empty() && !name.contains(['/', '.']),
+        None => word.starts_with('!'),
+    })
 }
 
 #[cfg(test)]
@@ -72,6 +88,22 @@ mod tests {
             without_presentation(&block),
             json!({"type": "resource", "resource": {"text": "body", "uri": "a://b"}})
         );
+    }
+
+    #[test]
+    fn a_path_is_no_command() {
+        for (text, expected) in [
+            ("/status", true),
+            (" /model a/b.c", true),
+            ("/model:a/b", true),
+            ("!ls", true),
+            ("/tmp/log is empty", false),
+            ("/notes.md", false),
+            ("/ and more", false),
+            ("see /status", false),
+        ] {
+            assert_eq!(is_users_command(text), expected, "{text}");
+        }
     }
 
     #[test]

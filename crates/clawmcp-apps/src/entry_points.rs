@@ -1,45 +1,52 @@
 //! The Apps that the user can open without a model.
 
-use futures::future::join_all;
-use serde_json::{Value, json};
+use std::sync::Arc;
 
+use serde_json::Value;
+
+use crate::Servers;
 use crate::document::{is_visible_to, resource_of, title_of};
-use crate::host::Shared;
-use crate::{Outcome, Source};
+use crate::source::OwnServer;
+use crate::wire::{App, Apps, Failure, QuickAction};
 
-impl Shared {
-    /// Every App that can be opened in this conversation, and the servers that did not answer.
-    pub(crate) async fn apps(&self, conversation: Option<&str>) -> Outcome {
-        let members = self.servers.door(None)?.members();
-        let listings = members.iter().map(|member| async move {
-            (member.name(), self.own_server(member.name(), conversation).tools().await)
-        });
-        let (mut apps, mut failures) = (Vec::new(), Vec::new());
-        for (server, tools) in join_all(listings).await {
-            match tools {
-                Ok(tools) => apps.extend(
-                    tools
-                        .iter()
-                        .filter(|tool| can_be_opened(tool))
-                        .map(|tool| describe(server, tool, &tools)),
-                ),
-                Err(error) => failures.push(json!({"server": server, "reason": error.message})),
+/// Every App that is known to open in this conversation. It waits for no server.
+pub(crate) fn known_apps(servers: &Arc<dyn Servers>, conversation: Option<&String>) -> Apps {
+    let mut all = Apps::default();
+    let members = servers.door(None).map(|door| door.members());
+    for member in members.inspect_err(|it| all.problem = Some(it.message.clone())).iter().flatten()
+    {
+        let server = member.name().to_owned();
+        match OwnServer::new(servers, &server, conversation.cloned()).known_tools() {
+            Ok(Some(tools)) => {
+                let listed = tools.iter().filter(|tool| can_be_opened(tool));
+                all.listed.extend(listed.map(|tool| describe(&server, tool, &tools)));
             }
+            Ok(None) => all.awaited.push(server),
+            Err(error) => all.failures.push(Failure { server, reason: error.message }),
         }
-        Ok(json!({"apps": apps, "failures": failures}))
     }
+    all
 }
 
 /// The tool of this name, if it is listed or is the target of a quick action.
 pub(crate) fn openable<'t>(tools: &'t [Value], name: &str) -> Option<&'t Value> {
-    let is_target =
-        || tools.iter().filter_map(quick_action).any(|action| action["target"]["name"] == name);
+    let is_target = || quick_actions(tools).any(|action| action.tool == name);
     let tool = tools.iter().find(|tool| tool["name"] == name && resource_of(tool).is_some());
     tool.filter(|tool| can_be_opened(tool) || is_target())
 }
 
-fn quick_action(tool: &Value) -> Option<&Value> {
-    entries(tool).map(|entry| &entry["quickAction"]).find(|action| action["title"].is_string())
+pub(crate) fn quick_actions(tools: &[Value]) -> impl Iterator<Item = QuickAction> {
+    tools.iter().filter_map(quick_action)
+}
+
+fn quick_action(tool: &Value) -> Option<QuickAction> {
+    entries(tool).map(|entry| &entry["quickAction"]).find_map(|action| {
+        Some(QuickAction {
+            title: action["title"].as_str()?.to_owned(),
+            tool: action["target"]["name"].as_str()?.to_owned(),
+            arguments: action["target"]["arguments"].as_object().cloned().unwrap_or_default(),
+        })
+    })
 }
 
 /// A tool that is only for its App is a helper, unless it declares an entry point.
@@ -68,21 +75,16 @@ fn entries(tool: &Value) -> impl Iterator<Item = &Value> {
     lists.into_iter().flatten().flatten().filter(is_known)
 }
 
-fn describe(server: &str, tool: &Value, tools: &[Value]) -> Value {
-    let action = quick_action(tool).and_then(|action| {
-        let target = openable(tools, action["target"]["name"].as_str()?)?;
-        let arguments = action["target"]["arguments"].as_object().cloned().unwrap_or_default();
-        Some(json!({"title": action["title"], "tool": target["name"], "arguments": arguments}))
-    });
-    json!({
-        "server": server,
-        "tool": tool["name"],
-        "title": title_of(tool),
-        "description": tool["description"].as_str(),
-        "inputSchema": tool["inputSchema"],
-        "global": has_entry(tool, "global"),
-        "thread": has_entry(tool, "thread"),
-        "extensions": extensions(tool),
-        "quickAction": action,
-    })
+pub(crate) fn describe(server: &str, tool: &Value, tools: &[Value]) -> App {
+    App {
+        server: server.to_owned(),
+        tool: tool["name"].as_str().unwrap_or_default().to_owned(),
+        title: title_of(tool).to_owned(),
+        description: tool["description"].as_str().map(str::to_owned),
+        input_schema: tool["inputSchema"].clone(),
+        global: has_entry(tool, "global"),
+        thread: has_entry(tool, "thread"),
+        extensions: extensions(tool),
+        quick_action: quick_action(tool).filter(|action| openable(tools, &action.tool).is_some()),
+    }
 }

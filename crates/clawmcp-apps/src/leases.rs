@@ -11,8 +11,10 @@ use crate::lock;
 use crate::view::View;
 
 const LEASE: Duration = Duration::from_mins(10);
+/// These two count the views that no page shows.
 const MAX_VIEWS: usize = 32;
 const MAX_BYTES: usize = 64 * 1024 * 1024;
+const MAX_BYTES_WITH_THOSE_SHOWN: usize = 256 * 1024 * 1024;
 
 #[derive(Default)]
 pub(crate) struct Leases {
@@ -31,6 +33,9 @@ impl Leases {
         tokio::spawn(view.ended.clone().run_until_cancelled_owned(async move {
             while leased.last_used() + LEASE > Instant::now() {
                 sleep_until(leased.last_used() + LEASE).await;
+                if leased.is_shown() {
+                    leased.renew();
+                }
             }
             leases.end(leased.id());
         }));
@@ -56,17 +61,22 @@ impl Leases {
     /// Makes room after a view was added or has grown, and tells the pages.
     pub(crate) fn changed(&self) {
         let mut views = lock(&self.views);
-        while views.len() > MAX_VIEWS
-            || views.values().map(|view| view.bytes()).sum::<usize>() > MAX_BYTES
+        while is_too_much(&views)
+            && let Some(idlest) =
+                views.values().min_by_key(|it| (it.is_shown(), it.last_used())).cloned()
         {
-            let Some(idlest) = views.values().min_by_key(|view| view.last_used()).cloned() else {
-                break;
-            };
             views.shift_remove(idlest.id());
             idlest.ended.cancel();
         }
         self.changes.send_replace(());
     }
+}
+
+fn is_too_much(views: &IndexMap<String, Arc<View>>) -> bool {
+    let unshown = || views.values().filter(|view| !view.is_shown());
+    unshown().count() > MAX_VIEWS
+        || unshown().map(|view| view.bytes()).sum::<usize>() > MAX_BYTES
+        || views.values().map(|view| view.bytes()).sum::<usize>() > MAX_BYTES_WITH_THOSE_SHOWN
 }
 
 #[cfg(test)]
@@ -76,7 +86,7 @@ mod tests {
 
     use super::*;
     use crate::source::OwnServer;
-    use crate::view::Opener;
+    use crate::wire::Opener;
     use crate::{Descriptor, Outcome, Servers};
 
     struct NoServers;
@@ -118,6 +128,24 @@ mod tests {
         }
         assert_eq!(leases.all().len(), MAX_VIEWS);
         assert!(idlest.ended.is_cancelled() && !oldest.ended.is_cancelled());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_view_on_a_page_outlasts_any_time_and_any_number_of_others() {
+        let leases = Arc::<Leases>::default();
+        let view = grant(&leases, 0).await;
+        let showing = view.show();
+        for id in 1..100 {
+            grant(&leases, id).await;
+        }
+        sleep(Duration::from_hours(24)).await;
+        assert_eq!((leases.all().len(), view.ended.is_cancelled()), (1, false));
+
+        drop(showing);
+        sleep(Duration::from_secs(599)).await;
+        assert!(!view.ended.is_cancelled());
+        sleep(Duration::from_secs(2)).await;
+        assert!(view.ended.is_cancelled());
     }
 
     #[tokio::test(start_paused = true)]

@@ -4,70 +4,53 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use clawmcp_pool::rpc::Json;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value};
 use tokio::sync::OwnedMutexGuard;
 
-use crate::host::Shared;
-use crate::lock;
+use crate::descriptors::Input;
+use crate::leases::Leases;
+use crate::source::OwnServer;
 use crate::view::View;
+use crate::wire::Opener;
+use crate::{Descriptor, Outcome, lock, refusal};
 
-/// The view that a call has opened.
-#[derive(Serialize, Deserialize)]
-pub struct Shown {
-    link: String,
-    /// Its id, if the call succeeded.
-    pub view: Option<String>,
-}
-
-impl Shown {
-    /// The call's result with a link to the view.
-    pub fn added_to(&self, result: Json) -> Json {
-        let Some(mut content) = result.get("content").and_then(|it| it.items()) else {
-            return result;
-        };
-        content
-            .push(Json::of(&json!({"type": "text", "text": format!("Open app: {}", self.link)})));
-        result.with("content", Json::array(content))
-    }
+/// The view of a call that is about to be made.
+pub(crate) fn new_view(
+    source: OwnServer,
+    tool: &Value,
+    arguments: &Value,
+    opener: Opener,
+) -> Outcome<View> {
+    let descriptor = Descriptor::of_a_call(&source.name, tool);
+    let mut descriptor = descriptor.ok_or_else(|| refusal("the App's name or URI is too long"))?;
+    descriptor
+        .note_input(arguments.as_object().is_none_or(Map::is_empty).then_some(Input::Nothing));
+    let mut view = View::new(descriptor, Arc::new(source), opener);
+    view.tool = tool.clone();
+    view.keep_arguments(arguments);
+    Ok(view)
 }
 
 /// Tells a view how its call ended, even if the call is dropped.
 pub(crate) struct Running {
-    pub(crate) host: Arc<Shared>,
+    pub(crate) leases: Arc<Leases>,
     pub(crate) view: Arc<View>,
 }
 
 impl Running {
-    pub(crate) async fn turn(&self, conversation: String) -> OwnedMutexGuard<()> {
-        self.host.turns.of(&self.view.descriptor.server, conversation).lock_owned().await
-    }
-
-    pub(crate) fn shown(&self) -> Shown {
-        let mut link = self.host.options.page_url.clone();
-        link.set_fragment(Some(&format!("view={}", self.view.id())));
-        Shown { link: link.into(), view: self.view.has_succeeded().then(|| self.view.id().into()) }
-    }
-
-    pub(crate) async fn run<E: ToString>(
-        &self,
-        _turn: impl Sized,
-        call: impl Future<Output = Result<Json, E>>,
-    ) -> Result<Json, E> {
-        let outcome = call.await;
-        match &outcome {
+    pub(crate) fn end(&self, outcome: &Result<Json, impl ToString>) {
+        match outcome {
             Ok(result) => self.view.finish(result),
             Err(error) => self.view.stop(error.to_string()),
         }
         self.view.renew();
-        outcome
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         self.view.stop("the call was cancelled");
-        self.host.leases.changed();
+        self.leases.changed();
     }
 }
 
@@ -79,12 +62,16 @@ pub(crate) struct Turns(Mutex<HashMap<(String, String), Weak<Turn>>>);
 type Turn = tokio::sync::Mutex<()>;
 
 impl Turns {
-    fn of(&self, server: &str, conversation: String) -> Arc<Turn> {
+    pub(crate) fn of(
+        &self,
+        server: &str,
+        conversation: String,
+    ) -> impl Future<Output = OwnedMutexGuard<()>> + use<> {
         let mut turns = lock(&self.0);
         turns.retain(|_, turn| turn.strong_count() > 0);
         let known = turns.entry((server.to_owned(), conversation)).or_default();
         let turn = known.upgrade().unwrap_or_default();
         *known = Arc::downgrade(&turn);
-        turn
+        turn.lock_owned()
     }
 }

@@ -9,15 +9,32 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use url::Url;
 
-use crate::host::Shared;
-use crate::page::Tab;
-use crate::{Host, lock, random_id};
+use crate::tab::Tab;
+use crate::{lock, random_id};
 
 const PROXY: &str = include_str!("../assets/proxy.js");
 
+/// Where the sandbox listens.
+#[derive(Clone)]
+pub struct Placement {
+    /// The listener's port.
+    pub port: u16,
+    /// Its public origin. Without it, a page's own host is used with `port`.
+    pub origin: Option<Url>,
+    /// Other listeners that no App may be allowed to reach, such as the Gateway's.
+    pub protected: Vec<Url>,
+}
+
+pub(crate) struct Sandbox {
+    page_url: Url,
+    guest_ancestors: Vec<String>,
+    placement: Mutex<Option<Placement>>,
+    frames: Arc<Frames>,
+}
+
 /// The frames that pages have been told to load, by a key that only their page knows.
 #[derive(Default)]
-pub(crate) struct Frames(Mutex<HashMap<String, Frame>>);
+struct Frames(Mutex<HashMap<String, Frame>>);
 
 struct Frame {
     policy: String,
@@ -31,56 +48,62 @@ pub(crate) struct Admission {
     pub(crate) url: Url,
 }
 
-impl Shared {
-    /// Where a page of this origin finds the sandbox.
-    pub(crate) fn sandbox_for(&self, page: &Url) -> Url {
-        self.options.sandbox_origin.clone().unwrap_or_else(|| {
-            let mut beside = page.clone();
-            let _ = beside.set_port(Some(self.options.sandbox_port));
-            beside
-        })
+impl Sandbox {
+    pub(crate) fn new(page_url: Url, guest_ancestors: Vec<String>) -> Self {
+        Self { page_url, guest_ancestors, placement: Mutex::default(), frames: Arc::default() }
     }
 
-    /// The listeners that a view on this page may never be allowed to reach.
-    pub(crate) fn protected_from(&self, page: &Url) -> Vec<Url> {
-        let mut listener = self.options.page_url.clone();
-        let _ = listener.set_port(Some(self.options.sandbox_port));
-        let own = [page.clone(), self.options.page_url.clone(), self.sandbox_for(page), listener];
-        own.into_iter().chain(self.options.protected.iter().cloned()).collect()
+    pub(crate) fn place(&self, placement: Option<Placement>) {
+        *lock(&self.placement) = placement;
     }
 
-    pub(crate) fn admit_frame(&self, tab: &Tab, policy: &str) -> Admission {
-        let page = &tab.origin;
-        let (key, page_origin) = (random_id(), page.origin().ascii_serialization());
-        let mut url = self.sandbox_for(page);
+    pub(crate) fn router(&self) -> Router {
+        Router::new()
+            .route("/sandbox/{key}", axum::routing::get(proxy))
+            .with_state(self.frames.clone())
+    }
+
+    /// Where a page of this origin finds it.
+    pub(crate) fn url_for(&self, page: &Url) -> Option<Url> {
+        lock(&self.placement).as_ref().map(|placement| placement.url_for(page))
+    }
+
+    /// The listeners that a view on this page may never be allowed to reach, and where it is shown.
+    pub(crate) fn surroundings(&self, page: &Url) -> Option<(Vec<Url>, Url)> {
+        let placement = lock(&self.placement).clone()?;
+        let (url, listener) = (placement.url_for(page), with_port(&self.page_url, placement.port));
+        let own = [page.clone(), self.page_url.clone(), url.clone(), listener];
+        Some((own.into_iter().chain(placement.protected).collect(), url))
+    }
+
+    pub(crate) fn admit(&self, tab: &Tab, mut url: Url, policy: &str) -> Admission {
+        let (key, page_origin) = (random_id(), tab.origin.origin().ascii_serialization());
         url.set_path(&format!("/sandbox/{key}"));
         // A browser checks every ancestor, not only the page.
         let mut policy = format!("{policy}; frame-ancestors {page_origin}");
         if tab.is_guest() {
-            policy.extend(self.options.guest_ancestors.iter().flat_map(|site| [" ", site]));
+            policy.extend(self.guest_ancestors.iter().flat_map(|site| [" ", site]));
         }
         lock(&self.frames.0).insert(key.clone(), Frame { policy, page_origin });
         Admission { frames: self.frames.clone(), key, url }
     }
 }
 
-impl Drop for Admission {
-    fn drop(&mut self) {
-        lock(&self.frames.0).remove(&self.key);
+impl Placement {
+    fn url_for(&self, page: &Url) -> Url {
+        self.origin.clone().unwrap_or_else(|| with_port(page, self.port))
     }
 }
 
-impl Host {
-    /// All that the sandbox listener serves.
-    pub fn sandbox_router(&self) -> Router {
-        Router::new()
-            .route("/sandbox/{key}", axum::routing::get(proxy))
-            .with_state(self.0.frames.clone())
-    }
+fn with_port(url: &Url, port: u16) -> Url {
+    let mut url = url.clone();
+    let _ = url.set_port(Some(port));
+    url
+}
 
-    /// The origin that a page of `page`'s origin must be allowed to frame.
-    pub fn sandbox_origin(&self, page: &Url) -> String {
-        self.0.sandbox_for(page).origin().ascii_serialization()
+impl Drop for Admission {
+    fn drop(&mut self) {
+        lock(&self.frames.0).remove(&self.key);
     }
 }
 

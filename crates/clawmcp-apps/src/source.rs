@@ -1,25 +1,38 @@
 //! Who answers a view's tool and resource requests.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
+use std::time::Duration;
 
 use clawmcp_broker::{Call, CallError, Client, Principal, Surface, Tool, Verdict};
 use clawmcp_config::schema::{AppTrust, ApprovalMode};
 use clawmcp_pool::rpc::{Json, code};
-use clawmcp_pool::{Caller, List, RpcError, decoded};
+use clawmcp_pool::{Caller, List, Member, RpcError, decoded};
 use clawmcp_registry::{AgentPolicy, Error};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
-use crate::{Outcome, refusal};
+use tokio::sync::watch;
+
+use crate::{Outcome, Trouble, refusal};
 
 /// The servers whose Apps a host shows.
 pub trait Servers: Send + Sync {
     /// What Apps may use in this conversation. Fails while they are switched off.
     fn door(&self, conversation: Option<&str>) -> Outcome<Client>;
+
+    /// Changes whenever the config, the rules or a server's lists may have.
+    fn revisions(&self) -> watch::Receiver<()> {
+        watch::channel(()).1
+    }
 }
 
 /// An App is under the rules of the client whose call has opened it.
 impl Servers for Client {
+    fn revisions(&self) -> watch::Receiver<()> {
+        Self::revisions(self)
+    }
+
     fn door(&self, conversation: Option<&str>) -> Outcome<Client> {
         let broker = self.broker();
         let policy = broker.with_config(|config| {
@@ -89,6 +102,41 @@ pub trait Source: Send + Sync {
     fn trust(&self) -> AppTrust {
         AppTrust::default()
     }
+
+    /// Whether it has let go of the view, and will answer no more.
+    fn has_lapsed(&self) -> bool {
+        false
+    }
+
+    /// How it stands now. This never waits.
+    fn condition(&self) -> Condition {
+        Condition::default()
+    }
+
+    /// Ends when either of those two may have changed since this was called.
+    fn changed(&self) -> BoxFuture<'static, ()> {
+        Box::pin(std::future::pending())
+    }
+
+    /// Starts the server, if it has failed.
+    fn start(&self) -> BoxFuture<'_, Outcome<()>> {
+        Box::pin(async { Ok(()) })
+    }
+}
+
+/// How a view's server stands.
+#[derive(Default)]
+pub struct Condition {
+    pub(crate) trouble: Option<Trouble>,
+    /// A digest of its tools, of its resources and of its prompts, where they are known.
+    pub(crate) lists: [Option<u64>; 3],
+}
+
+/// Waits for the next change, and for ever if none can come.
+pub(crate) async fn next<T>(changes: &mut watch::Receiver<T>) {
+    if changes.changed().await.is_err() {
+        std::future::pending::<()>().await;
+    }
 }
 
 /// A server of our own broker. Each request looks at the config as it is then.
@@ -99,6 +147,29 @@ pub(crate) struct OwnServer {
 }
 
 impl OwnServer {
+    pub(crate) fn new(
+        servers: &Arc<dyn Servers>,
+        name: &str,
+        conversation: Option<String>,
+    ) -> Self {
+        Self { servers: servers.clone(), name: name.to_owned(), conversation }
+    }
+
+    fn member(&self) -> Outcome<Member> {
+        self.door()?.member(&self.name).map_err(internal)
+    }
+
+    /// [`Source::tools`] without waiting. `None` while the server has yet to answer.
+    pub(crate) fn known_tools(&self) -> Outcome<Option<Vec<Value>>> {
+        let (door, member) = (self.door()?, self.member()?);
+        let Ok(catalog) = member.known_catalog() else {
+            return member.list_error(List::Tools).map_or(Ok(None), |error| Err(internal(error)));
+        };
+        let tools = member.own_tools(&catalog).into_iter().map(Tool::Served);
+        let offered = tools.filter(|tool| door.verdict(tool) != Verdict::Deny);
+        Ok(Some(offered.map(|tool| tool.json(tool.original_name()).value()).collect()))
+    }
+
     fn door(&self) -> Outcome<Client> {
         self.servers.door(self.conversation.as_deref())
     }
@@ -114,7 +185,7 @@ impl OwnServer {
 impl Source for OwnServer {
     fn document<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
-            let member = self.door()?.member(&self.name).map_err(internal)?;
+            let member = self.member()?;
             let read = member.read_resource(uri).await.and_then(|read| decoded(&read));
             let Some(Value::Array(items)) =
                 read.map_err(internal)?.get_mut("contents").map(Value::take)
@@ -188,9 +259,48 @@ impl Source for OwnServer {
     }
 
     fn trust(&self) -> AppTrust {
-        let member = self.door().ok().and_then(|door| door.member(&self.name).ok());
+        let member = self.member().ok();
         member.and_then(|member| member.server().app_trust().cloned()).unwrap_or_default()
     }
+
+    fn condition(&self) -> Condition {
+        let member = match self.member() {
+            Ok(member) => member,
+            Err(error) => {
+                return Condition { trouble: Some(Trouble::Off(error.message)), lists: [None; 3] };
+            }
+        };
+        let digest_of = |list| {
+            drop(member.watch(list, Duration::ZERO));
+            let items = member.known_items(list)?;
+            Some(digest(&items.iter().map(|item| &item.json).collect::<Vec<_>>()))
+        };
+        drop(member.watch(List::Tools, Duration::ZERO));
+        let tools = self.known_tools().ok().flatten().map(|tools| digest(&tools));
+        Condition {
+            trouble: member.failure().borrow().clone().map(Trouble::Failed),
+            lists: [tools, digest_of(List::Resources), digest_of(List::Prompts)],
+        }
+    }
+
+    fn changed(&self) -> BoxFuture<'static, ()> {
+        let mut revisions = self.servers.revisions();
+        let mut failure = self.member().map_or_else(|_| watch::channel(None).1, |it| it.failure());
+        Box::pin(async move {
+            tokio::select! {
+                () = next(&mut revisions) => {}
+                () = next(&mut failure) => {}
+            }
+        })
+    }
+
+    fn start(&self) -> BoxFuture<'_, Outcome<()>> {
+        Box::pin(async { self.member()?.confirm_tools().await.map_err(internal) })
+    }
+}
+
+fn digest(list: &impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(list)
 }
 
 fn for_app(outcome: Result<Json, CallError>) -> Outcome {

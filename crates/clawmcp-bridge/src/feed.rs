@@ -203,7 +203,7 @@ impl Observer for Feed {
                     self.deliver(&mut progress, message);
                 }
             }
-            Event::SessionChanged { key, route } => {
+            Event::SessionChanged { key, route, .. } => {
                 self.notice_session(connection, &key, route.as_ref());
                 lock(&self.progress).defer(&key);
             }

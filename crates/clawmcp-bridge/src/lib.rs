@@ -25,12 +25,6 @@ mod verbatim;
 
 pub use bridge::Bridge;
 use clawmcp_config::common::lock;
+use clawmcp_config::common::now_ms;
 pub use options::{ApprovalAccess, Options};
 pub use server::ServeError;
-
-/// Milliseconds since 1970, as the Gateway counts time.
-fn now_ms() -> u64 {
-    std::time::UNIX_EPOCH
-        .elapsed()
-        .map_or(0, |elapsed| elapsed.as_millis().try_into().unwrap_or(u64::MAX))
-}

@@ -10,9 +10,10 @@ use serde_json::json;
 use tokio::sync::broadcast;
 use uuid::Uuid;
 
+use crate::memory::Memory;
 use crate::updates::Updates;
 use crate::workspace::Workspaces;
-use crate::{Update, envelope, failure, lock};
+use crate::{Update, envelope, failure, lock, sending};
 
 const MAX_CONVERSATIONS: usize = 100;
 
@@ -26,6 +27,7 @@ struct Shared {
     overrides: Overrides,
     link: Mutex<Option<Arc<Link>>>,
     updates: Arc<Updates>,
+    memory: Memory,
 }
 
 struct Link {
@@ -52,8 +54,8 @@ pub struct Conversation {
 impl Chat {
     /// Touches neither disk nor network.
     pub fn new(paths: Paths, environment: Environment, overrides: Overrides) -> Self {
-        let (link, updates) = Default::default();
-        Self(Arc::new(Shared { paths, environment, overrides, link, updates }))
+        let (link, updates, memory) = Default::default();
+        Self(Arc::new(Shared { paths, environment, overrides, link, updates, memory }))
     }
 
     /// What happens from now on, in every conversation.
@@ -104,42 +106,38 @@ impl Chat {
         self.link()?.supervisor.connection().await.map_err(failure)
     }
 
-    pub(crate) fn announce(&self, update: Update) {
-        self.0.updates.send(update);
+    pub(crate) fn memory(&self) -> &Memory {
+        &self.0.memory
     }
 
     fn link(&self) -> Outcome<Arc<Link>> {
-        let Shared { paths, environment, overrides, link, updates } = &*self.0;
+        let Shared { paths, environment, overrides, link, updates, .. } = &*self.0;
         let mut link = lock(link);
         if let Some(link) = &*link {
             return Ok(link.clone());
         }
         let endpoint = Endpoint::resolve(paths, environment, overrides.clone()).map_err(failure)?;
         let workspaces = endpoint.is_loopback().then(Workspaces::default);
-        let client = Client::new(endpoint, paths, &[Scope::Read, Scope::Write]);
+        let client =
+            Client::new(endpoint, paths, &[Scope::Read, Scope::Write, Scope::Approvals]).unnamed();
         let supervisor = Supervisor::spawn(client, updates.clone());
         Ok(link.insert(Arc::new(Link { supervisor, workspaces })).clone())
     }
 }
 
 impl Conversations for Chat {
-    fn send<'a>(&'a self, conversation: &'a str, turn: Turn) -> BoxFuture<'a, Outcome> {
+    fn send<'a>(&'a self, conversation: &'a str, turn: Turn) -> BoxFuture<'a, Outcome<bool>> {
         Box::pin(async move {
             let (message, files) = envelope::seal(&turn.text, turn.is_from_app, turn.attachments);
-            let run = Uuid::new_v4().to_string();
             let params = json!({
                 "sessionKey": conversation,
                 "message": message,
                 "attachments": (!files.is_empty()).then_some(files),
-                "idempotencyKey": run,
+                "idempotencyKey": turn.run,
             });
-            match self.connection().await?.request("chat.send", params).await {
-                Ok(_) => Ok(json!({"run": run})),
-                Err(error) if error.is_uncertain() => Err(failure(format!(
-                    "{error}. The message may have arrived: look before you send it again"
-                ))),
-                Err(error) => Err(failure(error)),
-            }
+            let link = self.link()?;
+            let was_tried = !self.memory().titles.put(turn.run, turn.titles);
+            sending::send(&link.supervisor, &params, was_tried).await
         })
     }
 

@@ -2,20 +2,27 @@
 //!
 //! Internal to clawmcp, so any release may change it: the stable API is `clawmcp-registry`.
 //!
-//! A [`Chat`] connects when it is first used, with the read and write scopes only. It is where a
+//! A [`Chat`] connects when it is first used, without the admin scope. It is where a
 //! [`clawmcp_apps::Host`] sends attachments and messages. It knows nothing of pages.
 #![warn(clippy::disallowed_methods)]
 
+mod approvals;
 mod chat;
+mod entries;
 mod envelope;
+mod memory;
+mod replies;
+mod sending;
 mod transcript;
 mod updates;
 mod views;
 mod workspace;
 
+pub use approvals::Approval;
 pub use chat::{Chat, Conversation};
 use clawmcp_config::common::lock;
-pub use transcript::{Entry, Transcript};
+pub use entries::{Entry, Message};
+pub use transcript::{Image, Transcript};
 pub use updates::{Progress, Update};
 
 use clawmcp_pool::RpcError;

@@ -4,8 +4,8 @@ use clawmcp_gateway::{Connection, Error, Event, Observer};
 use serde_json::Value;
 use tokio::sync::broadcast;
 
+use crate::entries::text_of;
 use crate::items;
-use crate::transcript::text_of;
 
 const MAX_UNREAD: usize = 256;
 
@@ -19,8 +19,17 @@ pub enum Update {
     Offline,
     /// This conversation's transcript, name or state has changed.
     Changed(String),
-    /// The Gateway has let go of the view that was adopted under this id.
-    Lapsed(String),
+    /// As [`Self::Changed`], and the change is that the agent has finished a turn.
+    TurnEnded(String),
+    /// An approval was raised or settled, in a conversation whose approvals were once asked for.
+    Approval {
+        /// The session's key.
+        conversation: String,
+        /// The approval's.
+        id: String,
+        /// Whether it is open.
+        waits: bool,
+    },
     /// An answer has moved on.
     Answer {
         /// The session's key.
@@ -59,7 +68,7 @@ impl Updates {
         self.0.subscribe()
     }
 
-    pub(crate) fn send(&self, update: Update) {
+    fn send(&self, update: Update) {
         // Nobody listens while no page is open.
         let _ = self.0.send(update);
     }
@@ -78,6 +87,13 @@ impl Observer for Updates {
     fn event(&self, _: &Connection, event: Event) {
         let update = match event {
             Event::Message(message) => Some(Update::Changed(message.session_key)),
+            Event::Approval(approval) => {
+                approval.request.get("sessionKey").and_then(Value::as_str).map(|key| {
+                    let (conversation, id) = (key.to_owned(), approval.id.clone());
+                    Update::Approval { conversation, id, waits: approval.is_pending() }
+                })
+            }
+            Event::SessionChanged { key, has_ended_turn: true, .. } => Some(Update::TurnEnded(key)),
             Event::SessionChanged { key, .. } => Some(Update::Changed(key)),
             Event::Other { name, payload } if name == "chat" => answer(&payload),
             _ => None,

@@ -7,50 +7,21 @@ use clawmcp_gateway::Error;
 use clawmcp_pool::{Caller, RpcError};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
-use crate::transcript::{MAX_ROWS, tool_results};
-use crate::{Chat, Update, failure, items};
+use crate::entries::views_in;
+use crate::transcript::MAX_ROWS;
+use crate::{Chat, failure, items};
 
 const MAX_TOOL_PAGES: usize = 16;
 const EXPIRED: &str = "MCP_APP_VIEW_EXPIRED";
-
-/// A view as a transcript names it.
-pub(crate) struct Named<'r> {
-    pub(crate) view: &'r str,
-    pub(crate) server: &'r str,
-    pub(crate) tool: &'r str,
-    resource: &'r str,
-}
-
-impl Named<'_> {
-    /// A forked session names the same views, and must not share their leases.
-    pub(crate) fn id(&self, conversation: &str) -> String {
-        format!("{}@{conversation}", self.view)
-    }
-}
-
-/// The views of a tool's result, and those that the Gateway has added to the agent's message.
-pub(crate) fn named_in(row: &Value) -> impl Iterator<Item = Named<'_>> {
-    let canvases = items(&row["content"]).iter().filter(|block| block["type"] == "canvas");
-    let canvases = canvases.filter(|_| row["role"] == "assistant").map(|block| &block["preview"]);
-    let previews = tool_results(row).map(|result| &result["details"]["mcpAppPreview"]);
-    previews.chain(canvases).filter_map(|preview| {
-        let text = |key| preview["mcpApp"][key].as_str();
-        Some(Named {
-            view: text("viewId")?,
-            server: text("serverName")?,
-            tool: text("toolName")?,
-            resource: text("uiResourceUri")?,
-        })
-    })
-}
 
 impl Chat {
     /// Gives `host` a view that this conversation's transcript names, as the Gateway has it now.
     pub async fn adopt_view(&self, host: &Host, conversation: &str, view: &str) -> Outcome<()> {
         let connection = self.connection().await?;
         let page = connection.history(conversation, 0, MAX_ROWS).await.map_err(failure)?;
-        let named = page.messages.iter().flat_map(named_in).find(|named| named.view == view);
+        let named = page.messages.iter().flat_map(views_in).find(|named| named.view == view);
         let named = named.ok_or_else(|| failure("This conversation has no such view."))?;
         let id = named.id(conversation);
         let descriptor = Descriptor::new(named.server, named.tool, named.resource, &id)
@@ -59,9 +30,8 @@ impl Chat {
         let address = json!({"sessionKey": conversation, "viewId": view});
         let held = match connection.request("mcp.app.view", address.clone()).await {
             Err(Error::Refused { refusal, .. }) if refusal.code() == EXPIRED => {
-                return Err(failure(
-                    "The Gateway no longer has this view. Send a new message to open the App again.",
-                ));
+                let advice = "The Gateway no longer has this view. Send a new message to open the App again.";
+                return host.lapse(&id).then_some(()).ok_or_else(|| failure(advice));
             }
             answer => answer.map_err(failure)?,
         };
@@ -70,9 +40,15 @@ impl Chat {
             "text": held["html"],
             "_meta": {"ui": {"csp": held["csp"]}},
         });
-        let source = Arc::new(GatewayView { chat: self.clone(), id, address, document });
+        let source = Arc::new(GatewayView {
+            chat: self.clone(),
+            address,
+            document,
+            lapsed: CancellationToken::new(),
+        });
         let mut foreign = ForeignView::new(descriptor, conversation.to_owned(), source);
         foreign.arguments = held["toolInput"].clone();
+        foreign.finished_at = named.at;
         foreign.result = held["toolResult"].clone();
         // The Gateway takes no messages from a view that it has rebuilt.
         foreign.is_read_only = held["messageSupported"] != true;
@@ -83,10 +59,10 @@ impl Chat {
 
 struct GatewayView {
     chat: Chat,
-    id: String,
     /// The parameters that every method takes.
     address: Value,
     document: Value,
+    lapsed: CancellationToken,
 }
 
 impl GatewayView {
@@ -102,7 +78,7 @@ impl GatewayView {
             Err(Error::Refused { refusal, .. }) => {
                 // It has no code for a view that another client has had rebuilt.
                 if refusal.code() == EXPIRED || refusal.to_string() == "MCP App view is read-only" {
-                    self.chat.announce(Update::Lapsed(self.id.clone()));
+                    self.lapsed.cancel();
                 }
                 Err(failure(refusal))
             }
@@ -112,6 +88,18 @@ impl GatewayView {
 }
 
 impl Source for GatewayView {
+    fn has_lapsed(&self) -> bool {
+        self.lapsed.is_cancelled()
+    }
+
+    fn changed(&self) -> BoxFuture<'static, ()> {
+        if self.has_lapsed() {
+            Box::pin(std::future::pending())
+        } else {
+            Box::pin(self.lapsed.clone().cancelled_owned())
+        }
+    }
+
     fn document<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Outcome> {
         Box::pin(async { Ok(self.document.clone()) })
     }

@@ -4,16 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clawmcp_apps::{
-    Descriptor, ForeignView, Host, Options, Outcome, Page, Servers, Source, Visitor,
+    Descriptor, ForeignView, Host, Options, Outcome, Page, Placement, Servers, Source, Visitor,
 };
 use clawmcp_chat::Chat;
 use clawmcp_config::{Environment, Paths};
-use clawmcp_gateway::Overrides;
+use clawmcp_gateway::{Decision, Overrides};
 use clawmcp_pool::Caller;
 use clawmcp_testkit::gateway::{Fault, Gateway, TOKEN};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
 
 const KEY: &str = "agent:work:main";
 
@@ -49,7 +48,9 @@ struct Tab {
     chat: Chat,
     host: Host,
     page: Page,
-    incoming: mpsc::Receiver<Value>,
+    read: u64,
+    /// The selections that its chips show.
+    updates: Vec<Value>,
     mount: Value,
 }
 
@@ -64,8 +65,15 @@ impl Tab {
 
     async fn until(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
-            let next = tokio::time::timeout(Duration::from_secs(30), self.incoming.recv()).await;
-            let message = next.expect("a message in time").expect("an open page");
+            let (outbox, limit) = (self.page.outbox(), Duration::from_secs(30));
+            let next = tokio::time::timeout(limit, outbox.message(self.read)).await;
+            let message: Value =
+                serde_json::from_str(&next.expect("a message in time")).expect("JSON");
+            self.read += 1;
+            outbox.confirm(self.read);
+            if let Some(selections) = message["params"]["selections"].as_array() {
+                self.updates = selections.iter().map(|it| it["updateId"].clone()).collect();
+            }
             if is_wanted(&message) {
                 return message;
             }
@@ -78,7 +86,19 @@ impl Tab {
     }
 
     async fn send(&mut self, text: &str) -> Value {
-        self.request("send", json!({"conversation": KEY, "text": text})).await
+        self.send_as(&uuid::Uuid::new_v4().to_string(), text).await
+    }
+
+    async fn send_as(&mut self, run: &str, text: &str) -> Value {
+        let params =
+            json!({"conversation": KEY, "text": text, "run": run, "updates": self.updates});
+        self.request("send", params).await
+    }
+
+    async fn until_chips(&mut self, count: usize) {
+        while self.updates.len() != count {
+            self.until(|_| true).await;
+        }
     }
 
     fn as_the_app(&self, method: &str, params: &Value) {
@@ -92,10 +112,11 @@ impl Tab {
             .take()
     }
 
-    async fn attach(&mut self, text: &str) -> Value {
-        let method = "ui/update-model-context";
-        self.as_the_app(method, &json!({"content": [{"type": "text", "text": text}]}));
-        self.answer_to(method).await
+    async fn attach(&mut self, text: &str) {
+        let block = json!({"type": "text", "text": text, "_meta": {"openai/title": "A title"}});
+        self.as_the_app("ui/update-model-context", &json!({"content": [block]}));
+        self.until(|message| message["params"]["selections"][0]["content"][0]["text"] == text)
+            .await;
     }
 
     /// The id of the preview.
@@ -121,11 +142,19 @@ fn with_a_page(test: impl AsyncFnOnce(&Gateway, &mut Tab)) {
     let chat =
         Chat::new(Paths::resolve(&environment, None).expect("paths"), environment, overrides);
     let origin = || "http://127.0.0.1:1".parse().expect("a URL");
-    let host = Host::new(Arc::new(Bare), Options::new(origin(), 2, home.path().join("views.json")));
-    host.set_conversations(Arc::new(chat.clone()));
+    let options = Options {
+        page_url: origin(),
+        guest_ancestors: Vec::new(),
+        descriptor_file: home.path().join("views.json"),
+        workspace: None,
+        conversations: Arc::new(chat.clone()),
+    };
+    let host = Host::new(Arc::new(Bare), options);
+    host.place_sandbox(Some(Placement { port: 2, origin: None, protected: Vec::new() }));
     tokio::runtime::Runtime::new().expect("a runtime").block_on(async {
-        let (page, incoming) = host.connect(Visitor::Operator("sign-in".into()), origin());
-        let mut tab = Tab { chat, host, page, incoming, mount: Value::Null };
+        let page = host.connect(Visitor::Operator("sign-in".into()), origin());
+        page.receive(json!({"op": "select", "params": {"conversation": KEY}}));
+        let mut tab = Tab { chat, host, page, read: 0, updates: Vec::new(), mount: Value::Null };
         tab.adopt(false);
         tab.mount = tab.request("mount", json!({"view": "view"})).await["result"]["mount"].take();
         test(&gateway, &mut tab).await;
@@ -142,19 +171,17 @@ fn carried(gateway: &Gateway, text: &str) -> Vec<bool> {
 }
 
 #[test]
-fn it_connects_on_first_use_and_asks_only_to_read_and_write() {
+fn it_connects_on_first_use_and_never_asks_to_be_an_admin() {
     with_a_page(async |gateway, tab| {
         assert!(gateway.requests("connect").is_empty());
         tab.send("hello").await;
         assert_eq!(
             gateway.requests("connect")[0]["scopes"],
-            json!(["operator.read", "operator.write"])
+            json!(["operator.read", "operator.write", "operator.approvals"])
         );
         assert_eq!(tab.chat.conversations(None).await.unwrap()[0].key, KEY);
-        assert_eq!(
-            json!(tab.chat.transcript(KEY, 10).await.unwrap())["entries"][0]["text"],
-            "hello"
-        );
+        assert_eq!(first_message(tab).await.text, "hello");
+        assert_eq!(tab.send("/stop").await["result"], json!({"run": null}));
     });
 }
 
@@ -170,34 +197,107 @@ fn attachments_outlast_a_failed_send_and_a_command_and_go_once() {
             tab.send("first").await["error"]["message"],
             "the Gateway refused `chat.send`: busy"
         );
-        for text in ["/status", "second", "third"] {
+        for text in ["/status", "/tmp/second"] {
             assert!(tab.send(text).await["result"]["run"].is_string());
         }
+        tab.until_chips(0).await;
+        tab.send("third").await;
         assert_eq!(carried(gateway, "selected"), [true, false, true, false]);
         assert_eq!(tab.send(" ").await["error"]["message"], "the message is empty");
     });
 }
 
+async fn first_message(tab: &Tab) -> clawmcp_chat::Message {
+    match tab.chat.transcript(KEY, 10).await.expect("a transcript").entries.swap_remove(0) {
+        clawmcp_chat::Entry::User(message) => message,
+        other => panic!("{other:?}"),
+    }
+}
+
 #[test]
-fn a_send_whose_answer_is_lost_is_not_repeated_and_says_so() {
+fn a_message_arrives_once_however_the_connection_breaks() {
     with_a_page(async |gateway, tab| {
-        gateway.fail_next("chat.send", Fault::LoseAnswer);
-        let error = tab.send("once").await["error"].to_string();
-        assert!(error.contains("may have arrived"), "{error}");
-        assert_eq!(carried(gateway, "once"), [true]);
+        let faults = [Fault::LoseAnswer, Fault::HangUp, Fault::CrashBefore, Fault::CrashAfter];
+        for (run, fault) in ["a", "b", "c", "d"].into_iter().zip(faults) {
+            gateway.fail_next("chat.send", fault);
+            for _ in 0..2 {
+                assert_eq!(tab.send_as(run, "once").await["result"]["run"], run);
+            }
+        }
+        let entries = json!(tab.chat.transcript(KEY, 100).await.unwrap().entries);
+        let runs: Vec<_> =
+            entries.as_array().unwrap().iter().filter_map(|it| it["run"].as_str()).collect();
+        assert_eq!(runs, ["a", "b", "c", "d"]);
     });
 }
 
 #[test]
-fn an_apps_message_carries_only_what_was_previewed_and_still_stands() {
+fn a_message_goes_with_the_chips_that_were_shown_or_not_at_all() {
     with_a_page(async |gateway, tab| {
-        tab.attach("previewed").await;
-        let preview = tab.propose("active").await;
-        tab.send("this takes the selection").await;
+        tab.attach("seen").await;
+        let seen = tab.updates.clone();
         tab.attach("unseen").await;
-        assert!(tab.agree(preview).await["result"].is_object());
-        assert_eq!(carried(gateway, "previewed"), [true, false]);
-        assert_eq!(carried(gateway, "unseen"), [false, false]);
+
+        tab.updates = seen;
+        assert!(tab.send("stale").await["error"].to_string().contains("have just changed"));
+        tab.updates.clear();
+        tab.send("alone").await;
+
+        assert_eq!(carried(gateway, "seen"), [false]);
+    });
+}
+
+#[test]
+fn a_large_selection_keeps_its_title_and_hides_no_text() {
+    with_a_page(async |_, tab| {
+        tab.attach(&"x".repeat(300_000)).await;
+        tab.send("the words").await;
+
+        let message = first_message(tab).await;
+        assert_eq!(
+            (message.text.as_str(), &json!(message)["attachments"]),
+            ("the words", &json!(["A title"]))
+        );
+    });
+}
+
+#[test]
+fn an_apps_message_is_previewed_anew_when_its_attachments_change() {
+    with_a_page(async |gateway, tab| {
+        tab.attach("removed").await;
+        let stale = tab.propose("active").await;
+        tab.page.receive(json!({"id": 1, "op": "detach", "params": {"updateId": tab.updates[0]}}));
+        let preview = tab.until(|message| message["event"] == "ask").await["params"].take();
+        assert_eq!(preview["details"]["attachments"], json!([]));
+
+        tab.page.receive(json!({"op": "answer", "params": {"id": stale, "answer": false}}));
+        assert_eq!(tab.agree(preview["id"].clone()).await["result"], json!({}));
+        assert_eq!(carried(gateway, "removed"), [false]);
+    });
+}
+
+#[test]
+fn an_approval_is_listed_and_takes_only_what_it_offers_and_only_once() {
+    with_a_page(async |gateway, tab| {
+        gateway.raise_approval(KEY, "exec", "id", "rm a");
+        assert_eq!(json!(tab.chat.approvals(KEY).await.unwrap())[0]["command"], "rm a");
+
+        let mut refusals = Vec::new();
+        for decision in [Decision::AllowAlways, Decision::AllowOnce, Decision::Deny] {
+            refusals.push(
+                tab.chat
+                    .decide("id", decision)
+                    .await
+                    .err()
+                    .map(|it| it.message)
+                    .unwrap_or_default(),
+            );
+        }
+        assert_eq!(
+            refusals,
+            ["this approval does not take `allow-always`", "", "it was already allowed"]
+        );
+        assert!(tab.chat.approvals(KEY).await.unwrap().is_empty());
     });
 }
 
@@ -221,12 +321,14 @@ fn an_app_is_not_told_why_the_gateway_failed() {
 }
 
 #[test]
-fn a_view_that_is_adopted_again_keeps_its_mounts_until_it_is_read_only() {
+fn a_view_that_is_adopted_again_keeps_its_mounts_even_when_it_is_read_only() {
     with_a_page(async |_, tab| {
         tab.adopt(false);
-        assert!(tab.attach("still here").await["result"].is_object());
+        tab.attach("still here").await;
         tab.adopt(true);
-        tab.until(|message| message["event"] == "expired").await;
+        tab.until(|message| message["params"]["view"]["state"] == "readOnly").await;
+        tab.as_the_app("ping", &json!({}));
+        assert_eq!(tab.answer_to("ping").await["result"], json!({}));
     });
 }
 

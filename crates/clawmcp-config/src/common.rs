@@ -30,3 +30,8 @@ macro_rules! opaque_debug {
         }
     )+};
 }
+
+/// Milliseconds since 1970.
+pub fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |it| it.as_millis().try_into().unwrap_or(u64::MAX))
+}

@@ -14,7 +14,7 @@ use clawmcp_service::StageDoor;
 use futures::future::{FutureExt, OptionFuture};
 
 use crate::access::{self, Access};
-use crate::apps::{self, Sandbox};
+use crate::apps::{Apps, Neighbours, Sandbox};
 use crate::launch::{LaunchPort, LaunchSite};
 use crate::listener::Listener;
 use crate::running::Announcement;
@@ -28,26 +28,13 @@ const MAX_BODY_BYTES: usize = 32 << 20;
 pub struct Console {
     listener: Listener,
     router: Router,
-    sandbox: Option<Sandbox>,
+    sandbox: Sandbox,
     launch: Option<LaunchSite>,
     stage: Option<StageDoor>,
     warnings: Vec<String>,
     access: Arc<Access>,
     origin: String,
     announcement: Announcement,
-}
-
-/// What the Apps' handlers share.
-pub(crate) struct Shared {
-    pub(crate) registry: Registry,
-    pub(crate) hub: Hub,
-    /// Where browsers reach the console.
-    pub(crate) origin: String,
-    /// Whether `origin` was given, rather than being the listener's own address.
-    pub(crate) has_public_origin: bool,
-    /// `None` if Apps were off at the start.
-    pub(crate) apps: Option<clawmcp_apps::Host>,
-    pub(crate) chat: clawmcp_chat::Chat,
 }
 
 impl Console {
@@ -59,20 +46,16 @@ impl Console {
             options.origin.as_ref().map_or_else(|| listener.local_origin(), ToString::to_string);
         let mut warnings = Vec::new();
         let launch = LaunchPort::bind(&options).await?;
-        let sandbox = Sandbox::bind(
-            &registry,
-            &hub,
-            &options,
-            &listener,
-            &origin,
-            launch.as_ref(),
-            &mut warnings,
-        )
-        .await?;
-        let launch = match launch {
-            Some(port) => port.open(&hub, sandbox.as_ref(), &origin, &mut warnings)?,
-            None => None,
+        let neighbours = Neighbours {
+            console: listener.address(),
+            origin: origin.clone(),
+            local_origin: listener.local_origin(),
+            launch: launch.iter().flat_map(LaunchPort::urls).collect(),
         };
+        let apps = Apps::start(&registry, &hub, &options, neighbours, &mut warnings).await?;
+        let launch =
+            launch.map(|port| port.open(&hub, &apps, &origin, &mut warnings)).transpose()?;
+        let (apps_routes, sandbox) = (apps.routes(&hub, &options), apps.sandbox);
         let hub_token = options.hub_token.as_ref().map_or_else(Token::random, Token::from);
         let announcement = Announcement::write(
             registry.paths(),
@@ -83,13 +66,7 @@ impl Console {
         )?;
         let hub_router = hub.router(access::guard(hub_token, &options));
         let access = Arc::new(Access::new(registry.paths(), &options, listener.address().port()));
-        let (paths, environment) = (registry.paths().clone(), registry.environment().clone());
-        let chat = clawmcp_chat::Chat::new(paths, environment, options.gateway.clone());
-        if let Some(sandbox) = &sandbox {
-            sandbox.host.set_conversations(Arc::new(chat.clone()));
-        }
-        let apps = sandbox.as_ref().map(|sandbox| sandbox.host.clone());
-        let stage = StageDoor::bind(&registry, &hub, apps.clone(), options.offer)
+        let stage = StageDoor::bind(&registry, &hub, apps.host, options.offer)
             .map_err(|error| warnings.push(format!("agents' Apps will not appear: {error}")))
             .ok();
         let settings = Settings {
@@ -99,15 +76,7 @@ impl Console {
             catalog: options.catalog,
             profile: options.profile,
         };
-        let shared = Arc::new(Shared {
-            chat,
-            registry,
-            hub,
-            origin: origin.clone(),
-            has_public_origin: options.origin.is_some(),
-            apps,
-        });
-        let router = pages(&access, settings, shared).merge(hub_router);
+        let router = pages(&access, settings, apps_routes).merge(hub_router);
         Ok(Self {
             listener,
             router,
@@ -128,7 +97,7 @@ impl Console {
 
     /// Where the launch origin must lead, if messages get "Open app" links.
     pub fn launch_address(&self) -> Option<SocketAddr> {
-        self.launch.as_ref().map(LaunchSite::address)
+        self.launch.as_ref().and_then(LaunchSite::address)
     }
 
     /// A new link that signs one browser in.
@@ -140,7 +109,7 @@ impl Console {
     pub async fn serve(self) -> std::io::Result<()> {
         let _announced = self.announcement;
         let pages = self.listener.serve(self.router);
-        let sandbox = OptionFuture::from(self.sandbox.map(Sandbox::serve)).map(Option::transpose);
+        let sandbox = self.sandbox.serve();
         let launch = OptionFuture::from(self.launch.map(LaunchSite::serve)).map(Option::transpose);
         let stage = OptionFuture::from(self.stage.map(StageDoor::serve)).map(Ok);
         tokio::try_join!(pages, sandbox, launch, stage).map(drop)
@@ -148,14 +117,14 @@ impl Console {
 }
 
 /// Each handler says who may use it, by taking an [`access::Reader`] or an [`access::Operator`].
-fn pages(access: &Arc<Access>, settings: Settings, apps: Arc<Shared>) -> Router {
+fn pages(access: &Arc<Access>, settings: Settings, apps: Router) -> Router {
     let oversight = Oversight::of(settings.registry.paths());
     Router::new()
         .route("/", get(async || Redirect::to(settings::PATH)))
         .route("/assets/{*name}", get(assets::serve))
         .merge(access::routes(access.clone()))
         .merge(settings::routes(settings))
-        .merge(apps::routes().with_state(apps))
+        .merge(apps)
         .merge(approvals::routes(oversight.clone()))
         .merge(history::routes(oversight))
         .fallback(page::not_found)

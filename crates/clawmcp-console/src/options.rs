@@ -30,6 +30,8 @@ pub struct Options {
     pub launch_origin: Option<PublicOrigin>,
     /// The port behind `launch_origin`, in place of the one before the console's.
     pub launch_port: Option<u16>,
+    /// Whether the agent's own replies in channels get such links too.
+    pub links_replies: bool,
     /// The directory whose files Apps may open, in place of a conversation's own.
     pub workspace: Option<std::path::PathBuf>,
     /// More host names to answer to.
@@ -58,6 +60,7 @@ impl Default for Options {
             sandbox_origin: None,
             launch_origin: None,
             launch_port: None,
+            links_replies: false,
             workspace: None,
             hosts: Vec::new(),
             token: None,

@@ -72,6 +72,7 @@ pub struct Client {
     store: DeviceStore,
     scopes: Vec<Scope>,
     answers_approvals: bool,
+    is_named: bool,
 }
 
 impl Client {
@@ -82,6 +83,7 @@ impl Client {
             store: DeviceStore::new(paths.own_state_dir().join("gateway")),
             scopes: scopes.to_vec(),
             answers_approvals: scopes.contains(&Scope::Approvals),
+            is_named: true,
         }
     }
 
@@ -89,6 +91,12 @@ impl Client {
     #[must_use]
     pub fn answering_no_approvals(self) -> Self {
         Self { answers_approvals: false, ..self }
+    }
+
+    /// For one that starts turns. The Gateway would else name a direct chat's session after us.
+    #[must_use]
+    pub fn unnamed(self) -> Self {
+        Self { is_named: false, ..self }
     }
 
     /// Connects once, for requests only. For events and reconnection, use a [`crate::Supervisor`].
@@ -155,6 +163,9 @@ impl Client {
                         challenged_at_ms = payload["ts"].as_u64().unwrap_or_default();
                         let mut params =
                             connect_params(device, credentials, &self.scopes, &payload, PLATFORM);
+                        if self.is_named {
+                            params["client"]["displayName"] = "clawmcp".into();
+                        }
                         params["caps"] =
                             self.answers_approvals.then_some("approvals").into_iter().collect();
                         let sent = socket.send(frame::request("connect", "connect", params)).await;
@@ -243,7 +254,6 @@ fn connect_params(
             "mode": CLIENT,
             "version": env!("CARGO_PKG_VERSION"),
             "platform": platform,
-            "displayName": "clawmcp",
         },
         "role": ROLE,
         "scopes": names,

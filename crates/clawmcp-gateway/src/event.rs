@@ -16,6 +16,8 @@ pub enum Event {
         key: String,
         /// Where its replies go, if the event says.
         route: Option<Route>,
+        /// Whether the change is that the agent has finished a turn.
+        has_ended_turn: bool,
     },
     /// An approval was raised or settled. Needs [`crate::Connection::watch_approvals`], or the admin scope.
     Approval(Approval),
@@ -73,7 +75,11 @@ impl Event {
                 sender_is_owner: payload["senderIsOwner"] == true,
                 payload,
             }),
-            ("sessions.changed", Some(key)) => Self::SessionChanged { key, route: route() },
+            ("sessions.changed", Some(key)) => Self::SessionChanged {
+                key,
+                route: route(),
+                has_ended_turn: payload["phase"] == "end",
+            },
             ("session.approval", Some(key)) => {
                 let source = frame::text(&payload["sourceSessionKey"]).unwrap_or(&key);
                 match Approval::from_snapshot(&payload["approval"], Some(source)) {

@@ -7,6 +7,8 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{Connection, Endpoint, Error, tls};
 
+/// Where the images are that the agent has sent to a chat of the Gateway's own.
+const OUTGOING: &str = "/api/chat/media/outgoing/";
 const TIMEOUT: Duration = Duration::from_mins(1);
 
 /// Where to download from, with the secret that the handshake accepted.
@@ -23,9 +25,16 @@ impl MediaSource {
         // It cannot fail between these four schemes.
         let _ = url.set_scheme(if is_encrypted { "https" } else { "http" });
         let base = self.endpoint.base_path.as_deref().unwrap_or(url.path()).trim_end_matches('/');
-        url.set_path(&format!("{base}/__openclaw__/assistant-media"));
-        url.query_pairs_mut().append_pair("source", source).append_pair("sessionKey", key);
-
+        let is_step = |step: &str| !step.replace("%2e", ".").replace("%2E", ".").starts_with('.');
+        if source.starts_with(OUTGOING)
+            && source.split(['/', '\\']).all(is_step)
+            && !source.contains(char::is_control)
+        {
+            url.set_path(&format!("{base}{source}"));
+        } else {
+            url.set_path(&format!("{base}/__openclaw__/assistant-media"));
+            url.query_pairs_mut().append_pair("source", source).append_pair("sessionKey", key);
+        }
         // The secret goes where the socket went, and nowhere else.
         let client =
             reqwest::Client::builder().no_proxy().redirect(Policy::none()).timeout(TIMEOUT);

@@ -38,7 +38,7 @@ pub use hub::{Error, Hub, Options};
 pub use introduction::{SENDER_HEADER, guest_options};
 pub use known::{fill_cache, held_back, known_catalog, listing_options};
 pub use launch::{Launcher, TICKET_PREFIX};
-pub use stage::Stage;
+pub use stage::{Stage, with_forms_elsewhere};
 
 type Outcome<T = Json> = Result<T, RpcError>;
 

@@ -30,7 +30,7 @@ pub(crate) struct Session {
     /// Cancelled when the client has gone.
     pub(crate) ended: CancellationToken,
     pub(crate) requests: TaskTracker,
-    /// The last view that its calls opened with success, until a message takes a link to it.
+    /// The last view that its calls opened with success, until its next call.
     pub(crate) last_view: Mutex<Option<String>>,
     /// The servers whose Apps it has read.
     pub(crate) app_servers: Mutex<HashSet<String>>,

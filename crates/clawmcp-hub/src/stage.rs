@@ -5,7 +5,9 @@ use std::sync::Arc;
 use clawmcp_apps::Host;
 use clawmcp_broker::{Call, CallError, Client, Tool};
 use clawmcp_pool::rpc::Json;
+use clawmcp_pool::{Caller, RawAnswer};
 use futures::future::BoxFuture;
+use serde_json::Value;
 
 use crate::Hub;
 
@@ -28,6 +30,54 @@ impl Stage for Host {
         call: Call<'a>,
     ) -> BoxFuture<'a, Result<(Json, Option<String>), CallError>> {
         Box::pin(Self::call(self, door, tool, call))
+    }
+}
+
+/// The same caller, except that `ask` gets the forms if its client takes none. Where that gives no
+/// answer, they are declined as ever.
+pub fn with_forms_elsewhere(
+    caller: Arc<dyn Caller>,
+    ask: impl Fn(Value) -> BoxFuture<'static, Option<Value>> + Send + Sync + 'static,
+) -> Arc<dyn Caller> {
+    let takes_forms = caller.capabilities().and_then(|it| it.get("elicitation")).is_some();
+    if takes_forms || caller.is_stateless() {
+        caller
+    } else {
+        Arc::new(FormsElsewhere { caller, ask })
+    }
+}
+
+struct FormsElsewhere<F> {
+    caller: Arc<dyn Caller>,
+    ask: F,
+}
+
+impl<F: Fn(Value) -> BoxFuture<'static, Option<Value>> + Send + Sync> Caller for FormsElsewhere<F> {
+    fn answer_raw<'a>(&'a self, method: &'a str, params: Json) -> RawAnswer<'a> {
+        Box::pin(async move {
+            if method.ends_with("elicitation/create")
+                && let Some(answer) = (self.ask)(params.value()).await
+            {
+                return Ok(Json::of(&answer));
+            }
+            self.caller.answer_raw(method, params).await
+        })
+    }
+
+    fn notify_raw(&self, method: &str, params: Json) {
+        self.caller.notify_raw(method, params);
+    }
+
+    fn client_id(&self) -> Option<u64> {
+        self.caller.client_id()
+    }
+
+    fn capabilities(&self) -> Option<Json> {
+        self.caller.capabilities()
+    }
+
+    fn has_left(&self) -> bool {
+        self.caller.has_left()
     }
 }
 

@@ -123,17 +123,17 @@ async fn send(
     caller: Arc<dyn Caller>,
 ) -> Result<Json, CallError> {
     let call = Call::new(params, caller);
+    launch::note_call(session, tool);
     match (tool.served().map(|tool| tool.own()), session.hub.stage.get()) {
         (None, _) => Box::pin(launch::call(session, tool, call)).await,
         (Some(Some(own)), _) if own.runs_only_as_task() && call.params.get("task").is_none() => {
             Box::pin(run_as_task(door, tool, call)).await
         }
         (_, Some(stage)) if tool.has_meta() && door.verdict(tool) != Verdict::Deny => {
-            let (result, view) = stage.call(door, tool, call).await?;
-            if view.is_some() {
-                *lock(&session.last_view) = view;
-            }
-            Ok(result)
+            Ok(match stage.call(door, tool, call).await? {
+                (result, Some(view)) => Box::pin(launch::note_view(session, view, result)).await,
+                (result, None) => result,
+            })
         }
         _ => door.call(tool, call).await,
     }

@@ -12,7 +12,7 @@ use clawmcp_hub::{Hub, Launcher, Stage};
 use clawmcp_oversight::ClientName;
 use clawmcp_pool::rpc::Json;
 use clawmcp_registry::Registry;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, FutureExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -35,6 +35,12 @@ enum Cue {
     Link {
         view: String,
     },
+    MakesLinks,
+    /// The parameters of a form that the agent cannot show.
+    Form {
+        server: String,
+        params: Value,
+    },
     /// Two lines follow: the arguments, and then the result or the text of a failure.
     Show {
         agent: Agent,
@@ -51,6 +57,7 @@ struct Agent {
 }
 
 /// The service's end, for one agent.
+#[derive(Clone)]
 pub(crate) struct RemoteStage {
     console: std::path::PathBuf,
     agent: Agent,
@@ -66,7 +73,7 @@ struct Backstage {
     service: Service,
     registry: Registry,
     hub: Hub,
-    host: Option<Host>,
+    host: Host,
     offer: Offer,
     /// An App must reach the instance that its agent has called. Each lasts as long as its views.
     agents: Mutex<HashMap<Agent, Weak<dyn Servers>>>,
@@ -112,10 +119,20 @@ impl Stage for RemoteStage {
         &'a self,
         door: &'a clawmcp_broker::Client,
         tool: &'a Tool,
-        call: Call<'a>,
+        mut call: Call<'a>,
     ) -> BoxFuture<'a, Result<(Json, Option<String>), CallError>> {
         Box::pin(async move {
             let view = self.open_view(tool, call.params.get("arguments")).await;
+            if view.is_some() {
+                let (stage, server) = (self.clone(), tool.server().to_owned());
+                let ask = move |params| {
+                    let (stage, cue) =
+                        (stage.clone(), Cue::Form { server: server.clone(), params });
+                    async move { protocol::receive(&mut stage.give(&cue).await?).await.ok() }
+                        .boxed()
+                };
+                call.caller = clawmcp_hub::with_forms_elsewhere(call.caller, ask);
+            }
             let outcome = door.call(tool, call).await;
             let Some(mut link) = view else { return Ok((outcome?, None)) };
             let ending = outcome.as_ref().map_or_else(|it| Json::of(&it.to_string()), Json::clone);
@@ -135,16 +152,15 @@ impl Launcher for RemoteStage {
     fn link<'a>(&'a self, view: &'a str) -> BoxFuture<'a, Option<String>> {
         Box::pin(async move { self.ask(&Cue::Link { view: view.to_owned() }).await })
     }
+
+    fn makes_links(&self) -> BoxFuture<'_, bool> {
+        Box::pin(async { self.ask(&Cue::MakesLinks).await == Some(true) })
+    }
 }
 
 impl StageDoor {
     /// Takes the place of any other console. `offer` is for the agents that have no flags.
-    pub fn bind(
-        registry: &Registry,
-        hub: &Hub,
-        host: Option<Host>,
-        offer: Offer,
-    ) -> Result<Self, Error> {
+    pub fn bind(registry: &Registry, hub: &Hub, host: Host, offer: Offer) -> Result<Self, Error> {
         let service = Service::of(registry.paths());
         let socket = &service.address.console;
         let listener = Listener::bind(socket).map_err(Error::at(socket))?;
@@ -178,8 +194,14 @@ impl Backstage {
         let answer = match protocol::receive(&mut link).await.ok()? {
             Cue::Offer => Json::of(&self.offer),
             Cue::Link { view } => Json::of(&self.hub.launch_link(&view).await?),
+            Cue::MakesLinks => Json::of(&self.hub.makes_links().await),
+            Cue::Form { server, params } => tokio::select! {
+                answer = self.host.elicit(server, &params) => Json::of(&answer?),
+                // The service hangs up when the form is withdrawn.
+                _ = protocol::receive_text(&mut link) => return None,
+            },
             Cue::Show { agent, server, tool } => {
-                let (host, servers) = (self.host.as_ref()?, self.servers_of(agent)?);
+                let (host, servers) = (&self.host, self.servers_of(agent)?);
                 let arguments = protocol::receive_text(&mut link).await.ok()?;
                 let outcome = async {
                     let ending = protocol::receive_text(&mut link).await;

@@ -60,11 +60,33 @@ impl Page {
         }
     }
 
+    /// Sends what has no answer.
+    pub fn notify(&mut self, op: &str, params: &Value) {
+        self.send(&json!({"op": op, "params": params}));
+    }
+
+    /// Sends any frame.
+    pub fn send(&mut self, message: &Value) {
+        self.socket.send(Message::text(message.to_string())).unwrap();
+    }
+
+    /// The next list of Apps that no server has yet to add to.
+    pub fn apps(&mut self) -> Value {
+        self.unclaimed.retain(|message| message["event"] != "apps");
+        self.notify("followApps", &json!({}));
+        self.event_where("apps", |listed| listed["awaited"] == json!([]))
+    }
+
+    /// The parameters of the oldest unclaimed event of this kind for which `holds` does.
+    pub fn event_where(&mut self, event: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        self.claim(|message| message["event"] == event && holds(&message["params"]))["params"]
+            .take()
+    }
+
     /// Sends an operation without waiting, and returns its id.
     pub fn tell(&mut self, op: &str, params: &Value) -> u64 {
         self.last_id += 1;
-        let message = json!({"id": self.last_id, "op": op, "params": params});
-        self.socket.send(Message::text(message.to_string())).unwrap();
+        self.send(&json!({"id": self.last_id, "op": op, "params": params}));
         self.last_id
     }
 
@@ -104,8 +126,10 @@ impl Page {
 
     /// Sends a request as the App of `mounted`, and returns the id to pass to [`Self::answer`].
     pub fn begin(&mut self, mounted: &Value, method: &str, params: &Value) -> u64 {
-        let message = json!({"id": self.last_id + 1, "method": method, "params": params});
-        self.tell("relay", &json!({"mount": mounted["mount"], "message": message}))
+        self.last_id += 1;
+        let message = json!({"id": self.last_id, "method": method, "params": params});
+        self.notify("relay", &json!({"mount": mounted["mount"], "message": message}));
+        self.last_id
     }
 
     /// The result of an App's request, or its error's message.
@@ -120,7 +144,8 @@ impl Page {
         self.answer(id)
     }
 
-    fn claim(&mut self, matches: impl Fn(&Value) -> bool) -> Value {
+    /// The oldest unclaimed frame that matches.
+    pub fn claim(&mut self, matches: impl Fn(&Value) -> bool) -> Value {
         loop {
             if let Some(index) = self.unclaimed.iter().position(&matches) {
                 return self.unclaimed.remove(index);

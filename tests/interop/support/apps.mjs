@@ -1,6 +1,12 @@
 // What tests of the Apps page share.
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
+import fs from "node:fs";
+import path from "node:path";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { startProxy } from "./cuttable-proxy.mjs";
 
 /** A loopback listener for as long as the test `t` lasts. It answers anyone, and notes each path in `asked`. */
 export async function listen(t) {
@@ -20,6 +26,43 @@ export async function appsConfig(t, servers) {
   const { port } = await listen(t);
   return JSON.stringify({ gateway: { port }, mcp: { apps: { enabled: true }, servers } });
 }
+
+/** A proxy in front of `url`, which can be cut, for as long as the test `t` lasts. */
+export async function cuttable(t, url) {
+  const proxy = await startProxy(url);
+  t.after(proxy.close);
+  return proxy;
+}
+
+/** The stand-in Gateway behind such a proxy, with one Telegram conversation in which the owner can `say` things. */
+export async function standInGateway(t, home) {
+  const child = spawn(path.join(path.dirname(process.env.CLAWMCP_BIN), "stand-in-gateway"), ["1"]);
+  t.after(() => child.stdin.end());
+  const { url, token } = JSON.parse(await once(child.stdout, "data"));
+  const [proxy, tokenFile] = [await cuttable(t, url), path.join(home.dir, "gateway-token")];
+  fs.writeFileSync(tokenFile, token, { mode: 0o600 });
+  const args = ["--gateway-url", proxy.url, "--gateway-token-file", tokenFile];
+  return { ...proxy, args, say: (text) => child.stdin.write(`${text}\n`) };
+}
+
+/** The official client on `hub --shared`. */
+export async function agentIn(t, home, options) {
+  const client = new Client({ name: "agent", version: "1" }, options);
+  t.after(() => client.close());
+  await client.connect(
+    new StdioClientTransport({ command: process.env.CLAWMCP_BIN, args: ["hub", "--shared"], env: home.env }),
+  );
+  return client;
+}
+
+export const shows = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
+
+/** Whether a click on the middle of this element would reach it. */
+export const isOnTop = (locator) =>
+  locator.evaluate((element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return element.contains(element.ownerDocument.elementFromPoint(x + width / 2, y + height / 2));
+  });
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 

@@ -1,17 +1,55 @@
 // The console on a scratch home, and headless Chromium to look at it.
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 
 import { chromium } from "playwright-core";
 
 import { scratchHome } from "./home.mjs";
 
+const findChromium = () => findProgram("CHROMIUM_BIN", ["chromium", "chromium-browser", "google-chrome"]);
+
 /** Chromium from CHROMIUM_BIN or PATH. Close it in an `after` hook. */
 export function launchBrowser(...args) {
-  const executablePath = findProgram("CHROMIUM_BIN", ["chromium", "chromium-browser", "google-chrome"]);
-  return chromium.launch({ executablePath, args: ["--disable-quic", ...args] });
+  return chromium.launch({ executablePath: findChromium(), args: ["--disable-quic", ...args] });
+}
+
+/** A browser window in which only the front tab is visible. In Playwright's own, every tab seems to be. */
+export async function withRealTabs(t) {
+  const profile = fs.mkdtempSync(path.join(os.tmpdir(), "interop-profile-"));
+  const flags = [
+    "--headless",
+    "--no-sandbox",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-dev-shm-usage",
+  ];
+  const args = [...flags, "--window-size=1280,900", "--remote-debugging-pipe", `--user-data-dir=${profile}`];
+  const child = spawn(findChromium(), args, { stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"] });
+  const [input, output] = child.stdio.slice(3);
+  t.after(async () => {
+    if (child.kill()) await once(child, "exit");
+    fs.rmSync(profile, { recursive: true, force: true, maxRetries: 10 });
+  });
+  const transport = {
+    send(message) {
+      const isPretence = message.method === "Emulation.setFocusEmulationEnabled";
+      input.write(`${JSON.stringify(isPretence ? { ...message, params: { enabled: false } } : message)}\0`);
+    },
+    close: () => child.kill(),
+  };
+  let rest = "";
+  output.setEncoding("utf8").on("data", (chunk) => {
+    const messages = (rest + chunk).split("\0");
+    rest = messages.pop();
+    for (const message of messages) setImmediate(() => transport.onmessage(JSON.parse(message)));
+  });
+  child.on("exit", () => transport.onclose?.());
+  for (const pipe of [input, output]) pipe.on("error", () => child.kill());
+  return (await chromium.connectOverCDP(transport)).contexts()[0];
 }
 
 /** The program that `variable` names, or else the first of `names` on PATH. */

@@ -17,7 +17,8 @@
 //   GET  /telegram?after=N   -> {calls:[{n, method, params, messageId?}]}: what the bot sent, edited, deleted, reacted
 //   POST /approval {kind:"exec"|"plugin", ...params of <kind>.approval.request}  -> {id}
 //   GET  /approval?id=ID     -> {decision}: absent while open, null once expired
-//   POST /model    {text?, tool?:{name,arguments}, delayMs?}  queues one reply; a tool call is followed by the next one
+//   POST /model    {text?, tool?:{name,arguments}, delayMs?}  queues one reply; a tool call is followed by the next one.
+//                  With `pausesAfter` it stalls after that many words, and with `status` it is that HTTP error
 //   GET  /model              -> {queued, requests:[{tools:[names], messages}]}: the last 20 requests to the model
 //   POST /rpc      {method, params}  -> the Gateway's response frame, asked with admin scope
 //   POST /stop {signal?}, /start, /restart {signal?}   same port and state; answers once it is down or up.
@@ -283,19 +284,21 @@ async function mockTelegram() {
 
 async function mockModel() {
   const state = { script: [], requests: [] };
-  const server = await serve(async ({ route, body, res }) => {
+  const server = await serve(async ({ route, body, res, json }) => {
     if (!route.endsWith("/chat/completions")) return { object: "list", data: [{ id: "mock", object: "model" }] };
     const tools = (body.tools ?? []).map((tool) => tool.function.name);
     state.requests = [...state.requests.slice(-19), { tools, messages: body.messages }];
     // Side requests such as titles and summaries offer no tools; they must not use up a scripted reply.
-    const { text, tool, delayMs = 0 } = (tools.length && state.script.shift()) || { text: "ok" };
+    const { text, tool, delayMs = 0, pausesAfter, status } = (tools.length && state.script.shift()) || { text: "ok" };
+    if (status) return json(status, { error: { message: "The mock model refuses" } });
     res.writeHead(200, { "content-type": "text/event-stream" });
     const chunk = (delta, finish_reason = null) =>
       res.write(
         `data: ${JSON.stringify({ id: "mock", object: "chat.completion.chunk", model: "mock", choices: [{ index: 0, delta, finish_reason }] })}\n\n`,
       );
     chunk({ role: "assistant" });
-    for (const content of text?.match(/\S+\s*/g) ?? []) {
+    for (const [index, content] of (text?.match(/\S+\s*/g) ?? []).entries()) {
+      if (index === pausesAfter) return once(res, "close");
       if (delayMs) await sleep(delayMs);
       chunk({ content });
     }

@@ -8,45 +8,45 @@ use super::Mount;
 use crate::document::Document;
 use crate::lock;
 use crate::view::Run;
+use crate::wire::{Event, Mode, Opener};
 
 const PROTOCOL_VERSION: &str = "2026-01-26";
-const MODES: [&str; 3] = ["inline", "fullscreen", "pip"];
 
 pub(super) struct Display {
     /// The modes that the resource or else the App lists. Without a list, any may be asked for.
     listed: Value,
-    current: &'static str,
+    current: Mode,
 }
 
 impl Display {
-    pub(super) fn new(document: &Document) -> Self {
-        Self { listed: document.setting("availableDisplayModes").clone(), current: "inline" }
+    pub(super) fn new(document: &Document, current: Mode) -> Self {
+        Self { listed: document.setting("availableDisplayModes").clone(), current }
     }
 
-    fn available(&self) -> Vec<&'static str> {
-        let is_listed = |mode: &&str| {
-            self.listed.as_array().is_none_or(|listed| listed.iter().any(|one| one == mode))
-        };
-        MODES.into_iter().filter(|mode| *mode == "inline" || is_listed(mode)).collect()
+    fn available(&self) -> Vec<Mode> {
+        let is_listed =
+            |mode: &Mode| self.listed.as_array().is_none_or(|all| all.contains(&json!(mode)));
+        [Mode::Inline]
+            .into_iter()
+            .chain([Mode::Fullscreen, Mode::Pip].into_iter().filter(is_listed))
+            .collect()
     }
 }
 
 impl Mount {
     pub(super) fn initialize(&self, params: &Value) -> Value {
-        let mut context =
-            if self.presentation.is_object() { self.presentation.clone() } else { json!({}) };
+        let mut context = Value::Object(self.presentation.clone());
         let mut display = lock(&self.display);
         if !display.listed.is_array() {
             display.listed = params["appCapabilities"]["availableDisplayModes"].clone();
         }
-        context["displayMode"] = display.current.into();
-        context["availableDisplayModes"] = display.available().into();
+        context["displayMode"] = json!(display.current);
+        context["availableDisplayModes"] = json!(display.available());
         if self.view.tool.is_object() {
             context["toolInfo"] = json!({"tool": self.view.tool});
         }
-        if let Some(conversation) = &self.conversation {
-            context["openai/modelContext"] =
-                self.tab.host.attachments.state(conversation, self.view.id());
+        if self.may_converse() {
+            context["openai/modelContext"] = self.selection();
         }
         json!({
             "protocolVersion": PROTOCOL_VERSION,
@@ -60,12 +60,13 @@ impl Mount {
     fn capabilities(&self) -> Value {
         let mut capabilities = json!({"openLinks": {}, "logging": {}, "sandbox": {"csp": self.granted_csp, "permissions": {}}});
         let mut experimental = json!({});
-        if !self.view.is_read_only {
-            for key in ["serverTools", "serverResources", "downloadFile"] {
-                capabilities[key] = json!({});
-            }
+        // The Gateway's view may become ours, and the App is told what it can do only once.
+        if !self.view.is_read_only() || self.view.opener() == Opener::Gateway {
+            capabilities["serverTools"] = json!({"listChanged": true});
+            capabilities["serverResources"] = json!({"listChanged": true});
+            capabilities["downloadFile"] = json!({});
         }
-        if self.conversation.is_some() {
+        if self.may_converse() {
             let kinds = json!({"text": {}, "image": {}, "resource": {}, "resourceLink": {}});
             capabilities["message"] = kinds.clone();
             capabilities["updateModelContext"] = kinds;
@@ -81,24 +82,21 @@ impl Mount {
         capabilities
     }
 
-    pub(crate) fn switch_display(&self, wanted: &Value) -> Value {
+    /// Returns the mode that is now in force.
+    pub(crate) fn switch_display(&self, wanted: Option<Mode>) -> Mode {
         let mut display = lock(&self.display);
-        if let Some(mode) = display.available().into_iter().find(|mode| wanted == mode) {
+        if let Some(mode) = wanted.filter(|mode| display.available().contains(mode)) {
             display.current = mode;
-            self.emit("display", json!({"mode": mode}));
+            self.tab.emit(&Event::Display { mount: &self.id, mode });
         }
-        json!({"mode": display.current})
+        display.current
     }
 
-    pub(super) async fn deliver_run(self: Arc<Self>) {
-        let view = &self.view;
-        if view.arguments.is_object() {
-            self.notify("ui/notifications/tool-input", json!({"arguments": view.arguments}));
-        }
-        let mut run = view.run.subscribe();
+    pub(super) async fn deliver_result(self: Arc<Self>) {
+        let mut run = self.view.run.subscribe();
         let ending = run.wait_for(|run| !matches!(run, Run::Running)).await.map(|run| run.clone());
         match ending {
-            Ok(Run::Finished(result)) => {
+            Ok(Run::Finished { result, .. }) => {
                 self.notify("ui/notifications/tool-result", Value::clone(&result))
             }
             Ok(Run::Stopped(reason)) => {

@@ -1,106 +1,128 @@
 //! A view as one page shows it, and the JSON-RPC of the App inside.
 
+mod file_requests;
 mod handshake;
 mod messages;
 mod outward;
 mod preview;
 mod server_requests;
+mod status;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use clawmcp_pool::RpcError;
 use clawmcp_pool::rpc::code;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::outward::web_url;
+use crate::attachments::Attachments;
 use crate::csp::Policy;
-use crate::files::FileUse;
-use crate::page::Tab;
-use crate::sandbox::Admission;
-use crate::view::View;
+use crate::files::Files;
+use crate::leases::Leases;
+use crate::sandbox::{Admission, Sandbox};
+use crate::tab::Tab;
+use crate::view::{Showing, View};
+use crate::wire::{Event, Mode, Mounted, Mounting, Question, RunningApp};
 use crate::{Outcome, lock, random_id, refusal};
 
 const MAX_LOG_CHARS: usize = 2000;
 
+/// The parts of the host that an App uses.
+#[derive(Clone)]
+pub(crate) struct Services {
+    pub(crate) leases: Arc<Leases>,
+    pub(crate) attachments: Arc<Attachments>,
+    pub(crate) files: Arc<Files>,
+    pub(crate) sandbox: Arc<Sandbox>,
+}
+
 pub(crate) struct Mount {
     pub(crate) id: String,
-    pub(crate) tab: Arc<Tab>,
     pub(crate) view: Arc<View>,
     pub(crate) closed: CancellationToken,
-    pub(crate) file_use: FileUse,
-    /// Where its attachments and messages go, if it may have any.
-    conversation: Option<String>,
+    tab: Arc<Tab>,
+    services: Services,
+    file_use: file_requests::FileUse,
     /// The page's part of `hostContext`: theme, size, language and the like.
-    presentation: Value,
+    presentation: Map<String, Value>,
     granted_csp: Value,
     display: Mutex<handshake::Display>,
     is_initialized: AtomicBool,
-    /// The tools that the user has allowed while this App is open.
-    approved: Mutex<HashSet<String>>,
+    running: Option<RunningApp>,
+    approvals: server_requests::Approvals,
     /// By the JSON of their ids.
     requests: Mutex<HashMap<String, CancellationToken>>,
     _frame: Admission,
+    _showing: Showing,
 }
 
 impl Mount {
     /// Also returns what the page needs to show it.
     pub(crate) async fn new(
         tab: &Arc<Tab>,
+        services: &Services,
         view: Arc<View>,
-        context: &Value,
-    ) -> Outcome<(Arc<Self>, Value)> {
+        Mounting { context, running, .. }: Mounting,
+    ) -> Outcome<(Arc<Self>, Mounted)> {
         let cannot_show = |reason: String| refusal(format!("This App cannot be shown: {reason}."));
-        view.renew();
+        let showing = view.show();
         let document = view.document().await.map_err(cannot_show)?;
-        let host = &tab.host;
-        host.leases.changed();
-        let policy = Policy::new(
-            document.declared_csp(),
-            &view.source.trust(),
-            &host.protected_from(&tab.origin),
-        );
-        let policy = policy.map_err(cannot_show)?;
-        let frame = host.admit_frame(tab, &policy.header);
-        if frame.url.origin() == tab.origin.origin() {
+        services.leases.changed();
+        let surroundings = services.sandbox.surroundings(&tab.origin);
+        let (protected, url) = surroundings.ok_or_else(|| cannot_show("Apps are off".into()))?;
+        if url.origin() == tab.origin.origin() {
             return Err(cannot_show("the sandbox has this page's own origin".into()));
         }
-        let id = random_id();
-        let description = json!({
-            "mount": id,
-            "view": view.summary(),
-            "html": document.html,
-            "sandboxUrl": frame.url.as_str(),
-            "prefersBorder": document.setting("prefersBorder").as_bool(),
-            "dropped": policy.dropped,
-        });
-        let may_converse = !view.is_read_only && !tab.is_guest();
+        let policy = Policy::new(document.declared_csp(), &view.source().trust(), &protected);
+        let policy = policy.map_err(cannot_show)?;
+        let frame = services.sandbox.admit(tab, url, &policy.header);
+        let mounted = Mounted {
+            mount: random_id(),
+            view: view.summary(),
+            html: document.html.clone(),
+            sandbox_url: frame.url.to_string(),
+            prefers_border: document.setting("prefersBorder").as_bool(),
+            dropped: policy.dropped,
+            replays_from: view.begin_replay(),
+        };
+        let mode = running.as_ref().map_or(Mode::Inline, |app| app.mode);
         let mount = Arc::new(Self {
-            id,
-            tab: tab.clone(),
+            id: mounted.mount.clone(),
+            view: view.clone(),
             closed: tab.closed.child_token(),
-            file_use: FileUse::default(),
-            conversation: view.conversation.clone().or(tab.conversation()).filter(|_| may_converse),
-            presentation: context.clone(),
+            tab: tab.clone(),
+            services: services.clone(),
+            file_use: file_requests::FileUse::default(),
+            presentation: context,
             granted_csp: json!(policy.granted),
-            display: Mutex::new(handshake::Display::new(document)),
-            is_initialized: AtomicBool::new(false),
-            approved: Mutex::default(),
+            display: Mutex::new(handshake::Display::new(document, mode)),
+            is_initialized: AtomicBool::new(running.is_some()),
+            running,
+            approvals: server_requests::Approvals::default(),
             requests: Mutex::default(),
             _frame: frame,
-            view: view.clone(),
+            _showing: showing,
         });
-        mount.spawn(mount.clone().end_with_the_lease());
-        Ok((mount, description))
+        Ok((mount, mounted))
     }
 
-    async fn end_with_the_lease(self: Arc<Self>) {
-        self.view.ended.cancelled().await;
-        self.emit("expired", json!({}));
-        self.tab.forget_mount(&self.id);
-        self.closed.cancel();
+    /// Begins to send events, which the page can place only once it has the mount's id.
+    pub(crate) fn start(self: &Arc<Self>) {
+        if let Some(app) = &self.running {
+            self.carry_on_with_file(app.watches_file);
+            self.spawn(self.clone().follow_attachments(None));
+            if !app.has_result {
+                self.spawn(self.clone().deliver_result());
+            }
+        }
+        self.spawn(self.clone().follow_status());
+    }
+
+    fn is_initialized(&self) -> bool {
+        self.is_initialized.load(Ordering::Relaxed)
     }
 
     /// Takes one message of the App.
@@ -115,9 +137,8 @@ impl Mount {
         // The request is counted before the next one is read, so a burst cannot slip through.
         let permit = match self.view.budget.admit() {
             Ok(permit) => permit,
-            Err(error) => return self.post(json!({"jsonrpc": "2.0", "id": id, "error": error})),
+            Err(error) => return self.post(&json!({"jsonrpc": "2.0", "id": id, "error": error})),
         };
-        self.view.renew();
         let cancelled = self.closed.child_token();
         lock(&self.requests).insert(id.to_string(), cancelled.clone());
         tokio::spawn(async move {
@@ -129,7 +150,7 @@ impl Mount {
                 Some(Err(error)) => ("error", json!(error)),
                 None => return,
             };
-            self.post([("jsonrpc", "2.0".into()), ("id", id), (key, value)].into_iter().collect());
+            self.post(&[("jsonrpc", "2.0".into()), ("id", id), (key, value)].into_iter().collect());
         });
     }
 
@@ -137,10 +158,12 @@ impl Mount {
         match method {
             "ping" => Ok(json!({})),
             "ui/initialize" => Ok(self.initialize(&params)),
-            "ui/request-display-mode" => Ok(self.switch_display(&params["mode"])),
+            "ui/request-display-mode" => {
+                Ok(json!({"mode": self.switch_display(Mode::deserialize(&params["mode"]).ok())}))
+            }
             "ui/open-link" => self.open_link(&params).await,
-            _ if self.view.is_read_only => {
-                Err(refusal("this view was rebuilt, and is read-only until its tool is run again"))
+            _ if self.view.is_read_only() => {
+                Err(refusal("this view is read-only until its tool is run again"))
             }
             "resources/read" if Self::names_a_file(&params) => self.read_file(&params).await,
             "resources/subscribe" | "resources/unsubscribe" if Self::names_a_file(&params) => {
@@ -168,8 +191,14 @@ impl Mount {
             "ui/notifications/initialized"
                 if !self.is_initialized.swap(true, Ordering::Relaxed) =>
             {
-                self.spawn(self.clone().deliver_run());
-                self.spawn(self.clone().follow_attachments());
+                if self.view.arguments.is_object() {
+                    self.notify(
+                        "ui/notifications/tool-input",
+                        json!({"arguments": self.view.arguments}),
+                    );
+                }
+                self.spawn(self.clone().deliver_result());
+                self.spawn(self.clone().follow_attachments(Some(self.selection())));
             }
             "notifications/cancelled" => {
                 lock(&self.requests)
@@ -180,36 +209,31 @@ impl Mount {
                 let data = &params["data"];
                 let text = data.as_str().map_or_else(|| data.to_string(), str::to_owned);
                 let level = params["level"].as_str().unwrap_or("info");
-                self.emit("log", json!({"level": format!("{level:.16}"), "text": format!("{text:.MAX_LOG_CHARS$}")}));
+                let (level, text) = (&format!("{level:.16}"), &format!("{text:.MAX_LOG_CHARS$}"));
+                self.tab.emit(&Event::Log { mount: &self.id, level, text });
             }
             _ => {}
         }
     }
 
     /// Runs `work` for as long as the App is shown.
-    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(work));
     }
 
-    pub(crate) fn notify(&self, method: &str, params: Value) {
+    fn notify(&self, method: &str, params: Value) {
         self.post(
-            [("jsonrpc", "2.0".into()), ("method", method.into()), ("params", params)]
+            &[("jsonrpc", "2.0".into()), ("method", method.into()), ("params", params)]
                 .into_iter()
                 .collect(),
         );
     }
 
-    fn post(&self, message: Value) {
-        self.emit("relay", [("message", message)].into_iter().collect());
+    fn post(&self, message: &Value) {
+        self.tab.emit(&Event::Relay { mount: &self.id, message });
     }
 
-    /// `params` is an object.
-    pub(crate) fn emit(&self, event: &str, mut params: Value) {
-        params["mount"] = self.id.as_str().into();
-        self.tab.emit(event, params);
-    }
-
-    pub(crate) async fn confirm(&self, kind: &str, details: Value) -> bool {
-        self.tab.confirm(kind, &self.view.summary(), details).await
+    async fn confirm(&self, question: Question) -> bool {
+        self.tab.questions.confirm(&self.view.asker(), question).await
     }
 }

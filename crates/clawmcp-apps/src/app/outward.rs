@@ -2,19 +2,19 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use url::Url;
 
 use super::Mount;
 use crate::content::bytes_of;
-use crate::{Outcome, invalid, refusal, text};
+use crate::questions::web_url;
+use crate::wire::{Download, Question};
+use crate::{Outcome, invalid, text};
 
-const MAX_URL_BYTES: usize = 8192;
 const MAX_DOWNLOADS: usize = 16;
 
 impl Mount {
     pub(super) async fn open_link(&self, params: &Value) -> Outcome {
-        let details = json!({"url": web_url(params)?.as_str()});
-        Ok(verdict(self.confirm("link", details).await))
+        let url = web_url(params)?.into();
+        Ok(verdict(self.confirm(Question::Link { url, message: None }).await))
     }
 
     pub(super) async fn download(&self, params: &Value) -> Outcome {
@@ -33,7 +33,7 @@ impl Mount {
                 file(&item["resource"])?
             });
         }
-        Ok(verdict(self.confirm("download", [("files", files)].into_iter().collect()).await))
+        Ok(verdict(self.confirm(Question::Download { files }).await))
     }
 }
 
@@ -41,23 +41,16 @@ pub(super) fn verdict(is_done: bool) -> Value {
     if is_done { json!({}) } else { json!({"isError": true}) }
 }
 
-pub(crate) fn web_url(params: &Value) -> Outcome<Url> {
-    let url = Url::parse(text(params, "url")?).ok();
-    url.filter(|url| {
-        ["http", "https"].contains(&url.scheme()) && url.as_str().len() <= MAX_URL_BYTES
-    })
-    .ok_or_else(|| refusal("only http and https links of up to 8 KiB are opened"))
-}
-
-fn file(resource: &Value) -> Outcome {
+fn file(resource: &Value) -> Outcome<Download> {
     let bytes = bytes_of(resource)?;
     let name = file_name(text(resource, "uri")?);
-    Ok(json!({"name": name, "size": bytes.len(), "base64": BASE64_STANDARD.encode(bytes)}))
+    Ok(Download { name, size: bytes.len(), base64: BASE64_STANDARD.encode(bytes) })
 }
 
 fn file_name(uri: &str) -> String {
     let path = uri.split(['?', '#']).next().unwrap_or_default();
-    let last = path.rsplit(['/', '\\']).next().unwrap_or_default().replace("%20", " ");
+    let last = path.rsplit(['/', '\\']).next().unwrap_or_default();
+    let last = percent_encoding::percent_decode_str(last).decode_utf8_lossy();
     let plain = last.replace(|c: char| !c.is_alphanumeric() && !" .-_".contains(c), "_");
     match plain.trim_matches(['.', ' ']) {
         "" => "download".to_owned(),
@@ -76,16 +69,10 @@ mod tests {
             ("file:///a/..\\..\\.bashrc", "bashrc"),
             ("notes://photo\u{202e}gpj.exe", "photo_gpj.exe"),
             ("notes://board/", "download"),
+            ("file:///r%C3%A9sum%C3%A9.pdf", "résumé.pdf"),
+            ("file:///..%2F..%2Fa%00%E2%80%AE.txt", "_.._a__.txt"),
         ] {
             assert_eq!(file_name(uri), expected);
-        }
-    }
-
-    #[test]
-    fn only_web_links_open() {
-        assert!(web_url(&json!({"url": "https://example.org/a"})).is_ok());
-        for url in ["javascript:alert(1)", "file:///etc/passwd", "data:text/html,x", "/relative"] {
-            assert!(web_url(&json!({"url": url})).is_err(), "{url}");
         }
     }
 }

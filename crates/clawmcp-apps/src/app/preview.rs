@@ -6,9 +6,8 @@ use clawmcp_pool::rpc::Json;
 use serde_json::{Value, json};
 
 use super::Mount;
-use crate::document::resource_of;
 use crate::view::View;
-use crate::{Descriptor, Outcome, invalid, random_id, text};
+use crate::{Descriptor, Outcome, invalid, text};
 
 impl Mount {
     /// A resource's contents, a tool's result, or `{view}` for a tool that has an App.
@@ -28,16 +27,15 @@ impl Mount {
 
     /// It has no descriptor, so it is neither listed nor rebuilt.
     fn preview_view(&self, tool: Value, arguments: &Value, result: &Value) -> Option<Arc<View>> {
-        let (parent, name) = (&self.view, tool["name"].as_str()?);
-        let descriptor =
-            Descriptor::new(&parent.descriptor.server, name, resource_of(&tool)?, &random_id())?;
-        let mut view = View::new(descriptor, parent.source.clone(), parent.opener);
+        let parent = &self.view;
+        let descriptor = Descriptor::of_a_call(&parent.descriptor.server, &tool)?;
+        let mut view = View::new(descriptor, parent.source(), parent.opener());
         view.tool = tool;
         view.budget = parent.budget.clone();
         view.conversation.clone_from(&parent.conversation);
         view.keep_arguments(arguments);
         view.finish(&Json::of(result));
         // A guest may mount only the view of its link.
-        (!self.tab.is_guest()).then(|| self.tab.host.leases.grant(view))
+        (!self.tab.is_guest()).then(|| self.services.leases.grant(view))
     }
 }

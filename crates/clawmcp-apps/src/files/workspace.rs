@@ -6,36 +6,37 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions};
 use cap_std::time::SystemTime;
 use clawmcp_config::files;
-use serde_json::{Value, json};
 
-pub(super) const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
+use crate::wire::{Folder, FolderEntry};
+
+pub(crate) const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
 const MAX_ENTRIES: usize = 5000;
 
-pub(super) struct Workspace {
+pub(crate) struct Workspace {
     root: PathBuf,
     dir: Dir,
 }
 
 /// What can be known about a file's content without reading it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     modified: SystemTime,
     bytes: u64,
-    pub(super) is_writable: bool,
+    pub(crate) is_writable: bool,
 }
 
 impl Workspace {
-    pub(super) fn open(root: &Path) -> io::Result<Self> {
+    pub(crate) fn open(root: &Path) -> io::Result<Self> {
         let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
         Ok(Self { root: std::path::absolute(root)?, dir })
     }
 
-    pub(super) fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         &self.root
     }
 
     /// Directories first. A link that leads outside is left out.
-    pub(super) fn list(&self, directory: &Path) -> io::Result<Value> {
+    pub(crate) fn list(&self, directory: &Path) -> io::Result<Folder> {
         let mut listed = self.dir.read_dir(directory)?;
         let mut entries: Vec<(bool, String, u64)> = (listed.by_ref().take(MAX_ENTRIES))
             .filter_map(|entry| {
@@ -46,14 +47,17 @@ impl Workspace {
             })
             .collect();
         entries.sort_by_cached_key(|(is_file, name, _)| (*is_file, name.to_lowercase()));
-        let entries = entries
-            .into_iter()
-            .map(|(is_file, name, size)| json!({"name": name, "isFile": is_file, "size": size}));
-        Ok(json!({"entries": entries.collect::<Vec<_>>(), "isCut": listed.next().is_some()}))
+        let entries =
+            entries.into_iter().map(|(is_file, name, size)| FolderEntry { name, is_file, size });
+        Ok(Folder {
+            entries: entries.collect(),
+            is_cut: listed.next().is_some(),
+            ..Folder::default()
+        })
     }
 
     /// Fails for anything but a regular file that is small enough to open.
-    pub(super) fn stamp(&self, path: &Path) -> io::Result<Stamp> {
+    pub(crate) fn stamp(&self, path: &Path) -> io::Result<Stamp> {
         let metadata = self.dir.metadata(path)?;
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
@@ -65,7 +69,7 @@ impl Workspace {
         Ok(Stamp { modified: metadata.modified()?, bytes: metadata.len(), is_writable })
     }
 
-    pub(super) fn read(&self, path: &Path) -> io::Result<(Vec<u8>, Stamp)> {
+    pub(crate) fn read(&self, path: &Path) -> io::Result<(Vec<u8>, Stamp)> {
         let (stamp, mut bytes) = (self.stamp(path)?, Vec::new());
         self.dir.open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok((bytes, stamp)) }
@@ -73,7 +77,7 @@ impl Workspace {
 
     /// Replaces a file, atomically unless it would lose its owner or a hard link that way. It keeps
     /// its mode, and a link to it stays one.
-    pub(super) fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let target = Path::new(".").join(self.dir.canonicalize(path)?);
         let (Some(parent), Some(name)) = (target.parent(), target.file_name()) else {
             return Err(io::Error::other("it is not a regular file"));
@@ -135,8 +139,7 @@ mod tests {
         }
         assert_eq!(fs::read_to_string(secret).unwrap(), "secret");
         let listing = workspace.list(Path::new(".")).unwrap();
-        let names: Vec<_> =
-            listing["entries"].as_array().unwrap().iter().map(|entry| &entry["name"]).collect();
+        let names: Vec<_> = listing.entries.iter().map(|entry| &entry.name).collect();
         assert_eq!(names, ["notes", "inside.note"]);
         assert!(workspace.list(Path::new("..")).is_err());
     }

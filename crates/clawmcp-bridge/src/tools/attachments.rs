@@ -59,7 +59,7 @@ impl Tool for Fetch {
         );
         let mut omitted = Vec::new();
         if self.include_content && !attachments.is_empty() {
-            let stored = as_stored(&connection, &session.key, message).await?;
+            let stored = connection.as_stored(&session.key, message).await?;
             let mut room = MAX_CONTENT_BYTES;
             for (index, attachment) in message::attachments(&stored).iter().enumerate() {
                 match download(&connection, &session.key, attachment, room).await {
@@ -82,15 +82,6 @@ impl Tool for Fetch {
         });
         Ok(reply.lines(lines).note("omitted", (!omitted.is_empty()).then_some(omitted)))
     }
-}
-
-/// The message with the locations of its media, which the Gateway gives only in a transcript's tail.
-async fn as_stored(connection: &Connection, key: &str, message: Value) -> Result<Value, ToolError> {
-    let total = connection.history(key, 0, 1).await?.total_messages;
-    // With room for those that arrive meanwhile.
-    let depth = total.saturating_sub(message::seq(&message).unwrap_or(0)).saturating_add(10);
-    let tail = connection.recent_messages(key, depth.try_into().unwrap_or(usize::MAX)).await?;
-    Ok(tail.into_iter().find(|row| message::id(row) == message::id(&message)).unwrap_or(message))
 }
 
 async fn download(

@@ -28,6 +28,10 @@ pub(super) struct SendMessage {
     #[serde(default)]
     #[schemars(with = "Media", skip_serializing_if = "Option::is_none")]
     media: Option<Media>,
+    /// False keeps the link to the App that your last call opened off this message.
+    #[serde(default)]
+    #[schemars(with = "bool", skip_serializing_if = "Option::is_none")]
+    open_app: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,7 +63,7 @@ impl SendMessage {
             message.content_type = Some(media.mime_type.0);
             message.file = Some(media.data.0);
         }
-        let Some(link) = app_link() else {
+        let Some(link) = app_link().filter(|_| self.open_app != Some(false)) else {
             return Ok(reply("sent", chat.send(bridge, &message).await?, &changes));
         };
         let (result, form) = open_app::send(bridge, &chat, message, &link).await?;

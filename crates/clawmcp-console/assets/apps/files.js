@@ -1,9 +1,12 @@
-// The workspace's files, and the Apps that open them.
-import { busy, dialog, fill, h, messageOf, notice, prose } from "../dom.js";
+// The workspace's files as they are now, and the Apps that open them.
+import { busy, dialog, h, notice, prose } from "../dom.js";
 import { size } from "../blocks.js";
+import { button } from "./cards.js";
+import { arrange, drawer } from "./lists.js";
 
 /** @import { Link } from "./link.js" */
-/** @import { App } from "./launcher.js" */
+/** @import { App, Folder } from "./messages.js" */
+/** @typedef {{label: string, detail?: string, path: string, kind: "folder" | "file" | "unopenable"}} Row */
 
 /**
  * @param {Link} link
@@ -13,73 +16,88 @@ import { size } from "../blocks.js";
 export function fileBrowser(link, parent, openWith) {
   /** @type {App[]} */
   let viewers = [];
-  const viewersOf = (/** @type {string} */ path) =>
-    viewers.filter((app) => app.extensions.some((ending) => path.toLowerCase().endsWith(ending)));
+  let path = "";
+  /** @type {Folder | undefined} */
+  let folder;
 
-  /** @param {string} path */
-  async function open(path) {
-    const able = viewersOf(path);
-    if (able.length === 1) return openWith(able[0], path);
+  const viewersOf = (/** @type {string} */ file) =>
+    viewers.filter((app) => app.extensions.some((ending) => file.toLowerCase().endsWith(ending)));
+
+  /** @param {string} file */
+  async function open(file) {
+    const able = viewersOf(file);
+    if (able.length === 1) return openWith(able[0], file);
     const choose = (/** @type {App} */ app) => {
       asking.close();
-      openWith(app, path);
+      openWith(app, file);
     };
     const asking = dialog(
-      `Open ${path}`,
+      `Open ${file}`,
       able.length === 0 && notice("warn", "No App opens this kind of file."),
-      able.map((app) => h("button", { type: "button", onclick: () => choose(app) }, `${app.title} (${app.server})`)),
+      able.map((app) => button(`${app.title} (${app.server})`, () => choose(app))),
     );
   }
 
-  /**
-   * @param {string} name
-   * @param {string | false} detail
-   * @param {(() => Promise<unknown>) | false} act
-   */
-  function row(name, detail, act) {
-    return h(
+  const rows = drawer((/** @type {Row} */ row) =>
+    h(
       "button",
       {
         type: "button",
         class: "row file",
-        disabled: !act,
-        onclick: ({ currentTarget }) => act && busy(currentTarget, act),
+        disabled: row.kind === "unopenable",
+        onclick: ({ currentTarget }) =>
+          row.kind === "folder" ? follow(row.path) : busy(currentTarget, () => open(row.path)),
       },
-      h("span", {}, name),
-      h("small", {}, detail),
-    );
+      h("span", {}, row.label),
+      h("small", {}, row.detail),
+    ),
+  );
+
+  function follow(next = path) {
+    path = next;
+    link.tell("followFiles", { path: viewers.length > 0 && !document.hidden ? path : null });
   }
 
-  /** @param {string[]} steps */
-  async function browse(steps) {
+  function draw() {
+    if (!folder) return;
+    const { entries, isCut, problem } = folder;
+    const steps = folder.path.split("/").filter(Boolean);
+    /** @type {Row[]} */
+    const listed = entries.map(({ name, isFile, size: bytes }) => ({
+      path: [...steps, name].join("/"),
+      ...(isFile
+        ? { label: name, detail: size(bytes), kind: viewersOf(name).length > 0 ? "file" : "unopenable" }
+        : { label: `${name}/`, kind: "folder" }),
+    }));
+    if (steps.length > 0)
+      listed.unshift({ label: `← ${folder.path}`, path: steps.slice(0, -1).join("/"), kind: "folder" });
     const hadFocus = parent.contains(document.activeElement);
-    const up = steps.length > 0 && row(`← ${steps.join("/")}`, false, () => browse(steps.slice(0, -1)));
-    try {
-      const { entries, isCut } = await link.request("files", { path: steps.join("/") });
-      const rows = entries.map((/** @type {any} */ { name, isFile, size: bytes }) =>
-        isFile
-          ? row(name, size(bytes), viewersOf(name).length > 0 && (() => open([...steps, name].join("/"))))
-          : row(`${name}/`, false, () => browse([...steps, name])),
-      );
-      fill(
-        parent,
-        up,
-        rows,
-        rows.length === 0 && h("p", { class: "muted" }, "This folder is empty."),
-        isCut && h("small", {}, `Only ${rows.length} entries are listed.`),
-      );
-    } catch (error) {
-      fill(parent, up, h("p", { class: "muted" }, prose(messageOf(error))));
-    }
-    if (hadFocus) parent.querySelector("button")?.focus();
+    arrange(parent, [
+      ...rows(listed),
+      entries.length === 0 && h("p", { class: "muted" }, prose(problem ?? "This folder is empty.")),
+      isCut && h("small", {}, `Only ${entries.length} entries are listed.`),
+    ]);
+    if (hadFocus && !parent.contains(document.activeElement)) parent.querySelector("button")?.focus();
   }
+
+  link.on("files", (next) => {
+    if (next.path !== path) return;
+    folder = next;
+    draw();
+  });
+  for (const event of /** @type {const} */ (["restarted", "chat.online"])) link.on(event, () => follow());
+  document.addEventListener("visibilitychange", () => follow());
 
   return {
     open,
+    /** For a workspace that may be another. */
+    reset: () => follow(""),
     /** @param {App[]} apps */
-    reset(apps) {
+    setViewers(apps) {
+      const wasFollowing = viewers.length > 0;
       viewers = apps;
-      if (viewers.length > 0) browse([]);
+      if (wasFollowing !== viewers.length > 0) follow();
+      draw();
     },
   };
 }

@@ -1,20 +1,34 @@
 // A server's form, standard or with OpenAI's extensions.
 import { busy, fill, h, messageOf, notice } from "../dom.js";
 import { schemaForm } from "../schema-form.js";
-import { showBlock, showResource, thumbnail } from "../blocks.js";
-import { mounts, showView } from "./view.js";
+import { showResult, thumbnail } from "../blocks.js";
+import { button } from "./cards.js";
+import { storage } from "./storage.js";
+import { mountOf, showView } from "./view.js";
 
+/** @import { Schema } from "../schema-form.js" */
+/** @import { Link } from "./link.js" */
+/** @import { Asker, Form } from "./messages.js" */
 /** @typedef {{value: unknown, label: string, description?: unknown, icon?: unknown, preview?: unknown}} Option */
 /** @typedef {(target: unknown, parent: HTMLElement) => Promise<void>} Preview */
 
 let nextGroup = 0;
 
-/** @type {import("./questions.js").Drawer} */
-export function formCard({ message, schema }, answer, { link, viewId, signal }) {
-  const button = (/** @type {string} */ label, /** @type {string} */ action) =>
-    h("button", { type: "button", onclick: () => answer({ action }) }, label);
-  const title = typeof message === "string" && message ? message : "The server asks";
-  const refusals = [button("Cancel", "cancel"), button("Decline", "decline")];
+/** @type {ReturnType<typeof storage<(string | boolean)[]>>} */
+const typed = storage("sessionStorage", "clawmcp.form.");
+
+/**
+ * @param {Form} form
+ * @param {import("./questions.js").Reply} answer
+ * @param {{link: Link, id: string, asker: Asker, signal: AbortSignal}} question
+ * @returns {import("./cards.js").Card}
+ */
+export function formCard({ message, schema }, answer, { link, id, asker, signal }) {
+  const title = message || "The server asks";
+  const refusals = [
+    button("Cancel", () => answer({ action: "cancel" })),
+    button("Decline", () => answer({ action: "decline" })),
+  ];
   const unsupported = Object.entries(schema?.properties ?? {}).find(([, field]) => !isSupported(field));
   if (unsupported) {
     return {
@@ -29,7 +43,7 @@ export function formCard({ message, schema }, answer, { link, viewId, signal }) 
     };
   }
 
-  const preview = previews(link, viewId, signal);
+  const preview = previews(link, asker.view, signal);
   const fields = schemaForm(schema ?? {}, (field, plain) => extendedControl(field, plain, preview));
   const accept = () => {
     const content = fields.value();
@@ -40,17 +54,44 @@ export function formCard({ message, schema }, answer, { link, viewId, signal }) 
     event.preventDefault();
     accept();
   });
-  return {
-    title,
-    body: [form],
-    buttons: [...refusals, h("button", { type: "button", class: "primary", onclick: accept }, "Accept")],
-  };
+  keepOverReloads(form, id, signal);
+  return { title, body: [form], buttons: [...refusals, button("Accept", accept, "primary")] };
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string} id
+ * @param {AbortSignal} signal
+ */
+function keepOverReloads(form, id, signal) {
+  const all = () =>
+    /** @type {HTMLInputElement[]} */ ([...form.querySelectorAll('input:not([type="password"]), select, textarea')]);
+  const part = (/** @type {HTMLInputElement} */ input) =>
+    ["checkbox", "radio"].includes(input.type) ? "checked" : "value";
+  const saved = typed.get(id);
+  if (saved?.length === all().length) {
+    for (const [index, input] of all().entries()) {
+      if (input[part(input)] === saved[index]) continue;
+      Object.assign(input, { [part(input)]: saved[index] });
+      for (const type of ["input", "change"]) input.dispatchEvent(new Event(type, { bubbles: true }));
+    }
+  }
+  form.addEventListener(
+    "input",
+    () =>
+      typed.set(
+        id,
+        all().map((input) => input[part(input)]),
+      ),
+    { capture: true },
+  );
+  signal.addEventListener("abort", () => signal.reason === "settled" && typed.set(id, undefined));
 }
 
 /**
  * Shows one preview at a time, for as long as the form is open.
- * @param {import("./link.js").Link} link
- * @param {string} viewId
+ * @param {Link} link
+ * @param {string | null} viewId
  * @param {AbortSignal} signal
  * @returns {Preview}
  */
@@ -58,18 +99,12 @@ function previews(link, viewId, signal) {
   let clear = () => {};
   signal.addEventListener("abort", () => clear());
   return async (target, parent) => {
-    const result = await link
-      .request("preview", { mount: mounts.get(viewId), target })
-      .catch((error) => ({ problem: messageOf(error) }));
+    const result = await link.request("preview", { mount: mountOf(viewId) ?? "", target }).catch(messageOf);
     if (signal.aborted) return;
     clear();
-    fill(
-      parent,
-      list(result.content).map(showBlock),
-      list(result.contents).map(showResource),
-      result.problem && notice("bad", result.problem),
-    );
-    const view = typeof result.view === "string" ? showView(link, result.view, parent) : undefined;
+    const id = typeof result !== "string" && typeof result.view === "string" && result.view;
+    fill(parent, typeof result === "string" ? notice("bad", result) : !id && showResult(result));
+    const view = id ? showView(link, id, parent) : undefined;
     clear = () => {
       view
         ?.remove()
@@ -82,7 +117,7 @@ function previews(link, viewId, signal) {
 
 /**
  * A resource field that offers nothing but an upload is not.
- * @param {any} field
+ * @param {Schema} field
  */
 function isSupported(field) {
   const input = field?.["x-openai-input"];
@@ -90,7 +125,7 @@ function isSupported(field) {
 }
 
 /**
- * @param {any} field
+ * @param {Schema} field
  * @param {() => import("../schema-form.js").Control} plain
  * @param {Preview} preview
  * @returns {import("../schema-form.js").Control | undefined}
@@ -106,7 +141,7 @@ function extendedControl(field, plain, preview) {
     : undefined;
 }
 
-/** @type {(option: any) => Option} */
+/** @type {(option: Schema) => Option} */
 const constant = (option) => ({
   value: option?.const,
   label: String(option?.title ?? option?.const),
@@ -115,7 +150,7 @@ const constant = (option) => ({
   preview: option?._meta?.["openai/preview"]?.target,
 });
 
-/** @type {(option: any) => Option} */
+/** @type {(option: Schema) => Option} */
 const resource = (option) => ({
   ...constant(option),
   value: option?.uri,
@@ -125,7 +160,7 @@ const resource = (option) => ({
 
 /**
  * @param {Option[]} options
- * @param {any} field
+ * @param {Schema} field
  * @param {Preview} preview
  */
 function choices(options, field, preview) {
@@ -173,7 +208,7 @@ function choices(options, field, preview) {
 function previewer(label, target, preview) {
   const shown = h("div", { class: "stack choice-preview" });
   const show = () => preview(target, shown);
-  const button = h(
+  const opener = h(
     "button",
     {
       type: "button",
@@ -183,7 +218,7 @@ function previewer(label, target, preview) {
     },
     "Preview",
   );
-  return [button, shown];
+  return [opener, shown];
 }
 
 /**
@@ -206,7 +241,7 @@ function suggested(suggestions, control, isSeveral) {
 
 /**
  * @param {unknown} value
- * @returns {any[]}
+ * @returns {Schema[]}
  */
 function list(value) {
   return Array.isArray(value) ? value : [];

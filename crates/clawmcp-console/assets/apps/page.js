@@ -1,18 +1,19 @@
 // The Apps page: the launcher, the view that is shown, and the chat beside it.
 import { socket } from "../api.js";
 import { byId, fill, h, messageOf, notice, toast } from "../dom.js";
+import { button, ignoreSecondClicks } from "./cards.js";
 import { showChat } from "./chat/pane.js";
 import { launcher } from "./launcher.js";
 import { Link } from "./link.js";
+import { arrange, drawer } from "./lists.js";
 import { showQuestions } from "./questions.js";
+import { when } from "./view-notices.js";
 import { showView } from "./view.js";
 
-/** @import { Summary } from "./view.js" */
+/** @import { Summary } from "./messages.js" */
 
 const STATES = { running: "running", finished: "", failed: "failed", stopped: "stopped", readOnly: "read-only" };
 
-const link = new Link(() => socket("/api/apps"));
-const apps = launcher(link, (view) => (location.hash = `view=${view.id}`));
 /** @type {ReturnType<typeof showView> | undefined} */
 let shown;
 /** @type {Summary[] | undefined} */
@@ -20,70 +21,86 @@ let views;
 /** @type {string | null} */
 let conversation = null;
 
-showQuestions(link, byId("questions"));
-showChat(link, byId("chat"), selectConversation);
-addEventListener("hashchange", showChosen);
-link.on("openFile", ({ path }) => apps.openFile(path));
-link.on("connected", () => {
-  fill(byId("connection"));
-  link.tell("select", { conversation });
-  apps.refresh(conversation);
+const link = new Link((query) => socket(`/api/apps${query}`));
+// Before all else that speaks to the console anew.
+link.on("restarted", () => link.tell("select", { conversation }));
+const apps = launcher(link, choose);
+const rows = drawer((/** @type {Summary & {isCurrent: boolean}} */ view) => {
+  const facts = [view.server, view.openedAt && when(view.openedAt), STATES[view.state]];
+  return h(
+    "a",
+    { class: "row", href: `#view=${view.id}`, "aria-current": view.isCurrent && "true" },
+    h("span", {}, view.title),
+    h("small", {}, facts.filter(Boolean).join(" · ")),
+  );
 });
-link.on("disconnected", () =>
-  fill(
-    byId("connection"),
-    notice("warn", "The console does not answer. If it was restarted, sign in again with `clawmcp console --link`."),
-  ),
-);
-link.on("views", (/** @type {Summary[]} */ next) => {
+
+ignoreSecondClicks();
+showQuestions(link, byId("questions"));
+showChat(link, byId("chat"), {
+  selected: selectConversation,
+  isLive: (id) => Boolean(views?.some((view) => view.id === id && view.state !== "readOnly")),
+});
+addEventListener("hashchange", showChosen);
+showChosen();
+
+link.on("connected", () => fill(byId("connection")));
+link.on("disconnected", () => {
+  const advice =
+    "The console does not answer. If it was restarted, sign in again in another tab with `clawmcp console --link`.";
+  if (!byId("connection").hasChildNodes()) fill(byId("connection"), notice("warn", advice));
+});
+link.on("views", (next) => {
   const [newest] = next;
   const hasJustBeenCalled = views && newest?.opener === "hub" && !views.some(({ id }) => id === newest.id);
   views = next;
-  // An App that the user is working in is not taken away.
-  if (hasJustBeenCalled && !(document.hasFocus() && document.activeElement instanceof HTMLIFrameElement))
-    location.hash = `view=${newest.id}`;
+  if (hasJustBeenCalled) offer(newest);
   showChosen();
 });
 
+/** @param {Summary} view */
+function choose(view) {
+  location.hash = `view=${view.id}`;
+}
+
 /**
- * The chat calls this when it shows another conversation.
- * @param {string | null} key
+ * An agent's view takes only an empty stage.
+ * @param {Summary} view
  */
+function offer(view) {
+  if (!shown) return choose(view);
+  const arrival = byId("arrival");
+  arrival.dataset.view = view.id;
+  const buttons = [button("Show", () => choose(view)), button("Not now", () => fill(arrival), "quiet")];
+  fill(arrival, notice("info", `An agent has opened ${view.title} of ${view.server}.`, buttons));
+}
+
+/** @param {string} key */
 function selectConversation(key) {
-  if (key === conversation) return;
   conversation = key;
-  if (link.tell("select", { conversation })) return;
-  apps.refresh(conversation);
-  if (!views?.find(({ id }) => id === shown?.id)?.conversation) shown?.remount();
+  link.tell("select", { conversation });
+  apps.noteConversation();
+  shown?.update();
 }
 
 function showChosen() {
   const id = new URLSearchParams(location.hash.slice(1)).get("view");
-  if (views && id !== (shown?.id ?? null)) {
+  if (id !== (shown?.id ?? null)) {
     shown?.remove();
     shown = id
       ? showView(link, id, byId("stage"), {
           close: () => close(id),
-          cancel: () => link.request("cancel", { view: id }).catch((error) => toast(messageOf(error))),
-          runAgain: apps.runAgain,
+          runAgain: () => apps.runAgain(id),
+          hasChat: () => conversation !== null,
         })
       : undefined;
-    shown?.update(views.find((view) => view.id === id));
     shown?.element.scrollIntoView({ block: "nearest" });
   }
+  shown?.update(views?.find((view) => view.id === id));
+  if (byId("arrival").dataset.view === id) fill(byId("arrival"));
   byId("no-view").hidden = Boolean(id);
   byId("views-section").hidden = !views?.length;
-  fill(
-    byId("views"),
-    views?.map((view) =>
-      h(
-        "a",
-        { class: "row", href: `#view=${view.id}`, "aria-current": view.id === id && "true" },
-        h("span", {}, view.file ?? view.title),
-        h("small", {}, [view.server, STATES[view.state]].filter(Boolean).join(" · ")),
-      ),
-    ),
-  );
+  arrange(byId("views"), rows(views?.map((view) => ({ ...view, isCurrent: view.id === id })) ?? []));
 }
 
 /** @param {string} id */

@@ -1,21 +1,20 @@
-// A view with its heading: whose App it is, where it runs, and how its call stands.
-import { fill, h, messageOf, notice } from "../dom.js";
+// A view with its heading: whose App it is, where it runs, and how it stands. Once its App has
+// started, only the user has it start anew.
+import { busy, capitalized, fill, h, messageOf, notice } from "../dom.js";
+import { button } from "./cards.js";
 import { mountApp } from "./frame.js";
+import { noticesOn, when } from "./view-notices.js";
 
 /** @import { Link } from "./link.js" */
+/** @import { Summary } from "./messages.js" */
 /**
- * @typedef {object} Summary
- * @property {string} id
- * @property {string} server
- * @property {string} tool
- * @property {string} title
- * @property {"running" | "finished" | "failed" | "stopped" | "readOnly"} state
- * @property {string | null} [reason]
- * @property {"console" | "hub" | "gateway"} [opener]
- * @property {string | null} [conversation]
- * @property {string | null} [file]
+ * @typedef {object} Actions
+ * @property {() => void} [close]
+ * @property {() => Promise<unknown>} [runAgain] By default, the running App gets a new result.
+ * @property {() => Promise<unknown>} [prepare] Comes before each mount.
+ * @property {() => boolean} [hasChat] Whether the page shows a conversation.
+ * @property {boolean} [isGuest]
  */
-/** @typedef {{close?: () => void, runAgain?: (view: Summary) => void, cancel?: () => void, prepare?: () => Promise<unknown>, place?: string}} Actions */
 
 const MAX_LOG_LINES = 200;
 const MAX_BLOCKED = 4;
@@ -25,8 +24,13 @@ const PLACES = {
   gateway: "Runs on the Gateway",
 };
 
-/** The mounts on this page, by their views' ids. */
-export const mounts = /** @type {Map<string, string>} */ (new Map());
+/** The Apps on this page. */
+const apps = /** @type {Set<Awaited<ReturnType<typeof mountApp>>>} */ (new Set());
+
+/** @param {string | null} view */
+export function mountOf(view) {
+  return [...apps].find(({ mounted }) => mounted.view.id === view)?.mount();
+}
 
 /**
  * Appends a view to `parent`.
@@ -38,12 +42,12 @@ export const mounts = /** @type {Map<string, string>} */ (new Map());
 export function showView(link, id, parent, actions = {}) {
   const heading = h("div", { class: "view-name" });
   const buttons = h("div", { class: "actions" });
-  const status = h("div");
+  const status = h("div", { class: "stack" });
   const problems = h("div", { class: "stack" });
   const failure = h("div");
   const loading = h("span", { class: "loading" }, "Opening the App…");
   const box = h("div", { class: "view-box" }, loading);
-  const lines = h("pre", { class: "code" });
+  const lines = h("pre", { class: "code", tabindex: 0 });
   const log = h("details", { class: "view-log", hidden: true }, h("summary", {}, "The App's log"), lines);
   const element = h(
     "article",
@@ -58,60 +62,88 @@ export function showView(link, id, parent, actions = {}) {
   parent.append(element);
 
   const removed = new AbortController();
-  /** @type {Summary | undefined} */
-  let summary;
+  const { signal } = removed;
+  /** @type {import("./view-notices.js").Standing} */
+  let standing = {};
   /** @type {Awaited<ReturnType<typeof mountApp>> | undefined} */
   let app;
-  let mounting = Promise.resolve();
+  let wasOfferedChat = true;
+  let drawn = "";
+  /** Mounts and removals run one after another. */
+  let steps = Promise.resolve();
 
-  /** @param {Summary | undefined} next */
-  function update(next) {
-    const view = (summary = next ?? summary);
-    if (!view) return;
-    const { runAgain, cancel, close } = actions;
-    const button = (/** @type {string} */ label, /** @type {() => void} */ onclick) =>
-      h("button", { type: "button", class: "quiet", onclick }, label);
-    const isInline = element.dataset.mode === "inline";
+  /** @type {(label: string, act: () => Promise<unknown>, look?: "quiet") => HTMLElement} */
+  const action = (label, act, look) =>
+    button(label, ({ currentTarget }) => busy(currentTarget, () => (fill(failure), act().catch(report))), look);
+  const ofApp = () => ({ mount: app?.mount() ?? "" });
+  const takeOver = () => link.request("takeOver", { view: id });
+  const refresh = () => link.request("refresh", ofApp()).then(() => update({ replaysFrom: null }));
+
+  /** @param {typeof standing} changes */
+  function update(changes = {}) {
+    standing = { ...standing, ...changes, lacksChat: !wasOfferedChat && actions.hasChat?.() };
+    const { view } = standing;
+    const { isGuest, close } = actions;
+    if (!view || drawn === (drawn = JSON.stringify([standing, element.dataset.mode]))) return;
     element.dataset.state = view.state;
-    fill(
-      heading,
-      h("h2", {}, view.file ?? view.title),
-      h("small", {}, `${view.server} · ${actions.place ?? PLACES[view.opener ?? "console"]}`),
-    );
+    const facts = [
+      view.server,
+      isGuest ? "Opened from a link" : PLACES[view.opener],
+      view.openedAt && when(view.openedAt),
+    ];
+    fill(heading, h("h2", {}, view.title), h("small", {}, facts.filter(Boolean).join(" · ")));
+    const isTheGateways = view.opener === "gateway" && !isGuest;
     fill(
       buttons,
       view.state === "running" && [
         h("span", { class: "loading" }, "Running"),
-        view.opener !== "hub" && cancel && button("Cancel", cancel),
+        view.opener !== "hub" && action("Cancel", () => link.request("cancel", { view: id }), "quiet"),
       ],
-      !isInline && button("Back to the page", () => app?.display("inline")),
-      close && button("Close", close),
+      isTheGateways && view.state !== "readOnly" && action("Continue here", takeOver, "quiet"),
+      element.dataset.mode !== "inline" && button("Back to the page", () => app?.leaveDisplayMode(), "quiet"),
+      close && button("Close", close, "quiet"),
     );
-    const again = runAgain && h("button", { type: "button", onclick: () => runAgain(view) }, "Run again");
-    fill(
-      status,
-      view.state === "readOnly" &&
-        notice(
-          "info",
-          view.opener === "gateway"
-            ? "This view was rebuilt from the transcript, and is read-only. Send a new message to use the App again."
-            : "This view was rebuilt, and is read-only. Its input and result were not kept.",
-          again,
-        ),
-      view.state === "stopped" && notice("warn", `The App got no result: ${view.reason}`, again),
-      view.state === "failed" && notice("warn", `The tool reported an error. ${view.reason ?? ""}`, again),
-    );
+    const runAgain = actions.runAgain ?? (view.state !== "readOnly" && refresh);
+    const notices = noticesOn(standing, {
+      runAgain: runAgain ? action("Run again", runAgain) : undefined,
+      takeOver: isTheGateways ? action("Continue here", takeOver) : undefined,
+      startServer: action("Start it again", () => link.request("startServer", ofApp())),
+      reload: button("Reload the App", () => step(mount)),
+    });
+    fill(status, notices);
+  }
+
+  /** @param {unknown} error */
+  function report(error) {
+    fill(failure, notice("bad", capitalized(messageOf(error))));
   }
 
   /** @param {string} reason */
   function fail(reason) {
     box.hidden = !app;
     loading.remove();
-    fill(failure, notice("bad", reason, h("button", { type: "button", onclick: remount }, "Try again")));
+    fill(
+      failure,
+      notice(
+        "bad",
+        reason,
+        button("Try again", () => step(app?.isReady() ? carryOn : mount)),
+      ),
+    );
+  }
+
+  /** @param {() => Promise<unknown>} work */
+  function step(work) {
+    steps = steps
+      .then(() => signal.aborted || work())
+      .then(
+        () => {},
+        (error) => fail(messageOf(error)),
+      );
   }
 
   async function unmount() {
-    if (mounts.get(id) === app?.mount) mounts.delete(id);
+    if (app) apps.delete(app);
     await app?.remove();
     app = undefined;
     element.dataset.mode = "inline";
@@ -120,18 +152,19 @@ export function showView(link, id, parent, actions = {}) {
 
   async function mount() {
     await unmount();
-    if (removed.signal.aborted) return;
     fill(failure);
     fill(problems);
-    fill(box, loading);
-    box.hidden = false;
+    fill(box, loading).hidden = false;
+    wasOfferedChat = true;
     const advised = new Set([""]);
     await actions.prepare?.();
     app = await mountApp(link, id, box, {
-      ready() {
+      ready(hasChat) {
         loading.remove();
         fill(failure);
         element.dataset.ready = "";
+        wasOfferedChat = hasChat || standing.view?.state === "readOnly";
+        update();
       },
       blocked(advice) {
         if (advised.has(advice) || advised.size > MAX_BLOCKED) return;
@@ -140,10 +173,11 @@ export function showView(link, id, parent, actions = {}) {
       },
       failed: fail,
       wantsToClose: () => actions.close?.(),
-      expired: remount,
+      statusChanged: ({ view, trouble }) => update({ view, trouble, hasEnded: false }),
+      ended: () => update({ hasEnded: true }),
       displayChanged(mode) {
         element.dataset.mode = mode;
-        update(undefined);
+        update();
       },
       logged({ level, text }) {
         log.hidden = false;
@@ -151,48 +185,40 @@ export function showView(link, id, parent, actions = {}) {
         if (lines.childNodes.length > MAX_LOG_LINES) lines.firstChild?.remove();
       },
     });
-    mounts.set(id, app.mount);
-    box.classList.toggle("bare", app.prefersBorder === false);
-    if (app.dropped.length > 0)
-      problems.append(
-        notice(
-          "warn",
-          "Some domains that the App asks for are not allowed:",
-          h(
-            "ul",
-            {},
-            app.dropped.map((entry) => h("li", {}, entry)),
-          ),
-        ),
-      );
-    update(app.view);
+    apps.add(app);
+    const { view, prefersBorder, dropped, replaysFrom } = app.mounted;
+    box.classList.toggle("bare", prefersBorder === false);
+    const refused = dropped.map((entry) => h("li", {}, entry));
+    if (refused.length > 0)
+      problems.append(notice("warn", "Some domains that the App asks for are not allowed:", h("ul", {}, refused)));
+    update({ view, replaysFrom, hasEnded: false });
   }
 
-  function remount() {
-    mounting = mounting.then(mount).catch((error) => fail(messageOf(error)));
+  async function carryOn() {
+    if (!app || !(app.isReady() || app.mount())) return mount();
+    await actions.prepare?.();
+    await app.carryOn();
+    fill(failure);
   }
 
-  link.on("views", (/** @type {Summary[]} */ views) => update(views.find((view) => view.id === id)), removed.signal);
-  link.on("connected", remount, removed.signal);
-  addEventListener("keydown", ({ key }) => key === "Escape" && app?.display("inline"), { signal: removed.signal });
-  remount();
+  link.on("restarted", () => step(carryOn), signal);
+  addEventListener("keydown", ({ key }) => key === "Escape" && app?.leaveDisplayMode(), { signal });
+  step(mount);
 
   return {
     id,
     element,
-    update,
-    /** Starts the App anew, as it must when it gains or changes its conversation. */
-    remount,
-    /** Prepares the view again. It starts anew only if that gives it another lease. */
-    check() {
-      mounting = mounting
-        .then(() => (app ? actions.prepare?.().then(() => {}) : mount()))
-        .catch((error) => unmount().then(() => fail(messageOf(error))));
-    },
+    /**
+     * Draws the heading and the notices again. `view` counts only until the App has a mount.
+     * @param {Summary} [view]
+     */
+    update: (view) => update(view && !app ? { view } : {}),
+    /** Prepares the view again, and leaves a running App as it is. */
+    check: () => step(carryOn),
     async remove() {
       removed.abort();
       element.hidden = true;
-      await mounting.then(unmount);
+      await steps.then(unmount);
       element.remove();
     },
   };

@@ -1,17 +1,19 @@
 // The page behind an "Open app" link: one view, and nothing of the console.
+import { ignoreSecondClicks } from "../apps/cards.js";
 import { Link } from "../apps/link.js";
 import { showQuestions } from "../apps/questions.js";
+import { storage } from "../apps/storage.js";
 import { showView } from "../apps/view.js";
 import { byId, fill, h, notice } from "../dom.js";
-
-/** @import { Summary } from "../apps/view.js" */
 
 const GONE = 410;
 
 // Telegram adds parameters of its own to the fragment.
 const [ticket] = location.hash.slice(1).split(/[?&]/);
-/** @type {string | undefined} */
-let pass = withStorage((storage) => storage.getItem(ticket)) ?? undefined;
+/** @type {ReturnType<typeof storage<string>>} */
+const passes = storage("sessionStorage", "");
+let pass = passes.get(ticket);
+let view = "";
 
 addEventListener("hashchange", () => location.reload());
 const admission = ticket ? await askForPass() : "incomplete";
@@ -36,30 +38,30 @@ async function askForPass() {
       body: JSON.stringify({ ticket, pass }),
     });
     if (!response.ok) return response.status === GONE ? "expired" : "unreachable";
-    pass = (await response.json()).pass;
+    ({ pass, view } = await response.json());
   } catch {
     return "unreachable";
   }
-  withStorage((storage) => storage.setItem(ticket, pass ?? ""));
+  passes.set(ticket, pass);
   return "granted";
 }
 
 function show() {
-  const link = new Link(() => new WebSocket(`wss://${location.host}/view`, ["clawmcp", `pass.${pass}`]));
-  /** @type {ReturnType<typeof showView> | undefined} */
-  let shown;
+  const link = new Link((query) => new WebSocket(`wss://${location.host}/view${query}`, ["clawmcp", `pass.${pass}`]));
+  ignoreSecondClicks();
   showQuestions(link, byId("questions"));
-  link.on("views", (/** @type {Summary[]} */ [view]) => {
-    if (!view || shown) return;
-    document.title = view.title;
-    shown = showView(link, view.id, byId("stage"), { place: "Opened from a link" });
-    shown.update(view);
-  });
+  showView(link, view, byId("stage"), { isGuest: true });
+  link.on("status", (status) => (document.title = status.view.title));
   link.on("connected", () => fill(byId("connection")));
   link.on("disconnected", async () => {
     fill(byId("connection"), notice("warn", "There is no connection to the App. Trying again…"));
     // A browser does not tell why a socket was refused.
-    if ((await askForPass()) === "expired") location.reload();
+    if ((await askForPass()) !== "expired") return;
+    link.close();
+    fill(
+      byId("connection"),
+      notice("warn", "This App has been closed. Ask for it again in the chat to get a new link."),
+    );
   });
 }
 
@@ -77,17 +79,4 @@ function refuse(title, advice, action) {
     action,
   );
   byId("refusal").hidden = false;
-}
-
-/**
- * A browser may deny storage to a framed page, which then lasts until it is reloaded.
- * @template T
- * @param {(storage: Storage) => T} use
- */
-function withStorage(use) {
-  try {
-    return use(sessionStorage);
-  } catch {
-    return undefined;
-  }
 }

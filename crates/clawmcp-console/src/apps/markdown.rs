@@ -3,18 +3,21 @@
 //! A node is a string, or `[tag, attributes, children]`. HTML stays text, and an image becomes a link,
 //! so that nothing is fetched without a click.
 
-use pulldown_cmark::{Alignment, Event, Options, Parser, Tag};
+use pulldown_cmark::{Alignment, Event, Options, Parser, Tag, TextMergeStream};
 use serde_json::{Value, json};
 use url::Url;
 
 /// Deeper elements give their content to the deepest one.
 const MAX_DEPTH: usize = 24;
+const MAX_ADDRESS_CHARS: usize = 2048;
 
 struct Open {
     /// `None` if its children stand in its place.
     element: Option<(&'static str, Value)>,
     /// Where its children start among the nodes.
     start: usize,
+    /// It is a link or code, or within one, so an address in it stays text.
+    is_literal: bool,
 }
 
 pub(super) fn tree(markdown: &str) -> Value {
@@ -22,7 +25,7 @@ pub(super) fn tree(markdown: &str) -> Value {
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let (mut nodes, mut open) = (Vec::<Value>::new(), Vec::<Open>::new());
     let (mut alignments, mut column) = (Vec::new(), 0);
-    for event in Parser::new_ext(markdown, options) {
+    for event in TextMergeStream::new(Parser::new_ext(markdown, options)) {
         match event {
             Event::Start(tag) => {
                 let element = match &tag {
@@ -37,19 +40,25 @@ pub(super) fn tree(markdown: &str) -> Value {
                     }
                     _ => element(&tag),
                 };
+                let is_literal =
+                    matches!(tag, Tag::Link { .. } | Tag::Image { .. } | Tag::CodeBlock(_));
                 open.push(Open {
+                    is_literal: is_literal || open.last().is_some_and(|outer| outer.is_literal),
                     element: element.filter(|_| open.len() < MAX_DEPTH),
                     start: nodes.len(),
                 });
             }
             Event::End(_) => {
-                if let Some(Open { element: Some((tag, attributes)), start }) = open.pop() {
+                if let Some(Open { element: Some((tag, attributes)), start, .. }) = open.pop() {
                     let mut children = nodes.split_off(start);
                     if tag == "a" && children.is_empty() {
                         children.push(attributes["href"].clone());
                     }
                     nodes.push(Value::Array(vec![tag.into(), attributes, children.into()]));
                 }
+            }
+            Event::Text(text) if open.last().is_none_or(|it| !it.is_literal) => {
+                nodes.extend(with_links(&text))
             }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 nodes.push((*text).into())
@@ -65,16 +74,55 @@ pub(super) fn tree(markdown: &str) -> Value {
     nodes.into()
 }
 
+/// Plain text, in which each web address is a link.
+pub(super) fn with_links(text: &str) -> Vec<Value> {
+    let (mut nodes, mut taken) = (Vec::new(), 0);
+    for (start, _) in text.match_indices("http") {
+        let rest = &text[start..];
+        let follows_a_word = text[..start].ends_with(char::is_alphanumeric);
+        if start < taken
+            || follows_a_word
+            || !(rest.starts_with("http://") || rest.starts_with("https://"))
+        {
+            continue;
+        }
+        let address = address_at(rest);
+        if let Ok(url) = Url::parse(address) {
+            nodes.extend((taken < start).then(|| text[taken..start].into()));
+            nodes.push(json!(["a", link(&url), [address]]));
+            taken = start + address.len();
+        }
+    }
+    nodes.extend((taken < text.len()).then(|| text[taken..].into()));
+    nodes
+}
+
+/// Without the punctuation of the sentence around it.
+fn address_at(text: &str) -> &str {
+    let mut depth = 0_usize;
+    let mut characters = text.char_indices().take(MAX_ADDRESS_CHARS + 1);
+    let end = characters.find(|(_, character)| match character {
+        '(' | '[' => {
+            depth += 1;
+            false
+        }
+        ')' | ']' => depth.checked_sub(1).map(|outer| depth = outer).is_none(),
+        other => other.is_whitespace() || "<>\"".contains(*other),
+    });
+    let end = end.map(|(end, _)| end).or((text.len() <= MAX_ADDRESS_CHARS).then_some(text.len()));
+    text[..end.unwrap_or(0)].trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '*'])
+}
+
+fn link(url: &Url) -> Value {
+    json!({"href": url.as_str(), "title": url.as_str(), "target": "_blank", "rel": "noopener noreferrer"})
+}
+
 fn element(tag: &Tag) -> Option<(&'static str, Value)> {
     let name = match tag {
         Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
             let url = Url::parse(dest_url).ok();
             let url = url.filter(|url| ["http", "https", "mailto"].contains(&url.scheme()))?;
-            let href = url.as_str();
-            return Some((
-                "a",
-                json!({"href": href, "title": href, "target": "_blank", "rel": "noopener noreferrer"}),
-            ));
+            return Some(("a", link(&url)));
         }
         Tag::List(Some(start)) => return Some(("ol", json!({"start": start}))),
         Tag::List(None) => "ul",
@@ -123,6 +171,23 @@ mod tests {
             assert_eq!(tree(markdown), json!([["p", {}, expected]]), "{markdown}");
         }
         assert_eq!(tree("<script>a</script>"), json!([["pre", {}, ["<script>a</script>"]]]));
+    }
+
+    #[test]
+    fn a_bare_address_is_a_link_but_not_in_code() {
+        for (markdown, expected) in [
+            ("See https://a.example/x_y_z?q=1&r=2.", Some("https://a.example/x_y_z?q=1&r=2")),
+            ("(at http://a.example/A_(b))", Some("http://a.example/A_(b)")),
+            ("[https://b.example](https://a.example/)", Some("https://a.example/")),
+            ("`https://a.example`", None),
+            ("    https://a.example", None),
+            ("https:// and xhttp://a.example", None),
+        ] {
+            let json = tree(markdown).to_string();
+            let links: Vec<_> =
+                json.split("\"href\":\"").skip(1).filter_map(|it| it.split('"').next()).collect();
+            assert_eq!(links, Vec::from_iter(expected), "{markdown}");
+        }
     }
 
     #[test]

@@ -3,68 +3,67 @@
 mod chat;
 mod markdown;
 mod protected;
+mod routes;
 mod sandbox;
 pub(crate) mod socket;
 
 use std::sync::Arc;
 
-use askama::Template;
 use axum::Router;
-use axum::extract::State;
-use axum::http::HeaderMap;
-use axum::http::header::{CONTENT_SECURITY_POLICY, HOST};
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use clawmcp_apps::Host;
+use clawmcp_chat::Chat;
+use clawmcp_hub::Hub;
+use clawmcp_registry::Registry;
 use url::Url;
 
-pub(crate) use self::sandbox::Sandbox;
-use crate::access::Reader;
-use crate::console::Shared;
-use crate::{headers, page};
+pub(crate) use self::sandbox::{Neighbours, Sandbox, Switch};
+use crate::{Error, Options};
 
-const PATH: &str = "/apps";
+/// Telegram's web clients show a Mini App in a frame.
+pub(crate) const GUEST_ANCESTORS: &str = "https://*.telegram.org";
 
-pub(crate) fn routes() -> Router<Arc<Shared>> {
-    Router::new().route(PATH, get(show)).route("/api/apps", get(socket::upgrade))
+/// The host of Apps. It is there while they are off too, so that they can be switched on.
+pub(crate) struct Apps {
+    pub(crate) host: Host,
+    pub(crate) chat: Chat,
+    pub(crate) sandbox: Sandbox,
+    origin: Url,
 }
 
-#[derive(Template)]
-#[template(path = "apps.html")]
-struct AppsPage {
-    rules_problem: Option<String>,
-}
-
-#[derive(Template)]
-#[template(path = "apps-off.html")]
-struct AppsOff {
-    /// They were switched on after the console started.
-    needs_restart: bool,
-}
-
-async fn show(_: Reader, State(shared): State<Arc<Shared>>, request: HeaderMap) -> Response {
-    // A broken edit keeps the last good config in force.
-    let is_on =
-        shared.registry.config().map_or(shared.apps.is_some(), |config| config.apps_enabled());
-    match shared.apps.as_ref().zip(shared.page_origin(&request)).filter(|_| is_on) {
-        Some((host, origin)) => {
-            let policy =
-                headers::content_security_policy(&host.sandbox_origin(&origin), headers::NOBODY);
-            let rules_problem = page::rules_problem(&shared.hub.broker().rulebook());
-            ([(CONTENT_SECURITY_POLICY, policy)], page::render(&AppsPage { rules_problem }))
-                .into_response()
-        }
-        None => page::render(&AppsOff { needs_restart: is_on }),
+impl Apps {
+    pub(crate) async fn start(
+        registry: &Registry,
+        hub: &Hub,
+        options: &Options,
+        neighbours: Neighbours,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, Error> {
+        let (paths, environment) = (registry.paths().clone(), registry.environment().clone());
+        let chat = Chat::new(paths, environment, options.gateway.clone());
+        let origin: Url =
+            neighbours.origin.parse().map_err(|error| Error::Sandbox(format!("{error}")))?;
+        let mut page_url = origin.clone();
+        page_url.set_path(routes::PATH);
+        let host = hub.host_apps(clawmcp_apps::Options {
+            page_url,
+            guest_ancestors: vec![GUEST_ANCESTORS.to_owned()],
+            descriptor_file: registry.paths().own_state_dir().join("console").join("views.json"),
+            workspace: options.workspace.clone(),
+            conversations: Arc::new(chat.clone()),
+        });
+        let sandbox = Sandbox::start(&host, hub.door(), options, neighbours, warnings).await?;
+        Ok(Self { host, chat, sandbox, origin })
     }
-}
 
-impl Shared {
-    /// The origin of the page that made a request, whose `Host` has passed the guard.
-    fn page_origin(&self, request: &HeaderMap) -> Option<Url> {
-        let own = Url::parse(&self.origin).ok()?;
-        let host = request.get(HOST).and_then(|host| host.to_str().ok());
-        match host.filter(|_| !self.has_public_origin) {
-            Some(host) => Url::parse(&format!("{}://{host}", own.scheme())).ok(),
-            None => Some(own),
-        }
+    pub(crate) fn routes(&self, hub: &Hub, options: &Options) -> Router {
+        routes::router(routes::Site {
+            host: self.host.clone(),
+            chat: self.chat.clone(),
+            broker: hub.broker().clone(),
+            switch: self.sandbox.switch(),
+            pages: socket::Pages::default(),
+            origin: self.origin.clone(),
+            has_public_origin: options.origin.is_some(),
+        })
     }
 }

@@ -1,49 +1,49 @@
 //! "Open app" links, and the listener that they lead to. It may face the internet.
 
+mod links;
 mod routes;
 mod tickets;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use clawmcp_apps::Host;
-use clawmcp_hub::{Hub, Launcher};
-use futures::future::BoxFuture;
+use clawmcp_chat::Chat;
+use clawmcp_hub::Hub;
+use futures::future::OptionFuture;
 use url::Url;
 
+use self::links::Links;
 use self::tickets::Tickets;
-use crate::apps::Sandbox;
+use crate::apps::Apps;
 use crate::listener::Listener;
 use crate::{Error, Options};
-
-/// Telegram's web clients show a Mini App in a frame.
-pub(crate) const FRAME_ANCESTORS: &str = "https://*.telegram.org";
 
 /// The listener, with links leading to it.
 pub(crate) struct LaunchSite {
     listener: Listener,
     links: Arc<Links>,
+    /// If the agent's own replies get links too.
+    replies: Option<Chat>,
 }
 
 /// The listener before that. It is bound ahead of the sandbox, whose Apps must be kept from it.
 pub(crate) struct LaunchPort {
     listener: Listener,
     origin: Url,
-}
-
-struct Links {
-    host: Host,
-    origin: Url,
-    tickets: Tickets,
+    links_replies: bool,
 }
 
 impl LaunchSite {
-    pub(crate) fn address(&self) -> SocketAddr {
-        self.listener.address()
+    /// `None` while messages get no links.
+    pub(crate) fn address(&self) -> Option<SocketAddr> {
+        self.links.lack().is_none().then(|| self.listener.address())
     }
 
     pub(crate) async fn serve(self) -> std::io::Result<()> {
-        self.listener.serve(routes::router(self.links)).await
+        let Self { listener, links, replies } = self;
+        let linking =
+            replies.as_ref().map(|chat| chat.link_replies(&links.host, |view| links.to(view)));
+        tokio::join!(listener.serve(routes::router(links.clone())), OptionFuture::from(linking)).0
     }
 }
 
@@ -58,7 +58,11 @@ impl LaunchPort {
         let port = options.launch_port.unwrap_or(options.address.port().saturating_sub(1));
         match Listener::bind((options.address.ip(), port).into(), options.tls.clone()).await {
             Err(Error::PortTaken(address)) => Err(Error::LaunchPortTaken(address)),
-            bound => Ok(Some(Self { listener: bound?, origin: origin.url().clone() })),
+            bound => Ok(Some(Self {
+                listener: bound?,
+                origin: origin.url().clone(),
+                links_replies: options.links_replies,
+            })),
         }
     }
 
@@ -67,39 +71,26 @@ impl LaunchPort {
         self.listener.local_origin().parse().into_iter().chain([self.origin.clone()])
     }
 
-    /// Has the hub add links to its clients' messages, or else says in `warnings` why not.
+    /// Has the hub add links to its clients' messages, and says in `warnings` if it cannot yet.
     pub(crate) fn open(
         self,
         hub: &Hub,
-        sandbox: Option<&Sandbox>,
+        apps: &Apps,
         console_origin: &str,
         warnings: &mut Vec<String>,
-    ) -> Result<Option<LaunchSite>, Error> {
-        let own = self.origin.origin().ascii_serialization();
-        let public = sandbox.and_then(|sandbox| sandbox.public_origin.as_deref());
-        if own == console_origin || Some(own.as_str()) == public {
+    ) -> Result<LaunchSite, Error> {
+        let Self { listener, origin, links_replies } = self;
+        if origin.origin().ascii_serialization() == console_origin {
             return Err(Error::LaunchOrigin(
-                "it is the console's or the sandbox's; give it a host or a port of its own",
+                "it is the console's; give it a host or a port of its own",
             ));
         }
-        let lack = match sandbox {
-            Some(sandbox) if public.is_some_and(|origin| origin.starts_with("https:")) => {
-                let (host, tickets) = (sandbox.host.clone(), Tickets::default());
-                let links = Arc::new(Links { host, origin: self.origin, tickets });
-                hub.set_launcher(links.clone());
-                return Ok(Some(LaunchSite { listener: self.listener, links }));
-            }
-            Some(_) => "the sandbox has no public HTTPS origin; give --sandbox-origin",
-            None => "Apps are off; set mcp.apps.enabled to true",
-        };
-        warnings.push(format!("messages get no \"Open app\" link, because {lack}"));
-        Ok(None)
-    }
-}
-
-impl Launcher for Links {
-    fn link<'a>(&'a self, view: &'a str) -> BoxFuture<'a, Option<String>> {
-        let ticket = self.host.share(view).map(|ended| self.tickets.issue(view, ended));
-        Box::pin(std::future::ready(ticket.map(|ticket| format!("{}#{ticket}", self.origin))))
+        let (host, switch) = (apps.host.clone(), apps.sandbox.switch());
+        let links = Arc::new(Links { host, origin, tickets: Tickets::default(), switch });
+        warnings.extend(
+            links.lack().map(|lack| format!("messages get no \"Open app\" link, because {lack}")),
+        );
+        hub.set_launcher(links.clone());
+        Ok(LaunchSite { listener, links, replies: links_replies.then(|| apps.chat.clone()) })
     }
 }

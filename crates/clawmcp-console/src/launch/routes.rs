@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::ws::WebSocketUpgrade;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Query, State};
 use axum::http::header::{CONTENT_SECURITY_POLICY, SEC_WEBSOCKET_PROTOCOL};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::map_response;
@@ -15,8 +15,9 @@ use clawmcp_apps::Visitor;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{FRAME_ANCESTORS, Links};
-use crate::apps::socket;
+use super::links::Links;
+use crate::apps::GUEST_ANCESTORS;
+use crate::apps::socket::{self, Pages, Peer, Resumption};
 use crate::{assets, headers, page};
 
 const MAX_BODY_BYTES: usize = 1024;
@@ -27,7 +28,7 @@ pub(super) fn router(links: Arc<Links>) -> Router {
         .route("/", get(show))
         .route("/assets/{*name}", get(assets::serve_to_guest))
         .route("/pass", post(admit))
-        .route("/view", get(connect))
+        .route("/view", get(connect).with_state((links.clone(), Pages::default())))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(map_response(headers::protect))
         .with_state(links)
@@ -39,7 +40,10 @@ struct LaunchPage;
 
 async fn show(State(links): State<Arc<Links>>) -> Response {
     let sandbox = links.host.sandbox_origin(&links.origin);
-    let policy = headers::content_security_policy(&sandbox, FRAME_ANCESTORS);
+    let policy = headers::content_security_policy(
+        sandbox.as_deref().unwrap_or(headers::NOBODY),
+        GUEST_ANCESTORS,
+    );
     ([(CONTENT_SECURITY_POLICY, policy)], page::render(&LaunchPage)).into_response()
 }
 
@@ -53,14 +57,17 @@ struct Proof {
 async fn admit(State(links): State<Arc<Links>>, Json(proof): Json<Proof>) -> Response {
     let resumed = proof.pass.and_then(|pass| links.tickets.resume(&pass));
     match resumed.or_else(|| links.tickets.redeem(&proof.ticket)) {
-        Some(admission) => Json(json!({"pass": admission.pass})).into_response(),
+        Some(admission) => {
+            Json(json!({"pass": admission.pass, "view": admission.view})).into_response()
+        }
         None => EXPIRED.into_response(),
     }
 }
 
 /// The pass comes as a subprotocol, since proxies log URLs.
 async fn connect(
-    State(links): State<Arc<Links>>,
+    State((links, pages)): State<(Arc<Links>, Pages)>,
+    Query(resumption): Query<Resumption>,
     request: HeaderMap,
     upgrade: WebSocketUpgrade,
 ) -> Response {
@@ -74,9 +81,10 @@ async fn connect(
         return (StatusCode::TOO_MANY_REQUESTS, "too many pages show this App\n").into_response();
     };
     socket::limited(upgrade).on_upgrade(async move |socket| {
-        let (page, outgoing) =
-            links.host.connect(Visitor::Guest(admission.view), links.origin.clone());
-        admission.ended.run_until_cancelled(socket::carry(socket, &page, outgoing, None)).await;
+        let open = |visitor| Peer::new(links.host.connect(visitor, links.origin.clone()), None);
+        pages
+            .serve(socket, (Visitor::Guest(admission.view), resumption), admission.ended, open)
+            .await;
         drop(place);
     })
 }

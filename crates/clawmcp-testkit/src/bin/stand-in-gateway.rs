@@ -1,8 +1,9 @@
 //! `stand-in-gateway CONVERSATIONS` prints its URL and token, and runs until its input ends.
+//! Each line of that is a message of the owner in the first conversation.
 
 use std::io::{self, Write};
 
-use clawmcp_testkit::gateway::{Gateway, TOKEN};
+use clawmcp_testkit::gateway::{Author, Gateway, TOKEN};
 use serde_json::json;
 
 fn main() -> io::Result<()> {
@@ -13,5 +14,8 @@ fn main() -> io::Result<()> {
         gateway.add_session(&format!("agent:main:telegram:direct:{chat}"), route);
     }
     writeln!(io::stdout(), "{}", json!({"url": gateway.url(), "token": TOKEN}))?;
-    io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
+    for line in io::stdin().lines() {
+        gateway.say("agent:main:telegram:direct:0", Author::Owner, &line?);
+    }
+    Ok(())
 }

@@ -20,7 +20,7 @@ pub(super) const METHODS: [(&str, &str, &str); 19] = [
     ),
     ("sessions.describe", "operator.read", "key includeDerivedTitles includeLastMessage"),
     ("sessions.get", "operator.read", "key limit"),
-    ("chat.message.get", "operator.read", "sessionKey messageId"),
+    ("chat.message.get", "operator.read", "sessionKey messageId maxChars"),
     ("chat.history", "operator.read", "sessionKey limit offset maxChars"),
     (
         "send",
@@ -90,7 +90,7 @@ pub(super) fn call(
             let total = transcript.len();
             let end = total.saturating_sub(count(&params["offset"]));
             let start = end.saturating_sub(count(&params["limit"]));
-            json!({"messages": transcript[start..end], "totalMessages": total, "nextOffset": (start > 0).then_some(total - start)})
+            json!({"messages": transcript[start..end].iter().map(as_listed).collect::<Vec<_>>(), "totalMessages": total, "nextOffset": (start > 0).then_some(total - start)})
         }
         "chat.message.get" => match transcript
             .iter()
@@ -128,6 +128,16 @@ fn admit(scopes: &[String], method: &str, params: &Value) -> Result<(), Value> {
         }
     }
     Ok(())
+}
+
+/// A page has only a placeholder for a large row.
+fn as_listed(row: &Value) -> Value {
+    if row.to_string().len() <= 128 * 1024 {
+        return row.clone();
+    }
+    let meta =
+        json!({"id": row["__openclaw"]["id"], "seq": row["__openclaw"]["seq"], "truncated": true});
+    json!({"role": row["role"], "content": "[chat.history omitted: message too large]", "__openclaw": meta})
 }
 
 fn count(value: &Value) -> usize {

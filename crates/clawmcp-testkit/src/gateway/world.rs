@@ -159,8 +159,9 @@ impl World {
             user => json!({
                 "role": "user",
                 "content": text,
+                "idempotencyKey": extra["idempotencyKey"],
                 "__openclaw": {
-                    "senderName": format!("{user:?}"),
+                    "senderName": extra["idempotencyKey"].is_null().then(|| format!("{user:?}")),
                     "senderIsOwner": is_owner,
                     "transport": {"messageId": format!("channel-{id}")},
                     "media": extra["media"],
@@ -198,12 +199,12 @@ impl World {
             self.add_session(key, Value::Null);
         }
         let run = &params["idempotencyKey"];
-        self.append(
-            key,
-            Author::Owner,
-            params["message"].as_str().unwrap_or_default(),
-            &Value::Null,
-        );
+        let text = params["message"].as_str().unwrap_or_default();
+        if text == "/stop" {
+            return json!({"ok": true, "aborted": false, "runIds": []});
+        }
+        let mark = format!("{}:user", run.as_str().unwrap_or_default());
+        self.append(key, Author::Owner, text, &json!({"idempotencyKey": mark}));
         let answer = "This is a **stand-in** for a Gateway, with no model behind it.";
         self.append(key, Author::Agent, answer, &Value::Null);
         self.announce("chat", &json!({"sessionKey": key, "runId": run, "state": "final"}));

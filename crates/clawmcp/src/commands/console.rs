@@ -43,6 +43,9 @@ pub(crate) struct ConsoleArgs {
     /// The port that --launch-origin leads to [default: the one before --port]
     #[arg(long, value_name = "N", requires = "launch_origin")]
     launch_port: Option<u16>,
+    /// Follow the agent's own replies in channels with an "Open app" link too
+    #[arg(long, requires = "launch_origin")]
+    link_replies: bool,
     /// The directory whose files Apps may open [default: the conversation's own workspace]
     #[arg(long, value_name = "DIR")]
     workspace: Option<String>,
@@ -122,7 +125,7 @@ async fn serve(
     }
     args.offer_link(&console.sign_in_link()?, context);
     output::hint("that link works once, and `clawmcp console --link` prints another; Ctrl-C stops");
-    Ok(console.serve().await?)
+    Ok(Box::pin(console.serve()).await?)
 }
 
 impl ConsoleArgs {
@@ -139,6 +142,7 @@ impl ConsoleArgs {
         options.sandbox_origin.clone_from(&self.sandbox_origin);
         options.launch_origin.clone_from(&self.launch_origin);
         options.launch_port = self.launch_port;
+        options.links_replies = self.link_replies;
         options.workspace = self.workspace.as_deref().map(path);
         if let Some(directory) = options.workspace.as_ref().filter(|directory| !directory.is_dir())
         {

@@ -3,7 +3,8 @@ import { dialog, h } from "../../dom.js";
 import { showBlock, thumbnail } from "../../blocks.js";
 
 /** @import { Link } from "../link.js" */
-/** @typedef {{server: string, updateId: string, content: any[], structuredContent: object | null}} Selection */
+/** @import { Selection } from "../messages.js" */
+/** @typedef {Selection["content"][number]} Block */
 
 const MAX_LABEL_CHARS = 80;
 
@@ -41,14 +42,14 @@ export function showChips(link, selections, fail) {
   });
 }
 
-/** @param {any} block */
+/** @param {Block} block */
 function isForTheUser(block) {
   const audience = block.annotations?.audience;
   return !Array.isArray(audience) || audience.length === 0 || audience.includes("user");
 }
 
 /**
- * @param {any} block
+ * @param {Block} block
  * @param {string} server
  * @param {() => void} remove
  */

@@ -1,11 +1,12 @@
 // The dialog that lists the Gateway's sessions.
 import { dialog, fill, h, messageOf, notice } from "../../dom.js";
+import { when } from "../view-notices.js";
+import { conversationsWithDrafts, draftOf } from "./drafts.js";
 
 /** @import { Link } from "../link.js" */
-/** @typedef {{key: string, title?: string | null, channel?: string | null, updatedAt?: number | null}} Conversation */
+/** @import { Conversation } from "../messages.js" */
 
 const TYPING_PAUSE_MS = 200;
-const WHEN = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 
 /** @param {Conversation} conversation */
 export function nameOf({ key, title, updatedAt }) {
@@ -37,6 +38,7 @@ export function chooseConversation(link, currentKey, choose) {
   /** @param {Conversation} conversation */
   function row(conversation) {
     const { key, channel, updatedAt } = conversation;
+    const draft = draftOf(key).text.trim().slice(0, 100);
     const onclick = () => {
       element.close();
       choose(conversation);
@@ -45,7 +47,11 @@ export function chooseConversation(link, currentKey, choose) {
       "button",
       { type: "button", class: "row", "aria-current": key === currentKey && "true", onclick },
       h("span", {}, nameOf(conversation)),
-      h("small", {}, [updatedAt && WHEN.format(updatedAt), channel, key].filter(Boolean).join(" · ")),
+      h(
+        "small",
+        {},
+        [draft && `Draft: ${draft}`, updatedAt && when(updatedAt), channel, key].filter(Boolean).join(" · "),
+      ),
     );
   }
 
@@ -57,7 +63,12 @@ export function chooseConversation(link, currentKey, choose) {
       wanted ? "No conversation matches." : "The Gateway has no conversations yet.",
     );
     const shown = await link.request("chat.conversations", { search: wanted || null }).then(
-      (found) => (found.length > 0 ? found.map(row) : none),
+      (found) => {
+        // The Gateway knows nothing of a conversation before its first message.
+        const unlisted = conversationsWithDrafts().filter((key) => !wanted && found.every((it) => it.key !== key));
+        const all = [...unlisted.map((key) => ({ key })), ...found];
+        return all.length > 0 ? all.map(row) : none;
+      },
       (error) => notice("bad", messageOf(error)),
     );
     if (wanted === search.value.trim()) fill(rows, shown);

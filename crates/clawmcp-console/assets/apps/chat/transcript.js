@@ -1,10 +1,21 @@
 // One conversation: what its transcript holds, and after that what is still under way.
 import { busy, fill, h, notice } from "../../dom.js";
+import { button } from "../cards.js";
+import { arrange, drawer } from "../lists.js";
+import { showApproval } from "./approvals.js";
 import { showEntry, showMarkdown } from "./entries.js";
 import { gatewayViews } from "./views.js";
 
 /** @import { Link } from "../link.js" */
-/** @typedef {{loaded: (isEmpty: boolean) => void, running: (isRunning: boolean) => void, failed: (error: unknown) => void}} Listeners */
+/** @import { Approval, Entry, Markdown, Message, Transcript } from "../messages.js" */
+/**
+ * @typedef {object} Surroundings
+ * @property {(isEmpty: boolean, hasTurn: (run: string) => boolean) => void} loaded
+ * @property {(isRunning: boolean) => void} running
+ * @property {(error: unknown) => void} failed
+ * @property {(text: string) => void} reuse
+ * @property {(view: string) => boolean} isLive
+ */
 
 const ROWS_AT_A_TIME = 100;
 const MAX_ROWS = 1000;
@@ -16,21 +27,16 @@ const NEAR_THE_END_PX = 48;
  * @param {Link} link
  * @param {string} conversation
  * @param {HTMLElement} parent
- * @param {Listeners} listeners
+ * @param {Surroundings} around
  */
-export function showTranscript(link, conversation, parent, listeners) {
+export function showTranscript(link, conversation, parent, around) {
   const log = h(
     "div",
     { class: "chat-log", role: "log", "aria-label": "Messages" },
     h("span", { class: "loading" }, "Loading…"),
   );
   const scroller = h("div", { class: "chat-scroller", tabindex: 0 }, log);
-  /** @type {HTMLButtonElement} */
-  const earlier = h(
-    "button",
-    { type: "button", class: "quiet", onclick: () => busy(earlier, showEarlier) },
-    "Show earlier messages",
-  );
+  const earlier = button("Show earlier messages", ({ currentTarget }) => busy(currentTarget, showEarlier), "quiet");
   const empty = h(
     "div",
     { class: "empty" },
@@ -42,21 +48,34 @@ export function showTranscript(link, conversation, parent, listeners) {
 
   const removed = new AbortController();
   const { signal } = removed;
-  const views = gatewayViews(link, conversation, signal);
-  let transcript = { entries: /** @type {any[]} */ ([]), hasEarlier: false, isRunning: false };
+  const views = gatewayViews(link, conversation, around.isLive, signal);
+  /** @type {import("./entries.js").Means} */
+  const means = {
+    reuse: around.reuse,
+    image: (message, index) => link.request("chat.image", { conversation, message, index }),
+  };
+  const drawEntry = (/** @type {Entry} */ entry) =>
+    entry.kind === "view" ? views.elementOf(entry) : showEntry(entry, means);
+  const [drawRead, drawUnread] = [drawer(drawEntry), drawer(drawEntry)];
+  const drawApprovals = drawer((/** @type {Approval} */ approval) => showApproval(link, approval));
+
+  /** @type {Transcript | undefined} */
+  let transcript;
   let rows = ROWS_AT_A_TIME;
-  /** The elements of the entries, by what they show. */
-  let drawn = /** @type {Map<string, HTMLElement[]>} */ (new Map());
-  /** By run: what was sent and is not in the transcript yet, and the answers being written. */
-  const expected = /** @type {Map<string, HTMLElement>} */ (new Map());
+  /** By run: what was sent and is not in the transcript yet, the answers being written, and why one failed. */
+  const expected = /** @type {Map<string, Message>} */ (new Map());
   const answers = /** @type {Map<string, HTMLElement>} */ (new Map());
+  const failures = /** @type {Map<string, string>} */ (new Map());
   const ended = /** @type {Set<string>} */ (new Set());
-  /** Failures and asides, which no transcript keeps. */
-  let remarks = /** @type {HTMLElement[]} */ ([]);
+  /** The Gateway's own replies, which no transcript keeps. */
+  let asides = /** @type {HTMLElement[]} */ ([]);
   let loading = Promise.resolve();
   let isDue = false;
   let hasFailed = false;
   let followsTheEnd = true;
+
+  const hasTurn = (/** @type {string} */ run) =>
+    Boolean(transcript?.entries.some((entry) => entry.kind === "user" && entry.run === run));
 
   function refresh() {
     if (!isDue) loading = loading.then(load);
@@ -65,49 +84,87 @@ export function showTranscript(link, conversation, parent, listeners) {
   }
 
   async function load() {
-    if (drawn.size > 0) await new Promise((resolve) => setTimeout(resolve, SETTLING_MS));
+    if (transcript) await new Promise((resolve) => setTimeout(resolve, SETTLING_MS));
     isDue = false;
     if (signal.aborted) return;
-    const over = [...ended];
+    const [over, underWay] = [[...ended], [...expected.keys(), ...answers.keys()]];
+    const wasCutOff = hasFailed;
     try {
       transcript = await link.request("chat.transcript", { conversation, rows });
       hasFailed = false;
     } catch (error) {
       hasFailed = true;
-      transcript.isRunning = false;
-      if (!signal.aborted) listeners.failed(error);
-      return settle([...answers.keys(), ...expected.keys()]);
+      if (signal.aborted) return;
+      around.failed(error);
+      return draw();
     }
-    if (!signal.aborted) listeners.loaded(transcript.entries.length === 0);
-    for (const { kind, run } of transcript.entries) if (kind === "user") expected.delete(run);
-    settle(over);
+    if (signal.aborted) return;
+    around.loaded(transcript.entries.length === 0, hasTurn);
+    // The event that ends a turn can be missed.
+    for (const run of [...over, ...(transcript.isRunning && !wasCutOff ? [] : underWay)])
+      for (const under of [expected, answers]) under.delete(run);
+    for (const run of expected.keys()) if (hasTurn(run)) expected.delete(run);
+    const { writing } = transcript;
+    if (writing && !answers.has(writing.run)) write(writing.run, writing.content);
+    draw();
   }
 
-  /** @param {string[]} runs Those that the transcript now speaks for. */
-  function settle(runs) {
-    for (const run of runs) for (const under of [expected, answers]) under.delete(run);
-    if (!signal.aborted) draw();
+  /**
+   * @param {string} run
+   * @param {Markdown[]} content
+   */
+  function write(run, content) {
+    if (ended.has(run)) return;
+    answers.set(run, fill(answers.get(run) ?? h("div", { class: "chat-agent writing" }), showMarkdown(content)));
+  }
+
+  /** The transcript's entries, with what only events have told. */
+  function entriesNow() {
+    const unlisted = new Map(failures);
+    // An answer in progress holds all the text of its run.
+    const kept = (transcript?.entries ?? []).filter((entry) => entry.kind !== "agent" || !answers.has(entry.run ?? ""));
+    const entries = kept.map((entry) => {
+      if (entry.kind !== "failure") return entry;
+      unlisted.delete(entry.run ?? "");
+      return { ...entry, reason: failures.get(entry.run ?? "") ?? entry.reason };
+    });
+    for (const [run, reason] of unlisted) entries.push({ kind: "failure", run, reason });
+    return entries;
   }
 
   function draw() {
-    const before = drawn;
-    drawn = new Map();
-    // An answer in progress holds all the text of its run.
-    const entries = transcript.entries.filter(({ kind, run }) => kind !== "agent" || !answers.has(run));
-    const viewElements = views.update(entries.filter(({ kind }) => kind === "view"));
-    const elements = entries.map((entry) => {
-      const key = JSON.stringify(entry);
-      const element = viewElements.get(entry.id) ?? before.get(key)?.shift() ?? showEntry(entry);
-      drawn.set(key, [...(drawn.get(key) ?? []), element]);
-      return element;
-    });
-    const isRunning = transcript.isRunning || expected.size + answers.size > 0;
-    const shown = [...elements, ...expected.values(), ...answers.values(), ...remarks];
-    if (transcript.hasEarlier && rows < MAX_ROWS) shown.unshift(earlier);
-    if (isRunning && answers.size === 0) shown.push(working);
-    arrange(log, shown.length > 0 ? shown : [empty], new Set(viewElements.values()));
-    log.ariaBusy = String(answers.size > 0);
-    listeners.running(isRunning);
+    const entries = entriesNow();
+    const isUnread = (/** @type {Entry} */ entry) => entry.kind === "user" && entry.mark === "queued";
+    const approvals = hasFailed ? [] : (transcript?.approvals ?? []);
+    const isRunning = !hasFailed && (Boolean(transcript?.isRunning) || expected.size + answers.size > 0);
+    const read = [
+      ...views.update(entries.filter((entry) => entry.kind === "view")),
+      ...drawRead(entries.filter((entry) => !isUnread(entry))),
+    ];
+    const shown = [
+      ...read,
+      ...answers.values(),
+      ...drawUnread([...entries.filter(isUnread), ...expected.values()]),
+      ...asides,
+      ...drawApprovals(approvals),
+    ];
+    if (transcript?.hasEarlier && rows < MAX_ROWS) shown.unshift(earlier);
+    if (isRunning && answers.size + approvals.length === 0) shown.push(working);
+    keepingThePlace(read, () => arrange(log, shown.length > 0 ? shown : [transcript && empty]));
+    log.ariaBusy = String(isRunning && answers.size > 0 && approvals.length === 0);
+    around.running(isRunning);
+  }
+
+  /**
+   * @param {HTMLElement[]} staying
+   * @param {() => void} change
+   */
+  function keepingThePlace(staying, change) {
+    const anchor =
+      !followsTheEnd && staying.find((element) => element.isConnected && element.offsetTop >= scroller.scrollTop);
+    const offset = anchor ? anchor.offsetTop - scroller.scrollTop : 0;
+    change();
+    if (anchor) scroller.scrollTop = lastTop = anchor.offsetTop - offset;
   }
 
   function showEarlier() {
@@ -117,19 +174,20 @@ export function showTranscript(link, conversation, parent, listeners) {
   }
 
   link.on("chat.changed", refresh, signal);
+  link.on("chat.approval", (approval) => approval.conversation === conversation && refresh(), signal);
   // A request brings the next attempt forward, so answering every failed one would defeat the back-off.
   link.on("chat.offline", () => hasFailed || refresh(), signal);
   link.on(
     "chat.answer",
-    ({ conversation: key, run, state, content }) => {
-      if (key !== conversation) return;
-      if (state === "writing") {
-        answers.set(run, fill(answers.get(run) ?? h("div", { class: "chat-agent writing" }), showMarkdown(content)));
+    (answer) => {
+      if (answer.conversation !== conversation) return;
+      if (answer.state === "writing") {
+        write(answer.run, answer.content);
         return draw();
       }
-      if (state === "failed") remarks.push(notice("bad", `The agent could not answer: ${content}`));
-      if (state === "aside") remarks.push(notice("info", content));
-      ended.add(run);
+      if (answer.state === "failed" && !failures.has(answer.run)) failures.set(answer.run, answer.content);
+      if (answer.state === "aside") asides.push(notice("info", answer.content));
+      else ended.add(answer.run);
       refresh();
     },
     signal,
@@ -149,42 +207,28 @@ export function showTranscript(link, conversation, parent, listeners) {
   return {
     /** After a gap in the events. */
     reload() {
-      answers.clear();
-      expected.clear();
+      hasFailed = true;
       return refresh();
     },
     /**
      * Shows a message that the Gateway has taken, until the transcript does.
-     * @param {string} run
+     * @param {string | null} run
      * @param {string} text
      */
     expect(run, text) {
-      const isKnown = ended.has(run) || transcript.entries.some((entry) => entry.run === run);
-      if (!isKnown) expected.set(run, showEntry({ kind: "user", text, attachments: [] }));
-      if (!ended.has(run)) remarks = [];
+      if (run !== null && !ended.has(run)) {
+        const bare = { id: null, at: null, sender: null, isFromApp: false, attachments: [], images: [], mark: null };
+        if (!hasTurn(run)) expected.set(run, { ...bare, kind: "user", run, content: text ? [text] : [] });
+        asides = [];
+        failures.clear();
+      }
       followsTheEnd = true;
       draw();
+      refresh();
     },
     remove() {
       removed.abort();
       resizes.disconnect();
     },
   };
-}
-
-/**
- * Makes `wanted` the children of `parent`, without moving those that are `fixed`: a moved frame reloads.
- * @param {HTMLElement} parent
- * @param {HTMLElement[]} wanted
- * @param {Set<HTMLElement>} fixed
- */
-function arrange(parent, wanted, fixed) {
-  const kept = /** @type {Set<Element>} */ (new Set(wanted));
-  for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
-  let next = null;
-  for (const element of wanted.toReversed()) {
-    const isInPlace = element.parentNode === parent && (fixed.has(element) || element.nextSibling === next);
-    if (!isInPlace) parent.insertBefore(element, next);
-    next = element;
-  }
 }

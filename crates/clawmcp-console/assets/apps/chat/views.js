@@ -1,76 +1,77 @@
 // The views that the Gateway's agent made in one conversation.
 import { fill, h } from "../../dom.js";
+import { button } from "../cards.js";
 import { showView } from "../view.js";
 
 /** @import { Link } from "../link.js" */
-/** @typedef {{id: string, view: string, server: string, tool: string}} Entry */
-/** @typedef {{entry: Entry, element: HTMLElement, shown?: ReturnType<typeof showView>}} Slot */
+/** @import { ViewEntry } from "../messages.js" */
+/** @typedef {{entry: ViewEntry, element: HTMLElement, shown?: ReturnType<typeof showView>}} Slot */
 
 /** Each open view is a running page, and one that has lapsed makes the Gateway start its server. */
 const OPEN_AT_FIRST = 2;
-const MAX_OPEN = 6;
+/** Past this, a view opens only when the user asks. */
+const MAX_OPEN_UNASKED = 6;
 
 /**
  * @param {Link} link
  * @param {string} conversation
+ * @param {(view: string) => boolean} isLive Whether the console has this view of its own.
  * @param {AbortSignal} signal Closes them all.
  */
-export function gatewayViews(link, conversation, signal) {
+export function gatewayViews(link, conversation, isLive, signal) {
   const slots = /** @type {Map<string, Slot>} */ (new Map());
-  /** In the order of their opening. */
-  const opened = /** @type {Set<Slot>} */ (new Set());
+  const opened = () => [...slots.values()].filter(({ shown }) => shown);
 
   /** @param {Slot} slot */
   function open(slot) {
-    const { id, view, server, tool } = slot.entry;
-    slot.shown = showView(link, id, fill(slot.element), {
+    const { id, view, own, server, tool } = slot.entry;
+    const ours = own !== null && isLive(own) && own;
+    slot.shown = showView(link, ours || id, fill(slot.element), {
       close: () => close(slot),
-      prepare: () => link.request("chat.view", { conversation, view }),
+      prepare: ours ? undefined : () => link.request("chat.view", { conversation, view }),
     });
-    slot.shown.update({ id, server, tool, title: tool, state: "finished", opener: "gateway" });
-    opened.add(slot);
-    if (opened.size > MAX_OPEN) close([...opened][0]);
+    const opener = ours ? "hub" : "gateway";
+    slot.shown.update({ id, server, tool, title: tool, openedAt: null, state: "finished", reason: null, opener });
   }
 
   /** @param {Slot} slot */
   async function close(slot) {
     const { shown, entry } = slot;
     slot.shown = undefined;
-    opened.delete(slot);
     await shown?.remove();
+    const name = h("div", {}, h("strong", {}, entry.tool), h("small", {}, entry.server));
     fill(
       slot.element,
       h(
         "div",
         { class: "chat-closed-view" },
-        h("div", {}, h("strong", {}, entry.tool), h("small", {}, `${entry.server} · Runs on the Gateway`)),
-        h("button", { type: "button", onclick: () => open(slot) }, "Open App"),
+        name,
+        button("Open App", () => open(slot)),
       ),
     );
   }
 
-  link.on("chat.online", () => opened.forEach(({ shown }) => shown?.check()), signal);
-  link.on("chat.lapsed", ({ id }) => slots.get(id)?.shown?.check(), signal);
-  signal.addEventListener("abort", () => opened.forEach(close));
+  link.on("chat.online", () => opened().forEach(({ shown }) => shown?.check()), signal);
+  signal.addEventListener("abort", () => opened().forEach(close));
 
   return {
     /**
-     * The element of each view, by its id.
-     * @param {Entry[]} entries
+     * Takes the views that the transcript has now. Gives the elements of the open ones that it no longer has.
+     * @param {ViewEntry[]} entries
      */
     update(entries) {
-      for (const [id, slot] of slots) {
-        if (entries.some((entry) => entry.id === id)) continue;
-        slots.delete(id);
-        close(slot);
-      }
+      const gone = [...slots.values()].filter((slot) => entries.every(({ id }) => id !== slot.entry.id));
+      for (const { entry, shown } of gone) if (!shown) slots.delete(entry.id);
       for (const [index, entry] of entries.entries()) {
         if (slots.has(entry.id)) continue;
         const slot = { entry, element: h("div", { class: "chat-view" }) };
+        const opens = index >= entries.length - OPEN_AT_FIRST && opened().length < MAX_OPEN_UNASKED;
         slots.set(entry.id, slot);
-        (index >= entries.length - OPEN_AT_FIRST ? open : close)(slot);
+        (opens ? open : close)(slot);
       }
-      return new Map([...slots].map(([id, { element }]) => [id, element]));
+      return gone.filter(({ shown }) => shown).map(({ element }) => element);
     },
+    /** @param {ViewEntry} entry */
+    elementOf: (entry) => slots.get(entry.id)?.element ?? h("div"),
   };
 }

@@ -24,7 +24,7 @@ const WAYS: [fn(&Console, &mut Page); 6] = [
     |_, page| {
         let app = show(page, "s", "show");
         let ready = json!({"method": "ui/notifications/initialized"});
-        page.tell("relay", &json!({"mount": app["mount"], "message": ready}));
+        page.notify("relay", &json!({"mount": app["mount"], "message": ready}));
         while page.event("relay")["message"]["method"] != "ui/notifications/tool-result" {}
     },
     // While a call of its own is under way.
@@ -54,7 +54,7 @@ pub(crate) fn run(soak: &Soak) {
     let console = Console::start(&home, &json!({"s": mock.entry(), "stuck": mock.entry()}), &[]);
     let process = console.process();
     let mut watcher = console.page();
-    watcher.ask("apps", &json!({})).unwrap();
+    watcher.apps();
     let idle = process.usage();
     drop(watcher);
 

@@ -46,7 +46,7 @@ pub(super) const CASES: &[Case] = &[
         let log =
             json!({"method": "notifications/message", "params": {"data": "x".repeat(10_000)}});
         (0..5000).for_each(|_| {
-            _ = scene.page.tell("relay", &json!({"mount": app["mount"], "message": log}))
+            scene.page.notify("relay", &json!({"mount": app["mount"], "message": log}))
         });
         scene.page.call(&app, "echo").unwrap();
         let lines = scene.page.unclaimed.iter().filter(|sent| sent.to_string().contains("xxxx"));
@@ -56,7 +56,7 @@ pub(super) const CASES: &[Case] = &[
         let link = json!({"url": format!("https://example.org/{}", "x".repeat(MIB))});
         Scene::new(home).assert_refuses("ui/open-link", &link, "8 KiB");
     }),
-    ("Views in memory", |home| {
+    ("Views in memory that no page shows", |home| {
         let mut scene = Scene::new(home);
         let views = [(); 33].map(|()| scene.page.run("show"));
         let first = scene.page.ask("mount", &json!({"view": views[0]})).unwrap();
@@ -82,7 +82,8 @@ pub(super) const CASES: &[Case] = &[
         let mut scene = Scene::with(home, &script);
         let opening = json!({"server": "s", "tool": "show", "file": "huge.txt"});
         assert_says(&scene.page.ask("open", &opening).unwrap_err(), "8 MiB");
-        assert_eq!(scene.page.ask("files", &json!({"path": ""})).unwrap()["isCut"], true);
+        scene.page.notify("followFiles", &json!({"path": ""}));
+        assert_eq!(scene.page.event("files")["isCut"], true);
     }),
     ("Files in one download", |home| {
         let file = json!({"type": "resource", "resource": {"uri": "a", "text": "a"}});
@@ -122,7 +123,7 @@ impl Scene {
         let console =
             Console::start(home, &json!({"s": server.entry()}), &["--workspace", "workspace"]);
         let mut page = console.page();
-        page.tell("select", &json!({"conversation": "chat"}));
+        page.notify("select", &json!({"conversation": "chat"}));
         Self { page, console, _server: server }
     }
 

@@ -9,40 +9,42 @@ use std::time::Duration;
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::DropGuard;
 
-use super::workspace::{MAX_FILE_BYTES, Stamp, Workspace};
-use super::{OpenFile, SCHEME, blocking};
-use crate::app::Mount;
+use super::Mount;
 use crate::content::bytes_of;
-use crate::view::Opener;
+use crate::files::{MAX_FILE_BYTES, OpenFile, SCHEME, Stamp, Workspace, blocking};
+use crate::wire::{Event, Question};
 use crate::{Outcome, lock, refusal, text};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
+/// Held from a save's comparison to its rename.
+static SAVING: Mutex<()> = Mutex::new(());
+
 /// What one App has done with its file so far.
 #[derive(Default)]
-pub(crate) struct FileUse {
+pub(super) struct FileUse {
     has_read: AtomicBool,
     subscription: Mutex<Option<DropGuard>>,
 }
 
 impl Mount {
-    pub(crate) fn may_use_files(&self) -> bool {
-        !self.tab.is_guest() && !self.view.is_read_only && self.view.opener != Opener::Gateway
+    pub(super) fn may_use_files(&self) -> bool {
+        !self.tab.is_guest() && !self.view.is_read_only()
     }
 
-    pub(crate) fn names_a_file(params: &Value) -> bool {
+    pub(super) fn names_a_file(params: &Value) -> bool {
         params["uri"].as_str().is_some_and(|uri| uri.starts_with(SCHEME))
     }
 
     fn file(&self, params: &Value) -> Outcome<&OpenFile> {
         let file = self.view.file.as_ref().filter(|file| params["uri"] == file.uri);
         let file = file.ok_or_else(|| refusal("that file is not open in this view"))?;
-        file.check(&self.tab).map(|()| file)
+        file.check(&self.tab.visitor).map(|()| file)
     }
 
-    pub(crate) async fn read_file(&self, params: &Value) -> Outcome {
+    pub(super) async fn read_file(&self, params: &Value) -> Outcome {
         let file = self.file(params)?;
         let (bytes, stamp) = file.with(Workspace::read).await?;
         let meta =
@@ -62,7 +64,7 @@ impl Mount {
         Ok([("contents", vec![item])].into_iter().collect())
     }
 
-    pub(crate) async fn write_file(&self, params: Value) -> Outcome {
+    pub(super) async fn write_file(&self, params: Value) -> Outcome {
         self.file(&params)?;
         if !self.file_use.has_read.load(Ordering::Relaxed) {
             return Err(refusal("read the file before you save it"));
@@ -71,9 +73,9 @@ impl Mount {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Ok(json!({"outcome": "too-large", "maxBytes": MAX_FILE_BYTES}));
         }
-        let (expected, host) = (params["ifMatch"].clone(), self.tab.host.clone());
+        let expected = params["ifMatch"].clone();
         let save = move |workspace: &Workspace, path: &Path| {
-            let _saving = host.saving.blocking_lock();
+            let _saving = lock(&SAVING);
             let (current, stamp) = workspace.read(path)?;
             if !stamp.is_writable {
                 return Err(std::io::Error::other("it is read-only"));
@@ -87,24 +89,31 @@ impl Mount {
         self.file(&params)?.with(save).await
     }
 
-    pub(crate) async fn watch_file(self: &Arc<Self>, params: &Value, is_wanted: bool) -> Outcome {
+    pub(super) async fn watch_file(self: &Arc<Self>, params: &Value, is_wanted: bool) -> Outcome {
         let stamp = self.file(params)?.with(Workspace::stamp).await.ok();
-        let watching = CancellationToken::new();
-        *lock(&self.file_use.subscription) = is_wanted.then(|| watching.clone().drop_guard());
-        if is_wanted {
-            let (mount, params) = (self.clone(), json!({"uri": params["uri"]}));
-            self.spawn(async move {
-                watching.run_until_cancelled(mount.report_changes(&params, stamp)).await;
-            });
-        }
+        *lock(&self.file_use.subscription) = is_wanted.then(|| self.subscribe(stamp));
         Ok(json!({}))
+    }
+
+    /// For an App that has used its file under an earlier mount, and may have missed a change.
+    pub(super) fn carry_on_with_file(self: &Arc<Self>, is_watching: bool) {
+        self.file_use.has_read.store(true, Ordering::Relaxed);
+        *lock(&self.file_use.subscription) = is_watching.then(|| self.subscribe(None));
+    }
+
+    fn subscribe(self: &Arc<Self>, known: Option<Stamp>) -> DropGuard {
+        let (mount, ended) = (self.clone(), self.closed.child_token());
+        let params = json!({"uri": self.view.file.as_ref().map(|file| &file.uri)});
+        let reporting = async move { mount.report_changes(&params, known).await };
+        tokio::spawn(ended.clone().run_until_cancelled_owned(reporting));
+        ended.drop_guard()
     }
 
     async fn report_changes(&self, params: &Value, mut known: Option<Stamp>) {
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
-            // While the page shows another conversation, a change waits to be told.
-            let Ok(file) = self.file(params) else { continue };
+            self.tab.outbox.room().await;
+            let Ok(file) = self.file(params) else { return };
             let stamp = file.with(Workspace::stamp).await.ok();
             if std::mem::replace(&mut known, stamp) != stamp {
                 self.notify("notifications/resources/updated", params.clone());
@@ -113,19 +122,20 @@ impl Mount {
     }
 
     /// The page opens the file in a viewer of its own once the user agrees.
-    pub(crate) async fn ask_to_open_file(&self, params: &Value) -> Outcome {
+    pub(super) async fn ask_to_open_file(&self, params: &Value) -> Outcome {
         if !self.may_use_files() {
             return Err(refusal("this view cannot open files"));
         }
-        let (asked, workspace) = (Path::new(text(params, "path")?), self.tab.workspace().await?);
+        let (asked, workspace) =
+            (Path::new(text(params, "path")?), self.services.files.workspace(&self.tab).await?);
         let path = asked.strip_prefix(workspace.root()).unwrap_or(asked).to_owned();
-        let details = json!({"path": format!("{:.4096}", path.to_string_lossy())});
+        let shown = format!("{:.4096}", path.to_string_lossy());
         // The user is asked first, so that an App cannot probe for which files exist.
-        if !self.confirm("file", details.clone()).await {
+        if !self.confirm(Question::File { path: shown.clone() }).await {
             return Err(refusal("the user did not open the file"));
         }
         blocking("that file", move || workspace.stamp(&path)).await?;
-        self.emit("openFile", details);
+        self.tab.emit(&Event::OpenFile { path: &shown });
         Ok(json!({}))
     }
 }
