@@ -14,7 +14,10 @@ import { mountOf, showView } from "./view.js";
 
 let nextGroup = 0;
 
-/** @type {ReturnType<typeof storage<(string | boolean)[]>>} */
+/**
+ * What the open forms hold, for after a reload.
+ * @type {ReturnType<typeof storage<Record<string, unknown>>>}
+ */
 const typed = storage("sessionStorage", "clawmcp.form.");
 
 /**
@@ -44,7 +47,7 @@ export function formCard({ message, schema }, answer, { link, id, asker, signal 
   }
 
   const preview = previews(link, asker.view, signal);
-  const fields = schemaForm(schema ?? {}, (field, plain) => extendedControl(field, plain, preview));
+  const fields = schemaForm(schema ?? {}, (field, plain) => extendedControl(field, plain, preview), { values: typed.get(id) });
   const accept = () => {
     const content = fields.value();
     if (content) answer({ action: "accept", content });
@@ -54,38 +57,13 @@ export function formCard({ message, schema }, answer, { link, id, asker, signal 
     event.preventDefault();
     accept();
   });
-  keepOverReloads(form, id, signal);
-  return { title, body: [form], buttons: [...refusals, button("Accept", accept, "primary")] };
-}
-
-/**
- * @param {HTMLFormElement} form
- * @param {string} id
- * @param {AbortSignal} signal
- */
-function keepOverReloads(form, id, signal) {
-  const all = () =>
-    /** @type {HTMLInputElement[]} */ ([...form.querySelectorAll('input:not([type="password"]), select, textarea')]);
-  const part = (/** @type {HTMLInputElement} */ input) =>
-    ["checkbox", "radio"].includes(input.type) ? "checked" : "value";
-  const saved = typed.get(id);
-  if (saved?.length === all().length) {
-    for (const [index, input] of all().entries()) {
-      if (input[part(input)] === saved[index]) continue;
-      Object.assign(input, { [part(input)]: saved[index] });
-      for (const type of ["input", "change"]) input.dispatchEvent(new Event(type, { bubbles: true }));
-    }
-  }
-  form.addEventListener(
-    "input",
-    () =>
-      typed.set(
-        id,
-        all().map((input) => input[part(input)]),
-      ),
-    { capture: true },
-  );
+  const save = () => {
+    const entries = Object.entries(fields.typed());
+    typed.set(id, Object.fromEntries(entries.filter(([name]) => schema?.properties?.[name]?.format !== "password")));
+  };
+  form.addEventListener("input", save);
   signal.addEventListener("abort", () => signal.reason === "settled" && typed.set(id, undefined));
+  return { title, body: [form], buttons: [...refusals, button("Accept", accept, "primary")] };
 }
 
 /**
@@ -166,7 +144,7 @@ const resource = (option) => ({
 function choices(options, field, preview) {
   const isSeveral = field.type === "array";
   const name = `choice-${nextGroup++}`;
-  const isImplicit = field["x-openai-input"]?.selection === "implicit";
+  const isImplicit = field["x-openai-input"]?.selection === "implicit" && field.default === undefined;
   const inputs = options.map(({ value }) =>
     h("input", {
       type: isSeveral ? "checkbox" : "radio",
@@ -231,7 +209,7 @@ function suggested(suggestions, control, isSeveral) {
   const input = /** @type {HTMLInputElement} */ (control.element);
   const take = (/** @type {unknown} */ value) => {
     input.value = isSeveral ? `${input.value.trim()}\n${value}`.trim() : String(value);
-    input.dispatchEvent(new Event("input"));
+    input.dispatchEvent(new Event("input", { bubbles: true }));
   };
   const buttons = suggestions.map(({ value, label, icon }) =>
     h("button", { type: "button", onclick: () => take(value) }, thumbnail(icon), label),

@@ -21,6 +21,9 @@ const ROWS_AT_A_TIME = 100;
 const MAX_ROWS = 1000;
 /** The Gateway reports one change in several events. */
 const SETTLING_MS = 100;
+/** No event says when a channel's turn is quite over, so a turn that writes nothing is looked at again. */
+const FIRST_RECHECK_MS = 1000;
+const MAX_RECHECK_MS = 30_000;
 const NEAR_THE_END_PX = 48;
 
 /**
@@ -71,13 +74,17 @@ export function showTranscript(link, conversation, parent, around) {
   let asides = /** @type {HTMLElement[]} */ ([]);
   let loading = Promise.resolve();
   let isDue = false;
+  let recheck = 0;
+  let recheckMs = 0;
   let hasFailed = false;
   let followsTheEnd = true;
 
   const hasTurn = (/** @type {string} */ run) =>
     Boolean(transcript?.entries.some((entry) => entry.kind === "user" && entry.run === run));
 
-  function refresh() {
+  function refresh(pause = FIRST_RECHECK_MS) {
+    clearTimeout(recheck);
+    recheckMs = Math.min(pause, MAX_RECHECK_MS);
     if (!isDue) loading = loading.then(load);
     isDue = true;
     return loading;
@@ -106,6 +113,8 @@ export function showTranscript(link, conversation, parent, around) {
     for (const run of expected.keys()) if (hasTurn(run)) expected.delete(run);
     const { writing } = transcript;
     if (writing && !answers.has(writing.run)) write(writing.run, writing.content);
+    clearTimeout(recheck);
+    if (transcript.isRunning && answers.size === 0) recheck = setTimeout(refresh, recheckMs, recheckMs * 2);
     draw();
   }
 
@@ -173,7 +182,7 @@ export function showTranscript(link, conversation, parent, around) {
     return refresh();
   }
 
-  link.on("chat.changed", refresh, signal);
+  link.on("chat.changed", () => refresh(), signal);
   link.on("chat.approval", (approval) => approval.conversation === conversation && refresh(), signal);
   // A request brings the next attempt forward, so answering every failed one would defeat the back-off.
   link.on("chat.offline", () => hasFailed || refresh(), signal);
