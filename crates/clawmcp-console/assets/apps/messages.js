@@ -1,5 +1,5 @@
 // The types of all that a page and the console say to each other. It holds no code.
-// They mirror `wire.rs` of clawmcp-apps, and `src/apps/chat.rs`. Times are milliseconds since 1970.
+// They mirror `src/wire` of clawmcp-apps, and `src/apps/chat.rs`. Times are milliseconds since 1970.
 export {};
 
 /** @import { Block, Result } from "../blocks.js" */
