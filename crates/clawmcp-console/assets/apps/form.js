@@ -47,7 +47,9 @@ export function formCard({ message, schema }, answer, { link, id, asker, signal 
   }
 
   const preview = previews(link, asker.view, signal);
-  const fields = schemaForm(schema ?? {}, (field, plain) => extendedControl(field, plain, preview), { values: typed.get(id) });
+  const fields = schemaForm(schema ?? {}, (field, plain) => extendedControl(field, plain, preview), {
+    values: typed.get(id),
+  });
   const accept = () => {
     const content = fields.value();
     if (content) answer({ action: "accept", content });
