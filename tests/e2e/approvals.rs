@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::hub_client::{FORM, await_sent, capabilities, command, connect, echo, heard, playing};
 use crate::oversight_client::{
-    RULES, await_approval, await_history, error_text, history, refusal, run, waiting,
+    await_approval, await_history, error_text, history, refusal, run, waiting, write_rules,
 };
 use crate::sign_in::Running;
 
@@ -85,8 +85,7 @@ fn no_answer_a_cancel_a_kill_or_a_new_rule_means_no() {
     run(&home, "rules deny s/echo");
     assert!(error_text(&client.result(call)).contains("denied by the rule"));
 
-    home.write(RULES, "{settings: {askSeconds: 1}, rules: [{action: 'ask', tool: '*'}]}");
-    run(&home, "rules list");
+    write_rules(&home, "{settings: {askSeconds: 1}, rules: [{action: 'ask', tool: '*'}]}");
     assert!(refusal(&mut client, "s__echo").contains("no answer came within 1s"));
     assert!(mock.messages("tools/call").is_empty());
     let endings =
@@ -95,10 +94,8 @@ fn no_answer_a_cancel_a_kill_or_a_new_rule_means_no() {
         &home,
         &endings.map(|it| format!("(hub) echo {it}")).each_ref().map(String::as_str),
     );
-    assert_eq!(
-        std::fs::read_dir(home.path().join(".openclaw/clawmcp/approvals")).unwrap().count(),
-        0
-    );
+    let left = std::fs::read_dir(home.path().join(".openclaw/clawmcp/approvals"));
+    assert_eq!(left.into_iter().flatten().count(), 0);
 }
 
 #[test]

@@ -32,6 +32,8 @@ mod hub_changes;
 mod hub_client;
 mod hub_http;
 mod hub_lists;
+mod hub_operations;
+mod hub_people;
 mod hub_pressure;
 mod hub_relay;
 mod hub_resources;
@@ -77,6 +79,7 @@ mod sign_in_renewal;
 mod sign_in_store;
 mod smoke;
 mod stable_api;
+mod team;
 
 use clawmcp_testkit::TestHome;
 

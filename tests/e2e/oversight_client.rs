@@ -12,6 +12,12 @@ pub(crate) fn run(home: &TestHome, line: &str) -> clawmcp_testkit::Outcome {
     home.run(&line.split(' ').collect::<Vec<_>>()).success()
 }
 
+/// Puts this text in place of the rules, in whichever store.
+pub(crate) fn write_rules(home: &TestHome, text: impl AsRef<[u8]>) {
+    home.write("new-rules.json5", text);
+    run(home, "rules import new-rules.json5");
+}
+
 /// The text of the tool error that a call ends with.
 #[track_caller]
 pub(crate) fn refusal(client: &mut Client, tool: &str) -> String {

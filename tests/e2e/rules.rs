@@ -15,7 +15,8 @@ use crate::hub_client::{
     HttpHub, INITIALIZE, answers, await_tools, capabilities, capable, connect, echo, home_with,
     names, playing, tools,
 };
-use crate::oversight_client::{RULES, await_history, history, refusal, run};
+use crate::oversight_client::{RULES, await_history, history, refusal, run, write_rules};
+use crate::secrets::files_holding;
 use crate::service_client::agent_in;
 
 #[test]
@@ -64,7 +65,7 @@ fn a_tool_is_listed_and_callable_exactly_when_it_is_not_denied_by_every_route() 
     let outcome = TestRunner::new(seeded).run(&cases, |(rules, default)| {
         let written = rules.iter().map(|(action, tool, client, only)| json!({"action": action, "tool": tool, "client": client, "only": only}));
         let file = json!({"clients": {"me": {"default": default}}, "rules": written.collect::<Vec<_>>()});
-        home.write(RULES, file.to_string());
+        write_rules(&home, file.to_string());
         let [hub, search, single, shared] = &mut *routes.borrow_mut();
         for (tool, kinds) in [("add", &["writes"][..]), ("drop", &["writes", "destructive"]), ("resources_read", &[])] {
             let named = ["*", "s/*", &format!("s/{tool}"), if tool == "drop" { "*/d*" } else { "" }];
@@ -155,6 +156,23 @@ fn a_file_that_cannot_be_used_denies_everything_and_is_left_alone() {
 }
 
 #[test]
+fn the_rules_are_imported_and_exported_as_they_were_written() {
+    let home = crate::home();
+    run(&home, "clients add ci --default deny");
+    home.write(
+        "mine",
+        "\u{feff}{\r\n  // Mine.\r\n  rules: [{action: 'deny', tool: 'a/b'},],\r\n}\r\n",
+    );
+    assert!(run(&home, "rules import mine").mentions("lacks the client `ci`"));
+    home.write("broken", "{rule: []}");
+    home.run(&["rules", "import", "broken"]).failure("broken: ");
+    let exported = run(&home, "rules export").stdout;
+    assert!(exported.contains("// Mine."), "{exported}");
+    write_rules(&home, exported);
+    assert!(run(&home, "rules list").mentions("deny a/b"));
+}
+
+#[test]
 fn a_rule_that_guards_nothing_is_said_to() {
     let home = home_with(&json!({"files": mcp::entry(&["write_file"])}));
     run(&home, "probe");
@@ -183,7 +201,7 @@ fn a_token_names_its_client_until_it_is_rotated_or_removed() {
     let (hub, token) = (HttpHub::start(&home, &[]), add(&home, "ci --default deny"));
     home.run(&["clients", "add", "CI"]).failure("already");
     run(&home, "rules allow s/echo --client ci");
-    assert!(!home.read(".openclaw/clawmcp/clients.json").contains(token.as_str().unwrap()));
+    assert!(files_holding(home.path(), token.as_str().unwrap()).is_empty());
     assert_eq!(tools(&mut capable(holding(&hub, &token).client())), ["s__echo"]);
     assert_eq!(tools(&mut hub.connect()).len(), 2);
 

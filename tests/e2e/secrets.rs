@@ -13,7 +13,7 @@ use crate::oversight_client::run;
 
 const VALUE: &str = "correct horse battery";
 
-fn set(home: &TestHome, name: &str, value: &str) -> Outcome {
+pub(crate) fn set(home: &TestHome, name: &str, value: &str) -> Outcome {
     let input = tempfile::NamedTempFile::new().unwrap();
     fs::write(&input, value).unwrap();
     home.finish(home.command().args(["secrets", "set", name]).stdin(input.reopen().unwrap()))

@@ -15,6 +15,7 @@ mod peers;
 mod schema;
 mod smoke;
 mod soak;
+mod team;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -45,6 +46,8 @@ enum Task {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
+    /// Test replicas, and run the tests of rules and credentials on their store (needs PostgreSQL)
+    Team,
     /// Run the smoke test in a container (needs Linux, and Docker or buildah)
     Smoke {
         /// Run the same scenario directly, on any system
@@ -107,6 +110,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Demo { flags } => demo(&shell, &flags),
         Task::Schema { check } => schema::run(&shell, check),
         Task::Interop { names } => interop::run(&shell, &names),
+        Task::Team => team::run(&shell),
         Task::Smoke { no_container } => smoke::run(&shell, no_container),
         Task::InstallCheck => install_check::run(&shell),
         Task::Cross => cross::run(&shell),

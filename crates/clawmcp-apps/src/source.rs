@@ -51,9 +51,9 @@ impl Servers for Client {
             conversation.map(policy).transpose().map_err(internal)
         })?;
         Ok(broker.client(Principal {
-            surface: Surface::Apps,
             policy,
             client: self.name().cloned(),
+            ..Surface::Apps.into()
         }))
     }
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use clawmcp_config::Config;
 use clawmcp_gateway::{Endpoint, Overrides, Scope};
-use clawmcp_oversight::approvals::{Answer, Approval, Place, Waiting, ask_in_chat};
+use clawmcp_oversight::approvals::{Answer, Approval, Place, ask_in_chat};
 use clawmcp_oversight::history::{Decision, Outcome, Record};
-use clawmcp_oversight::{Cause, Time};
+use clawmcp_oversight::store::Pending;
+use clawmcp_oversight::{Cause, Oversight, Time};
 use clawmcp_pool::Caller;
 use clawmcp_pool::rpc::Json;
 use futures::future::BoxFuture;
@@ -63,21 +64,22 @@ impl Client {
         );
         recording.record.approval.get_or_insert_with(|| approval.id.clone());
         let (oversight, begun) = (self.core.oversight().clone(), unfinished(&recording.record));
-        let waiting = blocking(move || {
+        let raised = approval.clone();
+        let pending = blocking(move || {
             oversight.record_durably(&begun)?;
-            oversight.raise(approval)
+            oversight.raise(&raised)
         });
-        let waiting = waiting.await?;
-        let chat = settings.ask_in_chat.then(|| self.ask_in_chat(&waiting.approval));
+        let pending = pending.await?;
+        let chat = settings.ask_in_chat.then(|| self.ask_in_chat(&approval));
         let takes_form = matches!(&decided.cause, Some(Cause::Rule(_, rule)) if rule.form);
         let is_expired = tokio::select! {
-            is_expired = await_answer(&waiting, &question) => is_expired,
-            never = self.ask_caller(&waiting.approval, &question, takes_form) => never,
+            is_expired = await_answer(&approval, &*pending, &question) => is_expired,
+            never = self.ask_caller(&approval, &question, takes_form) => never,
         };
         let refused = |why: String| {
             CallError::Refused(format!("{why} The call of {server}/{tool} was not made."))
         };
-        let Some(Answer { allows, place }) = waiting.withdraw() else {
+        let Some(Answer { allows, place }) = blocking(move || pending.withdraw()).await? else {
             let failure =
                 chat.and_then(|chat| Some(format!(" {}.", chat.failure.borrow().as_ref()?)));
             let (wait, failure) = (humantime::format_duration(wait), failure.unwrap_or_default());
@@ -112,8 +114,7 @@ impl Client {
             None => None,
         };
         if let Some((allows, place)) = answer {
-            // Another answer may have come first.
-            let _ = self.core.oversight().answer(&approval.id, Answer { allows, place }, None);
+            give(self.core.oversight(), approval, Answer { allows, place }).await;
         }
         std::future::pending().await
     }
@@ -140,11 +141,22 @@ impl Client {
                 report(error.map(ToString::to_string));
             });
             if let Some(allows) = asking.await {
-                let answer = Answer { allows, place: Place::Chat };
-                let _ = events.oversight.answer(&approval.id, answer, None);
+                give(&events.oversight, &approval, Answer { allows, place: Place::Chat }).await;
             }
         });
         Chat { settled, failure }
+    }
+}
+
+/// Keeps an answer through an outage of the store. Another answer may have come first.
+async fn give(oversight: &Arc<Oversight>, approval: &Approval, answer: Answer) {
+    while Time::now() < approval.expires_at {
+        let (oversight, id) = (oversight.clone(), approval.id.clone());
+        let giving = tokio::task::spawn_blocking(move || oversight.answer(&id, answer, None));
+        if !matches!(giving.await, Ok(Err(clawmcp_oversight::Error::Away(_)))) {
+            return;
+        }
+        sleep(POLL_INTERVAL).await;
     }
 }
 
@@ -163,13 +175,13 @@ async fn find_gateway(
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Until there is an answer or the rules have changed, or else, with true, until its time is up.
-async fn await_answer(waiting: &Waiting, question: &Question<'_>) -> bool {
+async fn await_answer(approval: &Approval, pending: &dyn Pending, question: &Question<'_>) -> bool {
     for polls in 0_u32.. {
         let is_still_asked = (question.decide)().is_some_and(|it| it.verdict == Verdict::Await);
-        if waiting.answer().is_some() || !is_still_asked {
+        if pending.answer().is_some() || !is_still_asked {
             return false;
         }
-        if Time::now() >= waiting.approval.expires_at || question.caller.has_left() {
+        if Time::now() >= approval.expires_at || question.caller.has_left() {
             break;
         }
         if polls % POLLS_BETWEEN_PROGRESS == 0 {

@@ -1,12 +1,13 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use clawmcp_bridge::Bridge;
 use clawmcp_config::redact::printable;
 use clawmcp_config::{Config, Server};
-use clawmcp_oversight::{Oversight, Rulebook};
+use clawmcp_oversight::history::Record;
+use clawmcp_oversight::{ClientName, Oversight, Rulebook};
 use clawmcp_pool::rpc::Json;
 use clawmcp_pool::{Event, Pool, PoolOptions, Toolbox};
 use clawmcp_registry::internal::Snapshot;
@@ -55,6 +56,7 @@ pub(crate) struct Core {
     /// What a shutdown briefly waits for: questions in the chat, and notes of held tools.
     pub(crate) errands: TaskTracker,
     pub(crate) rounds: Rounds,
+    pub(crate) call_observer: OnceLock<CallObserver>,
     state: Mutex<Option<Arc<State>>>,
     _stops_announcer: DropGuard,
 }
@@ -82,7 +84,8 @@ pub(crate) struct State {
     pub(crate) listings: Mutex<HashMap<Audience, Listing<Arc<[Tool]>>>>,
 }
 
-type Audience = (Surface, Option<clawmcp_oversight::ClientName>);
+type Audience = (Surface, Option<ClientName>, Arc<[ClientName]>);
+type CallObserver = Box<dyn Fn(&Record, Duration) + Send + Sync>;
 
 impl Broker {
     /// Follows the config, and starts no server. `adjust` adds to each config's pool options.
@@ -140,6 +143,7 @@ impl Broker {
             subscriptions: Subscriptions::default(),
             errands: TaskTracker::new(),
             rounds: Rounds::default(),
+            call_observer: OnceLock::new(),
             state: Mutex::default(),
             _stops_announcer: stopping.clone().drop_guard(),
         }))
@@ -160,6 +164,16 @@ impl Broker {
         self.0.oversight().current()
     }
 
+    /// Where its rules come from, and its records go.
+    pub fn oversight(&self) -> &Arc<Oversight> {
+        self.0.oversight()
+    }
+
+    /// Shows `observe` each call as it ends, with the time that it took. Only the first one counts.
+    pub fn observe_calls(&self, observe: impl Fn(&Record, Duration) + Send + Sync + 'static) {
+        let _ = self.0.call_observer.set(Box::new(observe));
+    }
+
     /// Tells the running servers that the answer to `roots/list` has changed.
     pub fn roots_changed(&self) {
         self.0.snapshot().pool.roots_changed();
@@ -170,6 +184,11 @@ impl Broker {
         self.0.snapshot().pool.shutdown().await;
         self.0.events.recorder.flush();
         self.0.oversight().flush();
+        if let (Some(outage), count @ 1..) =
+            (self.oversight().outage(), self.oversight().unwritten())
+        {
+            tracing::warn!("{count} records are not in the history: {}", outage.reason);
+        }
         self.0.errands.close();
         let _ = tokio::time::timeout(ERRANDS_WAIT, self.0.errands.wait()).await;
     }

@@ -71,7 +71,9 @@ impl Client {
     pub async fn call(&self, tool: &Tool, call: Call<'_>) -> Result<Json, CallError> {
         let names = (tool.server(), tool.original_name());
         let mut recording = Recording::begin(self, names, call.params.get("arguments"));
-        if self.core.rounds.take(&recording, &call.params) {
+        if self.core.rounds.take(&recording, &call.params)
+            && !self.core.oversight().current().is_stale()
+        {
             recording.record.decision = Some(Decision::Approved);
         }
         let outcome = loop {
@@ -183,7 +185,7 @@ impl Client {
         let annotations = Some(&hints).filter(|_| tool != method);
         let subject = Subject { server, tool, annotations, is_held: false };
         let ruling =
-            self.core.oversight().current().judge(self.principal.client.as_ref(), &subject);
+            self.core.oversight().current().judge(self.name(), &self.principal.groups, &subject);
         let has_tool = || {
             let state = self.core.state();
             let mut own =
@@ -197,7 +199,7 @@ impl Client {
                 && (ruling.action == Action::Allow || has_tool()));
         let decided = Decided::from(ruling);
         match (decided.verdict, &decided.cause) {
-            (_, Some(Cause::Removed | Cause::Broken(_))) => decided,
+            (_, Some(Cause::Removed | Cause::Broken(_) | Cause::Away(_))) => decided,
             (Verdict::Deny, _) if !is_auxiliary => decided,
             (Verdict::Await, _) if !is_auxiliary && method != "completion/complete" => decided,
             _ => Decided { verdict: Verdict::Allow, cause: None },

@@ -11,6 +11,9 @@ use futures::future::join_all;
 use crate::broker::{Core, State};
 use crate::{Approver, Broker, CallError, Principal, Surface, Tool, Verdict, lock};
 
+/// Each of a team's thousands of people may have a list of their own.
+const MAX_KEPT_LISTINGS: usize = 256;
+
 /// The broker as one principal sees it.
 #[derive(Clone)]
 pub struct Client {
@@ -80,6 +83,12 @@ impl Client {
         self.principal.client.as_ref()
     }
 
+    /// The same caller, on another surface.
+    #[must_use]
+    pub fn on(&self, surface: Surface) -> Self {
+        Self { principal: Principal { surface, ..self.principal.clone() }, ..self.clone() }
+    }
+
     /// The broker that it is a door to.
     pub fn broker(&self) -> Broker {
         Broker(self.core.clone())
@@ -140,10 +149,12 @@ impl Client {
         if self.principal.policy.is_some() {
             return self.tools_in(&state);
         }
-        lock(&state.listings)
-            .entry((self.principal.surface, self.principal.client.clone()))
-            .or_insert_with(|| self.tools_in(&state))
-            .clone()
+        let Principal { surface, client, groups, .. } = self.principal.clone();
+        let mut listings = lock(&state.listings);
+        if listings.len() > MAX_KEPT_LISTINGS {
+            listings.clear();
+        }
+        listings.entry((surface, client, groups)).or_insert_with(|| self.tools_in(&state)).clone()
     }
 
     fn tools_in(&self, state: &State) -> Listing<Arc<[Tool]>> {
@@ -200,10 +211,7 @@ impl Client {
         if self.core.options.is_single && self.core.options.agent.is_none() {
             return self.members().iter().map(|member| member.name().to_owned()).collect();
         }
-        let as_in_a_hub = Client {
-            principal: Principal { surface: Surface::Hub, ..self.principal.clone() },
-            ..self.clone()
-        };
+        let as_in_a_hub = self.on(Surface::Hub);
         for tool in state.toolbox.tools() {
             if !visible.contains(tool.server())
                 && as_in_a_hub.offers(&state, &Tool::Served(tool.clone()))

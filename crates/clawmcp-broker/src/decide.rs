@@ -1,5 +1,7 @@
 //! Who may call what. Lists are filtered by the same function that guards calls.
 
+use std::sync::Arc;
+
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::ApprovalMode;
 use clawmcp_oversight::{Action, Cause, ClientName, Ruling, Subject};
@@ -21,6 +23,8 @@ pub struct Principal {
     pub policy: Option<AgentPolicy>,
     /// The name that rules and the history know it by.
     pub client: Option<ClientName>,
+    /// Those of a person who has signed in.
+    pub groups: Arc<[ClientName]>,
 }
 
 /// Where a call comes from.
@@ -55,7 +59,7 @@ pub enum Verdict {
 
 impl From<Surface> for Principal {
     fn from(surface: Surface) -> Self {
-        Self { surface, policy: None, client: None }
+        Self { surface, policy: None, client: None, groups: Arc::default() }
     }
 }
 
@@ -116,7 +120,7 @@ impl State {
             annotations: annotations.as_ref(),
             is_held: self.holds(tool),
         };
-        let ruled = Decided::from(self.rulebook.judge(who.client.as_ref(), &subject));
+        let ruled = Decided::from(self.rulebook.judge(who.client.as_ref(), &who.groups, &subject));
         if ruled.verdict == Verdict::Allow { Decided { verdict, ..ruled } } else { ruled }
     }
 
@@ -163,6 +167,9 @@ pub(crate) fn refusal(who: &Principal, (server, tool): (&str, &str), cause: &Cau
         Cause::Removed => format!("The user has removed the client `{}`.", who.label()),
         Cause::Broken(problem) => {
             format!("Every tool is denied until the user mends a file of clawmcp's: {problem}")
+        }
+        Cause::Away(reason) => {
+            format!("Every tool is denied until clawmcp can use its database again: {reason}")
         }
         _ => format!("The user does not allow {server}/{tool}: it is denied by {cause}."),
     })

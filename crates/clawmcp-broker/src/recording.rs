@@ -82,6 +82,7 @@ impl Drop for Recording<'_> {
         core.events.recorder.call(self.names.0, self.names.1, duration, outcome);
         self.record.duration_ms = duration.as_millis().try_into().unwrap_or(u64::MAX);
         core.oversight().record(&self.record);
+        core.call_observer.get().inspect(|observe| observe(&self.record, duration));
     }
 }
 

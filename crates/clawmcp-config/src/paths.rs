@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use crate::{ConfigError, Environment};
+use crate::{ConfigError, Environment, SharedStore};
 
 /// Where OpenClaw keeps its config and state, and where we keep ours.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -8,6 +8,7 @@ pub struct Paths {
     home: PathBuf,
     state_dir: PathBuf,
     config_file: PathBuf,
+    shared_store: Option<SharedStore>,
 }
 
 impl Paths {
@@ -29,7 +30,7 @@ impl Paths {
             Some(file) => expand(file, &home),
             None => current_or_legacy(&state_dir, "openclaw.json", "clawdbot.json"),
         };
-        Ok(Self { home, state_dir, config_file })
+        Ok(Self { home, state_dir, config_file, shared_store: None })
     }
 
     /// The home directory, the state directory and the config file, for another process.
@@ -41,7 +42,20 @@ impl Paths {
     /// What [`Self::to_parts`] was made from.
     #[doc(hidden)]
     pub fn from_parts([home, state_dir, config_file]: [PathBuf; 3]) -> Self {
-        Self { home, state_dir, config_file }
+        Self { home, state_dir, config_file, shared_store: None }
+    }
+
+    /// With rules, approvals, the history, secrets and sign-ins in this store, if there is one.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_shared_store(self, shared_store: Option<SharedStore>) -> Self {
+        Self { shared_store, ..self }
+    }
+
+    /// What [`Self::with_shared_store`] was given.
+    #[doc(hidden)]
+    pub fn shared_store(&self) -> Option<&SharedStore> {
+        self.shared_store.as_ref()
     }
 
     /// The config file, which need not exist.

@@ -62,7 +62,7 @@ impl<T: DeserializeOwned> StateFile<T> {
     /// An error tells nothing of the content: the system would not let it be read.
     pub fn read(&self) -> io::Result<Stored<T>> {
         match files::read_text(&self.path, self.max_bytes) {
-            Ok(text) => Ok(decode(&text)),
+            Ok(text) => Ok(Stored::of(&text)),
             Err(error) => match error.kind() {
                 ErrorKind::NotFound => Ok(Stored::Missing),
                 ErrorKind::InvalidData | ErrorKind::FileTooLarge => {
@@ -85,39 +85,43 @@ impl<T: DeserializeOwned> StateFile<T> {
 impl<T: Serialize> StateFile<T> {
     /// Atomically replaces whatever is there, even a [newer](Self::is_newer) file.
     pub fn write(&self, value: &T) -> io::Result<()> {
-        files::write_private(&self.path, self.encode(value)?)
+        files::write_private(&self.path, versioned(value, self.is_pretty)?)
     }
 
     /// Fails with [`ErrorKind::AlreadyExists`] rather than replace.
     pub fn create(&self, value: &T) -> io::Result<()> {
-        files::create_private(&self.path, self.encode(value)?)
-    }
-
-    /// The version is spliced into the text, since serde's `flatten` cannot carry a `RawValue`.
-    fn encode(&self, value: &T) -> io::Result<String> {
-        let (mut text, version) = if self.is_pretty {
-            (serde_json::to_string_pretty(value)? + "\n", format!("\n  \"version\": {VERSION}"))
-        } else {
-            (serde_json::to_string(value)?, format!("\"version\":{VERSION}"))
-        };
-        let members = text.strip_prefix('{').ok_or_else(|| io::Error::other("not an object"))?;
-        let comma = if members.starts_with('}') { "" } else { "," };
-        text.insert_str(1, &(version + comma));
-        Ok(text)
+        files::create_private(&self.path, versioned(value, self.is_pretty)?)
     }
 }
 
-fn decode<T: DeserializeOwned>(text: &str) -> Stored<T> {
-    match files::format_version(text) {
-        Some(VERSION) => serde_json::from_str(text).map_or_else(
-            |_| Stored::Damaged("a field is missing or wrong".to_owned()),
-            Stored::Current,
-        ),
-        Some(newer) if newer > VERSION => Stored::Newer(newer),
-        _ => Stored::Damaged(match serde_json::from_str(text) {
-            Ok(IgnoredAny) => "it has no format version".to_owned(),
-            Err(error) => format!("it is not JSON: {error}"),
-        }),
+/// The text of a [`StateFile`]. The version is spliced in, since serde's `flatten` cannot carry a
+/// `RawValue`.
+pub fn versioned(value: &impl Serialize, is_pretty: bool) -> io::Result<String> {
+    let (mut text, version) = if is_pretty {
+        (serde_json::to_string_pretty(value)? + "\n", format!("\n  \"version\": {VERSION}"))
+    } else {
+        (serde_json::to_string(value)?, format!("\"version\":{VERSION}"))
+    };
+    let members = text.strip_prefix('{').ok_or_else(|| io::Error::other("not an object"))?;
+    let comma = if members.starts_with('}') { "" } else { "," };
+    text.insert_str(1, &(version + comma));
+    Ok(text)
+}
+
+impl<T: DeserializeOwned> Stored<T> {
+    /// What a [`StateFile`] with this text holds.
+    pub fn of(text: &str) -> Self {
+        match files::format_version(text) {
+            Some(VERSION) => serde_json::from_str(text).map_or_else(
+                |_| Self::Damaged("a field is missing or wrong".to_owned()),
+                Self::Current,
+            ),
+            Some(newer) if newer > VERSION => Self::Newer(newer),
+            _ => Self::Damaged(match serde_json::from_str(text) {
+                Ok(IgnoredAny) => "it has no format version".to_owned(),
+                Err(error) => format!("it is not JSON: {error}"),
+            }),
+        }
     }
 }
 

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::redact::Redactor;
-use crate::{ConfigError, Environment, Issue, KeyPath, Paths, Server, files, variables_in};
+use crate::{
+    ConfigError, Environment, Issue, KeyPath, Paths, Server, SharedStore, files, variables_in,
+};
 
 /// The store's secrets, as they were when the config was read.
 pub struct StoredSecrets {
@@ -39,8 +41,11 @@ impl StoredSecrets {
         paths: &Paths,
         process: &Environment,
     ) -> Result<Option<Arc<Self>>, ConfigError> {
-        let path = Self::directory(paths);
-        let stamps = stamps(&path).map_err(|source| ConfigError::Read { path, source })?;
+        let (path, stamps) = match paths.shared_store().map(SharedStore::inventory) {
+            Some(shared) => (shared.name().into(), shared.secret_stamps()),
+            None => (Self::directory(paths), stamps(&Self::directory(paths))),
+        };
+        let stamps = stamps.map_err(|source| ConfigError::Read { path, source })?;
         Ok((!stamps.is_empty())
             .then(|| Arc::new(Self { paths: paths.clone(), process: process.clone(), stamps })))
     }

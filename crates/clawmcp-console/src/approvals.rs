@@ -44,7 +44,7 @@ async fn list(_: Operator, State(oversight): State<Arc<Oversight>>) -> Answer {
     blocking(move || {
         let rulebook = oversight.current();
         let grants: Vec<_> = rulebook.grants().collect();
-        Ok(Json(json!({"approvals": oversight.approvals(), "grants": grants})))
+        Ok(Json(json!({"approvals": oversight.approvals()?, "grants": grants})))
     })
     .await
 }

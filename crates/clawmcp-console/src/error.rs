@@ -40,7 +40,7 @@ pub enum Error {
         /// The cause.
         source: io::Error,
     },
-    /// A certificate, a key or a file of our own cannot be used.
+    /// A file of our own cannot be used.
     #[error("cannot use {}: {problem}", path.display())]
     #[non_exhaustive]
     File {

@@ -20,11 +20,10 @@ mod options;
 mod page;
 mod running;
 mod settings;
-mod tls;
 
 use clawmcp_config::common::lock;
+pub use clawmcp_listener::Tls;
 pub use console::Console;
 pub use error::Error;
 pub use options::{Options, PublicOrigin};
 pub use running::RunningConsole;
-pub use tls::Tls;

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
-use clawmcp_oversight::Rulebook;
+use clawmcp_oversight::{Cause, Rulebook};
 
 use crate::access::Reader;
 
@@ -17,9 +17,8 @@ pub(crate) fn render(template: &impl Template) -> Response {
 
 /// What a page says while a file of the rules cannot be used.
 pub(crate) fn rules_problem(rulebook: &Rulebook) -> Option<String> {
-    rulebook
-        .problem()
-        .map(|problem| format!("Every tool is denied until this is mended: {problem}"))
+    let (Cause::Broken(problem) | Cause::Away(problem)) = rulebook.problem()? else { return None };
+    Some(format!("Every tool is denied until this is mended: {problem}"))
 }
 
 #[derive(Template)]

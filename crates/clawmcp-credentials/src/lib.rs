@@ -31,5 +31,5 @@ pub use login::{GivenClient, PendingLogin};
 pub use profiles::{AccessToken, PendingToken, ProfileSource};
 pub use secrets::{MAX_SECRET_BYTES, Secrets, reveal, without_line_end};
 pub use status::{SignInState, SignInStatus, TokenSource};
-pub use store::{EncryptedStore, KeyStore, Store};
+pub use store::{EncryptedStore, KeyStore, Store, Stores, Transfer};
 pub use trust::trusting_tls;

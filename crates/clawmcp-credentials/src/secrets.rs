@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clawmcp_config::common::lock;
-use clawmcp_config::{Environment, Paths, Server, StoredSecrets, is_variable_name};
+use clawmcp_config::{Environment, Paths, Server, is_variable_name};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
-use crate::{EncryptedStore, Error, ErrorKind, KeyStore, Store};
+use crate::{Error, ErrorKind, KeyStore, Store, Stores};
 
 /// Linux passes a program no variable or argument that is larger than 128 KiB.
 pub const MAX_SECRET_BYTES: usize = 96 * 1024;
@@ -25,7 +25,7 @@ static OPENED: Mutex<BTreeMap<PathBuf, Secrets>> = Mutex::new(BTreeMap::new());
 
 /// The secrets of one state directory. Cheap to clone. Every method blocks.
 #[derive(Clone)]
-pub struct Secrets(Arc<EncryptedStore>);
+pub struct Secrets(Arc<dyn Store>);
 
 clawmcp_config::opaque_debug!(Secrets);
 
@@ -39,8 +39,7 @@ enum Record {
 impl Secrets {
     /// Touches nothing until it is used.
     pub fn new(paths: &Paths, environment: &Environment) -> Self {
-        let store = EncryptedStore::new(paths, environment);
-        Self(Arc::new(store.with_records_in(StoredSecrets::directory(paths))))
+        Self(Stores::of(paths, environment).secrets)
     }
 
     /// Fails unless `${name}` could refer to it. The message does not quote what may be a value.

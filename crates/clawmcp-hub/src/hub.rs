@@ -13,6 +13,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::introduction::{ANCESTORS, SENDER_HEADER, ancestors, declare_all, is_private};
 use crate::parking::Parking;
@@ -20,9 +21,12 @@ use crate::relay::SoleClient;
 use crate::resources::Directory;
 use crate::search::Finder;
 use crate::tasks::Tasks;
-use crate::{Habits, Stage};
+use crate::{Habits, Peers, Stage};
 
 const MAX_REQUESTS: usize = 4096;
+/// Counted apart, since an idle client holds one.
+const MAX_LISTENS: usize = 16 * 1024;
+const DRAIN_POLL: Duration = Duration::from_millis(20);
 const LIST_WAIT_VARIABLE: &str = "CLAWMCP_LIST_WAIT_MS";
 
 /// What a [`Hub`] offers.
@@ -51,6 +55,8 @@ pub struct Options {
     pub client: Option<ClientName>,
     /// A Gateway other than the config's, for approvals in the chat.
     pub gateway: clawmcp_gateway::Overrides,
+    /// The other replicas, if it is one of several.
+    pub peers: Option<Arc<dyn Peers>>,
 }
 
 /// Why a hub could not start.
@@ -93,7 +99,12 @@ pub(crate) struct HubState {
     pub(crate) stage: Arc<OnceLock<Arc<dyn Stage>>>,
     pub(crate) launcher: Arc<OnceLock<Arc<dyn crate::Launcher>>>,
     pub(crate) requests: Arc<Semaphore>,
+    pub(crate) listens: Arc<Semaphore>,
+    /// What a drain waits for besides requests: parked calls, and errands of other replicas.
+    pub(crate) unsettled: TaskTracker,
+    pub(crate) peers: Option<Arc<dyn Peers>>,
     pub(crate) instance: String,
+    pub(crate) draining: CancellationToken,
     pub(crate) stopping: CancellationToken,
 }
 
@@ -101,7 +112,7 @@ impl Hub {
     /// Reads the config and starts no server. Needs a Tokio runtime.
     pub fn start(registry: &Registry, options: Options) -> Result<Self, Error> {
         let Options { mut servers, agent, search, bridge, single, mut habits, .. } = options;
-        let Options { tenant, dialer, last_question, client: name, gateway, .. } = options;
+        let Options { tenant, dialer, last_question, client: name, gateway, peers, .. } = options;
         let is_shared = tenant.is_some();
         servers.extend(single.clone());
         let ancestors = ancestors(registry, single.as_deref(), is_shared)?;
@@ -144,14 +155,15 @@ impl Hub {
         };
         let broker = Broker::start(registry, offer, adjust)?;
         let surface = if is_single { Surface::Connect } else { Surface::Hub };
+        let (unsettled, replica) = (TaskTracker::new(), peers.as_ref().map(|it| it.own_id()));
         Ok(Self(Arc::new(HubState {
             door: broker.client(Principal { client: name, ..surface.into() }),
             is_shared,
             broker,
             sole_client,
-            directory: Directory::default(),
-            parking: Arc::default(),
-            tasks: Tasks::default(),
+            directory: Directory::new(replica.is_some()),
+            parking: Parking::new(&unsettled),
+            tasks: Tasks::new(replica),
             search,
             instructions_bytes,
             single,
@@ -161,6 +173,10 @@ impl Hub {
             stage: Arc::default(),
             launcher: Arc::default(),
             requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
+            listens: Arc::new(Semaphore::new(MAX_LISTENS)),
+            unsettled,
+            peers,
+            draining: CancellationToken::new(),
             instance,
             stopping: CancellationToken::new(),
         })))
@@ -183,6 +199,18 @@ impl Hub {
         host
     }
 
+    /// Ends the streams that only listen, and has `/readyz` turn new clients away.
+    pub fn begin_drain(&self) {
+        self.0.draining.cancel();
+    }
+
+    /// Waits until no call is under way, or waits for a client's answer.
+    pub async fn settled(&self) {
+        while self.0.requests_under_way() > 0 || !self.0.unsettled.is_empty() {
+            tokio::time::sleep(DRAIN_POLL).await;
+        }
+    }
+
     /// Cancels what is under way, stops the servers and waits until they are gone.
     pub async fn shutdown(&self) {
         self.0.stopping.cancel();
@@ -194,13 +222,27 @@ impl Hub {
 }
 
 impl HubState {
+    /// A large one counts as several.
+    pub(crate) fn requests_under_way(&self) -> usize {
+        MAX_REQUESTS - self.requests.available_permits()
+    }
+
+    /// Its id, if it is one of several replicas.
+    pub(crate) fn replica(&self) -> Option<u64> {
+        self.peers.as_ref().map(|peers| peers.own_id())
+    }
+
     /// The same servers, for another client and with nothing of this one's.
-    pub(crate) fn for_client(&self, name: ClientName) -> Arc<Self> {
+    pub(crate) fn for_client(&self, name: ClientName, groups: Arc<[ClientName]>) -> Arc<Self> {
         Arc::new(Self {
-            door: self.broker.client(Principal { client: Some(name), ..Surface::Hub.into() }),
-            directory: Directory::default(),
-            parking: Arc::default(),
-            tasks: Tasks::default(),
+            door: self.broker.client(Principal {
+                client: Some(name),
+                groups,
+                ..Surface::Hub.into()
+            }),
+            directory: Directory::new(self.peers.is_some()),
+            parking: Parking::new(&self.unsettled),
+            tasks: Tasks::new(self.replica()),
             finder: Finder::default(),
             stopping: self.stopping.child_token(),
             broker: self.broker.clone(),
@@ -209,6 +251,10 @@ impl HubState {
             stage: self.stage.clone(),
             launcher: self.launcher.clone(),
             requests: self.requests.clone(),
+            listens: self.listens.clone(),
+            unsettled: self.unsettled.clone(),
+            peers: self.peers.clone(),
+            draining: self.draining.clone(),
             instance: self.instance.clone(),
             ..*self
         })

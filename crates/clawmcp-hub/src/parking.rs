@@ -12,7 +12,7 @@ use clawmcp_pool::RpcError;
 use clawmcp_pool::rpc::{Json, Object, code};
 use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::relay::Relay;
 use crate::request::Request;
@@ -24,8 +24,10 @@ const INPUT_KEY: &str = "input";
 const MAX_PARKED: usize = 1024;
 const ANSWER_TIMEOUT: Duration = Duration::from_mins(10);
 
-#[derive(Default)]
-pub(crate) struct Parking(Mutex<HashMap<String, Parked>>);
+pub(crate) struct Parking {
+    parked: Mutex<HashMap<String, Parked>>,
+    unsettled: TaskTracker,
+}
 
 /// A request to a server that is under way.
 pub(crate) struct Forwarded {
@@ -51,6 +53,11 @@ pub(crate) fn is_resumption(params: &Object) -> bool {
 }
 
 impl Parking {
+    /// `unsettled` has a task for as long as a call is parked.
+    pub(crate) fn new(unsettled: &TaskTracker) -> Arc<Self> {
+        Arc::new(Self { parked: Mutex::default(), unsettled: unsettled.clone() })
+    }
+
     /// Runs a request to its result or to its next question.
     pub(crate) async fn carry_on(self: &Arc<Self>, mut forwarded: Forwarded) -> Outcome {
         tokio::select! {
@@ -60,7 +67,7 @@ impl Parking {
     }
 
     pub(crate) async fn resume(self: &Arc<Self>, request: Request) -> Outcome {
-        let parked = lock(&self.0).remove(&request.text("requestState")?);
+        let parked = lock(&self.parked).remove(&request.text("requestState")?);
         let Parked { forwarded, question, .. } = parked.ok_or_else(|| {
             invalid_params("that `requestState` is used or has expired; make the request anew")
         })?;
@@ -75,7 +82,7 @@ impl Parking {
     }
 
     fn park(self: &Arc<Self>, forwarded: Forwarded, question: Question) -> Outcome {
-        let mut parked = lock(&self.0);
+        let mut parked = lock(&self.parked);
         if parked.len() >= MAX_PARKED {
             return Err(RpcError::new(
                 code::INTERNAL_ERROR,
@@ -88,9 +95,9 @@ impl Parking {
         let result = shapes::input_required([asked], &state);
 
         let (this, key) = (self.clone(), state.clone());
-        let expiry = tokio::spawn(async move {
+        let expiry = self.unsettled.spawn(async move {
             tokio::time::sleep(ANSWER_TIMEOUT).await;
-            let abandoned = lock(&this.0).remove(&key);
+            let abandoned = lock(&this.parked).remove(&key);
             drop(abandoned);
         });
         forwarded.relay.listen_at(None);
@@ -100,6 +107,6 @@ impl Parking {
     }
 
     pub(crate) fn clear(&self) {
-        lock(&self.0).clear();
+        lock(&self.parked).clear();
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use clawmcp_broker::{Client, Principal, Surface};
+use clawmcp_broker::{Client, Surface};
 use clawmcp_pool::rpc::{Json, Object, STATELESS_VERSION, code, meta};
 use clawmcp_pool::{List, RpcError};
 use serde_json::json;
@@ -12,10 +12,10 @@ use crate::greeting::{self, supported_versions};
 use crate::hub::HubState;
 use crate::introduction::APPS_EXTENSION;
 use crate::outbox::Outbox;
-use crate::session::Session;
+use crate::session::{LISTEN, Session};
 use crate::{
-    Outcome, connect, invalid_params, parking, prompts, resources, shapes, subscriptions, tasks,
-    tools,
+    Outcome, connect, invalid_params, parking, peers, prompts, resources, shapes, subscriptions,
+    tasks, tools,
 };
 
 pub(crate) struct Request {
@@ -93,8 +93,7 @@ impl Request {
         let shows_apps =
             self.capabilities.get("extensions").and_then(|it| it.get(APPS_EXTENSION)).is_some();
         if shows_apps && hub.single.is_none() {
-            let client = hub.door.name().cloned();
-            hub.broker.client(Principal { client, ..Surface::HubWithApps.into() })
+            hub.door.on(Surface::HubWithApps)
         } else {
             hub.door.clone()
         }
@@ -116,6 +115,9 @@ impl Request {
             return self.route(method).await;
         }
         self.session.was_stateless.store(true, Ordering::Relaxed);
+        if hub.peers.is_some() {
+            peers::unmark_state(&mut self.params);
+        }
         shapes::take_opened_links(&mut self.params)?;
         let capabilities = self.capabilities.clone();
         let outcome = if parking::is_resumption(&self.params) {
@@ -128,6 +130,10 @@ impl Request {
                 capabilities.get("elicitation").and_then(|it| it.get("url")).is_some();
             shapes::links_to_open(&error).filter(|_| opens_links).ok_or(error)
         });
+        let outcome = match hub.replica() {
+            Some(replica) => outcome.map(|result| peers::with_marked_state(result, replica)),
+            None => outcome,
+        };
         shapes::stateless_result(method, outcome, greeting::server_info(&hub))
     }
 
@@ -154,7 +160,7 @@ impl Request {
             ("logging/setLevel", false, _) => self.session.set_log_level(self.text("level")?),
             ("resources/subscribe", false, _) => subscriptions::subscribe(&self).await,
             ("resources/unsubscribe", false, _) => subscriptions::unsubscribe(&self),
-            ("subscriptions/listen", true, _) => subscriptions::listen(&self).await,
+            (LISTEN, true, _) => subscriptions::listen(&self).await,
             (_, _, Some(server)) if !is_own => connect::serve(self, server, method).await,
             ("tools/list", ..) => Ok(tools::list(&self).await),
             ("prompts/list", ..) => Ok(prompts::list(&self.session).await),

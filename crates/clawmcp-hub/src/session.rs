@@ -1,10 +1,11 @@
 //! One client: its requests in flight, our questions to it, and what it wants to hear of.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use clawmcp_broker::{Change, Listing};
+use clawmcp_broker::{Change, Changes, Listing};
 use clawmcp_pool::rpc::{self, Json, Message, code, meta, severity};
 use clawmcp_pool::{Caller, List, RpcError, Unattended};
 use tokio::sync::oneshot;
@@ -17,6 +18,8 @@ use crate::request::Request;
 use crate::subscriptions::{Interests, UPDATED};
 use crate::{Outcome, greeting, invalid_params, lock, shapes};
 
+pub(crate) const LISTEN: &str = "subscriptions/listen";
+const CANCELLED: &str = "notifications/cancelled";
 const MAX_REQUESTS: u32 = 1024;
 /// A large request counts as one more for each this many bytes.
 const BYTES_PER_REQUEST: usize = 128 * 1024;
@@ -104,7 +107,8 @@ impl Session {
         let (id, cancelled) = (request.id.clone(), self.ended.child_token());
         let weight = u32::try_from(1 + bytes / BYTES_PER_REQUEST).unwrap_or(u32::MAX);
         let mut state = lock(&self.state);
-        let permit = self.hub.requests.clone().try_acquire_many_owned(weight).ok();
+        let room = if method == LISTEN { &self.hub.listens } else { &self.hub.requests };
+        let permit = room.clone().try_acquire_many_owned(weight).ok();
         let permit = permit.filter(|_| state.load < MAX_REQUESTS).ok_or_else(|| {
             let reason = "the hub has too many requests at once; try again when some have ended";
             RpcError::new(code::INTERNAL_ERROR, reason)
@@ -123,16 +127,34 @@ impl Session {
             state.in_flight.remove(&id);
             state.load -= weight;
             drop((state, permit));
-            if let Some(outcome) = outcome {
+            if let Some(outcome) = outcome.or_else(|| this.cut_short()) {
                 out.respond(&id, outcome);
             }
         });
         Ok(())
     }
 
+    /// A client would otherwise wait out its own timeout for a request that a drain has given up on.
+    fn cut_short(&self) -> Option<Outcome> {
+        let reason = "the hub was stopped before this request ended, so it may or may not have had an effect";
+        (self.hub.draining.is_cancelled() && self.hub.stopping.is_cancelled())
+            .then(|| Err(RpcError::new(code::INTERNAL_ERROR, reason)))
+    }
+
     pub(crate) async fn greet(self: &Arc<Self>, version: Option<String>) -> Outcome {
-        let mut changes = self.hub.door.changes();
+        let changes = self.hub.door.changes();
         let greeting = greeting::initialize(&self.hub, version).await?;
+        self.pass_on(changes);
+        Ok(greeting)
+    }
+
+    /// In place of `initialize`, which another replica has answered.
+    pub(crate) fn resume(self: &Arc<Self>, capabilities: Json) {
+        lock(&self.state).capabilities = Some(capabilities);
+        self.pass_on(self.hub.door.changes());
+    }
+
+    fn pass_on(self: &Arc<Self>, mut changes: Changes) {
         if !self.greeted.is_cancelled() {
             self.greeted.cancel();
             let this = self.clone();
@@ -142,7 +164,20 @@ impl Session {
                 }
             }));
         }
-        Ok(greeting)
+    }
+
+    /// Whether it answers a question, or cancels a request, that is not open here.
+    pub(crate) fn has_no_use_for(&self, message: &Message) -> bool {
+        let state = lock(&self.state);
+        match message {
+            Message::Response { id, .. } => {
+                Message::number(id).is_some_and(|id| !state.questions.contains_key(&id))
+            }
+            Message::Notification { method, params } if method == CANCELLED => {
+                params.get("requestId").is_some_and(|id| !state.in_flight.contains_key(&id))
+            }
+            _ => false,
+        }
     }
 
     fn tell(&self, change: &Change) {
@@ -178,7 +213,7 @@ impl Session {
 
     fn take_notification(&self, method: &str, params: &Json) {
         match method {
-            "notifications/cancelled" => {
+            CANCELLED => {
                 let id = params.get("requestId").unwrap_or(Json::NULL);
                 lock(&self.state).in_flight.get(&id).inspect(|request| request.cancel());
             }
@@ -212,6 +247,10 @@ impl Session {
         let (answered, answer) = oneshot::channel();
         let id = {
             let mut state = lock(&self.state);
+            if state.next_question == 0 && self.hub.peers.is_some() {
+                // Other replicas ask the same client. Some clients keep an id in 32 bits.
+                state.next_question = RandomState::new().hash_one(self.id) >> 34;
+            }
             state.next_question += 1;
             let id = state.next_question;
             state.questions.insert(id, answered);
@@ -264,10 +303,7 @@ struct Question<'s> {
 impl Drop for Question<'_> {
     fn drop(&mut self) {
         if lock(&self.session.state).questions.remove(&self.id).is_some() {
-            self.out.notify(
-                "notifications/cancelled",
-                &Json::object([("requestId", &Json::of(&self.id))]),
-            );
+            self.out.notify(CANCELLED, &Json::object([("requestId", &Json::of(&self.id))]));
         }
     }
 }

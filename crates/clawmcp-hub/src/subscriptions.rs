@@ -38,7 +38,7 @@ pub(crate) fn unsubscribe(request: &Request) -> Outcome {
     Ok(Json::EMPTY)
 }
 
-/// `subscriptions/listen`, which lasts until the client cancels it.
+/// `subscriptions/listen`, which lasts until the client cancels it or the hub drains.
 pub(crate) async fn listen(request: &Request) -> Outcome {
     let (hub, interests) = (request.hub(), Interests::default());
     let asked = request.params.get("notifications").map(Json::members).unwrap_or_default();
@@ -60,7 +60,7 @@ pub(crate) async fn listen(request: &Request) -> Outcome {
     let id = Some(&request.id);
     let acknowledgement = tagged(Object::from([("notifications", granted.to_json())]), id);
     request.out.notify_once("notifications/subscriptions/acknowledged", &acknowledgement);
-    while let Some(change) = changes.next().await {
+    while let Some(Some(change)) = hub.draining.run_until_cancelled(changes.next()).await {
         if !request.session.has_seen(&change) {
             interests.tell(&change, &request.out, wants, id);
         }

@@ -9,15 +9,18 @@ use indexmap::IndexMap;
 
 use crate::request::Request;
 use crate::session::Session;
-use crate::{Outcome, invalid_params, lock};
+use crate::{Outcome, invalid_params, lock, peers};
 
 const MAX_TASKS: usize = 10_000;
 const MAX_ID_BYTES: usize = 1024;
 const MAX_LISTED: usize = 256;
 
-/// By the id that the client knows.
-#[derive(Default)]
-pub(crate) struct Tasks(Mutex<IndexMap<String, Task>>);
+pub(crate) struct Tasks {
+    /// By the id that the client knows.
+    known: Mutex<IndexMap<String, Task>>,
+    /// Each id is marked with it, so that other replicas send the task's requests here.
+    replica: Option<u64>,
+}
 
 #[derive(Clone, PartialEq)]
 struct Task {
@@ -28,18 +31,25 @@ struct Task {
 }
 
 impl Tasks {
+    pub(crate) fn new(replica: Option<u64>) -> Self {
+        Self { known: Mutex::default(), replica }
+    }
+
     /// Remembers a task that a call has made. Returns its id for the client, if that differs.
     pub(crate) fn note(&self, server: &str, session: Option<u64>, id: &Json) -> Option<Json> {
         let own_id = id.text().filter(|id| id.len() <= MAX_ID_BYTES)?;
-        let (task, mut all) =
-            (Task { server: server.to_owned(), own_id: own_id.clone(), session }, lock(&self.0));
-        let is_taken = all.get(&own_id).is_some_and(|other| *other != task);
-        let id = if is_taken { Token::random_hex().expose().to_owned() } else { own_id };
+        let (task, mut all) = (
+            Task { server: server.to_owned(), own_id: own_id.clone(), session },
+            lock(&self.known),
+        );
+        let marked = |id: &str| self.replica.map_or(id.into(), |it| peers::marked(it, Some(id)));
+        let is_taken = all.get(&marked(&own_id)).is_some_and(|other| *other != task);
+        let id = if is_taken { marked(Token::random_hex().expose()) } else { marked(&own_id) };
         if all.len() == MAX_TASKS {
             all.drain(..MAX_TASKS / 2);
         }
         all.insert(id.clone(), task);
-        is_taken.then(|| Json::of(&id))
+        (id != own_id).then(|| Json::of(&id))
     }
 
     /// A server's notice about a task, as this session knows the task. `None` if it is another's.
@@ -50,8 +60,10 @@ impl Tasks {
         params: &Json,
     ) -> Option<Json> {
         let own_id = params.get("taskId")?.text()?;
-        let (task, all) =
-            (Task { server: server.to_owned(), own_id, session: Some(session.id) }, lock(&self.0));
+        let (task, all) = (
+            Task { server: server.to_owned(), own_id, session: Some(session.id) },
+            lock(&self.known),
+        );
         all.iter()
             .rev()
             .find(|(_, other)| **other == task)
@@ -61,7 +73,8 @@ impl Tasks {
 
 pub(crate) async fn forward(mut request: Request, method: &str) -> Outcome {
     let (hub, id) = (request.hub(), request.text("taskId")?);
-    let task = lock(&hub.tasks.0).get(&id).filter(|task| task.session == request.owner()).cloned();
+    let task =
+        lock(&hub.tasks.known).get(&id).filter(|task| task.session == request.owner()).cloned();
     let task = task.ok_or_else(|| invalid_params(format!("no task has the id `{id}`")))?;
     request.params.insert("taskId", Json::of(&task.own_id));
     let result = request.forward_to(task.server, method).await?;
@@ -71,7 +84,7 @@ pub(crate) async fn forward(mut request: Request, method: &str) -> Outcome {
 /// The session's latest tasks that their servers still have.
 pub(crate) async fn list(request: &Request) -> Json {
     let hub = request.hub();
-    let own: Vec<_> = (lock(&hub.tasks.0).iter().rev())
+    let own: Vec<_> = (lock(&hub.tasks.known).iter().rev())
         .filter(|(_, task)| task.session == request.owner())
         .map(|(id, task)| (id.clone(), task.clone()))
         .take(MAX_LISTED)

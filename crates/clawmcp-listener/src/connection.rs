@@ -7,14 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::body::{Body, Bytes, Incoming};
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::service::{Service, service_fn};
-use hyper::{Request, Response};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
+use tokio_util::sync::CancellationToken;
 
 use crate::open_request::OpenRequest;
 use crate::queue::{Place, Queue};
@@ -29,6 +31,8 @@ pub(crate) struct Connection {
     pub(crate) place: Place,
     /// Where it waits for each later one.
     pub(crate) idle: Arc<Queue>,
+    /// Once this is cancelled, its next response is its last.
+    pub(crate) stop: CancellationToken,
 }
 
 impl Connection {
@@ -39,7 +43,7 @@ impl Connection {
         B: Body<Data = Bytes> + Send + Unpin + 'static,
         B::Error: Into<Box<dyn Error + Send + Sync>>,
     {
-        let Self { stream, tls, place, idle } = self;
+        let Self { stream, tls, place, idle, stop } = self;
         // Without this, a stream's second event waits for the first one's acknowledgement.
         let _ = stream.set_nodelay(true);
         let stream = match tls {
@@ -56,7 +60,14 @@ impl Connection {
         let (count, mut open_requests) = watch::channel(0);
         let counting = service_fn(move |request| {
             let (open, response) = (OpenRequest::new(&count), service.call(request));
-            async move { Ok::<_, Infallible>(response.await?.map(|body| open.until_end_of(body))) }
+            let stop = stop.clone();
+            async move {
+                let mut response = response.await?;
+                if stop.is_cancelled() && response.status() != StatusCode::SWITCHING_PROTOCOLS {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                Ok::<_, Infallible>(response.map(|body| open.until_end_of(body)))
+            }
         });
         let builder = Builder::new(TokioExecutor::new());
         let mut http = pin!(builder.serve_connection_with_upgrades(TokioIo::new(stream), counting));

@@ -12,5 +12,7 @@ mod platform;
 mod queue;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 pub use listener::Listener;
+pub use tls::Tls;

@@ -28,6 +28,8 @@ const MAX_WAITING: usize = 1024;
 const GRACE: Duration = Duration::from_millis(100);
 /// For a connection's own task to close it.
 const CLOSE_DELAY: Duration = Duration::from_millis(1);
+/// In a drain, for a request that may be on its way over a connection that is already open.
+const LAST_REQUEST_WAIT: Duration = Duration::from_secs(1);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A bound port that serves HTTP, with or without TLS.
@@ -94,6 +96,25 @@ impl Listener {
         self.serve_until(TowerToHyperService::new(service), std::future::pending()).await
     }
 
+    /// Serves a tower service until `stop` is cancelled. Then it takes no more connections, and
+    /// returns when those that it has taken are answered.
+    pub async fn serve_and_drain<S, B>(self, service: S, stop: &CancellationToken)
+    where
+        S: tower_service::Service<Request<Incoming>, Response = Response<B>, Error = Infallible>,
+        S: Clone + Send + Sync + 'static,
+        S::Future: Send + 'static,
+        B: Body<Data = Bytes> + Send + Unpin + 'static,
+        B::Error: Into<Box<dyn Error + Send + Sync>>,
+    {
+        let (service, connections) = (TowerToHyperService::new(service), TaskTracker::new());
+        let start = |connection: Connection| {
+            connections.spawn(connection.serve(service.clone()));
+        };
+        self.accept_until(stop, start).await;
+        connections.close();
+        connections.wait().await;
+    }
+
     /// Serves a hyper service until `work` is done, and then lets the last responses go out.
     pub async fn serve_until<S, B, T>(self, service: S, work: impl Future<Output = T>) -> T
     where
@@ -107,23 +128,32 @@ impl Listener {
         let start = |connection: Connection| {
             connections.spawn(connection.serve(service.clone()));
         };
+        let accepting = async {
+            self.accept_until(&CancellationToken::new(), start).await;
+            std::future::pending().await
+        };
         let outcome = tokio::select! {
             outcome = work => outcome,
-            never = self.accept_all(start) => match never {},
+            never = accepting => never,
         };
         connections.close();
         let _ = tokio::time::timeout(STOP_TIMEOUT, connections.wait()).await;
         outcome
     }
 
-    /// Dropping the future frees the port, and closes the connections that wait.
-    async fn accept_all(self, start: impl Fn(Connection)) -> Infallible {
+    /// Ending or dropping the future frees the port, and closes the connections that wait.
+    async fn accept_until(self, stop: &CancellationToken, start: impl Fn(Connection)) {
         let stopped = CancellationToken::new();
         let new = Queue::new(self.limits.head_timeout, stopped.clone());
         let idle = Queue::new(self.limits.idle_timeout, stopped.clone());
         let _stops = stopped.drop_guard();
         loop {
-            let stream = self.accept([&new, &idle]).await;
+            let stream = tokio::select! {
+                // What the system has already taken for us would be reset if the port were closed.
+                biased;
+                stream = self.accept([&new, &idle]) => stream,
+                () = stop.cancelled() => break,
+            };
             new.make_room(self.limits.max_waiting, GRACE).await;
             idle.make_room(self.limits.max_waiting, GRACE).await;
             start(Connection {
@@ -131,8 +161,12 @@ impl Listener {
                 tls: self.tls.clone(),
                 place: new.join(),
                 idle: idle.clone(),
+                stop: stop.clone(),
             });
         }
+        drop(self);
+        new.make_room(1, LAST_REQUEST_WAIT).await;
+        idle.make_room(1, LAST_REQUEST_WAIT).await;
     }
 
     async fn accept(&self, queues: [&Queue; 2]) -> TcpStream {

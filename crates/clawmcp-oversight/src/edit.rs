@@ -1,51 +1,24 @@
-//! Changes to the files. One process makes them at a time, and each is one atomic write.
+//! Changes to the documents. One process makes them at a time.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-
-use clawmcp_config::{StateFile, Stored, document, files};
+use clawmcp_config::{document, versioned};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::rulebook::Grants;
 use crate::rules::{RulesFile, VERSION};
-use crate::{ClientName, Grant, Oversight, Rule, Time};
+use crate::store::{Document, Turn};
+use crate::{Error, Grant, Oversight, Rule, Time};
 
-/// Why nothing was changed.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A file cannot be read, understood or written.
-    #[error("{}: {problem}", path.display())]
-    File {
-        /// Which.
-        path: PathBuf,
-        /// Why.
-        problem: String,
-    },
-    /// The name is taken.
-    #[error(
-        "there is a client named `{0}` already; `clawmcp clients rotate {0}` gives it a new token"
-    )]
-    ClientExists(ClientName),
-    /// No client has the name.
-    #[error("no client is named `{0}`; `clawmcp clients list` shows them")]
-    UnknownClient(ClientName),
-    /// Nothing waits under the id.
-    #[error("no call waits for the approval `{0}`: it has been answered, cancelled or has expired")]
-    NotWaiting(String),
-}
-
-impl Error {
-    /// For `map_err`.
-    pub(crate) fn at<P: ToString>(path: &Path) -> impl FnOnce(P) -> Self {
-        move |problem| Self::File { path: path.to_owned(), problem: problem.to_string() }
-    }
+/// Reads and writes within one turn.
+pub(crate) struct Editor<'o> {
+    oversight: &'o Oversight,
+    turn: Box<dyn Turn + 'o>,
 }
 
 impl Oversight {
     /// Returns its number, and whether it is new.
     pub fn add_rule(&self, rule: &Rule) -> Result<(usize, bool), Error> {
-        let _turn = self.take_turn()?;
         self.edit_rules(|file, document| {
             if let Some(place) = file.rules.iter().position(|known| known == rule) {
                 return Ok((place + 1, false));
@@ -62,7 +35,6 @@ impl Oversight {
         &self,
         is_meant: impl Fn(usize, &Rule) -> bool,
     ) -> Result<Vec<Rule>, Error> {
-        let _turn = self.take_turn()?;
         self.edit_rules(|file, document| {
             let mut removed = Vec::new();
             for (place, rule) in file.rules.iter().enumerate().rev() {
@@ -77,9 +49,15 @@ impl Oversight {
         })
     }
 
+    /// Puts this text, which came from `source`, in place of the rules if it can be used. Returns
+    /// how many rules it has.
+    pub fn replace_rules(&self, source: String, text: &str) -> Result<usize, Error> {
+        let file = RulesFile::parse(text).map_err(Error::at(source))?;
+        self.edit(|editor| editor.write(Document::Rules, text)).map(|()| file.rules.len())
+    }
+
     /// Sets one member of [`crate::Settings`], by its name in the file.
     pub fn set(&self, setting: &str, value: Value) -> Result<(), Error> {
-        let _turn = self.take_turn()?;
         self.edit_rules(|_, document| {
             document["settings"][setting] = value;
             Ok(())
@@ -87,66 +65,88 @@ impl Oversight {
     }
 
     pub(crate) fn add_grant(&self, grant: Grant) -> Result<(), Error> {
-        let _turn = self.take_turn()?;
-        Self::edit_state(&self.grants_file(), |file| {
-            file.grants.retain(|known| known.expires_at > Time::now());
-            file.grants.push(grant);
+        self.edit(|editor| {
+            editor.state(Document::Grants, |all: &mut Grants| {
+                all.grants.retain(|known| known.expires_at > Time::now());
+                all.grants.push(grant);
+            })
         })
     }
 
     /// `None` if there is no grant of this id.
     pub fn revoke_grant(&self, id: &str) -> Result<Option<Grant>, Error> {
-        let _turn = self.take_turn()?;
-        Self::edit_state(&self.grants_file(), |file| {
-            file.grants.extract_if(.., |grant| grant.id.eq_ignore_ascii_case(id)).last()
+        self.edit(|editor| {
+            editor.state(Document::Grants, |all: &mut Grants| {
+                all.grants.extract_if(.., |grant| grant.id.eq_ignore_ascii_case(id)).last()
+            })
         })
     }
 
-    /// Until it is dropped, no other process edits.
-    pub(crate) fn take_turn(&self) -> Result<File, Error> {
-        let path = self.directory.join("rules.lock");
-        files::open_private(&path).and_then(|it| it.lock().map(|()| it)).map_err(Error::at(&path))
+    pub(crate) fn edit<T>(
+        &self,
+        work: impl FnOnce(&mut Editor) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut editor = Editor { oversight: self, turn: self.store.documents.take_turn()? };
+        let outcome = work(&mut editor)?;
+        editor.turn.commit().map(|()| outcome)
     }
 
-    /// Comments and layout stay. A broken file is left as it is.
-    pub(crate) fn edit_rules<T>(
+    fn edit_rules<T>(
         &self,
         change: impl FnOnce(&RulesFile, &mut Value) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let path = self.rules_path();
-        let text = self.rules_text()?.unwrap_or_else(|| format!("{{\n  version: {VERSION},\n}}\n"));
-        let file = RulesFile::parse(&text).map_err(Error::at(path))?;
-        let before = document::parse(&text).map_err(Error::at(path))?;
+        self.edit(|editor| editor.rules(change))
+    }
+}
+
+impl Editor<'_> {
+    /// Comments and layout stay. Broken rules are left as they are.
+    pub(crate) fn rules<T>(
+        &mut self,
+        change: impl FnOnce(&RulesFile, &mut Value) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let place = || self.oversight.rules_place();
+        let text = self.turn.read(Document::Rules)?;
+        let text = text.unwrap_or_else(|| format!("{{\n  version: {VERSION},\n}}\n"));
+        let file = RulesFile::parse(&text).map_err(Error::at(place()))?;
+        let before = document::parse(&text).map_err(Error::at(place()))?;
         let mut after = before.clone();
         let outcome = change(&file, &mut after)?;
         // Indexing leaves a null where there was nothing.
         after.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
         if after != before {
-            let text = document::rewrite(&text, &after).map_err(Error::at(path))?;
-            RulesFile::parse(&text).map_err(Error::at(path))?;
-            // It may be a link into a repository.
-            let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            files::replace(&real, text).map_err(Error::at(path))?;
+            let text = document::rewrite(&text, &after).map_err(Error::at(place()))?;
+            RulesFile::parse(&text).map_err(Error::at(place()))?;
+            self.write(Document::Rules, &text)?;
         }
         Ok(outcome)
     }
 
-    pub(crate) fn edit_state<S: Default + Serialize + DeserializeOwned, T>(
-        file: &StateFile<S>,
+    /// Changes one of the documents that only we write.
+    pub(crate) fn state<S: Default + Serialize + DeserializeOwned, T>(
+        &mut self,
+        document: Document,
         change: impl FnOnce(&mut S) -> T,
     ) -> Result<T, Error> {
-        let mut state = load(file)?;
+        let mut state = self.load(document)?;
         let outcome = change(&mut state);
-        file.write(&state).map_err(Error::at(file.path())).map(|()| outcome)
+        let text = versioned(&state, matches!(document, Document::Clients | Document::Grants));
+        self.write(document, &text.map_err(Error::at(self.place(document)))?).map(|()| outcome)
     }
-}
 
-pub(crate) fn load<S: Default + DeserializeOwned>(file: &StateFile<S>) -> Result<S, Error> {
-    let problem = match file.read().map_err(Error::at(file.path()))? {
-        Stored::Missing => return Ok(S::default()),
-        Stored::Current(state) => return Ok(state),
-        Stored::Newer(_) => "it is from a newer clawmcp; upgrade this one".to_owned(),
-        Stored::Damaged(problem) => format!("{problem}; restore or remove it"),
-    };
-    Err(Error::at(file.path())(problem))
+    pub(crate) fn load<S: Default + DeserializeOwned>(&mut self, it: Document) -> Result<S, Error> {
+        self.oversight.decode(it, self.turn.read(it)?.as_deref())
+    }
+
+    pub(crate) fn write(&mut self, document: Document, text: &str) -> Result<(), Error> {
+        if text.len() as u64 > document.max_bytes() {
+            let problem = format!("it would pass its limit of {} MiB", document.max_bytes() >> 20);
+            return Err(Error::at(self.place(document))(problem));
+        }
+        self.turn.write(document, text)
+    }
+
+    fn place(&self, document: Document) -> String {
+        self.oversight.store.documents.place(document)
+    }
 }

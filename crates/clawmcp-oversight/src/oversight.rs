@@ -1,49 +1,39 @@
-//! Keeps the rulebook of one state directory current.
+//! Keeps the rulebook of one store current.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, Weak};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use clawmcp_config::{Paths, StateFile, files};
+use clawmcp_config::{Paths, Stored};
+use serde::de::DeserializeOwned;
 
 use crate::clients::Tokens;
-use crate::edit::load;
 use crate::history::Writer;
 use crate::pattern::Patterns;
-use crate::pins::Pins;
 use crate::rulebook::Grants;
 use crate::rules::RulesFile;
-use crate::{Error, Rulebook, lock};
+use crate::store::{Document, News, Outage, Store};
+use crate::{Cause, Error, Rulebook, lock};
 
-const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
-const MAX_PINS_BYTES: u64 = 256 * 1024 * 1024;
-/// No command that changes a file ends sooner than this before a call that it should govern.
+/// No command that changes a document ends sooner than this before a call that it should govern.
 const FRESH: Duration = Duration::from_millis(1);
-/// Some editors remove a file before they write it.
-const REWRITE_GAP: Duration = Duration::from_millis(150);
-/// A file's time may not tell two writes apart that are this close.
-const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// A file that could not be read may have become readable with no change to show for it.
 const RETRY: Duration = Duration::from_millis(500);
 
-/// The clients, rules, grants, pins, approvals and history of one state directory.
+/// The clients, rules, grants, pins, approvals and history of one state directory or shared store.
 pub struct Oversight {
-    pub(crate) directory: PathBuf,
-    watched: [PathBuf; 4],
+    pub(crate) store: Store,
+    pub(crate) writer: Writer,
+    inputs: Vec<PathBuf>,
     known: Mutex<Option<Known>>,
-    pub(crate) history: Writer,
 }
-
-type Stamp = Result<(Option<SystemTime>, u64, std::fs::Permissions), io::ErrorKind>;
 
 struct Known {
     rulebook: Arc<Rulebook>,
-    /// `None` if they cannot be trusted to show the next change.
-    stamps: Option<[Stamp; 4]>,
-    has_rules_file: bool,
+    /// `None` without an outage, and else whether its grace is over.
+    has_lapsed: Option<bool>,
     read_at: Instant,
     checked_at: Instant,
 }
@@ -53,114 +43,129 @@ impl Oversight {
     pub fn of(paths: &Paths) -> Arc<Self> {
         static ALL: LazyLock<Mutex<HashMap<PathBuf, Weak<Oversight>>>> =
             LazyLock::new(Mutex::default);
-        let (directory, mut all) = (paths.own_state_dir(), lock(&ALL));
-        all.get(&directory).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let names = ["rules.json5", "clients.json", "pins.json", "grants.json"];
-            let new = Arc::new(Self {
-                watched: names.map(|name| directory.join(name)),
-                known: Mutex::default(),
-                history: Writer::new(directory.join("history")),
-                directory: directory.clone(),
-            });
-            all.insert(directory, Arc::downgrade(&new));
+        let (directory, shared, mut all) =
+            (paths.own_state_dir(), paths.shared_store(), lock(&ALL));
+        let name = shared.map_or(directory.clone(), |shared| shared.inventory().name().into());
+        all.get(&name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let listed = [Document::Rules, Document::Clients, Document::Pins];
+            let (store, inputs) = match shared {
+                Some(shared) => (shared.part::<Store>().clone(), Vec::new()),
+                None => {
+                    (Store::in_files(&directory), listed.map(|it| directory.join(it.name())).into())
+                }
+            };
+            let writer = Writer::new(store.history.clone());
+            let new = Arc::new(Self { store, writer, inputs, known: Mutex::default() });
+            all.insert(name, Arc::downgrade(&new));
             new
         })
     }
 
-    /// The file of the rules.
-    pub fn rules_path(&self) -> &Path {
-        &self.watched[0]
+    /// The path of the rules file, or else the rules' place in the shared store.
+    pub fn rules_place(&self) -> String {
+        self.store.documents.place(Document::Rules)
     }
 
     /// The files that decide what is listed.
     pub fn inputs(&self) -> &[PathBuf] {
-        &self.watched[..3]
+        &self.inputs
     }
 
-    pub(crate) fn tokens_file(&self) -> StateFile<Tokens> {
-        StateFile::new(self.watched[1].clone(), MAX_FILE_BYTES).pretty()
+    /// Why the store cannot be used now. It does not block.
+    pub fn outage(&self) -> Option<Outage> {
+        let overflow = self.writer.overflow();
+        (overflow.map(|reason| Outage { reason, grace_left: Duration::ZERO }))
+            .or_else(|| self.store.documents.outage())
     }
 
-    pub(crate) fn pins_file(&self) -> StateFile<Pins> {
-        StateFile::new(self.watched[2].clone(), MAX_PINS_BYTES)
-    }
-
-    pub(crate) fn grants_file(&self) -> StateFile<Grants> {
-        StateFile::new(self.watched[3].clone(), MAX_FILE_BYTES).pretty()
-    }
-
-    /// As the files are now. If one cannot be used, it denies everything.
+    /// As the documents are now. If one cannot be used, it denies everything.
     pub fn current(&self) -> Arc<Rulebook> {
         let mut guard = lock(&self.known);
         if let Some(known) = guard.as_ref().filter(|it| it.checked_at.elapsed() < FRESH) {
             return known.rulebook.clone();
         }
-        let (now, stamps) = (Instant::now(), self.watched.each_ref().map(|it| stamp(it)));
-        let has_rules_file = stamps[0] != Err(io::ErrorKind::NotFound);
+        let (now, news, outage) = (Instant::now(), self.store.documents.news(), self.outage());
+        let has_lapsed = outage.as_ref().map(|outage| outage.grace_left.is_zero());
         if let Some(known) = guard.as_mut() {
-            let is_same = known.stamps.as_ref() == Some(&stamps)
+            let is_same = news == News::Same
+                && known.has_lapsed == has_lapsed
                 && (known.rulebook.problem.is_none() || known.read_at.elapsed() < RETRY);
-            let is_in_rewrite = || {
-                let directory = self.rules_path().parent().map(stamp);
-                known.has_rules_file
-                    && !has_rules_file
-                    && is_younger(directory.as_ref(), REWRITE_GAP)
-            };
-            if is_same || is_in_rewrite() {
+            if is_same || news == News::Rewriting {
                 known.checked_at = now;
                 return known.rulebook.clone();
             }
         }
-        let rulebook = Arc::new(self.read().unwrap_or_else(|error| Rulebook {
-            problem: Some(error.to_string()),
-            // Its clients stay connected, and are told why they are refused.
-            tokens: self.tokens_file().current().unwrap_or_default(),
-            revision: 1,
-            file: RulesFile::unknown(),
-            ..Rulebook::default()
-        }));
-        let is_settled = !stamps.iter().any(|it| is_younger(Some(it), CLOCK_TICK));
-        let stamps = is_settled.then_some(stamps);
-        *guard = Some(Known {
-            rulebook: rulebook.clone(),
-            stamps,
-            has_rules_file,
-            read_at: now,
-            checked_at: now,
-        });
+        let mut rulebook = self.read().unwrap_or_else(|error| self.denying_all(error));
+        if let Some(Outage { reason, grace_left }) = outage {
+            // A grant may have been revoked meanwhile.
+            (rulebook.grants, rulebook.is_stale) = (Grants::default(), true);
+            if grace_left.is_zero() {
+                (rulebook.problem, rulebook.revision) = (Some(Cause::Away(reason)), 1);
+            }
+        }
+        let rulebook = Arc::new(rulebook);
+        *guard =
+            Some(Known { rulebook: rulebook.clone(), has_lapsed, read_at: now, checked_at: now });
         rulebook
     }
 
-    /// Reads the files, and fails if one cannot be used.
+    fn denying_all(&self, error: Error) -> Rulebook {
+        // Its clients stay connected, and are told why they are refused.
+        let tokens: Tokens = self.load(Document::Clients).unwrap_or_default();
+        Rulebook {
+            problem: Some(match error {
+                Error::Away(reason) => Cause::Away(reason),
+                other => Cause::Broken(other.to_string()),
+            }),
+            holders: tokens.by_digest(),
+            tokens,
+            revision: 1,
+            file: RulesFile::unknown(),
+            ..Rulebook::default()
+        }
+    }
+
+    /// Reads the documents, and fails if one cannot be used.
     pub fn read(&self) -> Result<Rulebook, Error> {
         let file = self.rules_text()?.map_or(Ok(RulesFile::default()), |it| RulesFile::parse(&it));
-        let file = file.map_err(Error::at(self.rules_path()))?;
-        let patterns = Patterns::of(&file.rules);
-        let (tokens, pins) = (load(&self.tokens_file())?, load(&self.pins_file())?);
-        // Without them, more is asked.
-        let grants = load(&self.grants_file()).unwrap_or_default();
-        let mut rulebook =
-            Rulebook { file, patterns, tokens, grants, pins, problem: None, revision: 0 };
+        let file = file.map_err(Error::at(self.rules_place()))?;
+        let tokens: Tokens = self.load(Document::Clients)?;
+        let mut rulebook = Rulebook {
+            patterns: Patterns::of(&file.rules),
+            file,
+            holders: tokens.by_digest(),
+            tokens,
+            pins: self.load(Document::Pins)?,
+            // Without them, more is asked.
+            grants: self.load(Document::Grants).unwrap_or_default(),
+            ..Rulebook::default()
+        };
         rulebook.revision = revision(&rulebook);
         Ok(rulebook)
     }
 
-    pub(crate) fn rules_text(&self) -> Result<Option<String>, Error> {
-        let path = self.rules_path();
-        match files::if_present(files::read_text(path, MAX_FILE_BYTES)).map_err(Error::at(path))? {
-            None if path.is_symlink() => Err(Error::at(path)("it is a link to nothing")),
-            text => Ok(text),
-        }
+    /// The rules as they were written, if there are any.
+    pub fn rules_text(&self) -> Result<Option<String>, Error> {
+        self.store.documents.read(Document::Rules)
     }
-}
 
-fn stamp(path: &Path) -> Stamp {
-    let metadata = path.metadata().or_else(|_| path.symlink_metadata()).map_err(|it| it.kind())?;
-    Ok((metadata.modified().ok(), metadata.len(), metadata.permissions()))
-}
+    pub(crate) fn load<S: Default + DeserializeOwned>(&self, it: Document) -> Result<S, Error> {
+        self.decode(it, self.store.documents.read(it)?.as_deref())
+    }
 
-fn is_younger(stamp: Option<&Stamp>, age: Duration) -> bool {
-    matches!(stamp, Some(Ok((Some(time), ..))) if time.elapsed().is_ok_and(|it| it < age))
+    pub(crate) fn decode<S: Default + DeserializeOwned>(
+        &self,
+        document: Document,
+        text: Option<&str>,
+    ) -> Result<S, Error> {
+        let problem = match text.map_or(Stored::Missing, Stored::of) {
+            Stored::Missing => return Ok(S::default()),
+            Stored::Current(state) => return Ok(state),
+            Stored::Newer(_) => "it is from a newer clawmcp; upgrade this one".to_owned(),
+            Stored::Damaged(problem) => format!("{problem}; restore or remove it"),
+        };
+        Err(Error::at(self.store.documents.place(document))(problem))
+    }
 }
 
 fn revision(rulebook: &Rulebook) -> u64 {

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use clawmcp_config::Digest;
 use clawmcp_config::redact::Redactor;
-use clawmcp_config::{Digest, StateFile};
 use clawmcp_pool::{Catalog, Tool};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::history::{Outcome, Record};
+use crate::store::Document;
 use crate::{Error, Oversight, Rulebook, Time, visible};
 
-const MAX_HELD_BYTES: u64 = 256 * 1024 * 1024;
 /// For one server.
 const MAX_HELD: usize = 1000;
 
@@ -169,10 +169,6 @@ impl Rulebook {
 }
 
 impl Oversight {
-    fn held_file(&self) -> StateFile<Held> {
-        StateFile::new(self.directory.join("held.json"), MAX_HELD_BYTES)
-    }
-
     /// Keeps the definitions that a pin has held back, for its user to review. It blocks.
     pub fn note_held(
         &self,
@@ -180,20 +176,23 @@ impl Oversight {
         tools: &[Tool],
         redactor: &Redactor,
     ) -> Result<(), Error> {
-        let _turn = self.take_turn()?;
-        let rulebook = self.read()?;
-        let is_held = |tool: &&Tool| rulebook.pin(server).is_some_and(|pin| pin.holds_back(tool));
         let pinned = |tool: &Tool| (tool.name().to_owned(), Pinned::of(&canonical(tool), redactor));
-        Self::edit_state(&self.held_file(), |held| {
-            let known = held.servers.entry(server.to_owned()).or_default();
-            known.extend(tools.iter().filter(is_held).map(pinned));
-            known.drain(..known.len().saturating_sub(MAX_HELD));
+        self.edit(|editor| {
+            let pins: Pins = editor.load(Document::Pins)?;
+            let is_held =
+                |tool: &&Tool| pins.servers.get(server).is_some_and(|it| it.holds_back(tool));
+            editor.state(Document::Held, |held: &mut Held| {
+                let known = held.servers.entry(server.to_owned()).or_default();
+                known.extend(tools.iter().filter(is_held).map(pinned));
+                known.drain(..known.len().saturating_sub(MAX_HELD));
+            })
         })
     }
 
     /// `pin` with the definitions that this server's pin has held back, as variants.
     pub fn with_held(&self, server: &str, mut pin: Pin) -> Pin {
-        let held = self.held_file().current().and_then(|mut held| held.servers.remove(server));
+        let held =
+            self.load(Document::Held).ok().and_then(|mut held: Held| held.servers.remove(server));
         for (name, definition) in held.into_iter().flatten() {
             if !pin.has(&name, &definition.sha256) {
                 pin.variants.push((name, definition));
@@ -216,12 +215,13 @@ impl Oversight {
 
     /// Sets or removes a server's pin, and returns the one that it had.
     pub fn set_pin(&self, server: &str, pin: Option<Pin>) -> Result<Option<Pin>, Error> {
-        let _turn = self.take_turn()?;
-        // It is only a note of what was seen.
-        let _ = Self::edit_state(&self.held_file(), |held| held.servers.remove(server));
-        Self::edit_state(&self.pins_file(), |pins| match pin {
-            Some(pin) => pins.servers.insert(server.to_owned(), pin),
-            None => pins.servers.remove(server),
+        self.edit(|editor| {
+            // It is only a note of what was seen.
+            let _ = editor.state(Document::Held, |held: &mut Held| held.servers.remove(server));
+            editor.state(Document::Pins, |pins: &mut Pins| match pin {
+                Some(pin) => pins.servers.insert(server.to_owned(), pin),
+                None => pins.servers.remove(server),
+            })
         })
     }
 }

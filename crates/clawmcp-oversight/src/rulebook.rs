@@ -1,5 +1,6 @@
 //! All that is judged by, as of one moment.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use clawmcp_pool::rpc::Json;
@@ -19,8 +20,11 @@ pub struct Rulebook {
     pub(crate) tokens: Tokens,
     pub(crate) grants: Grants,
     pub(crate) pins: Pins,
-    /// Why one of the files cannot be used. Everything is then denied.
-    pub(crate) problem: Option<String>,
+    /// By the digests of their tokens.
+    pub(crate) holders: HashMap<String, ClientName>,
+    /// Why everything is denied.
+    pub(crate) problem: Option<Cause>,
+    pub(crate) is_stale: bool,
     pub(crate) revision: u64,
 }
 
@@ -61,6 +65,8 @@ pub enum Cause {
     Removed,
     /// A file cannot be used, for this reason.
     Broken(String),
+    /// The shared store has been away for too long, for this reason.
+    Away(String),
 }
 
 /// Lets one client call one tool unasked for a while.
@@ -98,16 +104,21 @@ impl Subject<'_> {
 }
 
 impl Rulebook {
-    /// Deny beats ask, ask beats allow, and then comes the client's default.
-    pub fn judge(&self, client: Option<&ClientName>, subject: &Subject) -> Ruling {
+    /// Deny beats ask, ask beats allow, and then comes the client's default. A person has `groups`.
+    pub fn judge(
+        &self,
+        client: Option<&ClientName>,
+        groups: &[ClientName],
+        subject: &Subject,
+    ) -> Ruling {
         let deny = |cause| Ruling { action: Action::Deny, cause };
         if let Some(problem) = &self.problem {
-            return deny(Cause::Broken(problem.clone()));
+            return deny(problem.clone());
         }
-        if client.is_some_and(|name| self.is_removed(name)) {
+        if client.into_iter().chain(groups).any(|name| self.is_removed(name)) {
             return deny(Cause::Removed);
         }
-        let ruling = self.by_rules(client, subject);
+        let ruling = self.by_rules(client, groups, subject);
         let is_granted = |grant: &&Grant| {
             (grant.client.as_ref(), &*grant.server, &*grant.tool)
                 == (client, subject.server, subject.tool)
@@ -123,19 +134,39 @@ impl Rulebook {
         }
     }
 
-    fn by_rules(&self, client: Option<&ClientName>, subject: &Subject) -> Ruling {
+    fn by_rules(
+        &self,
+        client: Option<&ClientName>,
+        groups: &[ClientName],
+        subject: &Subject,
+    ) -> Ruling {
         let named = self.patterns.fitting(subject.server, subject.tool);
         let fitting = named.iter().map(|at| (&self.file.rules[*at], at + 1));
-        let fitting = fitting.filter(|(rule, _)| rule.concerns(client, subject));
+        let fitting = fitting.filter(|(rule, _)| rule.concerns(client, groups, subject));
         // Of two that ask, the one that keeps the client from answering wins.
         let strongest = fitting.min_by_key(|(rule, _)| (std::cmp::Reverse(rule.action), rule.form));
-        let default = || client.and_then(|name| self.file.clients.get(name)).map(|it| it.default);
         match strongest {
             Some((rule, number)) => {
                 Ruling { action: rule.action, cause: Cause::Rule(number, rule.clone()) }
             }
-            None => Ruling { action: default().unwrap_or_default(), cause: Cause::Default },
+            None => Ruling { action: self.default_of(client, groups), cause: Cause::Default },
         }
+    }
+
+    /// Its own, or else the strictest of its groups', of which everyone's comes last.
+    fn default_of(&self, client: Option<&ClientName>, groups: &[ClientName]) -> Action {
+        let stated = |name| self.file.clients.get::<ClientName>(name).map(|it| it.default);
+        let of_groups = || {
+            let ranked = |group| Some((stated(group)?, *group != ClientName::everyone()));
+            Some(
+                groups
+                    .iter()
+                    .filter_map(ranked)
+                    .max_by_key(|(action, is_named)| (*is_named, *action))?
+                    .0,
+            )
+        };
+        client.and_then(stated).or_else(of_groups).unwrap_or_default()
     }
 
     /// In the file's order.
@@ -154,8 +185,13 @@ impl Rulebook {
     }
 
     /// Why everything is denied, if it is.
-    pub fn problem(&self) -> Option<&str> {
-        self.problem.as_deref()
+    pub fn problem(&self) -> Option<&Cause> {
+        self.problem.as_ref()
+    }
+
+    /// Whether it is the last that was seen of a store that is away.
+    pub fn is_stale(&self) -> bool {
+        self.is_stale
     }
 
     /// Changes whenever a list may have. It is zero while there is nothing to judge by.
@@ -184,6 +220,7 @@ impl Cause {
             Self::Pin => "pin".into(),
             Self::Removed => "removed client".into(),
             Self::Broken(_) => "broken file".into(),
+            Self::Away(_) => "store away".into(),
         }
     }
 }
@@ -198,6 +235,7 @@ impl fmt::Display for Cause {
             Self::Pin => f.write_str("the server's pin"),
             Self::Removed => f.write_str("the client's removal"),
             Self::Broken(problem) => write!(f, "a file that cannot be used ({problem})"),
+            Self::Away(reason) => write!(f, "an outage ({reason})"),
         }
     }
 }
@@ -262,10 +300,43 @@ mod tests {
         ] {
             let ((server, tool), annotations) = (name.split_once('/').unwrap(), Json::read(hints));
             let subject = Subject { server, tool, annotations: annotations.as_ref(), is_held };
-            let Ruling { action, cause } = rulebook.judge(client.parse().ok().as_ref(), &subject);
+            let Ruling { action, cause } =
+                rulebook.judge(client.parse().ok().as_ref(), &[], &subject);
             let cause =
                 if let Cause::Rule(number, _) = cause { number.to_string() } else { cause.label() };
             assert_eq!(format!("{action} {cause}"), expected, "{client} {name} {hints}");
+        }
+    }
+
+    #[test]
+    fn a_person_is_under_the_rules_and_defaults_of_their_groups() {
+        let text = "{
+            clients: {
+                'group:everyone': {default: 'deny'}, 'group:staff': {default: 'allow'},
+                'group:new': {default: 'ask'}, 'user:own': {default: 'allow'},
+            },
+            rules: [
+                {action: 'allow', tool: 's/docs', client: 'group:everyone'},
+                {action: 'allow', tool: 's/drop', client: 'user:own'},
+                {action: 'deny', tool: 's/drop', client: 'group:new'},
+            ],
+        }";
+        let file = RulesFile::parse(text).unwrap();
+        let rulebook =
+            Rulebook { patterns: Patterns::of(&file.rules), file, ..Rulebook::default() };
+        for (person, groups, tool, expected) in [
+            ("a", "everyone", "other", Action::Deny),
+            ("a", "everyone", "docs", Action::Allow),
+            ("a", "everyone staff", "other", Action::Allow),
+            ("a", "new everyone staff", "other", Action::Ask),
+            ("own", "everyone new", "other", Action::Allow),
+            ("own", "everyone new", "drop", Action::Deny),
+            ("own", "everyone", "drop", Action::Allow),
+        ] {
+            let names: Vec<_> = groups.split(' ').flat_map(ClientName::group).collect();
+            let subject = Subject { server: "s", tool, annotations: None, is_held: false };
+            let ruling = rulebook.judge(ClientName::person(person).ok().as_ref(), &names, &subject);
+            assert_eq!(ruling.action, expected, "{person} in {groups}: {tool}");
         }
     }
 }

@@ -43,7 +43,7 @@ pub struct Rule {
     pub action: Action,
     /// `SERVER/TOOL`, where `*` is any text.
     pub tool: String,
-    /// Without one, it holds for everybody.
+    /// A client, a person or a group. Without one, it holds for everybody.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client: Option<ClientName>,
     /// Without one, it holds for any tool.
@@ -170,8 +170,13 @@ impl Rule {
     }
 
     /// Whether all but its pattern fits.
-    pub(crate) fn concerns(&self, client: Option<&ClientName>, subject: &Subject) -> bool {
-        self.client.as_ref().is_none_or(|own| Some(own) == client)
+    pub(crate) fn concerns(
+        &self,
+        client: Option<&ClientName>,
+        groups: &[ClientName],
+        subject: &Subject,
+    ) -> bool {
+        self.client.as_ref().is_none_or(|own| Some(own) == client || groups.contains(own))
             && self.only.is_none_or(|kind| subject.is(kind))
     }
 }

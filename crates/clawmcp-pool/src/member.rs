@@ -110,6 +110,11 @@ impl Member {
         }
     }
 
+    /// Where it is in its life.
+    pub fn condition(&self) -> crate::sharing::Condition {
+        crate::sharing::Condition::of(&self.supervisor)
+    }
+
     /// Its current catalog.
     pub async fn catalog(&self) -> Result<Arc<Catalog>, Error> {
         self.refresh(List::Tools).await?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clawmcp_config::{Config, ConfigError, Server, StoredSecrets};
+use clawmcp_config::{Config, ConfigError, Server, SharedStore, StoredSecrets};
 use clawmcp_credentials::Credentials;
 use clawmcp_pool::{Pool, PoolOptions};
 use tokio::sync::watch;
@@ -80,7 +80,7 @@ impl Registry {
         complain: impl Fn(&str, &str) + Send + 'static,
     ) -> Result<watch::Receiver<Arc<Snapshot>>, Error> {
         // Taken before the config is read, so that no edit falls between the two.
-        let mut applied = Stamps::of(watched_files(self, None));
+        let mut applied = stamps(self, None);
         let config = match self.config() {
             Err(Error::Config(ConfigError::Syntax { .. })) if self.awaits_mending => {
                 // The error may be in an include, so each poll tries again.
@@ -162,8 +162,10 @@ impl Follower {
     }
 
     fn next_poll(&self, current: &Snapshot) -> impl Future<Output = ()> + use<> {
-        let lookout =
-            self.registry.lookout.as_ref().filter(|_| self.is_stuck || self.seen == self.applied);
+        // A lookout sees only files.
+        let can_rest = self.registry.paths().shared_store().is_none()
+            && (self.is_stuck || self.seen == self.applied);
+        let lookout = self.registry.lookout.as_ref().filter(|_| can_rest);
         let retry = if self.is_stuck { STUCK_RETRY } else { Duration::MAX };
         let change = lookout.map(|lookout| {
             lookout.change(watched_files(&self.registry, Some(&current.config)), self.seen.clone())
@@ -178,7 +180,7 @@ impl Follower {
 
     fn poll(&mut self, snapshots: &watch::Sender<Arc<Snapshot>>) {
         let current = snapshots.borrow().clone();
-        let now = Stamps::of(watched_files(&self.registry, Some(&current.config)));
+        let now = stamps(&self.registry, Some(&current.config));
         let before = std::mem::replace(&mut self.seen, now.clone());
         self.is_stuck = false;
         if now == self.applied {
@@ -195,7 +197,7 @@ impl Follower {
         let config = self.registry.config();
         // It may have been read between an emptying and the writing.
         if config.as_ref().is_ok_and(|config| config.servers().is_empty())
-            && now != Stamps::of(watched_files(&self.registry, Some(&current.config)))
+            && now != stamps(&self.registry, Some(&current.config))
         {
             return;
         }
@@ -249,6 +251,13 @@ impl Follower {
             .for_each(|(server, it)| (self.complain)(server, it));
         self.complaints = complaints;
     }
+}
+
+fn stamps(registry: &Registry, config: Option<&Config>) -> Stamps {
+    let mut stamps = Stamps::of(watched_files(registry, config));
+    let shared = registry.paths().shared_store().map(SharedStore::inventory);
+    stamps.0.extend(shared.map(|shared| (shared.name().into(), shared.revision())));
+    stamps
 }
 
 fn watched_files(registry: &Registry, config: Option<&Config>) -> Vec<PathBuf> {

@@ -1,18 +1,16 @@
 //! The sign-ins that belong to a config.
 
-use std::sync::Arc;
-
 use clawmcp_config::{Config, Launch, Rename, SavedServer, Server};
-use clawmcp_credentials::{Credentials, EncryptedStore};
+use clawmcp_credentials::{Credentials, Stores};
 use clawmcp_pool::PoolOptions;
 use secrecy::ExposeSecret;
 
 /// The user's sign-ins: our encrypted store, and the tokens that OpenClaw holds.
 pub fn credentials(config: &Config) -> Credentials {
-    let credentials =
-        Credentials::new(Arc::new(EncryptedStore::new(config.paths(), config.environment())));
+    let credentials = Credentials::new(Stores::of(config.paths(), config.environment()).sign_ins);
     #[cfg(feature = "openclaw-tokens")]
-    let credentials = credentials.with_profiles(Arc::new(crate::OpenClawTokens::new(config)));
+    let credentials =
+        credentials.with_profiles(std::sync::Arc::new(crate::OpenClawTokens::new(config)));
     credentials
 }
 

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clawmcp_config::{Paths, files};
+use clawmcp_config::{Digest, Paths, files};
 use tokio::time::{Instant, sleep};
 
 use crate::{Error, platform};
@@ -27,7 +27,10 @@ pub(crate) struct Address {
 
 impl Address {
     pub(crate) fn of(paths: &Paths) -> Self {
-        let directory = real(&paths.own_state_dir().join("service"));
+        // A service judges by one store, so each store has its own.
+        let store = paths.shared_store().map(|it| Digest::of(it.inventory().name()).to_string());
+        let name = store.map_or("service".to_owned(), |store| format!("service-{store:.8}"));
+        let directory = real(&paths.own_state_dir().join(name));
         Self {
             socket: platform::socket_path(&directory, "socket"),
             console: platform::socket_path(&directory, "console"),

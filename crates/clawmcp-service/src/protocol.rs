@@ -94,10 +94,11 @@ impl Client {
         })
     }
 
-    /// The config as this client would read it.
-    pub(crate) fn registry(&self) -> Registry {
+    /// The config as this client would read it. It has come by the address of the store of `own`.
+    pub(crate) fn registry(&self, own: &Paths) -> Registry {
         let environment = Environment::from_vars(&self.variables);
         let paths = Paths::from_parts(self.paths.clone().map(PathBuf::from));
+        let paths = paths.with_shared_store(own.shared_store().cloned());
         Registry::at(paths, environment.working_in(self.directory.clone().into()))
     }
 }

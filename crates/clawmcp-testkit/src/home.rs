@@ -6,10 +6,16 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::postgres::{KEY, SERVER_VARIABLE, create_database};
+
 /// A scratch home directory, and the binary run inside it with a clean environment.
 pub struct TestHome {
     binary: PathBuf,
     path: PathBuf,
+    /// The URL of its store, if that is not its files.
+    pub store: Option<String>,
+    /// Further variables for the binary.
+    pub variables: Vec<(&'static str, &'static str)>,
     _directory: TempDir,
 }
 
@@ -20,6 +26,8 @@ impl TestHome {
         Self {
             binary: binary.into(),
             path: directory.path().canonicalize().unwrap(),
+            store: std::env::var(SERVER_VARIABLE).ok().map(|server| create_database(&server)),
+            variables: Vec::new(),
             _directory: directory,
         }
     }
@@ -75,6 +83,12 @@ impl TestHome {
         command.env("CLAWMCP_CATALOG", "http://127.0.0.1:1");
         // On a busy machine a mock may take longer to start than a hub waits by default.
         command.env("CLAWMCP_LIST_WAIT_MS", "5000");
+        command.envs(
+            self.store
+                .iter()
+                .flat_map(|url| [("CLAWMCP_STORE", &**url), ("CLAWMCP_STORE_KEY", KEY)]),
+        );
+        command.envs(self.variables.iter().copied());
         command
     }
 

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
@@ -18,6 +20,8 @@ use crate::Client;
 pub struct Endpoint {
     pub(crate) url: Url,
     pub(crate) headers: BTreeMap<String, String>,
+    /// Clones share it, so that a test can play a load balancer.
+    port: Arc<AtomicU16>,
 }
 
 /// The head of a response.
@@ -34,7 +38,13 @@ impl Endpoint {
     pub fn new(url: &str) -> Self {
         let url = Url::parse(url).unwrap();
         let host = url[Position::BeforeHost..Position::AfterPort].to_owned();
-        Self { url, headers: BTreeMap::from([("host".to_owned(), host)]) }
+        let port = Arc::new(url.port().unwrap_or_default().into());
+        Self { url, headers: BTreeMap::from([("host".to_owned(), host)]), port }
+    }
+
+    /// Sends the next requests, its clients' too, to another port.
+    pub fn route_to(&self, port: u16) {
+        self.port.store(port, Ordering::Relaxed);
     }
 
     /// The same with a header, named in lower case, added or replaced.
@@ -46,12 +56,21 @@ impl Endpoint {
 
     /// Makes a request and waits for the head of its response.
     pub fn send(&self, verb: &str, body: &str) -> Response {
-        Response::read(self.begin(verb, body))
+        Response::read(self.begin(verb, body).unwrap())
     }
 
     /// Posts a message, with the headers that protocol 2026-07-28 derives from it. Dropping the
     /// stream hangs up.
     pub fn post(&self, message: &Value) -> TcpStream {
+        self.describing(message).begin("POST", &message.to_string()).unwrap()
+    }
+
+    /// Like [`Self::post`], and waits for the head of the response. `None` if nothing listens.
+    pub fn try_post(&self, message: &Value) -> Option<Response> {
+        self.describing(message).begin("POST", &message.to_string()).ok().map(Response::read)
+    }
+
+    fn describing(&self, message: &Value) -> Self {
         let params = &message["params"];
         let derived = [
             ("mcp-protocol-version", &params["_meta"]["io.modelcontextprotocol/protocolVersion"]),
@@ -59,8 +78,7 @@ impl Endpoint {
             ("mcp-name", params.get("uri").or(params.get("taskId")).unwrap_or(&params["name"])),
         ];
         let texts = derived.into_iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
-        let endpoint = texts.fold(self.clone(), |endpoint, (name, text)| endpoint.with(name, text));
-        endpoint.begin("POST", &message.to_string())
+        texts.fold(self.clone(), |endpoint, (name, text)| endpoint.with(name, text))
     }
 
     /// A client that has said nothing yet. With a session it also opens the standing stream.
@@ -82,7 +100,7 @@ impl Endpoint {
         Client::over(Box::new(input), lines)
     }
 
-    fn begin(&self, verb: &str, body: &str) -> TcpStream {
+    fn begin(&self, verb: &str, body: &str) -> std::io::Result<TcpStream> {
         let mut lines = vec![
             format!(
                 "{verb} {} HTTP/1.0",
@@ -93,9 +111,9 @@ impl Endpoint {
             format!("content-length: {}", body.len()),
         ];
         lines.extend(self.headers.iter().map(|(name, value)| format!("{name}: {value}")));
-        let mut stream = TcpStream::connect(("127.0.0.1", self.url.port().unwrap())).unwrap();
-        stream.write_all(format!("{}\r\n\r\n{body}", lines.join("\r\n")).as_bytes()).unwrap();
-        stream
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port.load(Ordering::Relaxed)))?;
+        stream.write_all(format!("{}\r\n\r\n{body}", lines.join("\r\n")).as_bytes())?;
+        Ok(stream)
     }
 }
 

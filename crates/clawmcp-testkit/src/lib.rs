@@ -13,11 +13,15 @@ mod client;
 pub mod gateway;
 mod home;
 pub mod http;
+pub mod identity;
 pub mod mcp;
 pub mod oauth;
 pub mod openclaw_database;
+pub mod postgres;
+mod replica;
 pub mod smoke;
 pub mod tls;
 
 pub use client::{Client, pluck};
 pub use home::{Outcome, Running, TestHome, eventually};
+pub use replica::Replica;

@@ -11,7 +11,7 @@ use crate::commands::catalog::{install, outdated, search, upgrade};
 use crate::commands::oversight::{approvals, clients, history, pins, rules};
 use crate::commands::{
     add, audit, config, configure, connect, console, doctor, export, hub, import, inspect, logs,
-    probe, reload, replace, secrets, serve, service, setup, sign_in, tools,
+    probe, reload, replace, secrets, serve, service, setup, sign_in, store, tools,
 };
 use crate::context::Context;
 use crate::{failure, output};
@@ -113,6 +113,8 @@ enum Command {
     Pin(pins::PinArgs),
     /// Offer whatever a pinned server lists again
     Unpin(pins::UnpinArgs),
+    /// Inspect the database that a team shares, or copy this machine's state there
+    Store(store::StoreArgs),
     /// Take servers from other MCP clients
     Import(import::ImportArgs),
     /// Hand the enabled servers to another MCP client
@@ -120,7 +122,7 @@ enum Command {
     /// Serve one saved server on stdio, as itself, with its filter, secrets and sign-in
     Connect(connect::ConnectArgs),
     /// Serve every enabled server as one MCP server, on stdio or HTTP
-    Hub(hub::HubArgs),
+    Hub(Box<hub::HubArgs>),
     /// Start, stop or inspect the process that runs one copy of each server for all agents
     #[command(subcommand)]
     Service(service::ServiceCommand),
@@ -214,6 +216,7 @@ impl Cli {
             Command::Clients(args) => clients::run(&args, context),
             Command::Pin(args) => pins::pin(&args, context),
             Command::Unpin(args) => pins::unpin(&args, context),
+            Command::Store(args) => store::run(&args, context),
             Command::Import(args) => import::run(&args, context),
             Command::Export(args) => export::run(&args, context),
             Command::Connect(args) => connect::run(&args, context),

@@ -6,6 +6,7 @@ use clawmcp_oversight::Oversight;
 use clawmcp_registry::Registry;
 use clawmcp_service::Service;
 
+use crate::team::{self, Postgres};
 use crate::{output, platform};
 
 /// What every command starts from.
@@ -13,13 +14,18 @@ pub(crate) struct Context {
     pub(crate) paths: Paths,
     pub(crate) environment: Environment,
     pub(crate) profile: Option<String>,
+    /// The store of `paths`, if that is a team's.
+    pub(crate) postgres: Option<Postgres>,
 }
 
 impl Context {
     pub(crate) fn new(profile: Option<&str>) -> anyhow::Result<Self> {
         let environment = Environment::from_process();
+        let url = environment.var(team::VARIABLE).filter(|url| !url.trim().is_empty());
+        let postgres = url.map(|url| Postgres::new(url, &environment)).transpose()?;
         let paths = Paths::resolve(&environment, profile)?;
-        Ok(Self { paths, environment, profile: profile.map(str::to_owned) })
+        let paths = paths.with_shared_store(postgres.as_ref().map(Postgres::store));
+        Ok(Self { paths, environment, profile: profile.map(str::to_owned), postgres })
     }
 
     pub(crate) fn registry(&self) -> Registry {

@@ -10,6 +10,7 @@ mod output;
 mod platform;
 mod probing;
 mod runtime;
+mod team;
 
 use std::process::ExitCode;
 

@@ -13,9 +13,22 @@ pub(crate) fn has_desktop(environment: &Environment) -> bool {
     }
 }
 
+/// How we are asked to stop.
+#[derive(PartialEq)]
+pub(crate) enum Stop {
+    /// By a person, who is waiting.
+    AtOnce,
+    /// By a service manager, which gives us time.
+    Gently,
+}
+
 /// Resolves when the user or the system asks us to stop.
-#[cfg(unix)]
 pub(crate) async fn termination() {
+    stop_request().await;
+}
+
+#[cfg(unix)]
+pub(crate) async fn stop_request() -> Stop {
     use tokio::signal::unix::{SignalKind, signal};
 
     let received = async |kind| match signal(kind) {
@@ -23,17 +36,22 @@ pub(crate) async fn termination() {
         Err(_) => std::future::pending().await,
     };
     tokio::select! {
-        () = received(SignalKind::interrupt()) => {}
-        () = received(SignalKind::terminate()) => {}
-        () = received(SignalKind::hangup()) => {}
+        () = received(SignalKind::interrupt()) => Stop::AtOnce,
+        () = received(SignalKind::terminate()) => Stop::Gently,
+        () = received(SignalKind::hangup()) => Stop::AtOnce,
     }
 }
 
-/// Resolves when the user or the system asks us to stop.
-#[cfg(not(unix))]
-pub(crate) async fn termination() {
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending().await
+#[cfg(windows)]
+pub(crate) async fn stop_request() -> Stop {
+    use tokio::signal::windows::{ctrl_c, ctrl_shutdown};
+
+    let (Ok(mut interrupt), Ok(mut shutdown)) = (ctrl_c(), ctrl_shutdown()) else {
+        return std::future::pending().await;
+    };
+    tokio::select! {
+        _ = interrupt.recv() => Stop::AtOnce,
+        _ = shutdown.recv() => Stop::Gently,
     }
 }
 

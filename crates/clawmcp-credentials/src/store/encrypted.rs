@@ -48,6 +48,18 @@ impl EncryptedStore {
         Self { directory, ..self }
     }
 
+    /// Those of its records.
+    pub(super) fn ids(&self) -> Result<Vec<String>, Error> {
+        let listing = files::if_present(fs::read_dir(&self.directory));
+        let listing = listing.map_err(|error| unusable(&self.directory, error))?;
+        let id =
+            |file: fs::DirEntry| Some(file.file_name().to_str()?.strip_suffix(".json")?.into());
+        let mut ids: Vec<String> = listing.into_iter().flatten().flatten().filter_map(id).collect();
+        ids.retain(|id| id != "key");
+        ids.sort();
+        Ok(ids)
+    }
+
     fn path(&self, id: &str) -> PathBuf {
         self.directory.join(id).with_extension("json")
     }

@@ -2,11 +2,13 @@
 
 mod encrypted;
 mod key;
+mod shared;
 
 use secrecy::SecretString;
 
 pub use encrypted::EncryptedStore;
 pub use key::KeyStore;
+pub use shared::{Stores, Transfer};
 
 use crate::Error;
 

@@ -1,4 +1,4 @@
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -59,7 +59,7 @@ impl Guard {
 
     /// Whether the headers hold `Authorization: Bearer TOKEN`.
     pub fn has_token(&self, headers: &HeaderMap) -> bool {
-        bearer(headers) == Some(self.token)
+        bearer(headers).is_some_and(|token| self.is_token(token))
     }
 
     /// Whether `text` is the token.
@@ -78,15 +78,10 @@ impl Guard {
     }
 }
 
-/// The digest of the token in `Authorization: Bearer TOKEN`.
-pub(super) fn bearer(headers: &HeaderMap) -> Option<Digest> {
+/// The token in `Authorization: Bearer TOKEN`.
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = header(headers, AUTHORIZATION)?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| Digest::of(token.trim()))
-}
-
-pub(super) fn unauthorized() -> Response {
-    let advice = "send the hub's token as `Authorization: Bearer TOKEN`\n";
-    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response()
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 pub(super) fn header(headers: &HeaderMap, name: impl TryInto<HeaderName>) -> Option<&str> {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use clawmcp_config::Token;
 use clawmcp_pool::rpc::queue;
 use tokio_util::sync::DropGuard;
 
@@ -13,9 +12,10 @@ use crate::lock;
 use crate::outbox::Outbox;
 use crate::session::Session;
 
-const MAX_SESSIONS: usize = 1024;
+const MAX_SESSIONS: usize = 8192;
+const SWEEP_EVERY: usize = 64;
 /// Many clients leave without saying so.
-const IDLE_LIFETIME: Duration = Duration::from_hours(24);
+pub(super) const IDLE_LIFETIME: Duration = Duration::from_hours(24);
 
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<HashMap<String, Entry>>);
@@ -40,10 +40,13 @@ impl Entry {
 }
 
 impl Sessions {
-    /// A new session and its id. `None` if there is no room, even after ending the longest idle one.
-    pub(super) fn create(&self, hub: &Arc<HubState>) -> Option<(String, Arc<Session>)> {
+    /// `None` if there is no room, even after ending the longest idle one.
+    pub(super) fn create(&self, id: &str, hub: &Arc<HubState>) -> Option<Open> {
         let mut all = lock(&self.0);
-        all.retain(|_, entry| !entry.is_idle() || entry.last_used.elapsed() < IDLE_LIFETIME);
+        // Not each time, which would cost thousands of clients the square of their number.
+        if all.len() < SWEEP_EVERY || all.len().is_multiple_of(SWEEP_EVERY) {
+            all.retain(|_, entry| !entry.is_idle() || entry.last_used.elapsed() < IDLE_LIFETIME);
+        }
         if all.len() >= MAX_SESSIONS {
             let oldest = all
                 .iter()
@@ -54,17 +57,17 @@ impl Sessions {
             all.remove(&oldest);
         }
         let (out, standing) = Outbox::new();
-        let (id, session) = (Token::random_hex().expose().to_owned(), Session::new(hub, out));
+        let session = Session::new(hub, out);
         let open = Open { session: session.clone(), standing: Arc::new(standing.into()) };
         all.insert(
-            id.clone(),
+            id.to_owned(),
             Entry {
-                open,
+                open: open.clone(),
                 last_used: Instant::now(),
                 _ends_session: session.ended.clone().drop_guard(),
             },
         );
-        Some((id, session))
+        Some(open)
     }
 
     pub(super) fn get(&self, id: &str) -> Option<Open> {

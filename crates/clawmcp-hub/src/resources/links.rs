@@ -89,6 +89,9 @@ impl<'h> Owners<'h> {
         if let Some(owner) = listers.get(uri).or_else(|| Some(&best_fit(templates, uri)?.member)) {
             return owner.name() == member.name();
         }
+        if self.hub.directory.is_replicated && !uri.starts_with("http") {
+            return false;
+        }
         let mut links = lock(&self.hub.directory.links);
         // A page of the web is the same whoever links to it.
         if let Some(owner) = links.get(uri).filter(|_| !uri.starts_with("http")) {

@@ -13,8 +13,9 @@ use crate::hub::HubState;
 use crate::lock;
 
 /// Which server a URI belongs to.
-#[derive(Default)]
 pub(crate) struct Directory {
+    /// Replicas must agree, so they go by nothing that only one of them has seen.
+    pub(super) is_replicated: bool,
     /// Servers in the order in which their lists came, so that a late one takes no URI over.
     seniority: Mutex<IndexSet<String>>,
     /// For URIs that no list has.
@@ -22,7 +23,14 @@ pub(crate) struct Directory {
 }
 
 impl Directory {
+    pub(crate) fn new(is_replicated: bool) -> Self {
+        Self { is_replicated, seniority: Mutex::default(), links: Mutex::default() }
+    }
+
     pub(super) fn by_seniority(&self, mut shares: Vec<Share>) -> Vec<Share> {
+        if self.is_replicated {
+            return shares;
+        }
         let mut seniority = lock(&self.seniority);
         seniority.extend(
             shares.iter().filter(|it| it.items.is_some()).map(|it| it.member.name().to_owned()),

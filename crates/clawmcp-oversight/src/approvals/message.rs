@@ -20,10 +20,11 @@ impl Message {
     pub(super) fn new(approval: &Approval, limit: usize) -> Self {
         let Approval { id, client, server, tool, arguments, .. } = approval;
         let named = format!("{client} wants to call `{server}/{tool}`");
-        let is_plain =
-            |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let is_plain = |name: &&String| {
+            name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.@:()".contains(c))
+        };
         let (title, code) =
-            if is_plain(server) && is_plain(tool) && named.len() <= MAX_TITLE_CHARACTERS {
+            if [client, server, tool].iter().all(is_plain) && named.len() <= MAX_TITLE_CHARACTERS {
                 (named, arguments.clone())
             } else {
                 ("A tool call needs approval".into(), format!("{}\n{arguments}", approval.title()))

@@ -1,84 +1,103 @@
-use std::io::{self, Write};
-use std::path::PathBuf;
-use std::sync::mpsc::{SyncSender, sync_channel};
+//! Gathers records into batches, and keeps them while the store is away.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use clawmcp_config::files;
+use clawmcp_config::Token;
 
-use super::{Record, Segment, day, segments};
-use crate::{Error, Oversight, Time, lock};
+use super::Record;
+use crate::store::{Entry, History};
+use crate::{Error, Oversight, lock};
 
 /// How long records gather before they are written.
 const BATCH_TIME: Duration = Duration::from_millis(100);
-/// More that wait for a stalled disk are lost.
-const MAX_WAITING_BYTES: usize = 16 * 1024 * 1024;
-const SEGMENT_BYTES: u64 = 4 * 1024 * 1024;
-const MAX_TOTAL_BYTES: u64 = 512 * 1024 * 1024;
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+const MAX_BATCH: usize = 4096;
+/// More that wait for a stalled disk are lost. A store that is away stops the calls at half of it.
+const MAX_WAITING_BYTES: usize = 128 * 1024 * 1024;
 
 /// Dropping it writes what is waiting.
 pub(crate) struct Writer {
-    batch: Arc<Batch>,
+    backlog: Arc<Backlog>,
     /// Wakes the writing thread, which ends when this is dropped.
     wake: OnceLock<SyncSender<()>>,
 }
 
-struct Batch {
-    directory: PathBuf,
-    /// With the days for which the history is to be kept.
-    waiting: Mutex<(Vec<u8>, u32)>,
+struct Backlog {
+    store: Arc<dyn History>,
+    waiting: Mutex<Waiting>,
     /// Keeps batches in order.
     writing: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    entries: VecDeque<Entry>,
+    bytes: usize,
+    /// For how long the history is to be kept.
+    days: u32,
+    /// With `count`, it makes keys that no other process has.
+    id: Option<Token>,
+    count: u64,
+    /// Why the last batch is still here.
+    failure: Option<String>,
 }
 
 impl Oversight {
     /// Has a record written soon, unless history is off. A failure is no reason to fail a call.
     pub fn record(&self, record: &Record) {
-        if self.history.add(record, self.current().settings().history_days) {
-            // A full channel means that the thread has been woken already.
-            let _ = self.history.wake.get_or_init(|| self.history.start_thread()).try_send(());
+        if self.writer.backlog.add(record, self.current().settings().history_days) {
+            self.writer.wake();
         }
     }
 
-    /// Like [`Self::record`], and blocks until it is on the disk.
+    /// Like [`Self::record`], and blocks until it is on a disk.
     pub fn record_durably(&self, record: &Record) -> Result<(), Error> {
-        let _in_turn = lock(&self.history.batch.writing);
-        self.history.add(record, self.current().settings().history_days);
-        self.history.batch.write(true).map_err(Error::at(&self.history.batch.directory))
+        let (backlog, days) = (&self.writer.backlog, self.current().settings().history_days);
+        let _in_turn = lock(&backlog.writing);
+        backlog.add(record, days);
+        backlog.write(true).inspect_err(|_| self.writer.wake())
     }
 
     /// Writes the records that are waiting, on this thread.
     pub fn flush(&self) {
-        self.history.batch.flush();
+        self.writer.backlog.flush();
     }
 
-    pub(super) fn history_directory(&self) -> &std::path::Path {
-        &self.history.batch.directory
+    /// How many records wait to be written.
+    pub fn unwritten(&self) -> usize {
+        lock(&self.writer.backlog.waiting).entries.len()
     }
 }
 
 impl Writer {
-    pub(crate) fn new(directory: PathBuf) -> Self {
-        let batch = Batch { directory, waiting: Mutex::default(), writing: Mutex::default() };
-        Self { batch: Arc::new(batch), wake: OnceLock::new() }
+    pub(crate) fn new(store: Arc<dyn History>) -> Self {
+        let backlog = Backlog { store, waiting: Mutex::default(), writing: Mutex::default() };
+        Self { backlog: Arc::new(backlog), wake: OnceLock::new() }
     }
 
-    fn add(&self, record: &Record, days: u32) -> bool {
-        let mut waiting = lock(&self.batch.waiting);
-        if days > 0 && (waiting.0.len() < MAX_WAITING_BYTES || record.approval.is_some()) {
-            record.write_to(&mut waiting.0);
-            waiting.1 = days;
-        }
-        days > 0
+    /// Why further calls could not be recorded, if they could not.
+    pub(crate) fn overflow(&self) -> Option<String> {
+        let waiting = lock(&self.backlog.waiting);
+        let failure = waiting.failure.as_ref().filter(|_| waiting.bytes > MAX_WAITING_BYTES / 2)?;
+        Some(format!("{failure}, and no more of the history can be held back"))
+    }
+
+    fn wake(&self) {
+        // A full channel means that the thread has been woken already.
+        let _ = self.wake.get_or_init(|| self.start_thread()).try_send(());
     }
 
     fn start_thread(&self) -> SyncSender<()> {
-        let ((wake, woken), batch) = (sync_channel(1), self.batch.clone());
+        let ((wake, woken), backlog) = (sync_channel(1), self.backlog.clone());
         // Without a thread, the records wait for the next flush.
         let _ = std::thread::Builder::new().spawn(move || {
-            while woken.recv().is_ok() {
+            let mut rest = Duration::MAX;
+            while woken.recv_timeout(rest) != Err(RecvTimeoutError::Disconnected) {
                 std::thread::sleep(BATCH_TIME);
-                batch.flush();
+                rest = if backlog.flush() { Duration::MAX } else { RETRY_PAUSE };
             }
         });
         wake
@@ -87,47 +106,67 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.batch.flush();
+        self.backlog.flush();
     }
 }
 
-impl Batch {
-    fn flush(&self) {
+impl Backlog {
+    fn add(&self, record: &Record, days: u32) -> bool {
+        let mut waiting = lock(&self.waiting);
+        if days > 0 && (waiting.bytes < MAX_WAITING_BYTES || record.approval.is_some()) {
+            let Waiting { id, count, .. } = &mut *waiting;
+            *count += 1;
+            let own =
+                || format!("{:.16}-{count}", id.get_or_insert_with(Token::random_hex).expose());
+            let entry =
+                Entry { key: record.approval_key().unwrap_or_else(own), record: record.clone() };
+            waiting.bytes += size(&entry);
+            waiting.entries.push_back(entry);
+            waiting.days = days;
+        }
+        days > 0
+    }
+
+    /// False if it has to be tried again.
+    fn flush(&self) -> bool {
         let _in_turn = lock(&self.writing);
-        let _ = self.write(false);
+        !matches!(self.write(false), Err(Error::Away(_)))
     }
 
-    fn write(&self, is_durable: bool) -> io::Result<()> {
-        let (text, days) = std::mem::take(&mut *lock(&self.waiting));
-        if text.is_empty() {
-            return Ok(());
+    /// Writes what is waiting now, and not what comes meanwhile.
+    fn write(&self, is_durable: bool) -> Result<(), Error> {
+        let mut left = lock(&self.waiting).entries.len();
+        while left > 0 {
+            let mut waiting = lock(&self.waiting);
+            let batch: Vec<_> = waiting.entries.drain(..left.min(MAX_BATCH)).collect();
+            let days = waiting.days;
+            drop(waiting);
+            left -= batch.len();
+            let outcome = self.store.append(&batch, days, is_durable);
+            let mut waiting = lock(&self.waiting);
+            if let Err(Error::Away(reason)) = &outcome {
+                waiting.failure = Some(reason.clone());
+                batch.into_iter().rev().for_each(|entry| waiting.entries.push_front(entry));
+            } else {
+                waiting.failure = None;
+                waiting.bytes -= batch.iter().map(size).sum::<usize>();
+            }
+            outcome?;
         }
-        let (all, today) = (segments(&self.directory)?, day(Time::now()));
-        let last = all.iter().rfind(|segment| segment.day == today);
-        let path = if let Some(open) = last.filter(|it| size(it) < SEGMENT_BYTES) {
-            open.path.clone()
-        } else {
-            prune(&all, days);
-            let number = last.map_or(0, |full| full.number.saturating_add(1));
-            self.directory.join(format!("{today}.{number}.jsonl"))
-        };
-        // One write to a file that is open for appending is not mixed with another process's.
-        let mut file = files::open_private(&path)?;
-        file.write_all(&text)?;
-        if is_durable { file.sync_data() } else { Ok(()) }
+        Ok(())
     }
 }
 
-fn size(segment: &Segment) -> u64 {
-    segment.path.metadata().map_or(0, |metadata| metadata.len())
+impl Record {
+    /// The same for each stage of a call that waits for a person. Ids alone repeat over the years.
+    pub(crate) fn approval_key(&self) -> Option<String> {
+        Some(format!("{}@{}", self.approval.as_ref()?, self.time.0))
+    }
 }
 
-fn prune(all: &[Segment], days: u32) {
-    let (oldest, mut total) = (day(Time::now().minus(Duration::from_hours(24) * days)), 0);
-    for segment in all.iter().rev() {
-        total += size(segment);
-        if segment.day < oldest || total > MAX_TOTAL_BYTES - SEGMENT_BYTES {
-            let _ = std::fs::remove_file(&segment.path);
-        }
-    }
+/// About what it takes in memory.
+fn size(entry: &Entry) -> usize {
+    let Record { client, server, tool, rule, arguments, .. } = &entry.record;
+    let texts = [&entry.key, client, server, tool].into_iter().chain(rule).chain(arguments);
+    size_of::<Entry>() + texts.map(String::len).sum::<usize>()
 }

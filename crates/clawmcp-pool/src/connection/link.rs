@@ -16,7 +16,7 @@ use crate::caller::OPERATOR_MARK;
 use crate::instance::Instance;
 use crate::rpc::{Json, Message, Object, meta};
 use crate::scope::Scope;
-use crate::wire::{Header, Incoming, Outgoing, Wire, routing_headers};
+use crate::wire::{Header, Incoming, Outgoing, Wire, routing_headers, trace_headers};
 use crate::{Caller, Error, ErrorKind, lock};
 
 /// A timeout is counted in this many ticks. However long this process is suspended, that is one.
@@ -103,8 +103,10 @@ impl Link {
         if self.scope.has_ended() {
             return Err(self.scope.cause());
         }
+        let mut trace = Vec::new();
         if self.wire.is_http() {
             headers.extend(routing_headers(method, &params));
+            trace = trace_headers(&params);
         }
         if method != "initialize" {
             params.edit_meta(|meta| {
@@ -121,7 +123,7 @@ impl Link {
             tokio::select! {
                 biased;
                 answer = &mut answer => answer.unwrap_or_else(|_| Err(self.scope.cause())),
-                Err(error) = self.wire.send(Outgoing { text, id: Some(id), headers }) => {
+                Err(error) = self.wire.send(Outgoing { text, id: Some(id), headers, trace }) => {
                     lock(&self.router).abandon(id, Duration::ZERO);
                     Err(error)
                 }

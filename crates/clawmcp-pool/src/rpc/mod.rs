@@ -32,6 +32,8 @@ pub mod meta {
     pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
     pub const PROGRESS_TOKEN: &str = "progressToken";
+    /// W3C Trace Context, whose headers have the same names.
+    pub const TRACE: [&str; 2] = ["traceparent", "tracestate"];
 }
 
 /// Where a log level stands, from 0 for `debug` to 7 for `emergency`.

@@ -28,8 +28,8 @@ pub use self::confined::confinement;
 pub(crate) use self::event_stream::Reopening;
 pub use self::process::find_program;
 pub(crate) use self::process::inherited_variables;
-pub(crate) use self::routing_headers::routing_headers;
 pub use self::routing_headers::{Header, MirroredParameters, decode_header};
+pub(crate) use self::routing_headers::{routing_headers, trace_headers};
 use crate::instance::Instance;
 use crate::rpc::{Json, MAX_MESSAGE_BYTES, Message, queue};
 use crate::scope::Scope;
@@ -51,7 +51,10 @@ pub(crate) struct Outgoing {
     pub(crate) text: Json,
     /// Present for a request.
     pub(crate) id: Option<u64>,
+    /// Those of a request that stands alone.
     pub(crate) headers: Vec<Header>,
+    /// Those of a request that is part of a trace, in a session too.
+    pub(crate) trace: Vec<Header>,
 }
 
 /// It holds one message, so a transport reads no faster than its messages are dealt with.
@@ -173,7 +176,7 @@ impl Wire {
 impl Outgoing {
     /// A notification or a response.
     pub(crate) fn plain(text: Json) -> Self {
-        Self { text, id: None, headers: Vec::new() }
+        Self { text, id: None, headers: Vec::new(), trace: Vec::new() }
     }
 }
 

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::rpc::{self, Json, Object, meta};
 
 const ANNOTATION: &str = "x-mcp-header";
+const MAX_TRACE_BYTES: usize = 1024;
 
 /// A name and a value.
 pub type Header = (String, String);
@@ -21,6 +22,16 @@ pub(crate) fn routing_headers(method: &str, params: &Object) -> Vec<Header> {
     let subject = rpc::subject(method, params).map(|subject| ("Mcp-Name", encode(&subject)));
     let headers = [("MCP-Protocol-Version", version), ("Mcp-Method", method.to_owned())];
     headers.into_iter().chain(subject).map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// The trace context in a request's `_meta`, for servers that look for it in the headers.
+pub(crate) fn trace_headers(params: &Object) -> Vec<Header> {
+    let stated = params.get("_meta").map(|it| it.pick(meta::TRACE)).unwrap_or_default();
+    let header = |(name, value): (&str, Option<Json>)| {
+        let value = value?.text().filter(|it| it.len() <= MAX_TRACE_BYTES && encode(it) == *it)?;
+        Some((name.to_owned(), value))
+    };
+    meta::TRACE.into_iter().zip(stated).filter_map(header).collect()
 }
 
 /// The arguments of a tool that its schema wants repeated as headers.

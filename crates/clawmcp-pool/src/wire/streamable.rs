@@ -42,12 +42,14 @@ impl Streamable {
     }
 
     /// For a request, delivers everything that comes back, up to its answer.
-    pub(super) async fn send(&self, Outgoing { text, id, headers }: Outgoing) -> Result<(), Error> {
+    pub(super) async fn send(&self, outgoing: Outgoing) -> Result<(), Error> {
+        let Outgoing { text, id, headers, trace } = outgoing;
         // Only `initialize` goes with neither a session's version nor a request's own.
         let opens_session = self.version.get().is_none() && headers.is_empty();
         let mut request =
             self.request(Method::POST).header(ACCEPT, "application/json, text/event-stream");
-        for (name, value) in headers.into_iter().filter(|_| self.version.get().is_none()) {
+        let routing = headers.into_iter().filter(|_| self.version.get().is_none());
+        for (name, value) in routing.chain(trace) {
             request = request.header(name, value);
         }
         let response = self.http.send(http::with_body(request, &text)).await;

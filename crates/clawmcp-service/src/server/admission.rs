@@ -146,7 +146,7 @@ impl Server {
             let reason = format!("the service has its limit of {MAX_CLIENTS} connections");
             return Err(Error::refused(reason));
         }
-        let registry = client.registry().watched_by(&self.lookout);
+        let registry = client.registry(&self.service.paths).watched_by(&self.lookout);
         let directory = || client.directory.clone().into();
         let tenant = self.commons.admit(Identity {
             owner: client.id.clone().map_or_else(|| Owner::Shell(directory()), Owner::Program),

@@ -29,4 +29,5 @@ pub(crate) mod serve;
 pub(crate) mod service;
 pub(crate) mod setup;
 pub(crate) mod sign_in;
+pub(crate) mod store;
 pub(crate) mod tools;

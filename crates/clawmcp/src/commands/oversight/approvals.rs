@@ -63,7 +63,7 @@ pub(crate) fn run(args: &ApprovalsArgs, context: &Context) -> anyhow::Result<Exi
         if args.json { output::json(&json!({"ok": true})) } else { output::line(text) }
     };
     match args.command.as_ref().unwrap_or(&Command::List) {
-        Command::List => list(&oversight, args.json),
+        Command::List => list(&oversight, args.json)?,
         Command::Allow { id, span } => done(answer(&oversight, id, true, *span)?),
         Command::Deny { id } => done(answer(&oversight, id, false, None)?),
         Command::Revoke { id } => {
@@ -79,8 +79,7 @@ pub(crate) fn run(args: &ApprovalsArgs, context: &Context) -> anyhow::Result<Exi
             ));
         }
         Command::Watch => runtime::block_on(async {
-            runtime::interruptible(watch(&oversight, args.json)).await;
-            Ok(())
+            runtime::interruptible(watch(&oversight, args.json)).await.unwrap_or(Ok(()))
         })?,
     }
     Ok(ExitCode::SUCCESS)
@@ -102,11 +101,12 @@ fn answer(
     )))
 }
 
-fn list(oversight: &Oversight, as_json: bool) {
-    let (approvals, rulebook) = (oversight.approvals(), oversight.current());
+fn list(oversight: &Oversight, as_json: bool) -> anyhow::Result<()> {
+    let (approvals, rulebook) = (oversight.approvals()?, oversight.current());
     let grants: Vec<_> = rulebook.grants().collect();
     if as_json {
-        return output::json(&json!({"approvals": approvals, "grants": grants}));
+        output::json(&json!({"approvals": approvals, "grants": grants}));
+        return Ok(());
     }
     if approvals.is_empty() {
         output::line("No call waits for approval.");
@@ -125,6 +125,7 @@ fn list(oversight: &Oversight, as_json: bool) {
         }
         table.print();
     }
+    Ok(())
 }
 
 fn print(approval: &Approval) {
@@ -138,12 +139,17 @@ fn print(approval: &Approval) {
     output::styled(&[(PLAIN, "    "), (PLAIN, &approval.arguments)]);
 }
 
-async fn watch(oversight: &Oversight, as_json: bool) {
+async fn watch(oversight: &Oversight, as_json: bool) -> anyhow::Result<()> {
+    // Later it waits out an outage.
+    oversight.approvals()?;
     let (mut shown, asks) = (HashSet::new(), stdin().is_terminal() && !as_json);
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     output::hint("waiting for calls to approve; Ctrl-C stops");
     while !output::has_failed() {
-        let waiting = oversight.approvals();
+        let Ok(waiting) = oversight.approvals() else {
+            sleep(POLL_INTERVAL).await;
+            continue;
+        };
         shown.retain(|id| waiting.iter().any(|approval| approval.id == *id));
         let Some(approval) = waiting.into_iter().find(|it| shown.insert(it.id.clone())) else {
             sleep(POLL_INTERVAL).await;
@@ -158,7 +164,8 @@ async fn watch(oversight: &Oversight, as_json: bool) {
             continue;
         }
         let settled = async {
-            while oversight.approvals().iter().any(|it| it.id == approval.id) {
+            let has_gone = |all: Vec<Approval>| all.iter().all(|it| it.id != approval.id);
+            while !oversight.approvals().is_ok_and(has_gone) {
                 sleep(POLL_INTERVAL).await;
             }
         };
@@ -168,7 +175,7 @@ async fn watch(oversight: &Oversight, as_json: bool) {
                     Ok(done) => output::line(done),
                     Err(error) => output::warn(&error.to_string()),
                 },
-                None => return,
+                None => break,
             },
             () = settled => {
                 output::aside("\nThat call waits no longer.\n");
@@ -177,4 +184,5 @@ async fn watch(oversight: &Oversight, as_json: bool) {
             }
         }
     }
+    Ok(())
 }

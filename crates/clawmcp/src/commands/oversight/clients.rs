@@ -13,7 +13,9 @@ use crate::output::{self, Table};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clawmcp clients add ci --default deny
-  clawmcp rules allow 'docs/*' --client ci")]
+  clawmcp rules allow 'docs/*' --client ci
+  clawmcp clients add group:everyone --default deny
+  clawmcp clients remove user:ann@example.com")]
 pub(crate) struct ClientsArgs {
     #[command(subcommand)]
     command: Option<Command>,
@@ -28,6 +30,7 @@ enum Command {
     List,
     /// Add a client, and print its token for the HTTP hub, once
     Add {
+        /// Or `user:NAME` or `group:NAME`, which sign in and so get only a default
         name: ClientName,
         /// What becomes of its calls that no rule is about
         #[arg(long, default_value = "allow", ignore_case = true, value_parser = action())]
@@ -57,7 +60,13 @@ pub(crate) fn run(args: &ClientsArgs, context: &Context) -> anyhow::Result<ExitC
         }
     };
     match args.command.as_ref().unwrap_or(&Command::List) {
-        Command::Add { name, default } => print_token(name, oversight.add_client(name, *default)?),
+        Command::Add { name, default } => match oversight.add_client(name, *default)? {
+            Some(token) => print_token(name, token),
+            None if args.json => output::json(&json!({"name": name, "token": null})),
+            None => {
+                output::line(format!("Where no rule is about {name}, the default is {default}."))
+            }
+        },
         Command::Rotate { name } => print_token(name, oversight.rotate_token(name)?),
         Command::Remove { name } => {
             oversight.remove_client(name)?;

@@ -1,9 +1,10 @@
 //! `rules`: which calls are allowed, asked about or denied.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, anyhow, ensure};
-use clawmcp_config::{SavedServer, closest};
+use clawmcp_config::{SavedServer, closest, files};
 use clawmcp_oversight::{Action, Cause, ClientName, Kind, Rule, Subject};
 use clawmcp_pool::rpc::Json;
 use serde_json::{Value, json};
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use crate::context::Context;
 use crate::output::{self, Table};
 
+const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 /// They are all read-only.
 const GENERATED: [&str; 4] = ["resources_list", "resources_read", "prompts_list", "prompts_get"];
 
@@ -60,7 +62,14 @@ enum Command {
         /// Who calls
         #[arg(long, value_name = "NAME")]
         client: Option<ClientName>,
+        /// A group that this person is in; may be repeated
+        #[arg(long, value_name = "NAME", requires = "client", value_parser = group)]
+        group: Vec<ClientName>,
     },
+    /// Print the rules, the clients' defaults and the settings as they were written
+    Export,
+    /// Put a file such as `export` prints in their place
+    Import { file: PathBuf },
 }
 
 #[derive(clap::Args)]
@@ -68,7 +77,7 @@ struct Scope {
     /// The server and the tool's original name. `*` is any text
     #[arg(value_name = "SERVER/TOOL")]
     tool: String,
-    /// Only for this client
+    /// Only for this client, or for `user:NAME` or `group:NAME`
     #[arg(long, value_name = "NAME")]
     client: Option<ClientName>,
     /// Only for tools that are not marked read-only
@@ -86,7 +95,11 @@ pub(crate) fn run(args: &RulesArgs, context: &Context) -> anyhow::Result<ExitCod
         Command::Ask { scope, form } => add(&scope.rule(Action::Ask, *form), args.json, context),
         Command::Deny(scope) => add(&scope.rule(Action::Deny, false), args.json, context),
         Command::Remove { rule, client } => remove(rule, client.as_ref(), args.json, context),
-        Command::Explain { tool, client } => explain(tool, client.as_ref(), args.json, context),
+        Command::Explain { tool, client, group } => {
+            explain(tool, client.as_ref(), group, args.json, context)
+        }
+        Command::Export => export(args.json, context),
+        Command::Import { file } => import(file, args.json, context),
     }
     .map(|()| ExitCode::SUCCESS)
 }
@@ -97,6 +110,41 @@ impl Scope {
             self.writes.then_some(Kind::Writes).or(self.destructive.then_some(Kind::Destructive));
         Rule { action, tool: self.tool.trim().to_owned(), client: self.client.clone(), only, form }
     }
+}
+
+fn group(name: &str) -> Result<ClientName, &'static str> {
+    ClientName::group(name.strip_prefix("group:").unwrap_or(name))
+}
+
+fn export(as_json: bool, context: &Context) -> anyhow::Result<()> {
+    let text = context.oversight().rules_text()?.unwrap_or_else(|| "{}\n".to_owned());
+    if as_json {
+        output::json(&json!({"text": text}))
+    } else {
+        output::line(text.trim_end())
+    }
+    Ok(())
+}
+
+fn import(file: &Path, as_json: bool, context: &Context) -> anyhow::Result<()> {
+    let text = files::read_text(file, MAX_FILE_BYTES)
+        .with_context(|| format!("could not read {}", file.display()))?;
+    let oversight = context.oversight();
+    let before = oversight.read().map(|rulebook| rulebook.clients()).unwrap_or_default();
+    let count = oversight.replace_rules(file.display().to_string(), &text)?;
+    if as_json {
+        output::json(&json!({"rules": count}));
+    } else {
+        output::line(format!("Imported {}.", output::counted(count, "rule")));
+    }
+    let after = oversight.read()?.clients();
+    for client in before.iter().filter(|it| after.iter().all(|kept| kept.name != it.name)) {
+        let (name, default) = (&client.name, client.default);
+        output::warn(&format!(
+            "the file lacks the client `{name}`, so its default `{default}` and any token hold no longer"
+        ));
+    }
+    Ok(())
 }
 
 fn numbered(number: usize, rule: &Rule) -> Value {
@@ -111,7 +159,7 @@ fn list(as_json: bool, context: &Context) -> anyhow::Result<()> {
     let rules = (1..).zip(rulebook.rules());
     if as_json {
         let rules: Vec<_> = rules.map(|(number, rule)| numbered(number, rule)).collect();
-        output::json(&json!({"path": oversight.rules_path().to_string_lossy(), "rules": rules}));
+        output::json(&json!({"path": oversight.rules_place(), "rules": rules}));
     } else if rulebook.rules().is_empty() {
         output::line("No rules. `clawmcp rules ask SERVER/TOOL` adds one.");
     } else {
@@ -208,9 +256,12 @@ fn remove(
 fn explain(
     named: &str,
     client: Option<&ClientName>,
+    groups: &[ClientName],
     as_json: bool,
     context: &Context,
 ) -> anyhow::Result<()> {
+    let everyone = client.filter(|it| it.is_person()).map(|_| ClientName::everyone());
+    let groups: Vec<_> = groups.iter().cloned().chain(everyone).collect();
     let config = context.registry().config()?;
     // A server's name may hold a slash too.
     let saved = config.servers().iter().find_map(|saved| {
@@ -227,8 +278,11 @@ fn explain(
     let generated = GENERATED.contains(&tool).then(|| Json::of(&json!({"readOnlyHint": true})));
     let annotations = own.map_or(generated, |own| own.json().get("annotations"));
     let is_held = rulebook.pin(server).zip(own).is_some_and(|(pin, own)| pin.holds_back(own));
-    let ruling = rulebook
-        .judge(client, &Subject { server, tool, annotations: annotations.as_ref(), is_held });
+    let ruling = rulebook.judge(
+        client,
+        &groups,
+        &Subject { server, tool, annotations: annotations.as_ref(), is_held },
+    );
     let (rule, reason) = match &ruling.cause {
         Cause::Rule(number, rule) => (numbered(*number, rule), format!("rule {number}, `{rule}`")),
         Cause::Default => (Value::Null, "the default, since no rule is about it".to_owned()),

@@ -55,10 +55,10 @@ pub(super) const CASES: &[Case] = &[
     }),
     ("HTTP sessions of a hub", |home| {
         let console = Console::start(home, &json!({}), &[]);
-        let sessions: Vec<_> = (0..5000).map(|_| session(&console)).collect();
+        let sessions: Vec<_> = (0..9000).map(|_| session(&console)).collect();
         let ping =
             |index: usize| sessions[index].send("POST", &request(1, "ping").to_string()).status;
-        assert_eq!([ping(5000 - 1025), ping(5000 - 1024)], [404, 200]);
+        assert_eq!([ping(9000 - 8193), ping(9000 - 8192)], [404, 200]);
     }),
     ("Resource subscriptions of a hub's client", |home| {
         let uri = |number: usize| json!({"uri": format!("a://{number}")});

@@ -13,6 +13,10 @@ fn scratch() -> (tempfile::TempDir, Arc<Oversight>) {
     (home, oversight)
 }
 
+fn directory(home: &tempfile::TempDir) -> PathBuf {
+    home.path().join(".openclaw/clawmcp/history")
+}
+
 fn tools(oversight: &Oversight, filter: &Filter) -> Vec<String> {
     oversight.history(filter, usize::MAX).unwrap().into_iter().map(|it| it.tool).collect()
 }
@@ -39,14 +43,14 @@ fn a_filter_takes_whole_names_in_their_own_places() {
 
 #[test]
 fn the_last_line_of_an_approval_counts_and_half_a_line_costs_no_other() {
-    let (_home, oversight) = scratch();
+    let (home, oversight) = scratch();
     let mut follower = oversight.follow(Filter::default()).unwrap();
     let mut record = Record::new("c", "s", "t", Outcome::Unfinished);
     record.approval = Some("1".into());
     oversight.record_durably(&record).unwrap();
     assert_eq!(oversight.history(&Filter::default(), 9).unwrap(), [record.clone()]);
 
-    let path = segments(oversight.history_directory()).unwrap().remove(0).path;
+    let path = segments(&directory(&home)).unwrap().remove(0).path;
     std::fs::write(&path, std::fs::read_to_string(&path).unwrap() + "\n[1,17").unwrap();
     assert_eq!(follower.read().unwrap(), []);
     record.outcome = Outcome::Ok;
@@ -57,10 +61,10 @@ fn the_last_line_of_an_approval_counts_and_half_a_line_costs_no_other() {
 
 #[test]
 fn what_is_too_old_or_too_much_goes_when_a_file_is_begun() {
-    let (_home, oversight) = scratch();
+    let (home, oversight) = scratch();
     let file = |days: u32, bytes| {
         let name = format!("{}.0.jsonl", day(Time::now().minus(Duration::from_hours(24) * days)));
-        let path = oversight.history_directory().join(name);
+        let path = directory(&home).join(name);
         clawmcp_config::files::open_private(&path).unwrap().set_len(bytes).unwrap();
         path
     };
@@ -78,10 +82,10 @@ fn what_is_too_old_or_too_much_goes_when_a_file_is_begun() {
 
 #[test]
 fn nothing_is_removed_while_the_settings_cannot_be_read() {
-    let (_home, oversight) = scratch();
-    let old = oversight.history_directory().join("2020-01-01.0.jsonl");
+    let (home, oversight) = scratch();
+    let old = directory(&home).join("2020-01-01.0.jsonl");
     clawmcp_config::files::write_private(&old, "").unwrap();
-    std::fs::write(oversight.rules_path(), "{settings: {historyDays: 9000}").unwrap();
+    std::fs::write(oversight.rules_place(), "{settings: {historyDays: 9000}").unwrap();
     oversight.record_durably(&Record::new("c", "s", "t", Outcome::Refused)).unwrap();
     assert!(old.exists());
 }

@@ -1,18 +1,18 @@
 //! `hub`: every enabled server behind one endpoint.
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+mod http;
+
 use std::process::ExitCode;
 
-use anyhow::Context as _;
+use clawmcp_config::Config;
 use clawmcp_config::redact::shell_word;
-use clawmcp_config::{Config, Token};
-use clawmcp_gateway::read_secret_file;
-use clawmcp_hub::{Guard, Habits, Hub};
-use clawmcp_listener::Listener;
+use clawmcp_hub::{Habits, Hub};
 use clawmcp_oversight::ClientName;
+use clawmcp_registry::Registry;
 use clawmcp_service::{Offer, Reach};
 use tokio_util::task::AbortOnDropHandle;
 
+use self::http::HttpFlags;
 use crate::context::Context;
 use crate::{output, platform, runtime};
 
@@ -20,20 +20,12 @@ const EXAMPLES: &str = "\
 Examples:
   clawmcp export claude --hub --write
   clawmcp hub --server docs --server files
-  clawmcp hub --http 127.0.0.1:18800 --token-file ~/.hub-token";
+  clawmcp hub --http 127.0.0.1:18800 --token-file ~/.hub-token
+  clawmcp hub --http 0.0.0.0:18800 --origin https://mcp.example.com --oidc-issuer https://id.example.com";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct HubArgs {
-    /// Serve many clients over HTTP at ADDRESS/hub, in place of one on stdio
-    #[arg(long, value_name = "ADDRESS", value_parser = address)]
-    http: Option<SocketAddr>,
-    /// A file that holds a bearer token for HTTP clients, besides those from `clients add`
-    #[arg(long, value_name = "PATH", requires = "http")]
-    token_file: Option<String>,
-    /// A host name to answer to, besides localhost and IP addresses; may be repeated
-    #[arg(long, value_name = "NAME", requires = "http")]
-    allow_host: Vec<String>,
     /// Who is calling, for rules and the history
     #[arg(long, value_name = "NAME")]
     client: Option<ClientName>,
@@ -42,6 +34,8 @@ pub(crate) struct HubArgs {
     shared: bool,
     #[command(flatten)]
     offer: OfferFlags,
+    #[command(flatten, next_help_heading = "Over HTTP")]
+    served: HttpFlags,
 }
 
 /// What a hub offers, wherever it is served.
@@ -73,39 +67,25 @@ pub(crate) struct OfferFlags {
 pub(crate) fn run(args: &HubArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let offer = Offer { client: args.client.clone(), ..args.offer.get(context) };
     let is_shared = context.is_shared(args.shared);
-    if is_shared && args.http.is_none() {
+    if is_shared && args.served.http.is_none() {
         return relay(offer, context);
     }
     output::init_logging(args.offer.verbose);
-    let guard = args.http.map(|_| guard(args, context)).transpose()?;
-    runtime::block_on(async {
-        let Some((address, guard)) = args.http.zip(guard) else {
-            return serve_stdio(&offer, context).await;
-        };
-        let reach = if is_shared { Reach::All } else { Reach::Stated };
-        let hub = start(&context.registry(), &offer, Habits::default(), reach, context)?;
-        let served = runtime::interruptible(serve_http(&hub, address, guard)).await;
-        hub.shutdown().await;
-        served.transpose().map(|_| ExitCode::SUCCESS)
-    })
-}
-
-fn guard(args: &HubArgs, context: &Context) -> anyhow::Result<Guard> {
-    let token = if let Some(file) = &args.token_file {
-        Token::from(&read_secret_file("--token-file", &context.paths.expand_home(file))?)
-    } else {
-        let has_clients = !context.oversight().read()?.clients().is_empty();
-        anyhow::ensure!(
-            has_clients,
-            "--http needs --token-file, or a client from `clawmcp clients add`"
-        );
-        // Nobody has this one, so only clients get in.
-        Token::random()
+    let Some(address) = args.served.http else {
+        return runtime::block_on(serve_stdio(&offer, context));
     };
-    if let Err(short) = token.check_length() {
-        output::warn(&format!("--token-file: {short}"));
-    }
-    Ok(args.allow_host.iter().fold(Guard::new(token), |guard, name| guard.allow_host(name)))
+    let guard = args.served.guard(context)?;
+    let peers = context.postgres.as_ref().map(crate::team::Postgres::peers).transpose()?;
+    runtime::block_on(async {
+        let (registry, reach) =
+            (context.registry(), if is_shared { Reach::All } else { Reach::Stated });
+        let mut options = options(&registry, &offer, reach, context)?;
+        options.peers = peers;
+        let hub = start_with(&registry, options)?;
+        let served = args.served.serve(address, (&hub, guard), context).await;
+        hub.shutdown().await;
+        served.map(|()| ExitCode::SUCCESS)
+    })
 }
 
 /// So that a hub's first client has the tools in its first turn.
@@ -149,33 +129,34 @@ pub(crate) async fn serve_stdio(offer: &Offer, context: &Context) -> anyhow::Res
 }
 
 pub(crate) fn start(
-    registry: &clawmcp_registry::Registry,
+    registry: &Registry,
     offer: &Offer,
     habits: Habits,
     reach: Reach,
     context: &Context,
 ) -> anyhow::Result<Hub> {
+    let mut options = options(registry, offer, reach, context)?;
+    options.habits = habits;
+    start_with(registry, options)
+}
+
+fn options(
+    registry: &Registry,
+    offer: &Offer,
+    reach: Reach,
+    context: &Context,
+) -> anyhow::Result<clawmcp_hub::Options> {
     let mut options = offer.hub_options(registry)?;
-    (options.habits, options.dialer) = (habits, Some(context.service().dialer(registry, reach)));
+    options.dialer = Some(context.service().dialer(registry, reach));
+    Ok(options)
+}
+
+fn start_with(registry: &Registry, options: clawmcp_hub::Options) -> anyhow::Result<Hub> {
     Hub::start(registry, options).map_err(|error| match error {
         // As itself, so that it gets its hint.
         clawmcp_hub::Error::Registry(error) => error.into(),
         other => other.into(),
     })
-}
-
-async fn serve_http(hub: &Hub, address: SocketAddr, guard: Guard) -> anyhow::Result<()> {
-    let listener = Listener::bind(address, None)
-        .await
-        .with_context(|| format!("could not listen on {address}"))?;
-    if !address.ip().is_loopback() {
-        output::warn(
-            "the token and all calls cross the network as plain HTTP; put a TLS proxy in front",
-        );
-    }
-    output::line(format!("http://{}/hub", listener.address()));
-    listener.serve(hub.router(guard)).await;
-    Ok(())
 }
 
 impl OfferFlags {
@@ -192,13 +173,4 @@ impl OfferFlags {
             gateway_token_file: token_file.map(|file| context.paths.expand_home(file)),
         }
     }
-}
-
-/// `HOST:PORT`, or a port on loopback.
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let on_loopback =
-        text.trim_start_matches(':').parse().ok().map(|port| (Ipv4Addr::LOCALHOST, port).into());
-    on_loopback
-        .or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6))
-        .ok_or("expected HOST:PORT or a port, such as 127.0.0.1:18800")
 }
