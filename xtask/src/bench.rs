@@ -9,6 +9,7 @@ pub(crate) fn run(shell: &Shell, parts: &[String]) -> anyhow::Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads /proc, so it takes Linux");
     peers::prepare(shell, "interop")?;
     peers::prepare(shell, "bench")?;
+    peers::prepare_bench_python(shell)?;
     crate::build(shell)?;
     let release = crate::build_release(shell)?;
     let target = crate::target_dir(shell)?;

@@ -46,6 +46,14 @@ pub(crate) fn prepare_python(shell: &Shell) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The benchmark's Python peer needs an older SDK than the servers do, and so has `target/bench-venv`.
+pub(crate) fn prepare_bench_python(shell: &Shell) -> anyhow::Result<()> {
+    let venv = crate::target_dir(shell)?.join("bench-venv");
+    cmd!(shell, "python3 -m venv {venv}").run()?;
+    Ok(cmd!(shell, "{venv}/bin/pip install --quiet --no-deps -r tests/bench/requirements.txt")
+        .run()?)
+}
+
 fn require_node(shell: &Shell) -> anyhow::Result<()> {
     let needed =
         format!("Node {NODE_MAJOR} or later must be first on PATH (see docs/development.md)");

@@ -4,6 +4,7 @@
 
 mod client;
 mod home;
+mod http;
 mod programs;
 mod row;
 mod sample;

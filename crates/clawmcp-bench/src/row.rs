@@ -7,6 +7,8 @@ use crate::sample::Sample;
 pub(crate) const HEADING: &str =
     "| Work | clawmcp | Beside | Ratio | Target | Met |\n|---|---|---|---|---|---|";
 
+pub(crate) const MIB: f64 = 1024.0 * 1024.0;
+
 pub(crate) struct Row {
     ours: Ours,
     peer: &'static str,
@@ -18,6 +20,7 @@ pub(crate) struct Row {
 enum Unit {
     Seconds,
     Bytes,
+    Count,
 }
 
 #[derive(Clone, Copy)]
@@ -26,7 +29,7 @@ pub(crate) enum Target {
     Ahead(f64),
     /// We take at most this many times as much.
     Within(f64),
-    /// We take less than this many seconds, whatever the peer takes.
+    /// We take less than this many seconds or bytes, whatever the peer takes.
     Under(f64),
 }
 
@@ -47,6 +50,10 @@ impl Ours {
         Self { work: work.into(), unit: Unit::Bytes, sample }
     }
 
+    pub(crate) fn count(work: impl Into<String>, sample: Sample) -> Self {
+        Self { work: work.into(), unit: Unit::Count, sample }
+    }
+
     pub(crate) fn beside(&self, peer: &'static str, theirs: &Sample, target: Target) -> Row {
         Row { ours: self.clone(), peer, theirs: theirs.clone(), target }
     }
@@ -57,7 +64,7 @@ impl Row {
         match self.target {
             Target::Ahead(least) => self.ratio() >= least,
             Target::Within(most) => self.ratio() <= most,
-            Target::Under(seconds) => self.ours.sample.median() < seconds,
+            Target::Under(most) => self.ours.sample.median() < most,
         }
     }
 
@@ -78,8 +85,9 @@ impl fmt::Display for Row {
         let ratio = three_digits(self.ratio());
         let verdict = match (self.target, unit) {
             (Target::Ahead(least), Unit::Seconds) => format!("{ratio}× faster | {least}×"),
-            (Target::Ahead(least), Unit::Bytes) => format!("{ratio}× smaller | {least}×"),
+            (Target::Ahead(least), _) => format!("{ratio}× smaller | {least}×"),
             (Target::Within(most), _) => format!("{ratio}× | within {most}×"),
+            (Target::Under(bytes), Unit::Bytes) => format!("{ratio}× | under {} MiB", bytes / MIB),
             (Target::Under(seconds), _) => format!("{ratio}× | under {} ms", seconds * 1e3),
         };
         let met = if self.is_met() { "yes" } else { "**no**" };
@@ -90,7 +98,8 @@ impl fmt::Display for Row {
 impl Unit {
     fn show(self, sample: &Sample) -> String {
         let (size, name) = match (self, sample.median()) {
-            (Self::Bytes, _) => (1024.0 * 1024.0, "MiB"),
+            (Self::Count, count) => return format!("{count:.0}"),
+            (Self::Bytes, _) => (MIB, "MiB"),
             (Self::Seconds, 1.0..) => (1.0, "s"),
             (Self::Seconds, 1e-3..) => (1e-3, "ms"),
             (Self::Seconds, _) => (1e-6, "µs"),
@@ -100,7 +109,8 @@ impl Unit {
 }
 
 fn three_digits(value: f64) -> String {
-    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    let decimals =
+        usize::from(value < 100.0) + usize::from(value < 10.0) + 2 * usize::from(value < 0.1);
     format!("{value:.decimals$}")
 }
 

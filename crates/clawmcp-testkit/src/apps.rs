@@ -44,7 +44,7 @@ impl Page {
     }
 
     /// Fails with the HTTP status.
-    pub fn try_open(Endpoint { mut url, headers }: Endpoint) -> Result<Self, u16> {
+    pub fn try_open(Endpoint { mut url, headers, .. }: Endpoint) -> Result<Self, u16> {
         let stream = TcpStream::connect(("127.0.0.1", url.port().unwrap())).unwrap();
         stream.set_read_timeout(Some(Duration::from_mins(1))).unwrap();
         stream.set_nodelay(true).unwrap();

@@ -1,6 +1,6 @@
 //! Any request may reach any replica.
 
-use clawmcp_testkit::mcp::{Mock, Script, StdioMock, Step};
+use clawmcp_testkit::mcp::{HttpMock, Mock, Script, StdioMock, Step};
 use clawmcp_testkit::{Client, eventually};
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ fn resumption(tool: &str, state: &Value, name: &str) -> Value {
 }
 
 fn answered_name(result: &Value) -> &Value {
-    &result["structuredContent"]["answer"]["result"]["content"]["name"]
+    &result["structuredContent"]["answer"]["content"]["name"]
 }
 
 #[test]
@@ -64,7 +64,9 @@ fn without_a_session_the_next_round_and_a_task_go_back_to_their_replica() {
         .tool("stuck", [Step::form("Who?"), Step::Progress(1), Step::Hang])
         .tool("start", [Step::Result(json!({"taskId": "t1", "resultType": "task"}))])
         .on("tasks/get", [Step::Result(json!({"taskId": "t1", "status": "working"}))]);
-    let (team, mock) = Team::playing(&script);
+    // Over HTTP a server says which call a form belongs to, so several can wait.
+    let mock = HttpMock::start(script);
+    let team = Team::serving(&mock.entry(), &[]);
     run(&team.home, "rules ask s/more");
     let mut client = stateless(&team);
     let [asked, stuck, started] =
@@ -90,7 +92,7 @@ fn without_a_session_the_next_round_and_a_task_go_back_to_their_replica() {
         json!({"name": "s__more", "arguments": {}, "requestState": more["requestState"]}),
     );
     assert_eq!(await_sent(&mock, "tools/call", 5)["params"]["requestState"], "own");
-    assert_eq!((waiting(&team.home).len(), mock.starts().len()), (0, 1));
+    assert_eq!((waiting(&team.home).len(), mock.messages("initialize").len()), (0, 1));
 
     let mut params = resumption("s__stuck", &stuck["requestState"], "Ann");
     params["_meta"] = json!({
@@ -107,7 +109,8 @@ fn without_a_session_the_next_round_and_a_task_go_back_to_their_replica() {
 #[ignore = "needs PostgreSQL: run `cargo xtask team`"]
 fn when_a_replica_dies_only_what_it_held_fails() {
     let script = asking().tool("stuck", [Step::form("Who?"), Step::Progress(1), Step::Hang]);
-    let (mut team, mock) = Team::playing(&script);
+    let mock = HttpMock::start(script);
+    let mut team = Team::serving(&mock.entry(), &[]);
     run(&team.home, "rules ask s/hang");
     let (mut in_session, mut client) = (capable(team.endpoint.client()), stateless(&team));
     in_session.begin_call("s__hang", json!({}));

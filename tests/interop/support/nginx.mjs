@@ -1,4 +1,4 @@
-// The console behind nginx with TLS, set up from the text of the manual.
+// nginx, set up from the text of the manual.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import fs from "node:fs";
@@ -25,15 +25,25 @@ export async function startBehindNginx(t, home) {
 
   const file = (name) => path.join(home.dir, name);
   selfSign(file("mcp.pem"), file("mcp.key"));
-  const manual = fs.readFileSync(path.join(process.env.CLAWMCP_DOCS ?? "../../docs", "console.md"), "utf8");
-  const sites = [...manual.matchAll(/```nginx\n([^`]*)```/g)]
-    .map(([, site]) => site)
-    .join("")
+  const sites = nginxSites("console.md")
     .replaceAll("listen 443", `listen 127.0.0.1:${port}`)
     .replaceAll(".example.com", ".localhost")
     .replaceAll("/etc/ssl/private", home.dir)
     .replace("http://127.0.0.1:18787", new URL(started.running().hubUrl).origin)
     .replace("http://127.0.0.1:18788", `http://127.0.0.1:${sandboxPort}`);
+  await startNginx(t, home, `access_log off; ${sites}`);
+  return started;
+}
+
+/** The `nginx` blocks of one page of the manual. */
+export function nginxSites(page) {
+  const manual = fs.readFileSync(path.join(process.env.CLAWMCP_DOCS ?? "../../docs", page), "utf8");
+  return [...manual.matchAll(/```nginx\n([^`]*)```/g)].map(([, site]) => site).join("");
+}
+
+/** With `sites` in its `http` block, for as long as the test `t` lasts. */
+export async function startNginx(t, home, sites) {
+  const file = (name) => path.join(home.dir, name);
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
     .map((kind) => `${kind}_temp_path ${file(kind)};`)
     .join(" ");
@@ -41,7 +51,7 @@ export async function startBehindNginx(t, home) {
   const user = process.getuid() === 0 ? "user root;" : "";
   fs.writeFileSync(
     file("nginx.conf"),
-    `${user} daemon off; master_process off; pid ${file("nginx.pid")}; events {} http { access_log off; ${temporary} ${sites} }`,
+    `${user} daemon off; master_process off; pid ${file("nginx.pid")}; events {} http { ${temporary} ${sites} }`,
   );
   const nginx = spawn("nginx", ["-e", "stderr", "-c", file("nginx.conf")], {
     stdio: "inherit",
@@ -52,5 +62,4 @@ export async function startBehindNginx(t, home) {
     assert.equal(nginx.exitCode, null);
     await sleep(50);
   }
-  return started;
 }

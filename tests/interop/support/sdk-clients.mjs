@@ -1,4 +1,5 @@
-// The official SDK's 1.x and 2.x clients behind one interface. Each connects to an entry, {command, args} or {url}.
+// The official SDK's 1.x and 2.x clients behind one interface. Each connects to an entry, {command, args} or
+// {url, authProvider}.
 import assert from "node:assert/strict";
 
 import { Client as Client1 } from "@modelcontextprotocol/sdk/client/index.js";
@@ -25,7 +26,7 @@ export async function connect1(entry, answer) {
   for (const schema of [types.ElicitRequestSchema, types.CreateMessageRequestSchema, types.ListRootsRequestSchema]) {
     client.setRequestHandler(schema, ({ method, params }) => answer(method, params));
   }
-  await client.connect(entry.url ? new Http1(new URL(entry.url)) : new Stdio1(entry));
+  await client.connect(entry.url ? new Http1(new URL(entry.url), entry) : new Stdio1(entry));
   const { tasks } = client.experimental;
   return {
     client,
@@ -47,6 +48,13 @@ export async function connect1(entry, answer) {
   };
 }
 
+/** Hands the browser's last URL to the SDK that `connect` uses. */
+export function finishSignIn(connect, entry, { searchParams }) {
+  return connect === connect1
+    ? new Http1(new URL(entry.url), entry).finishAuth(searchParams.get("code"))
+    : new Http2(new URL(entry.url), entry).finishAuth(searchParams);
+}
+
 /** It speaks the newest version that the server does. */
 export async function connect2(entry, answer) {
   const tasks = new TasksClientExtension();
@@ -58,7 +66,7 @@ export async function connect2(entry, answer) {
   for (const method of ["elicitation/create", "sampling/createMessage", "roots/list"]) {
     client.setRequestHandler(method, ({ params }) => answer(method, params));
   }
-  await client.connect(entry.url ? new Http2(new URL(entry.url)) : new Stdio2(entry));
+  await client.connect(entry.url ? new Http2(new URL(entry.url), entry) : new Stdio2(entry));
   return {
     client,
     call: (name, options) => client.callTool({ name, arguments: {} }, options),

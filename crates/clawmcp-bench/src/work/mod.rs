@@ -9,6 +9,7 @@ mod probing;
 mod searching;
 mod sharing;
 mod starting;
+mod team;
 
 use anyhow::Result;
 
@@ -17,7 +18,7 @@ use crate::row::Row;
 
 type Part = fn(&Programs) -> Result<Vec<Row>>;
 
-pub(crate) const PARTS: [(&str, Part); 16] = [
+pub(crate) const PARTS: [(&str, Part); 18] = [
     ("list", listing::measure),
     ("probe", probing::one_server),
     ("confined", probing::confined),
@@ -32,6 +33,8 @@ pub(crate) const PARTS: [(&str, Part); 16] = [
     ("search", searching::measure),
     ("rules", oversight::calls),
     ("history", oversight::history),
+    ("replica", team::throughput),
+    ("idle", team::idle_clients),
     ("servers", growth::servers),
     ("conversations", growth::conversations),
 ];

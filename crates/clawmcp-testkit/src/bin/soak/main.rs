@@ -13,6 +13,7 @@ mod neighbours;
 mod processes;
 mod random;
 mod service;
+mod team;
 mod views;
 mod writes;
 
@@ -58,6 +59,8 @@ enum Scenario {
     Views,
     /// Calls under `ask`, while answers race each other, cancels and kills
     Approvals,
+    /// Calls from 200 clients, while replicas are killed and PostgreSQL crashes
+    Team,
     /// The rows of docs/limits.md, exceeded under a memory cap
     Limits,
 }
@@ -90,6 +93,7 @@ fn main() -> ExitCode {
             Scenario::Events => events::run,
             Scenario::Views => views::run,
             Scenario::Approvals => approvals::run,
+            Scenario::Team => team::run,
             Scenario::Limits => limits::run,
         };
         println!("{scenario:?} (seed {})", soak.seed);

@@ -21,7 +21,7 @@ Examples:
   clawmcp export claude --hub --write
   clawmcp hub --server docs --server files
   clawmcp hub --http 127.0.0.1:18800 --token-file ~/.hub-token
-  clawmcp hub --http 0.0.0.0:18800 --origin https://mcp.example.com --oidc-issuer https://id.example.com";
+  clawmcp hub --http 18800 --origin https://mcp.example.com --oidc-issuer https://id.example.com";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
