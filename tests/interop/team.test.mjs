@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import http from "node:http";
 import path from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -14,24 +15,33 @@ import { freePorts } from "./support/https.mjs";
 import { credentialStore, signIn, startProvider } from "./support/identity-provider.mjs";
 import { nginxSites, startNginx } from "./support/nginx.mjs";
 import { connect1, connect2, finishSignIn } from "./support/sdk-clients.mjs";
+import { httpListener } from "./support/sdk2-server.mjs";
 
 const FILLED = { action: "accept", content: { name: "Ada" } };
 const firstLine = async (child) => String((await once(child.stdout, "data"))[0]).split("\n")[0];
 const valueOf = (result) => JSON.parse(result.content[0].text);
 
 async function eventually(probe) {
-  for (; ; await sleep(50)) {
+  for (const deadline = performance.now() + 60_000; performance.now() < deadline; await sleep(50)) {
     const found = await probe();
     if (found) return found;
   }
+  assert.fail(`gave up waiting for ${probe}`);
 }
 
 async function startTeam(t) {
   const program = path.join(path.dirname(process.env.CLAWMCP_BIN), "scratch-postgres");
   const postgres = spawn(program, { stdio: ["pipe", "pipe", "inherit"] });
-  const server = (name) => ({ command: process.execPath, args: [path.resolve(`support/${name}-server.mjs`)] });
+  t.after(() => postgres.stdin.end());
+  const remote = http.createServer(httpListener()).listen(0, "127.0.0.1");
+  t.after(() => remote.close().closeAllConnections());
+  await once(remote, "listening");
+  const servers = {
+    old: { command: process.execPath, args: [path.resolve("support/sdk1-server.mjs")] },
+    new: { url: `http://127.0.0.1:${remote.address().port}/mcp`, transport: "streamable-http" },
+  };
   const setting = {
-    config: JSON.stringify({ mcp: { servers: { old: server("sdk1"), new: server("sdk2") } } }),
+    config: JSON.stringify({ mcp: { servers } }),
     env: {
       CLAWMCP_STORE: await firstLine(postgres),
       CLAWMCP_STORE_KEY: "the-key-of-a-store-that-only-tests-use",
@@ -42,7 +52,9 @@ async function startTeam(t) {
   const [port, ...ports] = await freePorts(4);
   const origin = `http://127.0.0.1:${port}`;
   const flags = `--origin ${origin} --oidc-issuer ${provider.issuer} --oidc-scope mcp --oidc-user-claim email`;
-  const replicas = ports.map((own) => scratchHome(t, setting).start("clawmcp", "hub", "--http", own, ...flags.split(" ")));
+  const replicas = ports.map((own) =>
+    scratchHome(t, setting).start("clawmcp", "hub", "--http", own, ...flags.split(" ")),
+  );
   const ready = ({ child, done }) => Promise.race([firstLine(child), done.then(({ stderr }) => stderr)]);
   for (const line of await Promise.all(replicas.map(ready))) assert.match(line, /^http:/);
 
@@ -52,11 +64,21 @@ async function startTeam(t) {
     .replace("listen 443 ssl", `listen 127.0.0.1:${port}`)
     .replaceAll(/ssl_certificate.*/g, "")
     .replaceAll(/10\.0\.0\.(\d):18800/g, (_, number) => `127.0.0.1:${ports[number - 1]}`);
-  await startNginx(t, operator, `log_format all escape=none '$upstream_addr $request_body'; access_log ${log} all; ${sites}`);
-  t.after(() => postgres.stdin.end());
+  await startNginx(
+    t,
+    operator,
+    `log_format all escape=none '$upstream_addr $request_body'; access_log ${log} all; ${sites}`,
+  );
   /** The replica that served the last request whose body matches. */
   const servedBy = (pattern) =>
-    eventually(() => fs.readFileSync(log, "utf8").split("\n").findLast((line) => pattern.test(line))?.split(" ")[0]);
+    eventually(
+      () =>
+        fs
+          .readFileSync(log, "utf8")
+          .split("\n")
+          .findLast((line) => pattern.test(line))
+          ?.split(" ")[0],
+    );
   return { url: `${origin}/hub`, provider, operator, replicas, servedBy };
 }
 
@@ -80,27 +102,32 @@ test("a team's hub", async (t) => {
     ["1.x", connect1, false],
     ["2.x", connect2, true],
   ]) {
-    await t.test(`the SDK's ${name} client signs in, and its forms, tasks and approvals cross replicas`, async (own) => {
-      const session = await signedIn(t, team, connect, "ann");
-      sessions.push(session);
-      assert.equal(session.client.getProtocolEra?.() === "modern", isModern);
-      const { tools } = await session.client.listTools();
-      assert.ok(["old__form", "new__form"].every((wanted) => tools.some((tool) => tool.name === wanted)));
+    await t.test(
+      `the SDK's ${name} client signs in, and its forms, tasks and approvals cross replicas`,
+      async (own) => {
+        const session = await signedIn(t, team, connect, "ann");
+        sessions.push(session);
+        assert.equal(session.client.getProtocolEra?.() === "modern", isModern);
+        const { tools } = await session.client.listTools();
+        assert.ok(["old__form", "new__form"].every((wanted) => tools.some((tool) => tool.name === wanted)));
 
-      for (const server of ["old", "new"]) {
-        assert.deepEqual(valueOf(await session.call(`${server}__form`)), FILLED);
-        const asked = await servedBy(new RegExp(`^(?!.*Ada).*${server}__form`));
-        assert.notEqual(await servedBy(/Ada/), asked);
-      }
-      const task = await session.startTask(isModern ? "new__job" : "old__job");
-      assert.equal(valueOf(await session.taskResult(task)), "done");
+        for (const server of ["old", "new"]) {
+          assert.deepEqual(valueOf(await session.call(`${server}__form`)), FILLED);
+          const asked = await servedBy(new RegExp(`^(?!.*Ada).*${server}__form`));
+          assert.notEqual(await servedBy(/Ada/), asked);
+        }
+        const task = await session.startTask(isModern ? "new__job" : "old__job");
+        assert.equal(valueOf(await session.taskResult(task)), "done");
 
-      const call = session.call("old__show", { signal: own.signal });
-      const approval = await eventually(async () => JSON.parse(await operator.clawmcp("approvals", "--json")).approvals[0]);
-      assert.equal(approval.client, "user:ann@example.com");
-      await operator.clawmcp("approvals", "allow", approval.id);
-      assert.equal(valueOf(await call), "shown");
-    });
+        const call = session.call("old__show", { signal: own.signal });
+        const approval = await eventually(
+          async () => JSON.parse(await operator.clawmcp("approvals", "--json")).approvals[0],
+        );
+        assert.equal(approval.client, "user:ann@example.com");
+        await operator.clawmcp("approvals", "allow", approval.id);
+        assert.equal(valueOf(await call), "shown");
+      },
+    );
   }
 
   await t.test("someone outside the group is not asked, with a token of a new key", async () => {
@@ -111,7 +138,10 @@ test("a team's hub", async (t) => {
       const lines = (await operator.clawmcp("history", "--json", "--tool", "show")).trim().split("\n");
       return lines.length === expected.length && lines.map((line) => JSON.parse(line));
     });
-    assert.deepEqual(records.map(({ client, decision }) => `${client} ${decision}`), expected);
+    assert.deepEqual(
+      records.map(({ client, decision }) => `${client} ${decision}`),
+      expected,
+    );
   });
 
   await t.test("expired, wrong-audience and unsigned tokens are refused", async () => {
@@ -141,7 +171,8 @@ test("a team's hub", async (t) => {
     for (const [number, signal] of ["SIGKILL", "SIGTERM"].entries()) {
       replicas[number].child.kill(signal);
       assert.equal((await replicas[number].done).code, signal === "SIGTERM" ? 0 : null);
-      for (const session of [...sessions, ...sessions]) assert.deepEqual(valueOf(await session.call("old__form")), FILLED);
+      for (const session of [...sessions, ...sessions])
+        assert.deepEqual(valueOf(await session.call("old__form")), FILLED);
     }
   });
 });

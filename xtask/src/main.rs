@@ -73,7 +73,7 @@ enum Task {
         #[arg(long)]
         alone: bool,
     },
-    /// Measure the release build beside OpenClaw, Codex, mcporter and mcpc (needs Linux, Node 24 and GNU time)
+    /// Measure the release build beside OpenClaw, Codex, mcporter and mcpc (needs Linux, Node 24, Python, PostgreSQL and GNU time)
     Bench {
         /// Measure only these, such as `list` or `call`
         #[arg(value_name = "PART")]

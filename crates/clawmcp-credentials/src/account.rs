@@ -7,7 +7,7 @@ use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::{Identity, OAuth};
 use clawmcp_config::{HttpLaunch, Launch, Server};
 use secrecy::{ExposeSecret, SecretString};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use tokio_util::task::TaskTracker;
 
 use crate::record::{self, Record, Summary};
@@ -34,6 +34,8 @@ pub struct Account {
     /// Whether the token that was handed out last has been refused before.
     pub(crate) is_doubted: Arc<AtomicBool>,
     revealed: Arc<OnceCell<Arc<Server>>>,
+    /// Of many calls that find the token old, only one at a time goes for the store's lock.
+    pub(crate) renewing: Arc<Mutex<()>>,
 }
 
 impl Credentials {
@@ -71,6 +73,7 @@ impl Credentials {
             id: id.into(),
             is_doubted: Arc::default(),
             revealed: Arc::default(),
+            renewing: Arc::default(),
         })
     }
 

@@ -127,6 +127,11 @@ impl Account {
     }
 
     async fn renew(self, seen: Grant) -> Result<AccessToken, Error> {
+        let _turn = self.renewing.lock().await;
+        let stored = self.blocking(Self::read).await?.grant;
+        if let Some(renewed) = stored.filter(|grant| !grant.is_same(&seen)) {
+            return Ok(renewed.token());
+        }
         let _guard = self.blocking(Self::lock).await?;
         // Read again under the lock: another process may have spent this refresh token, or logged out.
         let mut record = self.blocking(Self::read).await?;

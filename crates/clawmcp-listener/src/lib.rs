@@ -6,6 +6,7 @@
 //! with an open request or a response stream, or that was upgraded, is left alone.
 
 mod connection;
+mod lasting;
 mod listener;
 mod open_request;
 mod platform;
@@ -14,5 +15,6 @@ mod queue;
 mod tests;
 mod tls;
 
+pub use lasting::Lasting;
 pub use listener::Listener;
 pub use tls::Tls;

@@ -2,11 +2,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::routing::get;
+use axum::{Extension, Router};
 use futures::future::join_all;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
@@ -18,8 +18,8 @@ use tokio::sync::Notify;
 use tokio::time::{interval, timeout};
 use tokio_rustls::TlsConnector;
 
-use crate::Listener;
 use crate::listener::Limits;
+use crate::{Lasting, Listener};
 
 const SHORT: Duration = Duration::from_millis(500);
 const NEVER: Duration = Duration::from_hours(1);
@@ -50,7 +50,8 @@ impl Site {
         let router = Router::new()
             .route("/", get(async || "hello"))
             .route("/large", get(async || vec![b'x'; LARGE_BYTES]))
-            .route("/stream", get(events))
+            .route("/stream", get(events.clone()))
+            .route("/lasting", get(async || (Extension(Lasting), events().await)))
             .route("/echo", get(upgrade_to_echo));
         let mut listener = bind(tls).await;
         listener.limits = limits;
@@ -101,6 +102,25 @@ async fn assert_reads(stream: &mut impl Stream, expected: &str) {
 
 async fn is_closed(stream: &mut (impl AsyncRead + Unpin)) -> bool {
     matches!(timeout(TEST_TIMEOUT, stream.read_u8()).await, Ok(Err(_)))
+}
+
+#[tokio::test]
+async fn a_lasting_response_may_follow_another_and_is_dropped_when_its_client_goes() {
+    let site = Site::start(SHORT_WAITS, None).await;
+    let mut stream = site.client("/", "hello").await;
+    let holders = Arc::strong_count(&site.event);
+    ask(&mut stream, "/lasting", "connection: close\r\n\r\n").await;
+    for _ in 0..2 {
+        site.event.notify_one();
+        assert_reads(&mut stream, "event").await;
+    }
+    drop(stream);
+    let dropped = async {
+        while Arc::strong_count(&site.event) > holders {
+            tokio::task::yield_now().await;
+        }
+    };
+    timeout(TEST_TIMEOUT, dropped).await.unwrap();
 }
 
 #[tokio::test]

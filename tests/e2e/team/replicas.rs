@@ -1,5 +1,7 @@
 //! Any request may reach any replica.
 
+use std::collections::HashSet;
+
 use clawmcp_testkit::mcp::{HttpMock, Mock, Script, StdioMock, Step};
 use clawmcp_testkit::{Client, eventually};
 use serde_json::{Value, json};
@@ -92,7 +94,9 @@ fn without_a_session_the_next_round_and_a_task_go_back_to_their_replica() {
         json!({"name": "s__more", "arguments": {}, "requestState": more["requestState"]}),
     );
     assert_eq!(await_sent(&mock, "tools/call", 5)["params"]["requestState"], "own");
-    assert_eq!((waiting(&team.home).len(), mock.messages("initialize").len()), (0, 1));
+    let calls = mock.received().into_iter().filter(|it| it.is("tools/call") || it.is("tasks/get"));
+    let sessions: HashSet<_> = calls.map(|it| it.headers["mcp-session-id"].clone()).collect();
+    assert_eq!((waiting(&team.home).len(), sessions.len()), (0, 1));
 
     let mut params = resumption("s__stuck", &stuck["requestState"], "Ann");
     params["_meta"] = json!({

@@ -56,7 +56,7 @@ export async function startProvider(t, groups) {
 /** Follows an authorization URL as `person`, and gives the URL that leaves the provider. */
 export async function signIn(url, person) {
   const [cookies, { origin }] = [new Map(), new URL(url)];
-  for (url = new URL(url); url.origin === origin; ) {
+  for (url = new URL(url); url.origin === origin;) {
     const headers = { "x-person": person, cookie: [...cookies.values()].join("; ") };
     const response = await fetch(url, { headers, redirect: "manual" });
     assert.ok(response.headers.has("location"), `${response.status} ${await response.text()}`);

@@ -15,14 +15,15 @@ mod upgrade;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::RETRY_AFTER;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
+use axum::{Extension, Router};
 use clawmcp_config::Token;
+use clawmcp_listener::Lasting;
 use clawmcp_pool::List;
 use clawmcp_pool::rpc::{Json, MAX_MESSAGE_BYTES, Message, Unreadable, reserve};
 use futures::{StreamExt, stream};
@@ -237,14 +238,15 @@ impl Endpoint {
         let (session, (out, outgoing)) = (Session::new(hub, Outbox::new().0), Outbox::new());
         let (ended, lifetime) = (session.ended.clone(), visit.lifetime);
         let cancels = ended.clone().drop_guard();
-        if method == LISTEN && lifetime != Duration::MAX {
+        let lasting = (method == LISTEN).then_some(Extension(Lasting));
+        if lasting.is_some() && lifetime != Duration::MAX {
             tokio::spawn(async move {
                 timeout(lifetime, ended.cancelled()).await.map_err(|_| ended.cancel())
             });
         }
         session.receive(message, &out);
         drop(out);
-        answer(outgoing, 1, Some(cancels), status).await
+        (lasting, answer(outgoing, 1, Some(cancels), status).await).into_response()
     }
 }
 
@@ -281,5 +283,6 @@ fn standing_stream(open: Open, lifetime: Duration) -> Response {
         let next = async { open.standing.lock().await.next().await };
         Some((open.session.ended.run_until_cancelled(next).await??, open))
     });
-    events(messages.take_until(async move { timeout(lifetime, hub.draining.cancelled()).await }))
+    let end = async move { timeout(lifetime, hub.draining.cancelled()).await };
+    (Extension(Lasting), events(messages.take_until(end))).into_response()
 }
