@@ -1,5 +1,4 @@
 //! People who sign in to a hub at their company's identity provider.
-#![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
 
 use clawmcp_testkit::http::{Endpoint, Response};
 use clawmcp_testkit::identity::{Provider, SigningKey, now, unsigned};
