@@ -238,8 +238,8 @@ fn one_client_cannot_use_anothers_session_parked_call_or_task() {
         [own, other].map(|it| it.client().stateless(capabilities()));
     let state = own.try_call("s__ask", json!({}))["requestState"].take();
     let resumed = json!({"name": "s__ask", "requestState": state, "inputResponses": {"input": {"action": "decline"}}});
-    own.try_call("s__start", json!({}));
-    for (method, params) in [("tools/call", resumed), ("tasks/get", json!({"taskId": "t1"}))] {
+    let task = own.try_call("s__start", json!({}))["taskId"].take();
+    for (method, params) in [("tools/call", resumed), ("tasks/get", json!({"taskId": task}))] {
         assert_eq!(other.error(method, params.clone())["code"], -32602, "{method}");
         assert!(own.request(method, params).is_object(), "{method}");
     }

@@ -10,6 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { auth } from "@modelcontextprotocol/sdk/client/auth.js";
 
+import { run, turn, write } from "./support/agents.mjs";
 import { scratchHome } from "./support/home.mjs";
 import { freePorts } from "./support/https.mjs";
 import { credentialStore, signIn, startProvider } from "./support/identity-provider.mjs";
@@ -18,6 +19,7 @@ import { connect1, connect2, finishSignIn } from "./support/sdk-clients.mjs";
 import { httpListener } from "./support/sdk2-server.mjs";
 
 const FILLED = { action: "accept", content: { name: "Ada" } };
+const ON_A_TERMINAL = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
 const firstLine = async (child) => String((await once(child.stdout, "data"))[0]).split("\n")[0];
 const valueOf = (result) => JSON.parse(result.content[0].text);
 
@@ -143,6 +145,30 @@ test("a team's hub", async (t) => {
       expected,
     );
   });
+
+  for (const [agent, adding] of [
+    ["claude", ["--scope", "user", "--transport", "http", "team", url]],
+    ["codex", ["team", "--url", url]],
+  ]) {
+    await t.test(`the real ${agent} signs in and calls a tool`, async (own) => {
+      const home = scratchHome(own);
+      const [opened, browser] = ["opened", "browser"].map((name) => path.join(home.dir, name));
+      write(home, "browser", `#!/bin/sh\nprintf %s "$1" >${opened}.new && mv ${opened}.new ${opened}\n`);
+      fs.chmodSync((home.env.BROWSER = browser), 0o755);
+      const browse = async () => {
+        await eventually(() => fs.existsSync(opened));
+        await fetch(await signIn(fs.readFileSync(opened, "utf8"), "bob"));
+      };
+      // Codex signs in as it adds. Claude Code signs in only on a terminal.
+      const setUp = async () => {
+        await run(home, agent, ["mcp", "add", ...adding]);
+        if (agent === "claude") await run(home, "python3", ["-c", ON_A_TERMINAL, "claude", "mcp", "login", "team"]);
+      };
+      await Promise.all([setUp(), browse()]);
+      const { results } = await turn(own, agent, home, { calls: ["mcp__team__old__show"], waitMs: 60_000 });
+      assert.match(JSON.stringify(results), /shown/);
+    });
+  }
 
   await t.test("expired, wrong-audience and unsigned tokens are refused", async () => {
     const tokenFor = async (resource) => {

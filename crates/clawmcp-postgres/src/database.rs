@@ -15,6 +15,7 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{AsyncMessage, Client, Row};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::address::Address;
 use crate::key::{self, Key};
@@ -52,15 +53,30 @@ pub(crate) struct Shared {
     key: Option<Key>,
     /// It lasts as long as the process, since no runtime may be dropped inside another.
     pub(crate) runtime: &'static Runtime,
-    pub(crate) idle: Mutex<Vec<Client>>,
+    pub(crate) idle: Mutex<Vec<Link>>,
     room: Arc<Semaphore>,
     migrated: OnceCell<()>,
 }
 
+/// Dropping it closes the socket at once. Left to end by itself on a database that hangs, it could
+/// later hear the same letters as its successor.
+pub(crate) struct Link {
+    client: Client,
+    _driver: AbortOnDropHandle<()>,
+}
+
 /// One of the pool's. Dropping it closes it, which ends any transaction.
 pub(crate) struct Connection {
-    pub(crate) client: Client,
+    pub(crate) client: Link,
     _room: OwnedSemaphorePermit,
+}
+
+impl Deref for Link {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
 }
 
 impl Deref for Database {
@@ -161,10 +177,10 @@ impl Database {
     pub(crate) async fn connect(
         &self,
         mut notified: impl FnMut(Option<&str>) + Send + 'static,
-    ) -> Result<Client, Error> {
+    ) -> Result<Link, Error> {
         let Address { config, tls, .. } = &self.address;
         let (client, mut connection) = self.in_time(config.connect(tls.clone())).await?;
-        tokio::spawn(async move {
+        let driver = tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await
             {
                 if let AsyncMessage::Notification(notification) = message {
@@ -173,6 +189,7 @@ impl Database {
             }
             notified(None);
         });
+        let client = Link { client, _driver: AbortOnDropHandle::new(driver) };
         self.in_time(client.batch_execute(SETTINGS)).await?;
         self.migrated.get_or_try_init(|| schema::migrate(self, &client)).await?;
         Ok(client)

@@ -53,7 +53,8 @@ impl Endpoint {
         } else {
             return Err(self.unauthorized(Some("it is neither a client's token nor a JWT")));
         };
-        if !bearer.is_let_in(&rulebook) {
+        // By the rules as they are after the wait for a provider's keys.
+        if !bearer.is_let_in(&self.holders.hub.broker.rulebook()) {
             let reason = "the hub's operator has removed you, or a group of yours\n";
             return Err((StatusCode::FORBIDDEN, reason).into_response());
         }

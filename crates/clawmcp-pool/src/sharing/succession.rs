@@ -67,8 +67,11 @@ impl Newcomer<'_> {
         };
         if is_edited {
             lot.is_outdated = true;
-            // A client that is suspended must not hold the others up.
-            lot.supervisor.end_term(None);
+            // A client that is suspended must not hold the others up. The newcomer's own lets go in
+            // a moment, and until then would start the old launch again for its next call.
+            if !is_own || lot.occupants().count() > 1 {
+                lot.supervisor.end_term(None);
+            }
             return true;
         }
         // With the same inputs, it is another client's variables that make the difference.

@@ -1,5 +1,6 @@
 //! `rules`: which calls are allowed, asked about or denied.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -119,9 +120,11 @@ fn group(name: &str) -> Result<ClientName, &'static str> {
 fn export(as_json: bool, context: &Context) -> anyhow::Result<()> {
     let text = context.oversight().rules_text()?.unwrap_or_else(|| "{}\n".to_owned());
     if as_json {
-        output::json(&json!({"text": text}))
+        output::json(&json!({"text": text}));
+    } else if std::io::stdout().is_terminal() {
+        text.lines().for_each(output::line);
     } else {
-        output::line(text.trim_end())
+        output::raw(text.as_bytes());
     }
     Ok(())
 }
