@@ -1,4 +1,4 @@
-# Three replicas, PostgreSQL and nginx on one machine. docs/team.md explains it.
+# Three replicas, PostgreSQL and nginx on one machine. docs/guides/team.md explains it.
 #
 # Put openclaw.json (the servers), nginx.conf, mcp.pem and mcp.key beside it, and give
 # POSTGRES_PASSWORD and CLAWMCP_STORE_KEY in .env. `openssl rand -hex 32` makes each.
@@ -46,7 +46,7 @@ services:
     depends_on: [hub]
     ports: ["443:443"]
     volumes:
-      # The site of docs/team.md, with `server hub:18800;` as its only upstream line.
+      # The site of docs/guides/team.md, with `server hub:18800;` as its only upstream line.
       - ./nginx.conf:/etc/nginx/conf.d/default.conf:ro
       - ./mcp.pem:/etc/ssl/private/mcp.pem:ro
       - ./mcp.key:/etc/ssl/private/mcp.key:ro

@@ -1,4 +1,4 @@
-# Three replicas on a PostgreSQL that you already run. docs/team.md explains it.
+# Three replicas on a PostgreSQL that you already run. docs/guides/team.md explains it.
 #
 #   kubectl create secret generic clawmcp \
 #     --from-literal=CLAWMCP_STORE=postgres://clawmcp:PASSWORD@db.example.com/clawmcp \

@@ -62,7 +62,7 @@ async function startTeam(t) {
 
   const operator = scratchHome(t, setting);
   const log = path.join(operator.dir, "access.log");
-  const sites = nginxSites("team.md")
+  const sites = nginxSites("guides/team.md")
     .replace("listen 443 ssl", `listen 127.0.0.1:${port}`)
     .replaceAll(/ssl_certificate.*/g, "")
     .replaceAll(/10\.0\.0\.(\d):18800/g, (_, number) => `127.0.0.1:${ports[number - 1]}`);
