@@ -176,7 +176,8 @@ async function helpPages(home, words = []) {
 }
 
 test("commands.md is what --help prints", async (t) => {
-  const pages = await helpPages(scratchHome(t));
+  // Help shows a variable's value, and connects to nothing.
+  const pages = await helpPages(scratchHome(t, { env: { CLAWMCP_CATALOG: undefined } }));
   const title = (words) => ["clawmcp", ...words].join(" ");
   const contents = pages
     .filter(({ words }) => words.length === 1)
