@@ -25,7 +25,7 @@ Examples:
 
 A leading `mcp` is optional, so `openclaw mcp list` becomes `clawmcp mcp list`.";
 
-/// The MCP servers and chat conversations of OpenClaw, natively
+/// One list of MCP servers for all your agents, with your rules and a record of each call
 #[derive(Parser)]
 #[command(name = "clawmcp", version, after_help = EXAMPLES, args_override_self = true, max_term_width = 100)]
 pub(crate) struct Cli {

@@ -3,13 +3,22 @@
 
 use std::env::{self, consts::EXE_SUFFIX};
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::{fs, io};
 
 use clawmcp_testkit::gateway::{Author, Gateway, TOKEN};
 use serde_json::{Value, json};
 
 const SESSION: &str = "agent:main:main";
+
+/// So that the history has something to show.
+const EARLIER: [&str; 5] = [
+    "rules deny tasks/clear_done --client ci",
+    "call tasks show_board --client claude",
+    "call tasks add_task title=Rest --client codex",
+    "call tasks clear_done --client ci",
+    "rules ask tasks/add_task --client claude",
+];
 
 /// The arguments go to `clawmcp console`.
 fn main() -> io::Result<ExitCode> {
@@ -29,22 +38,23 @@ fn main() -> io::Result<ExitCode> {
         "Open the task board to see. (This Gateway is a stand-in.)",
     );
 
-    // `HOME` stays, or the browser would open with an empty profile.
-    let mut console = tokio::process::Command::new(beside("clawmcp"));
-    for (name, _) in env::vars_os() {
-        if name.to_string_lossy().starts_with("OPENCLAW_") {
-            console.env_remove(name);
-        }
+    let clawmcp = || command(&beside("clawmcp"), state.path());
+    for line in EARLIER {
+        clawmcp().args(line.split(' ')).output()?;
     }
-    console.env("OPENCLAW_STATE_DIR", state.path()).env("OPENCLAW_CONFIG_PATH", &config_file);
-    console.env("CLAWMCP_KEY_STORE", "file").current_dir(state.path());
+    let mut console = tokio::process::Command::from(clawmcp());
     let flags: Vec<String> = env::args().skip(1).collect();
     console.arg("console").args(&flags);
     if !flags.iter().any(|flag| flag.starts_with("--port")) {
         console.args(["--port", "0"]);
     }
 
-    eprintln!("The sample App is under Apps. All state is in {}, for now.", state.path().display());
+    eprintln!(
+        "The sample App is under Apps. To be asked for an approval, run this beside it:\n  \
+        OPENCLAW_STATE_DIR={} {} call tasks add_task title=Hello --client claude",
+        state.path().display(),
+        beside("clawmcp").display(),
+    );
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
         let mut console = console.spawn()?;
@@ -55,6 +65,21 @@ fn main() -> io::Result<ExitCode> {
         }
     })?;
     Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// `HOME` stays, or the browser would open with an empty profile.
+fn command(program: &Path, state: &Path) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in env::vars_os() {
+        if ["OPENCLAW_", "CLAWMCP_STORE"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
+            command.env_remove(name);
+        }
+    }
+    command
+        .env("OPENCLAW_STATE_DIR", state)
+        .env("OPENCLAW_CONFIG_PATH", state.join("openclaw.json"));
+    command.env("CLAWMCP_KEY_STORE", "file").current_dir(state);
+    command
 }
 
 fn config(port: u16, server: &Path) -> String {

@@ -36,7 +36,7 @@ pub(crate) fn run(soak: &Soak) {
     succeed(Command::new("ln").arg("-s").arg(&soak.clawmcp).arg(scratch.path().join("real")));
 
     let rows = TABLE.lines().filter_map(|line| line.strip_prefix("| ")?.split_once(" | "));
-    let mut left: Vec<_> = rows.skip(1).map(|(what, _)| what).collect();
+    let mut left: Vec<_> = rows.map(|(what, _)| what).filter(|what| *what != "What").collect();
     let (total, mut failed) = (left.len(), Vec::new());
     let cases = [files::CASES, servers::CASES, hub::CASES, bridge::CASES, apps::CASES].concat();
     for (start, exceed) in cases {
