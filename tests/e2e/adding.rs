@@ -50,7 +50,7 @@ fn a_relative_path_pins_the_directory() {
     let home = home();
     home.write("server.js", "");
     home.write("notes/__main__.py", "");
-    let (here, notes) = (json!("[HOME]"), json!(std::path::Path::new("[HOME]").join("notes")));
+    let (here, notes) = (json!("[HOME]"), json!("[HOME]/notes"));
     for (line, cwd) in [
         ("-- node server.js", &here),
         ("-- node ./dist/unbuilt.js", &here),

@@ -11,7 +11,7 @@ const CODEX: &str = include_str!("fixtures/clients/codex.toml");
 const VSCODE: &str = include_str!("fixtures/clients/vscode.jsonc");
 
 fn home_with(servers: &Value) -> TestHome {
-    let home = TestHome::new(env!("CARGO_BIN_EXE_clawmcp"));
+    let home = TestHome::new(crate::program());
     home.write_servers(servers);
     home
 }

@@ -23,7 +23,7 @@ fn read(home: &TestHome, file: &str) -> Value {
 
 #[test]
 fn each_gets_its_own_keys_or_else_connect() {
-    let (home, program) = (home(), env!("CARGO_BIN_EXE_clawmcp"));
+    let (home, program) = (home(), crate::program());
     let connect = |name: &str, client: &str| json!({"command": program, "args": ["connect", name, "--client", client]});
     let plain = json!({"command": "run", "args": ["a"], "env": {"N": "1"}});
     let headers = json!({"X-Mode": "a"});
@@ -105,7 +105,7 @@ fn a_hub_is_narrowed_to_the_named_servers_and_keeps_opencodes_denials() {
     let exported = home.run(&["export", "opencode", "--hub", "--server", "db"]).success().json();
     assert_eq!(
         exported["mcp"]["clawmcp"],
-        json!({"type": "local", "command": [env!("CARGO_BIN_EXE_clawmcp"), "hub", "--server", "db", "--client", "opencode"],
+        json!({"type": "local", "command": [crate::program(), "hub", "--server", "db", "--client", "opencode"],
             "environment": {"CLAWMCP_TOOL_FILTERS": r#"{"db":{"exclude":["drop"]}}"#}})
     );
     home.run(&["export", "zed", "--server", "othre"]).failure("did you mean `other`?");

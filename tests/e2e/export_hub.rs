@@ -36,7 +36,7 @@ fn the_entry_finds_the_same_config_from_a_bare_environment() {
         outcome.json()["mcpServers"],
         json!({"clawmcp": {
             "type": "stdio",
-            "command": env!("CARGO_BIN_EXE_clawmcp"),
+            "command": crate::program(),
             "args": ["--profile", "work", "hub", "--agent", "ops", "--client", "claude"],
             "env": {"OPENCLAW_CONFIG_PATH": "[HOME]/my/config.json5", "FROM_SHELL": "${FROM_SHELL}"},
         }})

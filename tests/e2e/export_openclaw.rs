@@ -49,7 +49,7 @@ fn openclaw_is_told_all_that_connect_needs() {
         home.finish(home.command().args(["export", "openclaw", "--write"]).envs(variables));
     assert!(outcome.success().mentions("will need your `clawmcp login docs`"));
     let expected = json!({
-        "command": env!("CARGO_BIN_EXE_clawmcp"),
+        "command": crate::program(),
         "args": ["connect", "docs", "--client", "openclaw"],
         "env": {"TEAM": "${TEAM}", "HTTPS_PROXY": "${HTTPS_PROXY}", "SSL_CERT_FILE": "/ca.pem",
             "OPENCLAW_STATE_DIR": home.path().join(".openclaw"),

@@ -212,7 +212,7 @@ fn an_entry_that_leads_back_to_the_hub_does_not_recurse() {
     let hub = HttpHub::start(&home, &[]);
     home.write_servers(&json!({
         "s": other.entry(),
-        "program": {"command": env!("CARGO_BIN_EXE_clawmcp"), "args": ["hub"]},
+        "program": {"command": crate::program(), "args": ["hub"]},
         "url": {"url": hub.url, "headers": {"Authorization": format!("Bearer {TOKEN}")}},
         "marker": mcp::entry(&["a"]),
     }));

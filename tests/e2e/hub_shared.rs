@@ -54,8 +54,9 @@ fn an_agent_outlasts_any_console_and_its_apps_appear_in_the_next() {
     let console = Console::start(&setup.home, &[]);
     let slow = client.begin_call("s__slow", json!({}));
     await_sent(&mock, "tools/call", 2);
-    assert_eq!(Page::open(&console).event("views")[0]["tool"], "slow");
-    drop(console);
+    let mut page = Page::open(&console);
+    eventually("the view", || (page.event("views")[0]["tool"] == "slow").then_some(()));
+    drop((page, console));
     gate.open();
     assert_eq!(client.result(slow)["isError"], Value::Null);
     assert_eq!(mock.starts().len(), 1);
@@ -114,7 +115,7 @@ fn an_agent_without_flags_takes_those_of_the_console() {
 
 #[test]
 fn an_entry_that_leads_back_to_the_console_does_not_recurse() {
-    let entry = json!({"command": env!("CARGO_BIN_EXE_clawmcp"), "args": ["hub", "--shared"]});
+    let entry = json!({"command": crate::program(), "args": ["hub", "--shared"]});
     let setup = AppsHome::with(&entry);
     let _console = Console::start(&setup.home, &[]);
     assert!(tools(&mut connect(&setup.home, &["--shared"])).is_empty());

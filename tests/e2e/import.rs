@@ -9,7 +9,7 @@ const VSCODE: &str = include_str!("fixtures/clients/vscode.jsonc");
 const URL: &str = "https://example.com/mcp";
 
 fn home() -> TestHome {
-    let home = TestHome::new(env!("CARGO_BIN_EXE_clawmcp"));
+    let home = TestHome::new(crate::program());
     home.write("app/server.js", "");
     home
 }

@@ -1,7 +1,6 @@
 //! `import` of snippets, and of files in each place and layout that clients accept.
 
 use std::fs::File;
-use std::path::Path;
 
 use clawmcp_testkit::{Outcome, TestHome};
 use serde_json::{Value, json};
@@ -16,7 +15,7 @@ fn paste(home: &TestHome, text: &str, args: &[&str]) -> Outcome {
 }
 
 fn under_home(path: &str) -> Value {
-    json!(path.split('/').fold(Path::new("[HOME]").to_owned(), |above, name| above.join(name)))
+    json!(format!("[HOME]/{path}"))
 }
 
 #[test]

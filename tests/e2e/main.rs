@@ -81,10 +81,20 @@ mod smoke;
 mod stable_api;
 mod team;
 
+use std::sync::LazyLock;
+
 use clawmcp_testkit::TestHome;
 
+/// The binary's path as the system spells it. Under Wine, Cargo's own is still a path of Linux.
+fn program() -> &'static str {
+    static PATH: LazyLock<std::path::PathBuf> = LazyLock::new(|| {
+        std::path::absolute(env!("CARGO_BIN_EXE_clawmcp")).expect("the path is not empty")
+    });
+    PATH.to_str().expect("it was made from text")
+}
+
 fn home() -> TestHome {
-    TestHome::new(env!("CARGO_BIN_EXE_clawmcp"))
+    TestHome::new(program())
 }
 
 /// The `mcp.servers` of the home's config, as written.

@@ -195,7 +195,8 @@ fn doctor_explains_each_problem() {
         "variables": {"command": program, "env": {"NODE_OPTIONS": "x", "A_TOKEN": "literal", "B_TOKEN": "${UNSET}", "C_TOKEN": "$BARE"}},
         "tls": {"url": "https://h", "sslVerify": false, "clientCert": "absent.pem"},
     }));
-    insta::assert_snapshot!(home.run(&["doctor"]));
+    let said = home.run(&["doctor"]).to_string();
+    insta::assert_snapshot!(said.replace(clawmcp_config::HOME_REFERENCE, "${HOME}"));
 }
 
 #[test]

@@ -26,7 +26,7 @@ impl Scene {
         gateway.add_session(DIRECT, json!({"channel": "telegram", "to": "telegram:1001"}));
         gateway.add_session(TOPIC, json!({"channel": "telegram", "to": "telegram:-2:topic:7", "accountId": "default", "threadId": 7}));
         gateway.add_session(UNROUTED, Value::Null);
-        let scene = Self { gateway, home: TestHome::new(env!("CARGO_BIN_EXE_clawmcp")) };
+        let scene = Self { gateway, home: TestHome::new(crate::program()) };
         scene.configure(&json!({"port": scene.gateway.port(), "auth": {"token": TOKEN}}));
         scene
     }

@@ -12,7 +12,6 @@ use crate::{home, saved};
 pub(crate) const CLAUDE: &str = ".claude.json";
 pub(crate) const CODEX: &str = ".codex/config.toml";
 pub(crate) const CURSOR: &str = ".cursor/mcp.json";
-const PROGRAM: &str = env!("CARGO_BIN_EXE_clawmcp");
 
 pub(crate) fn set_up(home: &TestHome, args: &[&str]) -> Outcome {
     home.run(&[&["setup", "--yes"], args].concat()).success()
@@ -55,7 +54,8 @@ fn entries_keep_their_names_and_their_clients_own_rules() {
 
     let outcome = set_up(&home, &[]);
     assert!(outcome.mentions("1 tool; saved as `notes-codex`") && !outcome.mentions("hunter2"));
-    let entry = |name| json!({"type": "stdio", "command": PROGRAM, "args": connecting(name)});
+    let entry =
+        |name| json!({"type": "stdio", "command": crate::program(), "args": connecting(name)});
     assert_eq!(servers(&home, CLAUDE), json!({"notes": entry("notes"), "files": entry("files")}));
     let codex = home.read(CODEX);
     assert!(
@@ -246,7 +246,10 @@ fn the_doctor_notices_a_clawmcp_that_has_moved_and_setup_mends_it() {
     write_servers(&home, CURSOR, &json!({"s": entry}));
     home.run(&["doctor"]).failure("which is not there; run `clawmcp setup cursor`");
     set_up(&home, &["cursor"]);
-    assert_eq!(servers(&home, CURSOR)["s"], json!({"command": PROGRAM, "args": connecting("s")}));
+    assert_eq!(
+        servers(&home, CURSOR)["s"],
+        json!({"command": crate::program(), "args": connecting("s")})
+    );
     home.run(&["doctor"]).success();
 }
 

@@ -16,6 +16,7 @@ mod schema;
 mod smoke;
 mod soak;
 mod team;
+mod windows;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -58,6 +59,13 @@ enum Task {
     InstallCheck,
     /// Run clippy for macOS and Windows (needs Linux and micromamba)
     Cross,
+    /// Build for Windows, and run the end-to-end tests under Wine (needs Linux, micromamba, Wine and MinGW)
+    #[command(disable_help_flag = true)]
+    Windows {
+        /// Filters and flags for the tests
+        #[arg(allow_hyphen_values = true)]
+        filters: Vec<String>,
+    },
     /// Fuzz our parsers (needs cargo-fuzz and a C++ compiler)
     Fuzz {
         /// How long each target runs
@@ -114,6 +122,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Smoke { no_container } => smoke::run(&shell, no_container),
         Task::InstallCheck => install_check::run(&shell),
         Task::Cross => cross::run(&shell),
+        Task::Windows { filters } => windows::run(&shell, &filters),
         Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
         Task::Embedding { alone } => embedding::run(&shell, alone),
         Task::Bench { parts } => bench::run(&shell, &parts),

@@ -58,7 +58,7 @@ impl Rotation<'_> {
         let chain = [&[newest.path().to_owned()], &self.ring[..], &[oldest.path().to_owned()]];
         self.temporary.extend([newest.into_temp_path(), oldest.into_temp_path()]);
         for pair in chain.concat().windows(2).rev() {
-            if files::if_present(fs::rename(&pair[0], &pair[1]))?.is_some() {
+            if files::if_present(files::rename(&pair[0], &pair[1]))?.is_some() {
                 self.moves.push((pair[0].clone(), pair[1].clone()));
             }
         }
@@ -69,6 +69,6 @@ impl Rotation<'_> {
 impl Drop for Rotation<'_> {
     fn drop(&mut self) {
         // Going on after a failure would move one backup over another.
-        let _ = self.moves.iter().rev().try_for_each(|(from, to)| fs::rename(to, from));
+        let _ = self.moves.iter().rev().try_for_each(|(from, to)| files::rename(to, from));
     }
 }

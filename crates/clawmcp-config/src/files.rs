@@ -14,6 +14,7 @@ const STAGED_PREFIX: &str = ".clawmcp-";
 const STAGED_LIFETIME: Duration = Duration::from_hours(1);
 /// How long a named pipe may be without a writer.
 const WRITER_TIMEOUT: Duration = Duration::from_secs(2);
+const IN_USE_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Reads a UTF-8 file of at most `max_bytes`, without its byte-order mark.
@@ -166,6 +167,19 @@ pub fn sweep_beside(path: &Path) {
     entries.filter(is_left_over).for_each(|entry| drop(fs::remove_file(entry.path())));
 }
 
+/// Replaces `to`, and waits a little if another program is in the way.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    let began = Instant::now();
+    loop {
+        match fs::rename(from, to) {
+            Err(error) if platform::is_in_use(&error) && began.elapsed() < IN_USE_TIMEOUT => {
+                std::thread::sleep(RETRY_INTERVAL)
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 /// Where a write to `path` lands, even when it is a link to a file that does not exist yet.
 fn link_target(path: &Path) -> io::Result<PathBuf> {
     match (if_present(fs::canonicalize(path))?, fs::read_link(path)) {
@@ -203,7 +217,9 @@ pub(crate) fn stage_like(
 
 fn commit(staged: NamedTempFile, path: &Path) -> io::Result<()> {
     staged.as_file().sync_all()?;
-    staged.persist(path)?;
+    // Unlike `persist`, the standard rename replaces a file that is open on Windows too.
+    let staged = staged.into_temp_path().keep()?;
+    rename(&staged, path).inspect_err(|_| drop(fs::remove_file(&staged)))?;
     // Makes the rename itself durable. Not every platform can open or sync a directory.
     let _ = File::open(directory_of(path)).and_then(|directory| directory.sync_all());
     Ok(())

@@ -46,6 +46,7 @@ pub use environment::{
 pub use error::{ConfigError, Issue};
 pub use key_path::KeyPath;
 pub use paths::Paths;
+pub use platform::HOME_REFERENCE;
 pub use scrub::Scrubbed;
 pub use section_text::{Conflict, Merge, Rename, SectionText};
 pub use server::{HttpLaunch, Launch, Server, StdioLaunch};

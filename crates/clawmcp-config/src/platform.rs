@@ -8,6 +8,16 @@ pub(crate) use imp::{
 /// Windows treats `Path` and `PATH` as one variable.
 pub(crate) const VARIABLES_IGNORE_CASE: bool = cfg!(windows);
 
+/// How an entry refers to the home directory. Windows sets no `HOME`.
+pub const HOME_REFERENCE: &str = if cfg!(windows) { "${USERPROFILE}" } else { "${HOME}" };
+
+/// Whether a rename may have failed only because a reader or a virus scanner has a file open.
+pub(crate) fn is_in_use(error: &std::io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    cfg!(windows) && matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
+}
+
 /// When a process started, in the kernel's own ticks. Known on Linux only.
 pub(crate) fn start_time(pid: u32) -> Option<u64> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
@@ -95,7 +105,8 @@ mod imp {
 #[cfg(windows)]
 mod imp {
     use std::path::Path;
-    use std::process::Command;
+
+    use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
     pub(crate) fn create_private_dir(path: &Path) -> std::io::Result<()> {
         std::fs::create_dir_all(path)
@@ -120,12 +131,15 @@ mod imp {
     }
 
     pub(crate) fn is_running(pid: u32) -> bool {
-        let listing = Command::new("tasklist")
-            .args(["/NH", "/FO", "CSV", "/FI", &format!("PID eq {pid}")])
-            .output();
-        listing.map_or(true, |listing| {
-            String::from_utf8_lossy(&listing.stdout).contains(&format!("\"{pid}\""))
-        })
+        let Ok(mut system) = System::new() else { return true };
+        let pids = [pid, std::process::id()].map(Pid::from_u32);
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::Some(&pids),
+            false,
+            ProcessRefreshKind::nothing(),
+        );
+        // A list that lacks this very process shows nothing.
+        system.process(pids[0]).is_some() || system.process(pids[1]).is_none()
     }
 
     pub(crate) fn owner_only() -> std::fs::OpenOptions {

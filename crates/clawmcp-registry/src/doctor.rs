@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use clawmcp_config::schema::Transport;
 use clawmcp_config::{
-    Config, HttpLaunch, Issue, Launch, SavedServer, Server, StdioLaunch, closest, redact,
+    Config, HOME_REFERENCE, HttpLaunch, Issue, Launch, SavedServer, Server, StdioLaunch, closest,
+    redact,
 };
 use clawmcp_credentials::{Credentials, KeyStore, TokenSource};
 use clawmcp_pool::{Tool, ToolPatterns, find_program};
@@ -178,7 +179,9 @@ impl ServerHealth {
         }
         for project in server.projects().unwrap_or_default() {
             let fault = match Path::new(project) {
-                path if !path.is_absolute() => "is not an absolute path; for `~`, write ${HOME}",
+                path if !path.is_absolute() => {
+                    &format!("is not an absolute path; for `~`, write {HOME_REFERENCE}")
+                }
                 path if !path.is_dir() => "is not a directory",
                 _ => continue,
             };
@@ -201,7 +204,7 @@ impl ServerHealth {
         }
         if let Some(cwd) = stdio.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
             let advice = if cwd.starts_with("~") {
-                "; `~` is not expanded here, so write ${HOME}"
+                &format!("; `~` is not expanded here, so write {HOME_REFERENCE}")
             } else {
                 ""
             };

@@ -25,7 +25,7 @@ impl TestHome {
         let directory = tempfile::tempdir().unwrap();
         Self {
             binary: binary.into(),
-            path: directory.path().canonicalize().unwrap(),
+            path: dunce::canonicalize(directory.path()).unwrap(),
             store: std::env::var(SERVER_VARIABLE).ok().map(|server| create_database(&server)),
             variables: Vec::new(),
             _directory: directory,
@@ -77,6 +77,8 @@ impl TestHome {
             .into_iter()
             .filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.env_clear().envs(needed).env("HOME", &self.path).current_dir(&self.path);
+        // On Windows a server inherits this, and not `HOME`.
+        command.envs(cfg!(windows).then_some(("USERPROFILE", &self.path)));
         // The keychain of macOS and Windows is the user's own, whatever `HOME` says.
         command.env("CLAWMCP_KEY_STORE", "file");
         // No test may reach the real catalog, even by mistake.
@@ -107,10 +109,24 @@ impl TestHome {
     /// Runs a prepared [`Self::command`] to its end. The home directory reads `[HOME]` in the output.
     pub fn finish(&self, command: &mut Command) -> Outcome {
         let Output { status, stdout, stderr } = command.output().unwrap();
-        let text = |bytes: Vec<u8>| {
-            String::from_utf8(bytes).unwrap().replace(self.path.to_str().unwrap(), "[HOME]")
-        };
+        let text = |bytes: Vec<u8>| self.shorten(&String::from_utf8(bytes).unwrap());
         Outcome { code: status.code(), stdout: text(stdout), stderr: text(stderr) }
+    }
+
+    /// Writes each path under the home as `[HOME]/a/b`, in text or JSON and on every system.
+    fn shorten(&self, text: &str) -> String {
+        let home = self.path.to_str().unwrap();
+        let text = text.replace(home, "[HOME]").replace(&home.replace('\\', r"\\"), "[HOME]");
+        if cfg!(unix) {
+            return text;
+        }
+        let with_slashes = |word: &str| match word.split_once("[HOME]") {
+            Some((before, path)) => {
+                format!("{before}[HOME]{}", path.replace(r"\\", "/").replace('\\', "/"))
+            }
+            None => word.to_owned(),
+        };
+        text.split_inclusive([' ', '\n', '"']).map(with_slashes).collect()
     }
 }
 

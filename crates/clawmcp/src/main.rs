@@ -15,6 +15,12 @@ mod team;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    #[cfg(windows)]
+    platform::keep_streams_from_children();
+    platform::with_a_large_stack(run)
+}
+
+fn run() -> ExitCode {
     let (cli, as_json) = match cli::Cli::from_process() {
         Ok(parsed) => parsed,
         Err(code) => return code,

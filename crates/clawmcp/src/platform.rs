@@ -1,5 +1,7 @@
 //! Everything in the CLI that differs between operating systems.
 
+use std::process::ExitCode;
+
 use clawmcp_config::Environment;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -10,6 +12,31 @@ pub(crate) fn has_desktop(environment: &Environment) -> bool {
         !is_set("SSH_CONNECTION")
     } else {
         is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
+    }
+}
+
+/// Windows gives the main thread 1 MiB, where the others give it 8.
+pub(crate) fn with_a_large_stack(run: fn() -> ExitCode) -> ExitCode {
+    let thread = || std::thread::Builder::new().stack_size(8 << 20).spawn(run).ok();
+    match cfg!(windows).then(thread).flatten() {
+        Some(thread) => thread.join().unwrap_or(ExitCode::FAILURE),
+        None => run(),
+    }
+}
+
+/// Windows hands a child its parent's standard streams as well as its own. The service would then
+/// hold an agent's pipes, and the agent wait for their end as long as the service lives.
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "`CommandExt::inherit_handles` is not stable")]
+pub(crate) fn keep_streams_from_children() {
+    use std::io::{stderr, stdin, stdout};
+    use std::os::windows::io::AsRawHandle;
+
+    use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+
+    for stream in [stdin().as_raw_handle(), stdout().as_raw_handle(), stderr().as_raw_handle()] {
+        // SAFETY: the call reads no memory through the handle, and refuses one that is not open.
+        unsafe { SetHandleInformation(stream, HANDLE_FLAG_INHERIT, 0) };
     }
 }
 

@@ -99,7 +99,7 @@ impl Store for EncryptedStore {
         match self.read(id) {
             Err(error) if error.kind() == ErrorKind::Damaged => {
                 let aside = path.with_extension(format!("damaged-{}", crate::record::now()));
-                fs::rename(&path, aside).map_err(|error| unusable(&path, error))?;
+                files::rename(&path, &aside).map_err(|error| unusable(&path, error))?;
             }
             other => drop(other?),
         }

@@ -14,8 +14,10 @@ use super::encrypted::{lock_beside, read_file, unusable, write_file};
 use crate::{Error, ErrorKind};
 
 const SERVICE: &str = "clawmcp";
-/// Long enough to type a password into an unlock prompt.
-const KEYCHAIN_PATIENCE: Duration = Duration::from_secs(15);
+/// Long enough to type a password into an unlock prompt. macOS also asks whether each new build of
+/// a program may have the key, and its user does not expect that.
+const KEYCHAIN_PATIENCE: Duration =
+    Duration::from_secs(if cfg!(target_os = "macos") { 50 } else { 15 });
 
 /// Where the key of the encrypted store is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

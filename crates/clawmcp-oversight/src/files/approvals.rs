@@ -42,7 +42,9 @@ impl Approvals for ApprovalFiles {
     }
 
     fn answer(&self, id: &str, answer: Answer) -> Result<bool, Error> {
-        Ok(fs::rename(question(&self.0, id).path(), answered(&self.0, id, answer)).is_ok())
+        let (_turn, file) = (take_turn(&self.0)?, question(&self.0, id));
+        let renamed = files::if_present(files::rename(file.path(), &answered(&self.0, id, answer)));
+        Ok(renamed.map_err(at(file.path()))?.is_some())
     }
 }
 
@@ -56,6 +58,7 @@ impl Pending for PendingFile {
     }
 
     fn withdraw(&self) -> Result<Option<Answer>, Error> {
+        let _turn = take_turn(&self.directory)?;
         let _ = fs::remove_file(question(&self.directory, &self.id).path());
         Ok(self.answer())
     }
@@ -65,6 +68,12 @@ impl Drop for PendingFile {
     fn drop(&mut self) {
         remove(&self.directory, &self.id);
     }
+}
+
+/// Windows renames a file through a handle, so two who have opened it would both succeed.
+fn take_turn(directory: &Path) -> Result<File, Error> {
+    let path = directory.with_extension("lock");
+    files::open_private(&path).and_then(|it| it.lock().map(|()| it)).map_err(at(&path))
 }
 
 /// The approval, if a living process still waits for it.

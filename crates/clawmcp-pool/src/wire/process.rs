@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use clawmcp_config::{Environment, StdioLaunch};
+use clawmcp_config::{Environment, HOME_REFERENCE, StdioLaunch};
 use clawmcp_confine::Sandbox;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use secrecy::ExposeSecret;
@@ -42,7 +42,9 @@ pub fn find_program(launch: &StdioLaunch, environment: &Environment) -> Result<P
         .filter(|_| !launch.command.starts_with('~'));
     found.ok_or_else(|| {
         let advice = match &launch.command {
-            command if command.starts_with('~') => "`~` is not expanded here, so write ${HOME}",
+            command if command.starts_with('~') => {
+                &format!("`~` is not expanded here, so write {HOME_REFERENCE}")
+            }
             command if command.contains(' ') => {
                 "if that is a whole command line, move its arguments to `args`"
             }

@@ -1,0 +1,116 @@
+//! Builds for Windows with MinGW, and runs the end-to-end tests under Wine.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use xshell::{Shell, cmd};
+
+use crate::network;
+
+const TARGET: &str = "x86_64-pc-windows-gnu";
+const GCC: &str = "x86_64-w64-mingw32-gcc";
+/// Rust's standard library imports this function, and Wine 8 lacks its library.
+const PROCESS_PRNG: &str = "#include <windows.h>
+BOOLEAN NTAPI SystemFunction036(PVOID, ULONG);
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) {
+    return SystemFunction036(data, (ULONG)size);
+}
+";
+
+/// `filters` are those of `cargo test`.
+pub(crate) fn run(shell: &Shell, filters: &[String]) -> anyhow::Result<()> {
+    ensure!(
+        [GCC, "wine"].iter().all(|it| cmd!(shell, "{it} --version")
+            .quiet()
+            .ignore_stderr()
+            .read()
+            .is_ok()),
+        "this takes Wine and MinGW; on Debian, install wine, wine64 and gcc-mingw-w64-x86-64-win32"
+    );
+    let directory = shell.create_dir(crate::target_dir(shell)?.join("windows"))?;
+    let tests = build(shell, &directory)?;
+    prepare_wine(shell, &directory)?;
+
+    // Wine's server, which does the networking, must be in the tests' own network.
+    stop_wine(shell);
+    let isolated = network::loopback_only(shell);
+    // Insta would ask Cargo, which Wine does not have.
+    shell.set_var("INSTA_WORKSPACE_ROOT", shell.current_dir());
+    let _in_package = shell.push_dir("crates/clawmcp");
+    let outcome = cmd!(shell, "env {isolated...} wine {tests} {filters...}").quiet().run();
+    stop_wine(shell);
+    outcome.ok().context("the tests failed under Wine")
+}
+
+/// Returns the tests' program. rustup may have no library for this target, so that is built too.
+fn build(shell: &Shell, directory: &Path) -> anyhow::Result<PathBuf> {
+    let version = cmd!(shell, "rustc --version").read()?;
+    let version = version.split(' ').nth(1).context("rustc names no version")?;
+    let sources = directory.join(format!("rust-src-{version}"));
+    install(shell, &sources, &["--no-deps", &format!("rust-src={version}")])?;
+    let library = sources.join("lib/rustlib/src/rust/library");
+    let _unstable = shell.push_env("RUSTC_BOOTSTRAP", "1");
+    let _library = shell.push_env("__CARGO_TESTS_ONLY_SRC_ROOT", &library);
+    let startup = shell.create_dir(directory.join("startup"))?;
+    for name in ["rsbegin", "rsend"] {
+        cmd!(
+            shell,
+            "rustc --target {TARGET} --emit obj -o {startup}/{name}.o {library}/rtstartup/{name}.rs"
+        )
+        .quiet()
+        .run()?;
+    }
+    let _flags = shell.push_env(
+        "CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS",
+        format!("-L {}", startup.display()),
+    );
+    let _assembled = shell.push_env("AWS_LC_SYS_PREBUILT_NASM", "1");
+    let messages =
+        cmd!(shell, "cargo build -Zbuild-std --locked --target {TARGET} --bins --test e2e")
+            .args(["--package", "clawmcp", "--package", "clawmcp-testkit"])
+            .args(["--message-format", "json-render-diagnostics"])
+            .read()?;
+    let program = |line: &str| {
+        let message: serde_json::Value = serde_json::from_str(line).ok()?;
+        let manifest = Path::new(message["manifest_path"].as_str()?);
+        let is_it = manifest.ends_with("clawmcp/Cargo.toml") && message["target"]["name"] == "e2e";
+        is_it.then_some(message["executable"].as_str()?.into())
+    };
+    messages.lines().find_map(program).context("cargo has not built the tests")
+}
+
+/// A Windows 10 that downloads nothing, with the real Node on its path.
+fn prepare_wine(shell: &Shell, directory: &Path) -> anyhow::Result<()> {
+    let (prefix, node) = (directory.join("wine"), directory.join("node"));
+    install(shell, &node, &["--platform", "win-64", "nodejs=22", "vc14_runtime"])?;
+    shell.set_var("WINEPREFIX", &prefix);
+    shell.set_var("WINEDEBUG", "-all");
+    shell.set_var("WINEDLLOVERRIDES", "mscoree=;mshtml=;winemenubuilder.exe=");
+    shell.set_var("WINEPATH", format!("Z:{}", node.display()).replace('/', "\\"));
+    let library = prefix.join("drive_c/windows/system32/bcryptprimitives.dll");
+    if !shell.path_exists(&library) {
+        cmd!(shell, "wine winecfg -v win10").ignore_stderr().run()?;
+    }
+    // A later Wine has just brought its own.
+    if !shell.path_exists(&library) {
+        cmd!(shell, "{GCC} -shared -x c - -o {library} -ladvapi32").stdin(PROCESS_PRNG).run()?;
+    }
+    Ok(())
+}
+
+fn stop_wine(shell: &Shell) {
+    // It fails if there is none.
+    let _ = cmd!(shell, "wineserver -k").quiet().ignore_stderr().run();
+    let _ = cmd!(shell, "wineserver -w").quiet().ignore_stderr().run();
+}
+
+fn install(shell: &Shell, prefix: &Path, packages: &[&str]) -> anyhow::Result<()> {
+    if !shell.path_exists(prefix.join("conda-meta/history")) {
+        cmd!(
+            shell,
+            "micromamba create --quiet --yes --prefix {prefix} --channel conda-forge {packages...}"
+        )
+        .run()?;
+    }
+    Ok(())
+}
