@@ -13,14 +13,8 @@ const RUST: &str = "1.96.0";
 pub(crate) fn run(shell: &Shell) -> anyhow::Result<()> {
     let directory = crate::target_dir(shell)?.join("cross");
     let toolchain = directory.join(format!("rust-{RUST}"));
-    if !shell.path_exists(toolchain.join("bin/cargo-clippy")) {
-        let libraries = TARGETS.map(|target| format!("rust-std-{target}={RUST}"));
-        cmd!(shell, "micromamba create --quiet --yes --prefix {toolchain} --channel conda-forge")
-            .arg(format!("rust={RUST}"))
-            .args(libraries)
-            .run()
-            .context("micromamba could not install the toolchain")?;
-    }
+    let [windows, macos] = TARGETS.map(|target| format!("rust-std-{target}={RUST}"));
+    crate::conda::install(shell, &toolchain, &[&format!("rust={RUST}"), &windows, &macos])?;
     let config = directory.join("config.toml");
     shell.write_file(&config, build_script_overrides(shell, &directory)?)?;
 

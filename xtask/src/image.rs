@@ -1,6 +1,6 @@
-//! Lays out `target/image`, the `Dockerfile`'s build context, from programs built on this machine.
+//! Lays out a build context for the `Dockerfile`, from programs built on this machine.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Context;
 use xshell::{Shell, cmd};
@@ -9,12 +9,17 @@ use xshell::{Shell, cmd};
 const CA_BUNDLES: [&str; 2] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 
-/// Lays it out afresh from the programs in `built`, and returns its directory.
-pub(crate) fn prepare(shell: &Shell, built: &Path) -> anyhow::Result<PathBuf> {
-    let context = crate::target_dir(shell)?.join("image");
-    shell.remove_path(&context)?;
+/// Lays out `context` afresh, around `clawmcp`. The smoke test's programs are in `built`.
+pub(crate) fn prepare(
+    shell: &Shell,
+    clawmcp: &Path,
+    built: &Path,
+    context: &Path,
+) -> anyhow::Result<()> {
+    shell.remove_path(context)?;
     let root = context.join("root");
-    install(shell, &built.join("clawmcp"), &root)?;
+    install(shell, clawmcp, &root)?;
+    shell.copy_file("Dockerfile", context)?;
     for program in ["smoke", "mock-server"] {
         install(shell, &built.join(program), &context.join("smoke"))?;
     }
@@ -26,7 +31,7 @@ pub(crate) fn prepare(shell: &Shell, built: &Path) -> anyhow::Result<PathBuf> {
     shell.create_dir(context.join("home/clawmcp"))?;
     // The image's user owns none of this, and the umask may have made it private.
     cmd!(shell, "chmod -R a+rX {context}").quiet().run()?;
-    Ok(context)
+    Ok(())
 }
 
 /// Puts a stripped copy of `program` in `root`, and the libraries that it loads at their own paths.

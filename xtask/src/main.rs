@@ -3,7 +3,9 @@
 #![expect(clippy::print_stderr, reason = "progress goes straight to the developer's terminal")]
 
 mod bench;
+mod conda;
 mod cross;
+mod dist;
 mod embedding;
 mod fuzz;
 mod image;
@@ -16,6 +18,7 @@ mod schema;
 mod smoke;
 mod soak;
 mod team;
+mod toolchain;
 mod windows;
 
 use std::path::{Path, PathBuf};
@@ -55,7 +58,13 @@ enum Task {
         #[arg(long)]
         no_container: bool,
     },
-    /// Install the last commit from Git and from its packages, and run the smoke test on each
+    /// Build the archives, npm packages, wheels and the image's files into target/dist (needs maturin and npm, and Zig for Linux)
+    Dist {
+        /// Build only for these [default: all that this machine can]
+        #[arg(value_name = "TARGET")]
+        triples: Vec<String>,
+    },
+    /// Install clawmcp in every way outside the checkout, and run the smoke test on each (needs what `dist` does, and uv)
     InstallCheck,
     /// Run clippy for macOS and Windows (needs Linux and micromamba)
     Cross,
@@ -120,6 +129,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Interop { names } => interop::run(&shell, &names),
         Task::Team => team::run(&shell),
         Task::Smoke { no_container } => smoke::run(&shell, no_container),
+        Task::Dist { triples } => dist::run(&shell, &triples),
         Task::InstallCheck => install_check::run(&shell),
         Task::Cross => cross::run(&shell),
         Task::Windows { filters } => windows::run(&shell, &filters),

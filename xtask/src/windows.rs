@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use xshell::{Shell, cmd};
 
-use crate::network;
+use crate::toolchain::{self, MINGW_GCC, MINGW_TARGET};
+use crate::{conda, network};
 
-const TARGET: &str = "x86_64-pc-windows-gnu";
-const GCC: &str = "x86_64-w64-mingw32-gcc";
 /// Rust's standard library imports this function, and Wine 8 lacks its library.
 const PROCESS_PRNG: &str = "#include <windows.h>
 BOOLEAN NTAPI SystemFunction036(PVOID, ULONG);
@@ -20,11 +19,7 @@ __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) {
 /// `filters` are those of `cargo test`.
 pub(crate) fn run(shell: &Shell, filters: &[String]) -> anyhow::Result<()> {
     ensure!(
-        [GCC, "wine"].iter().all(|it| cmd!(shell, "{it} --version")
-            .quiet()
-            .ignore_stderr()
-            .read()
-            .is_ok()),
+        toolchain::has(shell, MINGW_GCC) && toolchain::has(shell, "wine"),
         "this takes Wine and MinGW; on Debian, install wine, wine64 and gcc-mingw-w64-x86-64-win32"
     );
     let directory = shell.create_dir(crate::target_dir(shell)?.join("windows"))?;
@@ -42,31 +37,13 @@ pub(crate) fn run(shell: &Shell, filters: &[String]) -> anyhow::Result<()> {
     outcome.ok().context("the tests failed under Wine")
 }
 
-/// Returns the tests' program. rustup may have no library for this target, so that is built too.
+/// Returns the tests' program.
 fn build(shell: &Shell, directory: &Path) -> anyhow::Result<PathBuf> {
-    let version = cmd!(shell, "rustc --version").read()?;
-    let version = version.split(' ').nth(1).context("rustc names no version")?;
-    let sources = directory.join(format!("rust-src-{version}"));
-    install(shell, &sources, &["--no-deps", &format!("rust-src={version}")])?;
-    let library = sources.join("lib/rustlib/src/rust/library");
-    let _unstable = shell.push_env("RUSTC_BOOTSTRAP", "1");
-    let _library = shell.push_env("__CARGO_TESTS_ONLY_SRC_ROOT", &library);
-    let startup = shell.create_dir(directory.join("startup"))?;
-    for name in ["rsbegin", "rsend"] {
-        cmd!(
-            shell,
-            "rustc --target {TARGET} --emit obj -o {startup}/{name}.o {library}/rtstartup/{name}.rs"
-        )
-        .quiet()
-        .run()?;
-    }
-    let _flags = shell.push_env(
-        "CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS",
-        format!("-L {}", startup.display()),
-    );
-    let _assembled = shell.push_env("AWS_LC_SYS_PREBUILT_NASM", "1");
-    let messages =
-        cmd!(shell, "cargo build -Zbuild-std --locked --target {TARGET} --bins --test e2e")
+    let shell = toolchain::shell_for(shell, MINGW_TARGET, directory)?;
+    // Wine reads the whole of a program at each start.
+    shell.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
+    shell.set_var("CARGO_PROFILE_DEV_STRIP", "true");
+    let messages = cmd!(shell, "cargo build --locked --target {MINGW_TARGET} --bins --test e2e")
             .args(["--package", "clawmcp", "--package", "clawmcp-testkit"])
             .args(["--message-format", "json-render-diagnostics"])
             .read()?;
@@ -82,7 +59,7 @@ fn build(shell: &Shell, directory: &Path) -> anyhow::Result<PathBuf> {
 /// A Windows 10 that downloads nothing, with the real Node on its path.
 fn prepare_wine(shell: &Shell, directory: &Path) -> anyhow::Result<()> {
     let (prefix, node) = (directory.join("wine"), directory.join("node"));
-    install(shell, &node, &["--platform", "win-64", "nodejs=22", "vc14_runtime"])?;
+    conda::install(shell, &node, &["--platform", "win-64", "nodejs=22", "vc14_runtime"])?;
     shell.set_var("WINEPREFIX", &prefix);
     shell.set_var("WINEDEBUG", "-all");
     shell.set_var("WINEDLLOVERRIDES", "mscoree=;mshtml=;winemenubuilder.exe=");
@@ -93,7 +70,7 @@ fn prepare_wine(shell: &Shell, directory: &Path) -> anyhow::Result<()> {
     }
     // A later Wine has just brought its own.
     if !shell.path_exists(&library) {
-        cmd!(shell, "{GCC} -shared -x c - -o {library} -ladvapi32").stdin(PROCESS_PRNG).run()?;
+        cmd!(shell, "{MINGW_GCC} -shared -x c - -o {library} -ladvapi32").stdin(PROCESS_PRNG).run()?;
     }
     Ok(())
 }
@@ -102,15 +79,4 @@ fn stop_wine(shell: &Shell) {
     // It fails if there is none.
     let _ = cmd!(shell, "wineserver -k").quiet().ignore_stderr().run();
     let _ = cmd!(shell, "wineserver -w").quiet().ignore_stderr().run();
-}
-
-fn install(shell: &Shell, prefix: &Path, packages: &[&str]) -> anyhow::Result<()> {
-    if !shell.path_exists(prefix.join("conda-meta/history")) {
-        cmd!(
-            shell,
-            "micromamba create --quiet --yes --prefix {prefix} --channel conda-forge {packages...}"
-        )
-        .run()?;
-    }
-    Ok(())
 }

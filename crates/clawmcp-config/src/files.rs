@@ -145,6 +145,13 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     }
 }
 
+/// Waits for the lock on `path`, which is held until the file is dropped.
+pub fn lock(path: &Path) -> io::Result<File> {
+    let file = open_private(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
 /// The mode of a file or directory, if anyone but its owner has access.
 pub fn loose_mode(path: &Path) -> Option<u32> {
     platform::loose_mode(&fs::metadata(path).ok()?)

@@ -1,10 +1,12 @@
 //! The command line's grammar.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context as _;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
+use clawmcp_registry::internal::clients::renew_own_program;
 
 use crate::commands::calling::{call, prompt, read};
 use crate::commands::catalog::{install, outdated, search, upgrade};
@@ -44,6 +46,7 @@ pub(crate) struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Top {
     /// Optional, so that `clawmcp` can replace `openclaw` in a script
     #[command(subcommand, hide = true)]
@@ -52,7 +55,9 @@ enum Top {
     Bare(Command),
 }
 
+// Building the flags of every command would take a third of the time of `list`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Have the installed agents share one copy of each of their servers
     Setup(setup::SetupArgs),
@@ -144,6 +149,9 @@ enum Command {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
+    /// Write a man page for each command into a directory
+    #[command(hide = true)]
+    ManPages { directory: PathBuf },
 }
 
 impl Cli {
@@ -185,6 +193,9 @@ impl Cli {
             anstream::ColorChoice::Never.write_global();
         }
         let context = &Context::new(self.profile.as_deref().or(self.dev.then_some("dev")))?;
+        if let Err(error) = renew_own_program(&context.paths) {
+            output::warn(&format!("your agents still start an older clawmcp: {error}"));
+        }
         let (Top::Mcp(command) | Top::Bare(command)) = self.command;
         match command {
             Command::Setup(args) => setup::run(&args, context),
@@ -230,6 +241,11 @@ impl Cli {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "clawmcp", &mut script);
                 output::raw(&script);
+                Ok(ExitCode::SUCCESS)
+            }
+            Command::ManPages { directory } => {
+                clap_mangen::generate_to(Self::command(), &directory)
+                    .with_context(|| format!("could not write to {}", directory.display()))?;
                 Ok(ExitCode::SUCCESS)
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use clawmcp_registry::internal::clients::{SecretMove, own_program};
+use clawmcp_registry::internal::clients::{SecretMove, keep_own_program};
 use serde_json::json;
 
 use super::{Named, Settings, with_registry};
@@ -18,7 +18,7 @@ pub(super) async fn store(
     Body(named): Body<Named>,
 ) -> Answer {
     with_registry(&settings, move |registry| {
-        let program = own_program()
+        let program = keep_own_program(registry.paths())
             .map_err(|it| ApiError::caused(StatusCode::INTERNAL_SERVER_ERROR, "internal", &it))?;
         Ok(Json(json!(SecretMove { program, names: vec![named.server] }.apply(registry)?)))
     })

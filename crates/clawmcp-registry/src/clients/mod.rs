@@ -11,6 +11,7 @@ mod locations;
 mod moving;
 mod naming;
 mod own;
+mod program;
 mod rules;
 mod setup;
 mod switches;
@@ -25,7 +26,7 @@ pub(crate) use held::moved_programs;
 pub use import::{Import, ImportReport, ImportStatus, Imported};
 pub use locations::Locations;
 pub use moving::{MovedSecret, MovedSecrets, SecretMove};
-pub use own::own_program;
+pub use program::{keep_own_program, own_program, renew_own_program};
 use serde::Serialize;
 pub use setup::{Action, Fate, Plan, Setup, SetupError, Step, Undone, UndoneFile};
 

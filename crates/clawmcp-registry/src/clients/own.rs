@@ -99,17 +99,6 @@ pub(super) fn is_ours(entry: &Value) -> bool {
     OwnEntry::of(entry).is_some_and(|own| own.subcommand().is_some())
 }
 
-/// This program's absolute path, since a client may have another `PATH`. A package manager's link
-/// to us outlives an upgrade, so it is better than the file that it leads to.
-pub fn own_program() -> std::io::Result<String> {
-    let file = std::env::current_exe()?;
-    let link = which::which("clawmcp")
-        .ok()
-        .filter(|link| link.is_absolute() && link.canonicalize().ok() == file.canonicalize().ok());
-    let program = link.unwrap_or(file).into_os_string().into_string();
-    program.map_err(|path| std::io::Error::other(format!("{} is not UTF-8", path.display())))
-}
-
 pub(super) fn is_hub(entry: &Value) -> bool {
     OwnEntry::of(entry).is_some_and(|own| own.subcommand() == Some("hub"))
 }

@@ -2,10 +2,12 @@
 
 use anyhow::Context as _;
 use clawmcp_registry::Level;
-use clawmcp_registry::internal::clients::{Locations, Note};
+use clawmcp_registry::internal::clients::{self, Locations, Note};
 
 use crate::context::Context;
 use crate::output;
+
+const NO_PATH: &str = "could not find a lasting path for clawmcp";
 
 pub(super) fn locations(context: &Context) -> anyhow::Result<Locations> {
     let project = std::env::current_dir().context("could not find the working directory")?;
@@ -19,6 +21,12 @@ pub(super) fn print_notes(notes: &[Note]) {
     }
 }
 
-pub(super) fn own_program() -> anyhow::Result<String> {
-    clawmcp_registry::internal::clients::own_program().context("could not find clawmcp's own path")
+/// The path by which an entry starts us.
+pub(super) fn own_program(context: &Context) -> anyhow::Result<String> {
+    clients::keep_own_program(&context.paths).context(NO_PATH)
+}
+
+/// [`own_program`] for a plan. It writes nothing, so the program may not be there yet.
+pub(super) fn planned_program(context: &Context) -> anyhow::Result<String> {
+    clients::own_program(&context.paths).context(NO_PATH)
 }

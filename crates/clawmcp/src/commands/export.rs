@@ -113,7 +113,7 @@ fn to_openclaw(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode>
         bail!("{flag} is for other clients; `export openclaw` rewrites {}", context.file());
     }
     let export = OpenClawExport {
-        program: own_program()?,
+        program: own_program(context)?,
         names: [&args.names[..], &args.servers].concat(),
         client_name: args.client_name.as_ref().map(ToString::to_string),
         undo: args.undo,
@@ -163,7 +163,7 @@ fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Re
         .for_file(destination.as_deref())
         .in_project(args.project)
         .choosing(chosen(&args.servers, &config)?)
-        .starting(OwnCommand::new(own_program()?, context.profile.clone()))
+        .starting(OwnCommand::new(own_program(context)?, context.profile.clone()))
         .shared(args.shared)
         .for_agent(args.agent.clone())
         .calling_as(args.client_name.as_ref().map(ToString::to_string))

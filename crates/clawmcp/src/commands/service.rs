@@ -102,7 +102,7 @@ pub(crate) fn run(command: &ServiceCommand, context: &Context) -> anyhow::Result
 }
 
 async fn install(service: &Service, context: &Context) -> anyhow::Result<()> {
-    let installed = service.install(&own_program()?, &context.environment).await?;
+    let installed = service.install(&own_program(context)?, &context.environment).await?;
     output::line(format!("Installed {}.", installed.file.display()));
     output::line(if installed.was_running {
         "The running service stays, and one starts at each login."

@@ -10,7 +10,7 @@ use anyhow::Context as _;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clawmcp_registry::internal::clients::{Client, Export, OwnCommand, Setup, Step};
 
-use super::clients::{locations, own_program};
+use super::clients::{locations, own_program, planned_program};
 use crate::context::Context;
 use crate::{keyboard, output};
 
@@ -48,7 +48,7 @@ pub(crate) fn run(args: &SetupArgs, context: &Context) -> anyhow::Result<ExitCod
     let setup = Setup {
         registry: context.registry(),
         locations: locations(context)?,
-        own: OwnCommand::new(own_program()?, context.profile.clone()),
+        own: OwnCommand::new(planned_program(context)?, context.profile.clone()),
         clients: args.clients.clone(),
         hub: args.hub,
     };
@@ -69,6 +69,7 @@ fn set_up(setup: &Setup, args: &SetupArgs, context: &Context) -> anyhow::Result<
     if !plan.steps.iter().any(Step::is_change) {
         // From now on, a server that is added is news to these clients.
         if args.may_write() {
+            own_program(context)?;
             setup.apply(&mut plan)?;
         }
         report::outcome(&plan, context)?;
@@ -79,6 +80,7 @@ fn set_up(setup: &Setup, args: &SetupArgs, context: &Context) -> anyhow::Result<
         for directory in plan.trials() {
             trial::try_servers(&mut plan, directory.as_deref(), context)?;
         }
+        own_program(context)?;
         setup.apply(&mut plan)?;
         output::line("");
         report::outcome(&plan, context)?;
