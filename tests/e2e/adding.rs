@@ -68,6 +68,14 @@ fn a_relative_path_pins_the_directory() {
     }
 }
 
+#[test]
+fn configure_saves_a_relative_directory_as_add_does() {
+    let home = home();
+    home.write_servers(&json!({"a": {"command": "node"}}));
+    home.run(&["configure", "a", "--cwd", "notes"]).success();
+    assert_eq!(saved(&home)["a"]["cwd"], "[HOME]/notes");
+}
+
 #[cfg(unix)]
 #[test]
 fn a_relative_program_works_from_another_directory() {

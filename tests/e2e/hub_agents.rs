@@ -251,3 +251,16 @@ fn a_batch_on_stdio_is_answered_with_an_array() {
         .unwrap();
     assert_eq!(pluck(&serde_json::from_slice(&output.stdout).unwrap(), "/id"), json!([1, 2]));
 }
+
+#[test]
+fn a_task_that_the_hub_has_begun_is_cancelled_with_its_call() {
+    let created = Step::Result(json!({"task": {"taskId": "7", "status": "working"}}));
+    let mut script = Script::default().tool("long", [created]).on("tasks/result", [Step::Hang]);
+    script.tools[0]["execution"] = json!({"taskSupport": "required"});
+    let (home, mock) = playing(&script);
+    let mut client = connect(&home, &[]);
+    let call = client.begin_call("s__long", json!({}));
+    await_sent(&mock, "tasks/result", 1);
+    client.notify("notifications/cancelled", json!({"requestId": call}));
+    assert_eq!(await_sent(&mock, "tasks/cancel", 1)["params"]["taskId"], "7");
+}

@@ -51,6 +51,7 @@ mod login_item;
 mod logs;
 mod openclaw_tokens;
 mod oversight_client;
+mod packaged;
 mod pins;
 mod pool_command;
 mod projects;

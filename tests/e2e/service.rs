@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use clawmcp_testkit::mcp::{Mock, Script, StdioMock};
+use clawmcp_testkit::mcp::{Mock, Script, StdioMock, Step};
 use clawmcp_testkit::{eventually, pluck};
 use serde_json::{Value, json};
 
@@ -109,6 +109,34 @@ fn an_edit_and_a_reload_restart_a_server_once_for_all() {
         await_tools(client, &["s__reloaded"]);
     }
     assert_eq!((mock.starts().len(), mock.running(), mock.has_overlapped()), (3, 1, false));
+}
+
+#[test]
+fn a_reload_during_a_call_lists_the_next_process() {
+    let (home, mock) = playing(&Script::default().tool("slow", [Step::Hang]));
+    let mut client = connect(&home, &["--shared"]);
+    assert_eq!(tools(&mut client), ["s__slow"]);
+    let call = client.begin_call("s__slow", json!({}));
+    crate::hub_client::await_sent(&mock, "tools/call", 1);
+    mock.rewrite(&Script::with_tools(["reloaded"]));
+    home.run(&["reload", "s"]).success();
+    // The call never ends, so the old process has the whole of its wait to be asked in.
+    await_tools(&mut client, &["s__reloaded"]);
+    assert_eq!(client.result(call)["isError"], true);
+}
+
+#[test]
+fn it_stops_in_order_while_a_call_waits_for_a_server_that_is_starting() {
+    let (home, mock) = playing(&Script::with_tools(["echo"]));
+    home.write_servers(&json!({"s": crate::service_client::sharing(&mock, "client")}));
+    let service = Running::start(&home, &["service", "run"]);
+    eventually("the service", || (status(&home)["running"] == true).then_some(()));
+    mock.rewrite(&Script::with_tools(["echo"]).on("initialize", [Step::Hang]));
+    let mut client = connect(&home, &["--shared"]);
+    client.begin_call("s__echo", json!({}));
+    crate::hub_client::await_sent(&mock, "initialize", 1);
+    home.run(&["service", "stop"]).success();
+    assert!(service.succeeds());
 }
 
 #[test]

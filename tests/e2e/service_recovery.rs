@@ -4,7 +4,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use clawmcp_testkit::mcp::{Mock, Script, Step};
+use clawmcp_testkit::mcp::{Gate, Mock, Script, Step};
 use clawmcp_testkit::{Client, eventually};
 use serde_json::{Value, json};
 
@@ -144,4 +144,24 @@ fn an_older_one_is_replaced() {
     home.run(&["call", "s", "echo", "--shared"]).success();
     older.join().unwrap();
     assert_eq!(status(&home)["version"], env!("CARGO_PKG_VERSION"));
+}
+
+#[test]
+fn a_subscription_that_could_not_be_restored_is_tried_again() {
+    let gate = Gate::default();
+    let (home, mock) = playing(&subscribable(&["echo"]));
+    let mut client = agent_in(&home, "", &["connect", "s", "--shared"]);
+    client.request("resources/subscribe", json!({"uri": "a://b"}));
+    let steps = [gate.while_shut(Step::Error(-32603, "not yet".into())), Step::Result(json!({}))];
+    mock.rewrite(&subscribable(&["echo"]).on("resources/subscribe", steps));
+    home.run(&["service", "restart"]).success();
+    await_sent(&mock, "resources/subscribe", 2);
+    // The server answers in order, so the relay has had the refusal by now.
+    echo(&mut client, "echo");
+    gate.open();
+    eventually("the subscription", || {
+        echo(&mut client, "echo");
+        let is_update = |it: &Value| it["method"] == "notifications/resources/updated";
+        client.unclaimed.iter().any(is_update).then_some(())
+    });
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use std::{env, thread};
 
 use anyhow::ensure;
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use crate::{network, peers};
 
@@ -16,18 +16,13 @@ const SIDE_BY_SIDE: usize = 2;
 
 pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     let suites = select(shell, names)?;
-    let directory = peers::prepare(shell, "interop")?;
-    peers::prepare_python(shell)?;
-    let built = crate::build(shell)?;
-
-    let bins = directory.join("node_modules/.bin");
-    let inherited = env::var_os("PATH").unwrap_or_default();
-    shell.set_var("CLAWMCP_BIN", built.join("clawmcp"));
-    shell.set_var("CLAWMCP_DOCS", shell.current_dir().join("docs"));
-    shell.set_var("OPENCLAW_BIN", bins.join("openclaw"));
-    shell.set_var("PATH", env::join_paths([bins].into_iter().chain(env::split_paths(&inherited)))?);
-    shell.change_dir(directory);
-
+    if suites.iter().any(|suite| suite == "promises") {
+        // As `.ci/run` does, whose work this finds done.
+        cmd!(shell, "cargo doc --quiet --locked --workspace --no-deps --lib --bins --examples")
+            .env("RUSTDOCFLAGS", "--deny warnings")
+            .run()?;
+    }
+    enter(shell)?;
     let node = [network::loopback_only(shell), vec!["node"]].concat();
     // Suites use fixed ports, so only those with a network of their own run side by side.
     let workers = if node.len() > 1 { suites.len().min(SIDE_BY_SIDE) } else { 1 };
@@ -47,6 +42,24 @@ pub(crate) fn run(shell: &Shell, names: &[String]) -> anyhow::Result<()> {
     });
     let failed = failed.into_inner().expect("no holder panics");
     ensure!(failed.is_empty(), "failed; to repeat, run `cargo xtask interop {}`", failed.join(" "));
+    Ok(())
+}
+
+/// Builds and installs what the suites use, and takes `shell` to where they run.
+pub(crate) fn enter(shell: &Shell) -> anyhow::Result<()> {
+    let directory = peers::prepare(shell, "interop")?;
+    peers::prepare_python(shell)?;
+    let built = crate::build(shell)?;
+
+    let bins = directory.join("node_modules/.bin");
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    shell.set_var("CLAWMCP_BIN", built.join("clawmcp"));
+    shell.set_var("STAND_IN_GATEWAY_BIN", built.join("stand-in-gateway"));
+    shell.set_var("CLAWMCP_RUSTDOC", built.with_file_name("doc"));
+    shell.set_var("CLAWMCP_DOCS", shell.current_dir().join("docs"));
+    shell.set_var("OPENCLAW_BIN", bins.join("openclaw"));
+    shell.set_var("PATH", env::join_paths([bins].into_iter().chain(env::split_paths(&inherited)))?);
+    shell.change_dir(directory);
     Ok(())
 }
 

@@ -14,6 +14,7 @@ mod interop;
 mod lint;
 mod network;
 mod peers;
+mod record_release;
 mod schema;
 mod smoke;
 mod soak;
@@ -65,7 +66,16 @@ enum Task {
         triples: Vec<String>,
     },
     /// Install clawmcp in every way outside the checkout, and run the smoke test on each (needs what `dist` does, and uv)
-    InstallCheck,
+    InstallCheck {
+        /// Check only these [default: all]
+        #[arg(value_name = "WAY")]
+        ways: Vec<install_check::Way>,
+    },
+    /// Record a release's API, commands, JSON fields and state, which the `promises` suite then checks
+    RecordRelease {
+        /// The released commit
+        commit: String,
+    },
     /// Run clippy for macOS and Windows (needs Linux and micromamba)
     Cross,
     /// Build for Windows, and run the end-to-end tests under Wine (needs Linux, micromamba, Wine and MinGW)
@@ -90,13 +100,13 @@ enum Task {
         #[arg(long)]
         alone: bool,
     },
-    /// Measure the release build beside OpenClaw, Codex, mcporter and mcpc (needs Linux, Node 24, Python, PostgreSQL and GNU time)
+    /// Measure the release build beside OpenClaw, Codex, mcporter and mcpc (needs Linux, what `dist` does, Node 24, Python, PostgreSQL and GNU time)
     Bench {
         /// Measure only these, such as `list` or `call`
         #[arg(value_name = "PART")]
         parts: Vec<String>,
     },
-    /// Put the release build through faults, load and its limits (needs Linux)
+    /// Put the release build through faults, load and its limits (needs Linux, and what `dist` does)
     #[command(disable_help_flag = true)]
     Soak {
         /// Scenarios and flags; `--help` lists them
@@ -130,7 +140,8 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Team => team::run(&shell),
         Task::Smoke { no_container } => smoke::run(&shell, no_container),
         Task::Dist { triples } => dist::run(&shell, &triples),
-        Task::InstallCheck => install_check::run(&shell),
+        Task::InstallCheck { ways } => install_check::run(&shell, &ways),
+        Task::RecordRelease { commit } => record_release::run(&shell, &commit),
         Task::Cross => cross::run(&shell),
         Task::Windows { filters } => windows::run(&shell, &filters),
         Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
@@ -151,13 +162,6 @@ fn build(shell: &Shell) -> anyhow::Result<PathBuf> {
     // `--examples` turns on the dev-dependencies' features, so `cargo test` shares this build.
     cmd!(shell, "cargo build --workspace --bins --examples").run()?;
     Ok(target_dir(shell)?.join("debug"))
-}
-
-/// Builds the release, and the benchmark with it so that every task shares one build.
-fn build_release(shell: &Shell) -> anyhow::Result<PathBuf> {
-    cmd!(shell, "cargo build --release --locked --package clawmcp --package clawmcp-bench")
-        .run()?;
-    Ok(target_dir(shell)?.join("release"))
 }
 
 /// The workspace's `[profile]` tables. With them, a crate outside it finds its dependencies compiled.

@@ -16,24 +16,31 @@ pub(crate) fn run(shell: &Shell, no_container: bool) -> anyhow::Result<()> {
     // Chosen first, so that nobody waits for a build to hear that there is none.
     let engine = if no_container { None } else { Some(Engine::find(shell)?) };
     let built = crate::build(shell)?;
-    match engine {
-        Some(Engine::Docker) => in_docker(shell, &image::prepare(shell, &built)?),
-        Some(Engine::Buildah) => in_buildah(shell, &image::prepare(shell, &built)?),
-        None => {
-            let [smoke, clawmcp] =
-                ["smoke", "clawmcp"].map(|name| built.join(format!("{name}{EXE_SUFFIX}")));
-            cmd!(shell, "{smoke} {clawmcp}").run().context(FAILED)
-        }
-    }
+    let [smoke, clawmcp] =
+        ["smoke", "clawmcp"].map(|name| built.join(format!("{name}{EXE_SUFFIX}")));
+    let Some(engine) = engine else {
+        return cmd!(shell, "{smoke} {clawmcp}").run().context(FAILED);
+    };
+    let context = crate::target_dir(shell)?.join("image");
+    image::prepare(shell, &clawmcp, &built, &context)?;
+    engine.test(shell, &context)
 }
 
-enum Engine {
+pub(crate) enum Engine {
     Docker,
     Buildah,
 }
 
 impl Engine {
-    fn find(shell: &Shell) -> anyhow::Result<Self> {
+    /// Builds the image that `context` describes, and runs the smoke test in it.
+    pub(crate) fn test(self, shell: &Shell, context: &Path) -> anyhow::Result<()> {
+        match self {
+            Self::Docker => in_docker(shell, context),
+            Self::Buildah => in_buildah(shell, context),
+        }
+    }
+
+    pub(crate) fn find(shell: &Shell) -> anyhow::Result<Self> {
         ensure!(
             cfg!(target_os = "linux"),
             "the image holds programs built on this machine, so it takes Linux; {WAY_OUT}"

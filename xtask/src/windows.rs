@@ -44,9 +44,9 @@ fn build(shell: &Shell, directory: &Path) -> anyhow::Result<PathBuf> {
     shell.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
     shell.set_var("CARGO_PROFILE_DEV_STRIP", "true");
     let messages = cmd!(shell, "cargo build --locked --target {MINGW_TARGET} --bins --test e2e")
-            .args(["--package", "clawmcp", "--package", "clawmcp-testkit"])
-            .args(["--message-format", "json-render-diagnostics"])
-            .read()?;
+        .args(["--package", "clawmcp", "--package", "clawmcp-testkit"])
+        .args(["--message-format", "json-render-diagnostics"])
+        .read()?;
     let program = |line: &str| {
         let message: serde_json::Value = serde_json::from_str(line).ok()?;
         let manifest = Path::new(message["manifest_path"].as_str()?);
@@ -70,7 +70,9 @@ fn prepare_wine(shell: &Shell, directory: &Path) -> anyhow::Result<()> {
     }
     // A later Wine has just brought its own.
     if !shell.path_exists(&library) {
-        cmd!(shell, "{MINGW_GCC} -shared -x c - -o {library} -ladvapi32").stdin(PROCESS_PRNG).run()?;
+        cmd!(shell, "{MINGW_GCC} -shared -x c - -o {library} -ladvapi32")
+            .stdin(PROCESS_PRNG)
+            .run()?;
     }
     Ok(())
 }

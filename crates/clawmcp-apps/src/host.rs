@@ -16,7 +16,7 @@ use crate::attachments::Attachments;
 use crate::descriptors::Recipe;
 use crate::document::resource_of;
 use crate::files::Files;
-use crate::opening::Launcher;
+use crate::opening::ViewOpener;
 use crate::questions::Board;
 use crate::running::{Running, Turns, new_view};
 use crate::sandbox::Sandbox;
@@ -48,7 +48,7 @@ pub struct Options {
 /// All views, and what their pages share.
 #[derive(Clone)]
 pub struct Host {
-    launcher: Arc<Launcher>,
+    opener: Arc<ViewOpener>,
     services: Services,
     forms: Board,
     page_url: Url,
@@ -128,15 +128,15 @@ impl Host {
             files: files.clone(),
             sandbox: Arc::new(Sandbox::new(page_url.clone(), guest_ancestors)),
         };
-        let launcher = Arc::new(Launcher { servers, views, files, turns: Turns::default() });
-        Self { launcher, services, forms: Board::default(), page_url }
+        let opener = Arc::new(ViewOpener { servers, views, files, turns: Turns::default() });
+        Self { opener, services, forms: Board::default(), page_url }
     }
 
     /// Connects a page of this origin.
     pub fn connect(&self, visitor: Visitor, origin: Url) -> Page {
         let is_operator = matches!(visitor, Visitor::Operator(_));
         let forms = if is_operator { self.forms.clone() } else { Board::default() };
-        Page::new(Tab::new(visitor, origin, forms), self.launcher.clone(), self.services.clone())
+        Page::new(Tab::new(visitor, origin, forms), self.opener.clone(), self.services.clone())
     }
 
     /// Says where the sandbox listens, or that it does not.
@@ -156,14 +156,14 @@ impl Host {
 
     /// Renews a successful view for a guest who is yet to come. The token is cancelled when it ends.
     pub fn share(&self, view: &str) -> Option<CancellationToken> {
-        let view = self.launcher.views.for_guests(view)?;
+        let view = self.opener.views.for_guests(view)?;
         view.renew();
         Some(view.ended.child_token())
     }
 
     /// Whether this view is in memory, with a result.
     pub fn holds(&self, view: &str) -> bool {
-        self.launcher.views.for_guests(view).is_some()
+        self.opener.views.for_guests(view).is_some()
     }
 
     /// Calls a tool for a client of the hub. If it has an App, a view opens as the call starts, and
@@ -181,7 +181,7 @@ impl Host {
         let Some(running) = running else { return Ok((door.call(tool, call).await?, None)) };
 
         let client = format!("client {}", call.caller.client_id().unwrap_or_default());
-        let _turn = self.launcher.turns.of(tool.server(), client).await;
+        let _turn = self.opener.turns.of(tool.server(), client).await;
         let outcome = door.call(tool, call).await;
         running.end(&outcome);
         let shown = self.shown(&running.view);
@@ -249,7 +249,7 @@ impl Host {
         self.services.sandbox.url_for(&self.page_url)?;
         let arguments = arguments.map(Json::value).unwrap_or_default();
         let view = new_view(OwnServer::new(servers, server, None), tool, &arguments, Opener::Hub);
-        let view = self.launcher.views.add(view.ok()?, Recipe::new(servers, &arguments));
+        let view = self.opener.views.add(view.ok()?, Recipe::new(servers, &arguments));
         Some(Running { leases: self.services.leases.clone(), view })
     }
 

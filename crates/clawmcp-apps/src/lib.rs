@@ -31,6 +31,8 @@ mod views;
 mod wire;
 
 use clawmcp_config::common::{lock, now_ms};
+use clawmcp_pool::RpcError;
+use clawmcp_pool::rpc::code;
 pub use conversations::{Conversations, Turn};
 pub use descriptors::Descriptor;
 pub use document::resource_of;
@@ -42,15 +44,12 @@ pub use source::{Condition, Servers, Source};
 pub use tab::Visitor;
 pub use wire::{Response, Trouble};
 
-use clawmcp_pool::RpcError;
-use clawmcp_pool::rpc::code;
-
 /// The answer to a request of a page or an App.
 pub type Outcome<T = serde_json::Value> = Result<T, RpcError>;
 
 /// A request that is understood, but not granted.
 fn refusal(reason: impl Into<String>) -> RpcError {
-    RpcError::new(-32000, reason)
+    RpcError::new(clawmcp_pool::rpc::code::REFUSED, reason)
 }
 
 fn invalid(reason: impl Into<String>) -> RpcError {

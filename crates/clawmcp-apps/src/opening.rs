@@ -18,14 +18,14 @@ use crate::views::Views;
 use crate::wire::{Asker, Choice, Opener, Opening, Reply, Summary};
 use crate::{Outcome, Servers, Source, refusal};
 
-pub(crate) struct Launcher {
+pub(crate) struct ViewOpener {
     pub(crate) servers: Arc<dyn Servers>,
     pub(crate) views: Arc<Views>,
     pub(crate) files: Arc<Files>,
     pub(crate) turns: Turns,
 }
 
-impl Launcher {
+impl ViewOpener {
     /// Starts a call, and returns its view at once.
     pub(crate) async fn open(&self, tab: &Tab, opening: Opening) -> Outcome<Summary> {
         self.open_on(&self.servers, tab, opening).await
@@ -35,6 +35,8 @@ impl Launcher {
     pub(crate) async fn again(&self, tab: &Tab, id: &str) -> Outcome<Reply> {
         let (descriptor, recipe) = self.views.remembered(id)?;
         let servers = recipe.as_ref().and_then(|recipe| recipe.servers.upgrade());
+        // Arguments that were meant for another client's project are not run in ours unseen.
+        let recipe = recipe.filter(|_| servers.is_some());
         let servers = servers.unwrap_or_else(|| self.servers.clone());
         let (server, name) = (descriptor.server, descriptor.tool);
         let tools = OwnServer::new(&servers, &server, tab.conversation()).tools().await?;

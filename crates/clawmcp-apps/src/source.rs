@@ -11,7 +11,6 @@ use clawmcp_pool::{Caller, List, Member, RpcError, decoded};
 use clawmcp_registry::{AgentPolicy, Error};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
-
 use tokio::sync::watch;
 
 use crate::{Outcome, Trouble, refusal};
@@ -243,7 +242,7 @@ impl Source for OwnServer {
 
     fn needs_approval<'a>(&'a self, tool: &'a Value) -> BoxFuture<'a, Outcome<bool>> {
         Box::pin(async {
-            Ok(self.door()?.verdict(&self.tool(&tool["name"]).await?) == Verdict::Ask)
+            Ok(self.door()?.verdict(&self.tool(&tool["name"]).await?) == Verdict::ConfirmInApp)
         })
     }
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use clawmcp_pool::Caller;
+use clawmcp_pool::rpc::code;
+use clawmcp_pool::{Caller, RpcError};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -11,6 +12,8 @@ use url::Url;
 use crate::outbox::Outbox;
 use crate::questions::{Board, FormCaller};
 use crate::wire::{Asker, Event};
+
+pub(crate) const HIDDEN_FAILURE: &str = "its server did not answer";
 
 /// Counts down, while the hub's clients count up.
 static NEXT_CLIENT_ID: AtomicU64 = AtomicU64::new(u64::MAX);
@@ -55,6 +58,14 @@ impl Tab {
 
     pub(crate) fn is_guest(&self) -> bool {
         matches!(self.visitor, Visitor::Guest(_))
+    }
+
+    /// A server's failure may quote what it has printed, or the config, which is not for a guest.
+    pub(crate) fn shown(&self, error: RpcError) -> RpcError {
+        if self.is_guest() && error.code == code::INTERNAL_ERROR {
+            return RpcError::new(code::INTERNAL_ERROR, HIDDEN_FAILURE);
+        }
+        error
     }
 
     pub(crate) fn conversation(&self) -> Option<String> {

@@ -15,10 +15,12 @@ use anyhow::{Context, Result, ensure};
 
 use crate::programs::Programs;
 
-/// The first argument is Cargo's build directory. Any others name the parts to run.
+/// The arguments are the program to measure and Cargo's build directory. Any others name the parts to run.
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let programs = Programs::under(arguments.next().context("run `cargo xtask bench`")?.as_ref())?;
+    let (clawmcp, target) =
+        arguments.next().zip(arguments.next()).context("run `cargo xtask bench`")?;
+    let programs = Programs::under(target.as_ref(), clawmcp.as_ref())?;
     let chosen: Vec<String> = arguments.collect();
     let names = work::PARTS.map(|(name, _)| name);
     for name in &chosen {

@@ -27,14 +27,14 @@ pub(crate) struct Programs {
 }
 
 impl Programs {
-    pub(crate) fn under(target: &Path) -> Result<Self> {
+    pub(crate) fn under(target: &Path, clawmcp: &Path) -> Result<Self> {
         let find = |path: &str| {
             target.join(path).canonicalize().with_context(|| format!("{path} is missing"))
         };
         let machine = std::env::consts::ARCH;
         let package = if machine == "aarch64" { "codex-linux-arm64" } else { "codex-linux-x64" };
         Ok(Self {
-            clawmcp: find("release/clawmcp")?,
+            clawmcp: clawmcp.canonicalize().context("the program to measure is missing")?,
             echo: find("release/echo-server")?,
             stand_in_gateway: find("debug/stand-in-gateway")?,
             real_gateway: find("interop/support/real-gateway.mjs")?,

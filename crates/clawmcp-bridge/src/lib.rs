@@ -24,7 +24,6 @@ mod transport;
 mod verbatim;
 
 pub use bridge::Bridge;
-use clawmcp_config::common::lock;
-use clawmcp_config::common::now_ms;
+use clawmcp_config::common::{lock, now_ms};
 pub use options::{ApprovalAccess, Options};
 pub use server::ServeError;

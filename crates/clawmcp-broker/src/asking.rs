@@ -177,7 +177,7 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 /// Until there is an answer or the rules have changed, or else, with true, until its time is up.
 async fn await_answer(approval: &Approval, pending: &dyn Pending, question: &Question<'_>) -> bool {
     for polls in 0_u32.. {
-        let is_still_asked = (question.decide)().is_some_and(|it| it.verdict == Verdict::Await);
+        let is_still_asked = (question.decide)().is_some_and(|it| it.verdict == Verdict::Ask);
         if pending.answer().is_some() || !is_still_asked {
             return false;
         }
@@ -198,8 +198,7 @@ async fn await_answer(approval: &Approval, pending: &dyn Pending, question: &Que
 
 /// `None` if the client has no forms, or its user has put this one aside.
 async fn ask_in_form(approval: &Approval, caller: &Arc<dyn Caller>) -> Option<bool> {
-    let forms = caller.capabilities()?.get("elicitation")?.value();
-    if !(forms["form"].is_object() || (forms.is_object() && forms["url"].is_null())) {
+    if !clawmcp_pool::rpc::takes_forms(&caller.capabilities()?.value()) {
         return None;
     }
     let form = json!({

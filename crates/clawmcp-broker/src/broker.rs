@@ -182,8 +182,13 @@ impl Broker {
     /// Stops the servers, waits until they are gone and writes the record.
     pub async fn shutdown(&self) {
         self.0.snapshot().pool.shutdown().await;
-        self.0.events.recorder.flush();
-        self.0.oversight().flush();
+        // In the service, the other agents' calls go on meanwhile.
+        let events = self.0.events.clone();
+        let flush = move || {
+            events.recorder.flush();
+            events.oversight.flush();
+        };
+        let _ = tokio::task::spawn_blocking(flush).await;
         if let (Some(outage), count @ 1..) =
             (self.oversight().outage(), self.oversight().unwritten())
         {

@@ -30,7 +30,7 @@ pub enum CallError {
     /// There is no such tool for this principal.
     #[error("that tool is not offered; check the server's filter and the tool policy")]
     NotOffered,
-    /// The verdict is [`Verdict::Ask`].
+    /// The verdict is [`Verdict::ConfirmInApp`].
     #[error("this call needs the user's approval")]
     NotApproved,
     /// A rule, a pin or a person has said no. The text tells a model why.
@@ -77,8 +77,10 @@ impl Client {
             recording.record.decision = Some(Decision::Approved);
         }
         let outcome = loop {
+            let successor = self.successor();
             match self.pass(tool, &call, &mut recording).await {
-                Err(CallError::Server { error, .. }) if error.is_superseded() => {}
+                Err(CallError::Server { error, .. })
+                    if error.is_superseded() && successor.await => {}
                 outcome => break outcome,
             }
         };
@@ -107,7 +109,7 @@ impl Client {
                 decide: Box::new(|| self.decide_again(tool).ok().map(|(_, decided)| decided)),
             };
             match decided.verdict {
-                Verdict::Ask if !call.is_approved => return Err(CallError::NotApproved),
+                Verdict::ConfirmInApp if !call.is_approved => return Err(CallError::NotApproved),
                 _ if self.admits(&decided, recording)? => break current,
                 _ => Box::pin(self.ask(question(), &decided, recording)).await?,
             }
@@ -201,7 +203,7 @@ impl Client {
         match (decided.verdict, &decided.cause) {
             (_, Some(Cause::Removed | Cause::Broken(_) | Cause::Away(_))) => decided,
             (Verdict::Deny, _) if !is_auxiliary => decided,
-            (Verdict::Await, _) if !is_auxiliary && method != "completion/complete" => decided,
+            (Verdict::Ask, _) if !is_auxiliary && method != "completion/complete" => decided,
             _ => Decided { verdict: Verdict::Allow, cause: None },
         }
     }
@@ -212,8 +214,8 @@ impl Client {
         match (decided.verdict, &decided.cause) {
             (Verdict::Deny, Some(cause)) => Err(refusal(&self.principal, recording.names, cause)),
             (Verdict::Deny, None) => Err(CallError::NotOffered),
-            (Verdict::Await, _) => Ok(recording.is_approved()),
-            (Verdict::Allow | Verdict::Ask, _) => Ok(true),
+            (Verdict::Ask, _) => Ok(recording.is_approved()),
+            (Verdict::Allow | Verdict::ConfirmInApp, _) => Ok(true),
         }
     }
 

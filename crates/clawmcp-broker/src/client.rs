@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::time::Duration;
 
 use clawmcp_oversight::ClientName;
 use clawmcp_pool::{Error, Item, List, Member, OfferedTool};
@@ -10,6 +11,9 @@ use futures::future::join_all;
 
 use crate::broker::{Core, State};
 use crate::{Approver, Broker, CallError, Principal, Surface, Tool, Verdict, lock};
+
+/// Another client of the service may see an edit about a second before we do.
+const SUCCESSOR_WAIT: Duration = Duration::from_secs(3);
 
 /// Each of a team's thousands of people may have a list of their own.
 const MAX_KEPT_LISTINGS: usize = 256;
@@ -337,10 +341,22 @@ impl Client {
         work: impl Fn(Member) -> F,
     ) -> Result<T, Error> {
         loop {
+            let successor = self.successor();
             match work(self.member(server)?).await {
-                Err(error) if error.is_superseded() => {}
+                Err(error) if error.is_superseded() && successor.await => {}
                 outcome => return outcome,
             }
+        }
+    }
+
+    /// Whether the config changes after this call. An instance is also retired when its service
+    /// stops, and then has no successor to try.
+    pub(crate) fn successor(&self) -> impl Future<Output = bool> + use<> {
+        let mut snapshots = self.core.snapshots.clone();
+        snapshots.mark_unchanged();
+        async move {
+            let changed = Box::pin(tokio::time::timeout(SUCCESSOR_WAIT, snapshots.changed()));
+            matches!(changed.await, Ok(Ok(())))
         }
     }
 }

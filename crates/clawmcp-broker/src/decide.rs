@@ -50,9 +50,9 @@ pub enum Verdict {
     /// It is sent.
     Allow,
     /// It is sent if the App's page has asked the user.
-    Ask,
+    ConfirmInApp,
     /// It waits for a person's answer, from any place.
-    Await,
+    Ask,
     /// It is neither listed nor sent.
     Deny,
 }
@@ -86,8 +86,8 @@ impl Principal {
 impl Verdict {
     pub(crate) fn action(self) -> Action {
         match self {
-            Self::Allow | Self::Ask => Action::Allow,
-            Self::Await => Action::Ask,
+            Self::Allow | Self::ConfirmInApp => Action::Allow,
+            Self::Ask => Action::Ask,
             Self::Deny => Action::Deny,
         }
     }
@@ -97,7 +97,7 @@ impl From<Ruling> for Decided {
     fn from(Ruling { action, cause }: Ruling) -> Self {
         let verdict = match action {
             Action::Allow => Verdict::Allow,
-            Action::Ask => Verdict::Await,
+            Action::Ask => Verdict::Ask,
             Action::Deny => Verdict::Deny,
         };
         Self { verdict, cause: Some(cause) }
@@ -195,7 +195,7 @@ fn by_surface(who: &Principal, tool: &Tool, policy: Option<&AgentPolicy>) -> Ver
         (Surface::Apps, Some(own))
             if needs_approval(mode().unwrap_or_default(), own.definition()) =>
         {
-            Verdict::Ask
+            Verdict::ConfirmInApp
         }
         _ => Verdict::Allow,
     }

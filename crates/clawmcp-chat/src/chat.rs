@@ -26,6 +26,8 @@ struct Shared {
     environment: Environment,
     overrides: Overrides,
     link: Mutex<Option<Arc<Link>>>,
+    /// Held while the Gateway's secret is read, which may ask the user to unlock a vault.
+    linking: tokio::sync::Mutex<()>,
     updates: Arc<Updates>,
     memory: Memory,
 }
@@ -54,8 +56,8 @@ pub struct Conversation {
 impl Chat {
     /// Touches neither disk nor network.
     pub fn new(paths: Paths, environment: Environment, overrides: Overrides) -> Self {
-        let (link, updates, memory) = Default::default();
-        Self(Arc::new(Shared { paths, environment, overrides, link, updates, memory }))
+        let (link, linking, updates, memory) = Default::default();
+        Self(Arc::new(Shared { paths, environment, overrides, link, linking, updates, memory }))
     }
 
     /// What happens from now on, in every conversation.
@@ -103,25 +105,29 @@ impl Chat {
     }
 
     pub(crate) async fn connection(&self) -> Outcome<Connection> {
-        self.link()?.supervisor.connection().await.map_err(failure)
+        self.link().await?.supervisor.connection().await.map_err(failure)
     }
 
     pub(crate) fn memory(&self) -> &Memory {
         &self.0.memory
     }
 
-    fn link(&self) -> Outcome<Arc<Link>> {
-        let Shared { paths, environment, overrides, link, updates, .. } = &*self.0;
-        let mut link = lock(link);
-        if let Some(link) = &*link {
-            return Ok(link.clone());
+    async fn link(&self) -> Outcome<Arc<Link>> {
+        let Shared { paths, link, linking, updates, .. } = &*self.0;
+        let _turn = linking.lock().await;
+        if let Some(link) = lock(link).clone() {
+            return Ok(link);
         }
-        let endpoint = Endpoint::resolve(paths, environment, overrides.clone()).map_err(failure)?;
+        let shared = self.0.clone();
+        let resolve =
+            move || Endpoint::resolve(&shared.paths, &shared.environment, shared.overrides.clone());
+        let endpoint =
+            tokio::task::spawn_blocking(resolve).await.map_err(failure)?.map_err(failure)?;
         let workspaces = endpoint.is_loopback().then(Workspaces::default);
         let client =
             Client::new(endpoint, paths, &[Scope::Read, Scope::Write, Scope::Approvals]).unnamed();
         let supervisor = Supervisor::spawn(client, updates.clone());
-        Ok(link.insert(Arc::new(Link { supervisor, workspaces })).clone())
+        Ok(lock(link).insert(Arc::new(Link { supervisor, workspaces })).clone())
     }
 }
 
@@ -135,7 +141,7 @@ impl Conversations for Chat {
                 "attachments": (!files.is_empty()).then_some(files),
                 "idempotencyKey": turn.run,
             });
-            let link = self.link()?;
+            let link = self.link().await?;
             let was_tried = !self.memory().titles.put(turn.run, turn.titles);
             sending::send(&link.supervisor, &params, was_tried).await
         })
@@ -147,7 +153,7 @@ impl Conversations for Chat {
 
     fn workspace<'a>(&'a self, conversation: &'a str) -> BoxFuture<'a, Option<PathBuf>> {
         Box::pin(async move {
-            let link = self.link().ok()?;
+            let link = self.link().await.ok()?;
             let workspaces = link.workspaces.as_ref()?;
             workspaces.of(&link.supervisor.connection().await.ok()?, agent_of(conversation)).await
         })

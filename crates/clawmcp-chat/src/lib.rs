@@ -21,15 +21,14 @@ mod workspace;
 pub use approvals::Approval;
 pub use chat::{Chat, Conversation};
 use clawmcp_config::common::lock;
+use clawmcp_pool::RpcError;
 pub use entries::{Entry, Message};
 pub use transcript::{Image, Transcript};
 pub use updates::{Progress, Update};
 
-use clawmcp_pool::RpcError;
-
 #[expect(clippy::needless_pass_by_value, reason = "it is made for `map_err`")]
 fn failure(cause: impl ToString) -> RpcError {
-    RpcError::new(-32000, cause.to_string())
+    RpcError::new(clawmcp_pool::rpc::code::REFUSED, cause.to_string())
 }
 
 /// The items of a list, and none of anything else.

@@ -1,8 +1,7 @@
 //! OpenClaw's ring of backups: `<config>.bak`, then `.bak.1` to `.bak.4`.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use tempfile::TempPath;
 

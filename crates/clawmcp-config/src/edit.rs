@@ -70,6 +70,13 @@ impl<'c> Draft<'c> {
         self.before
     }
 
+    /// Whether this server's entry differs from what it was.
+    #[doc(hidden)]
+    pub fn has_changed(&self, name: &str) -> bool {
+        let path = KeyPath::server(name);
+        path.get(&self.root) != path.get(&self.before.root)
+    }
+
     /// Adds or replaces a server entry. One that is wrapped stays so.
     pub fn set_server(&mut self, name: &str, mut entry: Value) -> Result<(), ConfigError> {
         let path = KeyPath::server(name);

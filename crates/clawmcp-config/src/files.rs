@@ -1,6 +1,6 @@
 //! Bounded reads and atomic, owner-only writes.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,6 +15,9 @@ const STAGED_LIFETIME: Duration = Duration::from_hours(1);
 /// How long a named pipe may be without a writer.
 const WRITER_TIMEOUT: Duration = Duration::from_secs(2);
 const IN_USE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Longer than a token's renewal and a keychain call together.
+const LOCK_TIMEOUT: Duration = Duration::from_mins(1);
+const LOCK_INTERVAL: Duration = Duration::from_millis(5);
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Reads a UTF-8 file of at most `max_bytes`, without its byte-order mark.
@@ -148,8 +151,20 @@ pub fn open_private(path: &Path) -> io::Result<File> {
 /// Waits for the lock on `path`, which is held until the file is dropped.
 pub fn lock(path: &Path) -> io::Result<File> {
     let file = open_private(path)?;
-    file.lock()?;
-    Ok(file)
+    let began = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_TIMEOUT => {
+                std::thread::sleep(LOCK_INTERVAL)
+            }
+            Err(TryLockError::WouldBlock) => {
+                let message = "another process has held it for a minute";
+                return Err(io::Error::new(io::ErrorKind::TimedOut, message));
+            }
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
 }
 
 /// The mode of a file or directory, if anyone but its owner has access.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ConfigError, Paths, files, platform};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 /// How long a lock that names no process is believed.
 const UNSIGNED_LIFETIME: Duration = Duration::from_secs(30);
 
@@ -45,7 +45,7 @@ impl Drop for ConfigLock {
 }
 
 fn wait_for(path: &Path, takeover_lock: &Path) -> io::Result<bool> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         match read(path)? {
             None if try_create(path)? => return Ok(true),

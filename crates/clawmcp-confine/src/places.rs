@@ -24,6 +24,10 @@ impl Places {
     ) -> Self {
         let stated = environment.var("HOME").map(PathBuf::from).filter(|home| home.is_absolute());
         let mut config_files = vec![paths.config_file().to_owned(), paths.state_dir().join(".env")];
+        // These may lie elsewhere than the rest of our state, or be links that lead elsewhere.
+        config_files.push(paths.own_state_dir().join("rules.json5"));
+        let key_file = environment.var("CLAWMCP_STORE_KEY_FILE").filter(|it| !it.is_empty());
+        config_files.extend(key_file.and_then(|file| std::path::absolute(file).ok()));
         config_files.extend(included.into_iter().map(Path::to_owned));
         Self {
             user_home: stated.unwrap_or_else(|| paths.expand_home("~")),

@@ -10,7 +10,7 @@ use clawmcp_config::Token;
 use clawmcp_hub::Hub;
 use clawmcp_oversight::Oversight;
 use clawmcp_registry::Registry;
-use clawmcp_service::StageDoor;
+use clawmcp_service::ConsoleListener;
 use futures::future::{FutureExt, OptionFuture};
 
 use crate::access::{self, Access};
@@ -30,7 +30,7 @@ pub struct Console {
     router: Router,
     sandbox: Sandbox,
     launch: Option<LaunchSite>,
-    stage: Option<StageDoor>,
+    stage: Option<ConsoleListener>,
     warnings: Vec<String>,
     access: Arc<Access>,
     origin: String,
@@ -66,7 +66,7 @@ impl Console {
         )?;
         let hub_router = hub.router(access::guard(hub_token, &options));
         let access = Arc::new(Access::new(registry.paths(), &options, listener.address().port()));
-        let stage = StageDoor::bind(&registry, &hub, apps.host, options.offer)
+        let stage = ConsoleListener::bind(&registry, &hub, apps.host, options.offer)
             .map_err(|error| warnings.push(format!("agents' Apps will not appear: {error}")))
             .ok();
         let settings = Settings {
@@ -111,7 +111,7 @@ impl Console {
         let pages = self.listener.serve(self.router);
         let sandbox = self.sandbox.serve();
         let launch = OptionFuture::from(self.launch.map(LaunchSite::serve)).map(Option::transpose);
-        let stage = OptionFuture::from(self.stage.map(StageDoor::serve)).map(Ok);
+        let stage = OptionFuture::from(self.stage.map(ConsoleListener::serve)).map(Ok);
         tokio::try_join!(pages, sandbox, launch, stage).map(drop)
     }
 }

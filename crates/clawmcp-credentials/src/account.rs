@@ -1,11 +1,10 @@
-use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Instant;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use clawmcp_config::redact::shell_word;
 use clawmcp_config::schema::{Identity, OAuth};
-use clawmcp_config::{HttpLaunch, Launch, Server};
+use clawmcp_config::{Digest, HttpLaunch, Launch, Server};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::task::TaskTracker;
@@ -35,7 +34,7 @@ pub struct Account {
     pub(crate) is_doubted: Arc<AtomicBool>,
     revealed: Arc<OnceCell<Arc<Server>>>,
     /// Of many calls that find the token old, only one at a time goes for the store's lock.
-    pub(crate) renewing: Arc<Mutex<()>>,
+    pub(crate) renewing: Arc<Mutex<Option<(Instant, Error)>>>,
 }
 
 impl Credentials {
@@ -58,14 +57,8 @@ impl Credentials {
                 format!("`{}` has no URL, and only remote servers have a sign-in", server.name()),
             ));
         };
-        let hash = digest(
-            &SHA256,
-            format!("{}\0{}", server.name(), launch.url.expose_secret()).as_bytes(),
-        );
-        let id = hash.as_ref()[..16].iter().fold(String::new(), |mut id, byte| {
-            let _ = write!(id, "{byte:02x}");
-            id
-        });
+        let digest = Digest::of(format!("{}\0{}", server.name(), launch.url.expose_secret()));
+        let id = format!("{:.32}", digest.to_string());
         Ok(Account {
             credentials: self.clone(),
             server: server.clone(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use secrecy::ExposeSecret;
 
@@ -127,7 +127,18 @@ impl Account {
     }
 
     async fn renew(self, seen: Grant) -> Result<AccessToken, Error> {
-        let _turn = self.renewing.lock().await;
+        let asked_at = Instant::now();
+        let mut last_failure = self.renewing.lock().await;
+        // Behind a provider that hangs, each caller would otherwise wait out all those before it.
+        if let Some((_, error)) = last_failure.as_ref().filter(|(at, _)| *at > asked_at) {
+            return Err(error.clone());
+        }
+        let outcome = self.renew_in_turn(seen).await;
+        *last_failure = outcome.as_ref().err().map(|error| (Instant::now(), error.clone()));
+        outcome
+    }
+
+    async fn renew_in_turn(&self, seen: Grant) -> Result<AccessToken, Error> {
         let stored = self.blocking(Self::read).await?.grant;
         if let Some(renewed) = stored.filter(|grant| !grant.is_same(&seen)) {
             return Ok(renewed.token());
@@ -160,7 +171,7 @@ impl Account {
         // A refresh token is spent only once the store has shown that it can take the next one.
         let unchanged = record.clone();
         self.blocking(move |account| account.write(&unchanged)).await.map_err(kept)?;
-        match tokens::request(&self, &grant.terms, proof).await {
+        match tokens::request(self, &grant.terms, proof).await {
             Ok(renewed) => {
                 let token = record.grant.insert(renewed.clone()).token();
                 if let Err(error) = self.blocking(move |account| account.write(&record)).await {

@@ -2,7 +2,7 @@
 //! used from memory and offered to the store until it takes them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use crate::record::{Grant, Record};
@@ -22,7 +22,7 @@ struct Renewed {
 
 impl Unsaved {
     fn all(&self) -> MutexGuard<'_, HashMap<Arc<str>, Renewed>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        clawmcp_config::common::lock(&self.0)
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use crate::{Client, Connection, Endpoint, Error, Scope};
 
 /// How long a Gateway gets to take up a changed file.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 /// The Gateway answers from a cache until its watcher has seen the file change, and a changed secret
 /// looks the same in both answers. So an answer counts only once it has been given this often.
@@ -84,7 +84,7 @@ pub async fn publish(
 
 /// Waits until the Gateway runs its saved config, and that holds `expected`.
 async fn watch(reader: &Connection, expected: Option<&Value>) -> Result<Publication, Error> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     let mut state = Publication::NotSeen;
     let mut steady_answers = 0;
     while Instant::now() < deadline {

@@ -24,15 +24,14 @@ impl Outbox {
     }
 
     pub(crate) fn respond(&self, id: &Json, outcome: Outcome) {
-        let mut response = Message::response(id, outcome);
-        if response.bytes().len() > SMALL_RESULT_BYTES && self.0.backlog() > MAX_BEFORE_RESULT {
-            let limit = MAX_BEFORE_RESULT >> 20;
-            let reason = format!(
-                "the request was served, but its answer is dropped: over {limit} MiB of answers are unread"
-            );
-            response = Message::response(id, Err(RpcError::new(code::INTERNAL_ERROR, reason)));
+        self.0.push(bounded(Message::response(id, outcome), self.0.backlog()));
+    }
+
+    /// For a question or a notification that was first sent to another outbox.
+    pub(crate) fn pass_on(&self, message: Json) {
+        if self.has_room() || message.get("id").is_some() {
+            self.0.push(message);
         }
-        self.0.push(response);
     }
 
     pub(crate) fn notify(&self, method: &str, params: &Json) {
@@ -54,6 +53,19 @@ impl Outbox {
     pub(crate) async fn ready_for_request(&self) {
         self.0.drained_to(MAX_BEFORE_REQUEST).await;
     }
+}
+
+/// The response, or an error in its place if it is large and too many bytes wait before it.
+pub(crate) fn bounded(response: Json, unread: usize) -> Json {
+    if response.bytes().len() <= SMALL_RESULT_BYTES || unread <= MAX_BEFORE_RESULT {
+        return response;
+    }
+    let limit = MAX_BEFORE_RESULT >> 20;
+    let reason = format!(
+        "the request was served, but its answer is dropped: over {limit} MiB of answers are unread"
+    );
+    let id = response.get("id").unwrap_or(Json::NULL);
+    Message::response(&id, Err(RpcError::new(code::INTERNAL_ERROR, reason)))
 }
 
 pub(crate) fn long_batch() -> Json {

@@ -200,11 +200,7 @@ impl Session {
             "elicitation/create" if params.get("mode") == Some(Json::of("url")) => {
                 elicitation["url"].is_object()
             }
-            // An empty object is the older way to say "forms".
-            "elicitation/create" => {
-                elicitation["form"].is_object()
-                    || (elicitation.is_object() && elicitation["url"].is_null())
-            }
+            "elicitation/create" => clawmcp_pool::rpc::takes_forms(capabilities),
             EXTENDED_FORM => capabilities["extensions"]["openai/elicitation"].is_object(),
             "sampling/createMessage" => capabilities["sampling"].is_object(),
             "roots/list" => capabilities["roots"].is_object(),

@@ -207,7 +207,7 @@ impl Session {
                     .inspect(|it| self.standing.notify(method, it));
             }
             _ if self.has_seen(change) => {}
-            _ => self.interests.tell(change, &self.standing, |_| true, None),
+            _ => self.interests.tell(&self.hub, change, &self.standing, |_| true, None),
         }
     }
 

@@ -39,7 +39,8 @@ pub fn with_forms_elsewhere(
     caller: Arc<dyn Caller>,
     ask: impl Fn(Value) -> BoxFuture<'static, Option<Value>> + Send + Sync + 'static,
 ) -> Arc<dyn Caller> {
-    let takes_forms = caller.capabilities().and_then(|it| it.get("elicitation")).is_some();
+    let takes_forms =
+        caller.capabilities().is_some_and(|it| clawmcp_pool::rpc::takes_forms(&it.value()));
     if takes_forms || caller.is_stateless() {
         caller
     } else {
@@ -55,7 +56,10 @@ struct FormsElsewhere<F> {
 impl<F: Fn(Value) -> BoxFuture<'static, Option<Value>> + Send + Sync> Caller for FormsElsewhere<F> {
     fn answer_raw<'a>(&'a self, method: &'a str, params: Json) -> RawAnswer<'a> {
         Box::pin(async move {
+            let opens_links = || self.capabilities()?.get("elicitation")?.get("url");
+            let is_theirs = params.get("mode") == Some(Json::of("url")) && opens_links().is_some();
             if method.ends_with("elicitation/create")
+                && !is_theirs
                 && let Some(answer) = (self.ask)(params.value()).await
             {
                 return Ok(Json::of(&answer));

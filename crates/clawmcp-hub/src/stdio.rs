@@ -8,7 +8,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Hub;
 use crate::hub::HubState;
-use crate::outbox::{MAX_BATCH, Outbox, long_batch, refusal};
+use crate::outbox::{MAX_BATCH, Outbox, bounded, long_batch, refusal};
 use crate::session::Session;
 
 /// How long answers are still awaited after the input ends, for `printf … | clawmcp hub`.
@@ -77,12 +77,14 @@ fn receive_batch(session: &Arc<Session>, messages: Vec<Message>, out: &Outbox) {
         session.receive(message, &batch);
     }
     session.requests.spawn(async move {
-        let mut responses = Vec::new();
+        let (mut responses, mut held) = (Vec::new(), 0);
         while let Some(message) = outgoing.next().await {
             if Message::is_response(&message) {
-                responses.push(message)
+                let response = bounded(message, held + out.0.backlog());
+                held += response.bytes().len();
+                responses.push(response);
             } else {
-                out.0.push(message)
+                out.pass_on(message);
             }
         }
         if !responses.is_empty() {

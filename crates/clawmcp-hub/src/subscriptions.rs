@@ -62,7 +62,7 @@ pub(crate) async fn listen(request: &Request) -> Outcome {
     request.out.notify_once("notifications/subscriptions/acknowledged", &acknowledgement);
     while let Some(Some(change)) = hub.draining.run_until_cancelled(changes.next()).await {
         if !request.session.has_seen(&change) {
-            interests.tell(&change, &request.out, wants, id);
+            interests.tell(&hub, &change, &request.out, wants, id);
         }
     }
     Ok(tagged(Object::default(), id))
@@ -90,6 +90,7 @@ impl Interests {
     /// `listen` is the id of the `subscriptions/listen` that asked, if one did.
     pub(crate) fn tell(
         &self,
+        hub: &HubState,
         change: &Change,
         out: &Outbox,
         wants: impl Fn(List) -> bool,
@@ -109,7 +110,10 @@ impl Interests {
                 LISTS.into_iter().for_each(list_changed);
                 lock(&self.0).keys().for_each(|uri| updated(uri, Object::default()));
             }
-            Change::Notification { server, method, params } if &**method == UPDATED => {
+            // A rule may have come since the subscription.
+            Change::Notification { server, method, params }
+                if &**method == UPDATED && hub.door.may_request(server, "resources/subscribe") =>
+            {
                 let params = params.members();
                 let named = params.text("uri").unwrap_or_default();
                 for (asked, Interest { uri, .. }) in

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use clawmcp_broker::{Call, CallError, Client, Tool, Verdict};
-use clawmcp_pool::rpc::{Json, Object};
-use clawmcp_pool::{Caller, List};
-use serde_json::json;
+use clawmcp_pool::rpc::{Json, Object, tool_error};
+use clawmcp_pool::{Caller, List, Unattended};
 
 use crate::relay::{explained, failure};
 use crate::request::Request;
@@ -144,14 +143,21 @@ async fn run_as_task(door: &Client, tool: &Tool, mut call: Call<'_>) -> Result<J
     let caller = call.caller.clone();
     call.params.insert("task", Json::EMPTY);
     let created = door.call(tool, call).await?;
-    match created.get("task").and_then(|task| task.get("taskId")) {
-        Some(id) => {
-            door.request(tool.server(), "tasks/result", [("taskId", id)].into(), caller).await
+    let Some(id) = created.get("task").and_then(|task| task.get("taskId")) else {
+        return Ok(created);
+    };
+    let params = Object::from([("taskId", id)]);
+    // Only we know the task's id, so it is ours to cancel if its result is given up.
+    let (answered, waiting) = tokio::sync::oneshot::channel();
+    let (cancelling, server, task) = (door.clone(), tool.server().to_owned(), params.clone());
+    tokio::spawn(async move {
+        if waiting.await.is_err() {
+            let _ = cancelling.request(&server, "tasks/cancel", task, Arc::new(Unattended)).await;
         }
-        None => Ok(created),
+    });
+    let outcome = door.request(tool.server(), "tasks/result", params, caller).await;
+    if outcome.as_ref().err().is_none_or(|error| error.rpc().is_some()) {
+        let _ = answered.send(());
     }
-}
-
-pub(crate) fn tool_error(text: &str) -> Json {
-    Json::of(&json!({"content": [{"type": "text", "text": text}], "isError": true}))
+    outcome
 }

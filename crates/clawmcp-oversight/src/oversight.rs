@@ -14,7 +14,7 @@ use crate::history::Writer;
 use crate::pattern::Patterns;
 use crate::rulebook::Grants;
 use crate::rules::RulesFile;
-use crate::store::{Document, News, Outage, Store};
+use crate::store::{Document, Freshness, Outage, Store};
 use crate::{Cause, Error, Rulebook, lock};
 
 /// No command that changes a document ends sooner than this before a call that it should govern.
@@ -84,18 +84,23 @@ impl Oversight {
         if let Some(known) = guard.as_ref().filter(|it| it.checked_at.elapsed() < FRESH) {
             return known.rulebook.clone();
         }
-        let (now, news, outage) = (Instant::now(), self.store.documents.news(), self.outage());
+        let (now, freshness, outage) =
+            (Instant::now(), self.store.documents.freshness(), self.outage());
         let has_lapsed = outage.as_ref().map(|outage| outage.grace_left.is_zero());
         if let Some(known) = guard.as_mut() {
-            let is_same = news == News::Same
+            let is_same = freshness == Freshness::Same
                 && known.has_lapsed == has_lapsed
                 && (known.rulebook.problem.is_none() || known.read_at.elapsed() < RETRY);
-            if is_same || news == News::Rewriting {
+            if is_same || freshness == Freshness::Rewriting {
                 known.checked_at = now;
                 return known.rulebook.clone();
             }
         }
         let mut rulebook = self.read().unwrap_or_else(|error| self.denying_all(error));
+        let was_off = guard.as_ref().is_some_and(|it| it.rulebook.settings().history_days == 0);
+        if was_off && rulebook.problem.is_some() {
+            rulebook.file.settings.history_days = 0;
+        }
         if let Some(Outage { reason, grace_left }) = outage {
             // A grant may have been revoked meanwhile.
             (rulebook.grants, rulebook.is_stale) = (Grants::default(), true);

@@ -39,7 +39,7 @@ pub trait Documents: Send + Sync {
     fn read(&self, document: Document) -> Result<Option<String>, Error>;
 
     /// Since it was last asked. It is asked before each call, and must not wait for the network.
-    fn news(&self) -> News;
+    fn freshness(&self) -> Freshness;
 
     /// It does not wait for the network.
     fn outage(&self) -> Option<Outage> {
@@ -64,7 +64,7 @@ pub trait Turn {
 
 /// Whether the documents have to be read again.
 #[derive(Clone, Copy, PartialEq)]
-pub enum News {
+pub enum Freshness {
     /// They are as they were.
     Same,
     /// They may not be.

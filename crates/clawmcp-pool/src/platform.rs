@@ -54,6 +54,7 @@ mod imp {
     pub(crate) const INHERITED_VARIABLES: &[&str] = &[
         "APPDATA",
         "COMSPEC",
+        "HOME",
         "HOMEDRIVE",
         "HOMEPATH",
         "LOCALAPPDATA",

@@ -53,11 +53,12 @@ impl Address {
         let name = name_of(&config).ok_or_else(|| {
             invalid("it needs a host and a database, as in postgres://USER:PASSWORD@HOST/DATABASE")
         })?;
+        // With `hostaddr`, the host's name says nothing of where the connection goes.
+        let stays_here = config.get_hosts().iter().all(is_local)
+            && config.get_hostaddrs().iter().all(std::net::IpAddr::is_loopback);
         config.ssl_mode(match mode.as_deref() {
             Some("disable") => SslMode::Disable,
-            None | Some("prefer" | "allow") if config.get_hosts().iter().all(is_local) => {
-                SslMode::Disable
-            }
+            None | Some("prefer" | "allow") if stays_here && roots.is_none() => SslMode::Disable,
             None | Some("prefer" | "allow" | "require" | "verify-ca" | "verify-full") => {
                 SslMode::Require
             }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use clawmcp_config::Inventory;
-use clawmcp_oversight::store::{Document, Documents, News, Outage, Turn};
+use clawmcp_oversight::store::{Document, Documents, Freshness, Outage, Turn};
 use tokio_postgres::Row;
 
 use crate::Error;
 use crate::database::{Connection, Database, Parameters, parameters};
 
-const OVERSIGHT: &str = "oversight";
+pub(crate) const OVERSIGHT: &str = "oversight";
 pub(crate) const SECRET: &str = "secret";
 pub(crate) const SIGN_IN: &str = "sign-in";
 
@@ -101,9 +101,13 @@ impl Documents for Database {
         Ok(self.document(OVERSIGHT, document.name())?.and_then(|it| Some(it.content?.to_string())))
     }
 
-    fn news(&self) -> News {
-        let now = self.revision();
-        if self.reported.swap(now, Ordering::Relaxed) == now { News::Same } else { News::Changed }
+    fn freshness(&self) -> Freshness {
+        let now = self.seen().map_or(0, |seen| seen.oversight_changes);
+        if self.reported.swap(now, Ordering::Relaxed) == now {
+            Freshness::Same
+        } else {
+            Freshness::Changed
+        }
     }
 
     fn outage(&self) -> Option<Outage> {

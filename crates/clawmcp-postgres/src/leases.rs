@@ -17,7 +17,7 @@ use crate::{Error, lock};
 const BEAT: Duration = Duration::from_secs(1);
 const STANDSTILL: Duration = Duration::from_secs(10);
 /// Longer than a renewal.
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// After a write has failed, the lease lasts this many more beats, for the write to be made again.
 const BEATS_FOR_A_RETRY: u8 = 5;
@@ -82,7 +82,7 @@ impl Leases {
 impl Database {
     /// It blocks.
     pub(crate) fn lease(&self, name: String) -> Result<Lease, Error> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         let pause = || {
             std::thread::sleep(POLL_INTERVAL);
             let busy = || self.away("another process has held a sign-in for a minute");

@@ -1,18 +1,24 @@
 //! A letter between replicas travels as notifications, each of which holds under 8,000 bytes. Those
 //! of one statement arrive together and in order.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use crate::lock;
 
 const PIECE_BYTES: usize = 7000;
-const MAX_UNREAD: usize = 16 * 1024;
+const MAX_UNREAD_BYTES: usize = 256 << 20;
 
 pub(crate) struct Inbox {
     partial: Mutex<String>,
-    letters: mpsc::Sender<String>,
+    letters: mpsc::UnboundedSender<Unread>,
+    room: Arc<Semaphore>,
+}
+
+pub(crate) struct Unread {
+    pub(crate) letter: String,
+    _room: OwnedSemaphorePermit,
 }
 
 /// Each is `NUMBER LEFT TEXT`. The numbers also keep PostgreSQL from dropping one as a repetition.
@@ -23,9 +29,10 @@ pub(crate) fn pieces(ascii: &str) -> Vec<String> {
 }
 
 impl Inbox {
-    pub(crate) fn new() -> (Self, mpsc::Receiver<String>) {
-        let (letters, receiver) = mpsc::channel(MAX_UNREAD);
-        (Self { partial: Mutex::default(), letters }, receiver)
+    pub(crate) fn new() -> (Self, mpsc::UnboundedReceiver<Unread>) {
+        let (letters, receiver) = mpsc::unbounded_channel();
+        let room = Arc::new(Semaphore::new(MAX_UNREAD_BYTES));
+        (Self { partial: Mutex::default(), letters, room }, receiver)
     }
 
     pub(crate) fn take(&self, piece: &str) {
@@ -39,11 +46,16 @@ impl Inbox {
             partial.clear();
         }
         partial.push_str(text);
-        if left == "0" && self.letters.try_send(std::mem::take(&mut partial)).is_err() {
+        if left == "0" && self.deliver(std::mem::take(&mut partial)).is_none() {
             tracing::warn!(
                 "a letter from another replica was dropped, because too many are unread"
             );
         }
+    }
+
+    fn deliver(&self, letter: String) -> Option<()> {
+        let room = self.room.clone().try_acquire_many_owned(letter.len().try_into().ok()?).ok()?;
+        self.letters.send(Unread { letter, _room: room }).ok()
     }
 }
 
@@ -61,7 +73,8 @@ mod tests {
                 assert!(piece.len() < 8000);
                 inbox.take(&piece);
             }
-            assert_eq!((letters.try_recv().ok(), letters.try_recv().ok()), (Some(letter), None));
+            let mut next = || letters.try_recv().ok().map(|unread| unread.letter);
+            assert_eq!((next(), next()), (Some(letter), None));
         }
     }
 }

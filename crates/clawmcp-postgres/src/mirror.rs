@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use crate::database::{Database, parameters};
+use crate::documents::OVERSIGHT;
 use crate::letters::Inbox;
 use crate::{Error, lock, schema};
 
@@ -53,6 +54,8 @@ pub(crate) struct Mirror {
 pub(crate) struct Seen {
     /// Counts the changes. Unlike the revision, it never repeats after a restore from a backup.
     pub(crate) changes: u64,
+    /// Those to the rules, pins, clients and grants, which each reader then parses again.
+    pub(crate) oversight_changes: u64,
     pub(crate) key_id: Option<String>,
     /// By kind and name.
     pub(crate) documents: BTreeMap<(String, String), Document>,
@@ -107,12 +110,16 @@ impl Mirror {
         let mut seen = lock(&self.seen);
         if let Some(documents) = look.documents {
             let mut before = std::mem::take(&mut seen.documents);
+            let mut has_new_rules = false;
             for mut document in documents {
+                has_new_rules |= document.kind == OVERSIGHT && document.content.is_some();
                 let key = (document.kind.clone(), document.name.clone());
                 document.content = document.content.or_else(|| before.remove(&key)?.content);
                 seen.documents.insert(key, document);
             }
+            has_new_rules |= before.keys().any(|(kind, _)| kind == OVERSIGHT);
             seen.changes += 1;
+            seen.oversight_changes += u64::from(has_new_rules);
         }
         let answer = |(id, allows, place): (_, _, String)| Some((id, answer_of(allows, &place)?));
         seen.answers = look.answers.into_iter().filter_map(answer).collect();

@@ -32,7 +32,7 @@ const RECALL: &str = "select to_json(content)::text from clawmcp.sessions where 
 
 pub(crate) struct Replicas {
     database: Database,
-    letters: Mutex<mpsc::Receiver<String>>,
+    letters: Mutex<mpsc::UnboundedReceiver<crate::letters::Unread>>,
     joined_at: Instant,
 }
 
@@ -95,7 +95,7 @@ impl Peers for Replicas {
         Box::pin(async {
             let mut letters = self.letters.lock().await;
             loop {
-                if let Some(letter) = self.open(LETTER, &letters.recv().await?) {
+                if let Some(letter) = self.open(LETTER, &letters.recv().await?.letter) {
                     return Some(letter);
                 }
             }

@@ -45,7 +45,6 @@ mod confinement;
 mod doctor;
 mod error;
 mod live;
-mod lookout;
 #[cfg(feature = "openclaw-tokens")]
 mod openclaw_tokens;
 mod platform;
@@ -57,6 +56,7 @@ mod sign_ins;
 mod stateful;
 mod status;
 mod switches;
+mod watcher;
 
 pub use agent_policy::AgentPolicy;
 pub use error::Error;
@@ -65,9 +65,10 @@ pub use live::LivePool;
 pub use openclaw_tokens::OpenClawTokens;
 pub use probe::{Diagnostic, Probe, ProbeReport};
 pub use registry::Registry;
+pub use secrecy;
+pub use serde_json;
 pub use sign_ins::{credentials, pool_options};
 pub use status::{ServerStatus, StatusReport};
-pub use {secrecy, serde_json};
 
 /// The config file, and the servers that its entries define.
 pub mod config {
@@ -101,15 +102,15 @@ pub mod internal {
     pub use crate::confinement::Confinement;
     pub use crate::doctor::{DoctorReport, Finding, ServerHealth};
     pub use crate::live::Snapshot;
-    pub use crate::lookout::Lookout;
     pub use crate::probe::{ListChanged, ProbedServer, ProbedTool};
-    pub use crate::registry::{find, require_offered, select};
+    pub use crate::registry::{find, note_transport, require_offered, select};
     pub use crate::reload::Reloads;
     pub use crate::secrets::{
         SecretNames, SecretUse, has_openclaw, secret_users, secrets, unreadable_to_openclaw,
     };
     pub use crate::stateful::is_stateful;
     pub use crate::status::Usable;
+    pub use crate::watcher::FileWatcher;
 
     pub mod clients {
         pub use crate::clients::*;

@@ -11,8 +11,8 @@ use clawmcp_pool::{Pool, PoolOptions};
 use tokio::sync::watch;
 
 use crate::cache::serving;
-use crate::lookout::{Lookout, Stamps};
 use crate::reload::Reloads;
+use crate::watcher::{FileWatcher, Stamps};
 use crate::{Error, Registry};
 
 /// Files are polled, which works alike through symlinks, includes and network file systems.
@@ -21,7 +21,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_CHURN: Duration = Duration::from_secs(1);
 /// Editors, sync tools and Git empty or remove a file before they write it.
 const LONGEST_GAP: Duration = Duration::from_secs(10);
-/// Under a lookout, how often a config that cannot be used is read again though it seems unchanged.
+/// Under a watcher, how often a config that cannot be used is read again though it seems unchanged.
 const STUCK_RETRY: Duration = Duration::from_secs(30);
 
 type Adjust = dyn Fn(&Config, PoolOptions) -> Result<PoolOptions, Error> + Send;
@@ -115,13 +115,13 @@ impl Registry {
 
     /// Resolves once the config, a sign-in or a secret is no longer as it is now. Reads files.
     #[doc(hidden)]
-    pub fn next_change(&self, lookout: &Lookout) -> impl Future<Output = ()> + use<> {
+    pub fn next_change(&self, watcher: &FileWatcher) -> impl Future<Output = ()> + use<> {
         let config = self.config();
         let mut files = watched_files(self, config.as_ref().ok());
         if let Err(Error::Config(ConfigError::Syntax { path, .. })) = config {
             files.push(path);
         }
-        lookout.change(files.clone(), Stamps::of(files))
+        watcher.change(files.clone(), Stamps::of(files))
     }
 }
 
@@ -162,13 +162,13 @@ impl Follower {
     }
 
     fn next_poll(&self, current: &Snapshot) -> impl Future<Output = ()> + use<> {
-        // A lookout sees only files.
+        // A watcher sees only files.
         let can_rest = self.registry.paths().shared_store().is_none()
             && (self.is_stuck || self.seen == self.applied);
-        let lookout = self.registry.lookout.as_ref().filter(|_| can_rest);
+        let watcher = self.registry.watcher.as_ref().filter(|_| can_rest);
         let retry = if self.is_stuck { STUCK_RETRY } else { Duration::MAX };
-        let change = lookout.map(|lookout| {
-            lookout.change(watched_files(&self.registry, Some(&current.config)), self.seen.clone())
+        let change = watcher.map(|watcher| {
+            watcher.change(watched_files(&self.registry, Some(&current.config)), self.seen.clone())
         });
         async move {
             match change {

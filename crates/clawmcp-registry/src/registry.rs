@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
+use clawmcp_config::schema::Transport;
 use clawmcp_config::{Config, Draft, Environment, Paths, SavedServer, Server, closest};
 use clawmcp_pool::{Pool, PoolOptions};
 use serde_json::{Map, Value};
 
-use crate::lookout::Lookout;
+use crate::watcher::FileWatcher;
 use crate::{Error, by_name};
 
 /// The servers saved in one config file.
@@ -12,7 +13,7 @@ use crate::{Error, by_name};
 pub struct Registry {
     paths: Paths,
     environment: Environment,
-    pub(crate) lookout: Option<Lookout>,
+    pub(crate) watcher: Option<FileWatcher>,
     pub(crate) further_inputs: Vec<std::path::PathBuf>,
     pub(crate) awaits_mending: bool,
 }
@@ -29,17 +30,17 @@ impl Registry {
         Self {
             paths,
             environment,
-            lookout: None,
+            watcher: None,
             further_inputs: Vec::new(),
             awaits_mending: false,
         }
     }
 
-    /// Whatever follows this registry learns of edits from `lookout`, and does not poll for itself.
+    /// Whatever follows this registry learns of edits from `watcher`, and does not poll for itself.
     #[doc(hidden)]
     #[must_use]
-    pub fn watched_by(self, lookout: &Lookout) -> Self {
-        Self { lookout: Some(lookout.clone()), ..self }
+    pub fn watched_by(self, watcher: &FileWatcher) -> Self {
+        Self { watcher: Some(watcher.clone()), ..self }
     }
 
     /// Whatever follows this registry also takes it up anew when one of these files changes.
@@ -94,12 +95,15 @@ impl Registry {
     /// that is renamed keeps it.
     #[doc(hidden)]
     pub fn edit<T>(&self, change: impl FnOnce(&mut Draft) -> Result<T, Error>) -> Result<T, Error> {
-        let (outcome, before, renames) = Config::edit(&self.paths, &self.environment, |draft| {
-            Ok::<_, Error>((change(draft)?, draft.before().clone(), draft.renames().to_vec()))
+        let (outcome, edited, renames) = Config::edit(&self.paths, &self.environment, |draft| {
+            let outcome = change(draft)?;
+            // Only these: by the next read, another program may have changed the others.
+            let servers = draft.before().servers().iter().filter_map(SavedServer::server);
+            let edited = servers.filter(|it| it.uses_oauth() && draft.has_changed(it.name()));
+            Ok::<_, Error>((outcome, edited.cloned().collect::<Vec<_>>(), draft.renames().to_vec()))
         })?;
-        if before.servers().iter().filter_map(SavedServer::server).any(|server| server.uses_oauth())
-        {
-            crate::sign_ins::follow_edit(&before, &self.config()?, &renames)
+        if !edited.is_empty() {
+            crate::sign_ins::follow_edit(&edited, &self.config()?, &renames)
                 .map_err(Error::Orphan)?;
         }
         Ok(outcome)
@@ -223,4 +227,19 @@ fn single(entry: Value) -> Result<Value, Error> {
         Some(key) if !is_server => Err(Error::Wrapper(key)),
         _ => Ok(entry),
     }
+}
+
+/// Writes a new remote entry's transport down, since OpenClaw takes a bare `url` for SSE. Returns
+/// the transport if it is only a guess.
+pub fn note_transport(
+    entry: &mut Value,
+    server: &Server,
+    probed: Option<Transport>,
+) -> Option<Transport> {
+    let url = server.expose_entry()["url"].as_str()?;
+    let is_sse = crate::clients::looks_like_sse(url);
+    let guess = Some(if is_sse { Transport::Sse } else { Transport::StreamableHttp })
+        .filter(|_| probed.is_none() && entry["transport"].is_null());
+    entry["transport"] = probed.or(guess)?.as_str().into();
+    guess
 }

@@ -44,24 +44,31 @@ impl Registry {
         if !paths.state_dir().exists() && !paths.config_file().exists() {
             return Ok(());
         }
+        let _turn = take_turn(paths)?;
         announce(paths, None, &Reloads { at: Some(now()), servers: BTreeMap::new() })
     }
 
     /// Like [`Self::reload`], for these servers alone. The others keep their state.
     #[doc(hidden)]
     pub fn reload_only(&self, names: &[String]) -> Result<(), Error> {
-        let (config, mut reloads, mut saved_names) =
-            (self.config()?, Reloads::read(self.paths()), Vec::new());
+        let (config, mut saved_names) = (self.config()?, Vec::new());
         for name in names {
             let saved = find(&config, name)?;
             if !saved.is_enabled() {
                 return Err(Error::Disabled(saved.name().to_owned()));
             }
-            reloads.servers.insert(saved.name().to_owned(), now());
             saved_names.push(saved.name());
         }
+        let _turn = take_turn(self.paths())?;
+        let mut reloads = Reloads::read(self.paths());
+        reloads.servers.extend(saved_names.iter().map(|name| ((*name).to_owned(), now())));
         announce(self.paths(), Some(&saved_names), &reloads)
     }
+}
+
+fn take_turn(paths: &Paths) -> Result<std::fs::File, Error> {
+    let locked = clawmcp_config::files::lock(&paths.own_state_dir().join("reload.lock"));
+    Ok(locked.map_err(|source| ConfigError::write(paths.own_state_dir(), source))?)
 }
 
 fn announce(paths: &Paths, only: Option<&[&str]>, reloads: &Reloads) -> Result<(), Error> {

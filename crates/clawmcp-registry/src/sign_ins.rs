@@ -1,6 +1,6 @@
 //! The sign-ins that belong to a config.
 
-use clawmcp_config::{Config, Launch, Rename, SavedServer, Server};
+use clawmcp_config::{Config, Launch, Rename, Server};
 use clawmcp_credentials::{Credentials, Stores};
 use clawmcp_pool::PoolOptions;
 use secrecy::ExposeSecret;
@@ -22,14 +22,12 @@ pub fn pool_options(config: &Config) -> PoolOptions {
 /// Moves the tokens of servers that an edit renamed, and erases those of servers that it removed,
 /// moved to another URL or took off OAuth.
 pub(crate) fn follow_edit(
-    before: &Config,
+    edited: &[std::sync::Arc<Server>],
     after: &Config,
     renames: &[Rename],
 ) -> Result<(), clawmcp_credentials::Error> {
-    let credentials = credentials(before);
-    for server in
-        before.servers().iter().filter_map(SavedServer::server).filter(|server| server.uses_oauth())
-    {
+    let credentials = credentials(after);
+    for server in edited {
         let successor = |name: &str| {
             after.server(name)?.server().filter(|it| signed_in_url(it) == signed_in_url(server))
         };

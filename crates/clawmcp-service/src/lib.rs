@@ -26,7 +26,7 @@ pub use dialer::Reach;
 pub use error::Error;
 pub use login::Installed;
 pub use offer::Offer;
-pub use stage::StageDoor;
+pub use stage::ConsoleListener;
 pub use status::{ClientStatus, InstanceStatus, Status};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -64,7 +64,7 @@ pub(crate) struct RemoteStage {
 }
 
 /// The console's end.
-pub struct StageDoor {
+pub struct ConsoleListener {
     listener: Listener,
     backstage: Arc<Backstage>,
 }
@@ -158,7 +158,7 @@ impl Launcher for RemoteStage {
     }
 }
 
-impl StageDoor {
+impl ConsoleListener {
     /// Takes the place of any other console. `offer` is for the agents that have no flags.
     pub fn bind(registry: &Registry, hub: &Hub, host: Host, offer: Offer) -> Result<Self, Error> {
         let service = Service::of(registry.paths());

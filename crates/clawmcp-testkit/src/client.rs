@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::eventually;
 
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 
 /// One field of each item of a list.
 pub fn pluck(list: &Value, pointer: &str) -> Value {
@@ -116,7 +116,7 @@ impl Client {
             if let Some(index) = self.unclaimed.iter().position(&matches) {
                 return self.unclaimed.remove(index);
             }
-            let line = self.lines.recv_timeout(PATIENCE).expect("a message from the server");
+            let line = self.lines.recv_timeout(TIMEOUT).expect("a message from the server");
             let message: Value = serde_json::from_str(&line).expect("JSON");
             assert_eq!(message["jsonrpc"], "2.0");
             self.unclaimed.push(message);
@@ -236,7 +236,7 @@ impl Client {
     pub fn await_exit(&mut self) -> (ExitStatus, String) {
         let (child, stderr) = self.process.as_mut().expect("a process");
         let status = eventually("the server to exit", || child.try_wait().expect("a status"));
-        (status, stderr.recv_timeout(PATIENCE).expect("standard error"))
+        (status, stderr.recv_timeout(TIMEOUT).expect("standard error"))
     }
 }
 

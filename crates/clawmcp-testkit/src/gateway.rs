@@ -13,13 +13,12 @@ mod world;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+pub(crate) use handshake::sha256_hex;
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
-
-pub(crate) use handshake::sha256_hex;
 use world::World;
 
 /// The shared token that the stand-in accepts.

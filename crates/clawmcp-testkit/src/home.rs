@@ -77,7 +77,7 @@ impl TestHome {
             .into_iter()
             .filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.env_clear().envs(needed).env("HOME", &self.path).current_dir(&self.path);
-        // On Windows a server inherits this, and not `HOME`.
+        // Other programs on Windows go by this, and not by `HOME`.
         command.envs(cfg!(windows).then_some(("USERPROFILE", &self.path)));
         // The keychain of macOS and Windows is the user's own, whatever `HOME` says.
         command.env("CLAWMCP_KEY_STORE", "file");

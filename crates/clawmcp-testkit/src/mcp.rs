@@ -14,13 +14,12 @@ mod stdio;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 pub use deed::Deed;
 pub use gate::Gate;
 pub use http::{HttpMock, Reply};
 pub use script::{Script, Step, Stream, tool};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 pub use stdio::{Start, StdioMock, entry, main, program};
 
 /// Something that a mock was sent.

@@ -9,13 +9,13 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use authority::Ledger;
 use rustls::ServerConfig;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use url::{Position, Url};
 
 use crate::mcp::{HttpMock, Mock, Received, Reply, Script};
-use authority::Ledger;
 
 /// The start of every code, token and client secret.
 pub const MARKER: &str = "s3cr3t";

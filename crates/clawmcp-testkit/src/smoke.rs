@@ -6,9 +6,8 @@ mod without_gateway;
 
 use std::path::Path;
 
-use serde_json::{Value, json};
-
 pub use real::RealGateway;
+use serde_json::{Value, json};
 pub use without_gateway::run_without_gateway;
 
 use crate::gateway::Author;

@@ -55,7 +55,7 @@ enum Top {
     Bare(Command),
 }
 
-// Building the flags of every command would take a third of the time of `list`.
+// Building the flags of every command would take a quarter of the time of `list`.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {

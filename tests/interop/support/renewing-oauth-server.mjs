@@ -7,8 +7,8 @@ import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 
 /** Runs for the length of the test `t`. Its tool `whoami` tells which token it was called with, and the `X-Team` header. */
-export async function serveRenewing(t) {
-  const state = { grants: [], access: undefined, secret: undefined };
+export async function serveRenewing(t, { port = 0, refreshToken } = {}) {
+  const state = { grants: [], access: undefined, secret: refreshToken };
   const rules = { denies: false, registers: true };
   const listener = http.createServer(async (request, response) => {
     const json = (status, value, headers) =>
@@ -65,13 +65,14 @@ export async function serveRenewing(t) {
         return json(404, {});
     }
   });
-  await once(listener.listen(0, "127.0.0.1"), "listening");
+  await once(listener.listen(port, "127.0.0.1"), "listening");
   t.after(() => listener.close().closeAllConnections());
   const origin = `http://127.0.0.1:${listener.address().port}`;
   return {
     url: `${origin}/mcp`,
     grants: state.grants,
     rules,
+    refreshToken: () => state.secret,
     endAccessToken: () => (state.access = randomUUID()),
     revoke: () => (state.access = state.secret = randomUUID()),
   };

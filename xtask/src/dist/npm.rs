@@ -10,7 +10,10 @@ use super::{LICENCES, Target, VERSION, copy_into, target};
 
 /// The launcher's and the platform's, as `npm pack` names them.
 pub(crate) fn tarballs(target: Target) -> [String; 2] {
-    [format!("clawmcp-{VERSION}.tgz"), format!("clawmcp-{}-{}-{VERSION}.tgz", target.os, target.cpu)]
+    [
+        format!("clawmcp-{VERSION}.tgz"),
+        format!("clawmcp-{}-{}-{VERSION}.tgz", target.os, target.cpu),
+    ]
 }
 
 /// `npm` or `npx`, which are batch files on Windows.
@@ -45,7 +48,8 @@ pub(super) fn pack(
 
 fn launcher_manifest() -> Value {
     // npm installs only the one whose `os` and `cpu` fit, so no script has to run.
-    let platforms: Map<_, _> = target::ALL.into_iter().map(|it| (name(it), VERSION.into())).collect();
+    let platforms: Map<_, _> =
+        target::ALL.into_iter().map(|it| (name(it), VERSION.into())).collect();
     json!({
         "name": "clawmcp",
         "description": "One list of MCP servers for all your agents, with your rules and a record of each call",

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clawmcp_config::Digest;
 use serde_json::{Value, json};
 
 use super::Mount;
@@ -10,9 +11,17 @@ use crate::attachments::{Draft, blocks_of};
 use crate::content::{blocks, may_be_command, without_presentation};
 use crate::source::next;
 use crate::wire::{Event, Question, Selection};
-use crate::{Outcome, invalid, random_id, refusal};
+use crate::{Outcome, invalid, lock, random_id, refusal};
 
 const MAX_MESSAGE_BYTES: usize = 6 * 1024 * 1024;
+
+/// Where, and under which id, a request's message was sent.
+#[derive(Clone)]
+pub(super) struct Attempt {
+    request: Digest,
+    conversation: String,
+    run: String,
+}
 
 impl Mount {
     pub(super) fn may_converse(&self) -> bool {
@@ -64,10 +73,17 @@ impl Mount {
         self.view.budget.messages.count()?;
         let (text, blocks) = read_message(params)?;
         let is_new = params["_meta"]["openai/message"]["target"] == "new";
-        let conversation = if is_new { attachments.new_conversation_beside(&own) } else { own };
-        let mut draft = Draft {
-            conversation,
+        let request = Digest::of(json!([own, params]).to_string());
+        // Under the same id, a message that has arrived after all is not run again.
+        let earlier = lock(&self.unconfirmed).clone().filter(|it| it.request == request);
+        let attempt = earlier.unwrap_or_else(|| Attempt {
+            request,
+            conversation: if is_new { attachments.new_conversation_beside(&own) } else { own },
             run: random_id(),
+        });
+        let mut draft = Draft {
+            conversation: attempt.conversation.clone(),
+            run: attempt.run.clone(),
             text,
             is_from_app: true,
             blocks,
@@ -80,9 +96,11 @@ impl Mount {
         let conversation = &draft.conversation.clone();
         // The cause is for the user. It may name the Gateway's address.
         attachments.send(draft).await.map_err(|error| {
+            *lock(&self.unconfirmed) = Some(attempt);
             self.tab.emit(&Event::Unsent { reason: &error.message });
             refusal("the message could not be sent")
         })?;
+        *lock(&self.unconfirmed) = None;
         self.tab.emit(&Event::Sent { conversation });
         Ok(verdict(true))
     }

@@ -23,7 +23,7 @@ use crate::csp::Policy;
 use crate::files::Files;
 use crate::leases::Leases;
 use crate::sandbox::{Admission, Sandbox};
-use crate::tab::Tab;
+use crate::tab::{HIDDEN_FAILURE, Tab};
 use crate::view::{Showing, View};
 use crate::wire::{Event, Mode, Mounted, Mounting, Question, RunningApp};
 use crate::{Outcome, lock, random_id, refusal};
@@ -55,6 +55,8 @@ pub(crate) struct Mount {
     approvals: server_requests::Approvals,
     /// By the JSON of their ids.
     requests: Mutex<HashMap<String, CancellationToken>>,
+    /// The last message, if it may have arrived without our hearing so.
+    unconfirmed: Mutex<Option<messages::Attempt>>,
     _frame: Admission,
     _showing: Showing,
 }
@@ -69,7 +71,9 @@ impl Mount {
     ) -> Outcome<(Arc<Self>, Mounted)> {
         let cannot_show = |reason: String| refusal(format!("This App cannot be shown: {reason}."));
         let showing = view.show();
-        let document = view.document().await.map_err(cannot_show)?;
+        let document = view.document().await.map_err(|reason| {
+            cannot_show(if tab.is_guest() { HIDDEN_FAILURE.to_owned() } else { reason })
+        })?;
         services.leases.changed();
         let surroundings = services.sandbox.surroundings(&tab.origin);
         let (protected, url) = surroundings.ok_or_else(|| cannot_show("Apps are off".into()))?;
@@ -103,6 +107,7 @@ impl Mount {
             running,
             approvals: server_requests::Approvals::default(),
             requests: Mutex::default(),
+            unconfirmed: Mutex::default(),
             _frame: frame,
             _showing: showing,
         });
@@ -147,7 +152,7 @@ impl Mount {
             drop(permit);
             let (key, value) = match outcome {
                 Some(Ok(result)) => ("result", result),
-                Some(Err(error)) => ("error", json!(error)),
+                Some(Err(error)) => ("error", json!(self.tab.shown(error))),
                 None => return,
             };
             self.post(&[("jsonrpc", "2.0".into()), ("id", id), (key, value)].into_iter().collect());

@@ -13,7 +13,7 @@ use tokio_util::sync::DropGuard;
 use crate::app::{Mount, Services};
 use crate::attachments::Draft;
 use crate::content::is_users_command;
-use crate::opening::Launcher;
+use crate::opening::ViewOpener;
 use crate::tab::Tab;
 use crate::wire::{Mounting, Notice, Reply, Request};
 use crate::{Outbox, Outcome, Response, Visitor, invalid, lock, refusal};
@@ -27,7 +27,7 @@ pub struct Page(Arc<Connected>);
 
 struct Connected {
     tab: Arc<Tab>,
-    launcher: Arc<Launcher>,
+    opener: Arc<ViewOpener>,
     services: Services,
     operations: Arc<Semaphore>,
     mounts: Mutex<HashMap<String, Arc<Mount>>>,
@@ -37,19 +37,19 @@ struct Connected {
 }
 
 impl Page {
-    pub(crate) fn new(tab: Tab, launcher: Arc<Launcher>, services: Services) -> Self {
+    pub(crate) fn new(tab: Tab, opener: Arc<ViewOpener>, services: Services) -> Self {
         let tab = Arc::new(tab);
         for board in [&tab.questions, &tab.forms] {
             tab.spawn(board.clone().show_on(tab.outbox.clone()));
         }
         // When other views come and go is none of a guest's business.
         if !tab.is_guest() {
-            tab.spawn(reports::views(tab.clone(), launcher.views.clone()));
+            tab.spawn(reports::views(tab.clone(), opener.views.clone()));
             tab.spawn(reports::attachments(tab.clone(), services.attachments.clone()));
         }
         Self(Arc::new(Connected {
             tab,
-            launcher,
+            opener,
             services,
             operations: Arc::new(Semaphore::new(MAX_OPERATIONS)),
             mounts: Mutex::default(),
@@ -73,7 +73,7 @@ impl Page {
             let outcome = match (&permit, Request::deserialize(message)) {
                 (Err(_), _) => Err(refusal("too much is under way on this page")),
                 (Ok(_), Err(error)) => Err(invalid(error.to_string())),
-                (Ok(_), Ok(request)) => page.answer(request).await,
+                (Ok(_), Ok(request)) => page.answer(request).await.map_err(|it| page.tab.shown(it)),
             };
             let new = if let Ok(Reply::Mounted(it)) = &outcome {
                 page.mounted(&it.mount).ok()
@@ -112,7 +112,7 @@ impl Connected {
             _ if tab.is_guest() => {}
             Notice::Select { conversation } => drop(tab.conversation.send_replace(conversation)),
             Notice::FollowApps {} => {
-                self.follow(&self.followed_apps, reports::apps(tab, self.launcher.servers.clone()));
+                self.follow(&self.followed_apps, reports::apps(tab, self.opener.servers.clone()));
             }
             Notice::FollowFiles { path: None } => *lock(&self.followed_folder) = None,
             Notice::FollowFiles { path: Some(path) } => {
@@ -133,7 +133,7 @@ impl Connected {
     }
 
     async fn answer(&self, request: Request) -> Outcome<Reply> {
-        let Self { tab, launcher, services, .. } = self;
+        let Self { tab, opener, services, .. } = self;
         match request {
             Request::Mount(mounting) => return self.mount(mounting).await,
             Request::Preview { mount, target } => {
@@ -141,16 +141,16 @@ impl Connected {
             }
             Request::Refresh { mount } => self.mounted(&mount)?.refresh().await?,
             _ if tab.is_guest() => return Err(refusal("a link to an App opens nothing else")),
-            Request::Open(opening) => return launcher.open(tab, opening).await.map(Reply::View),
-            Request::Again { view } => return launcher.again(tab, &view).await,
+            Request::Open(opening) => return opener.open(tab, opening).await.map(Reply::View),
+            Request::Again { view } => return opener.again(tab, &view).await,
             Request::StartServer { mount } => self.mounted(&mount)?.view.source().start().await?,
-            Request::TakeOver { view } => launcher.take_over(&view).await?,
+            Request::TakeOver { view } => opener.take_over(&view).await?,
             Request::Cancel { view } => {
                 services.leases.get(&view).inspect(|view| view.cancelled.cancel());
             }
             Request::Close { view } => {
                 services.attachments.forget(&view);
-                launcher.views.close(&view).await;
+                opener.views.close(&view).await;
             }
             Request::Detach { update_id, index } => {
                 services.attachments.detach(&update_id, index)?
@@ -178,7 +178,7 @@ impl Connected {
     }
 
     async fn mount(&self, mounting: Mounting) -> Outcome<Reply> {
-        let views = &self.launcher.views;
+        let views = &self.opener.views;
         let view = match &self.tab.visitor {
             Visitor::Operator(_) => views.find_or_rebuild(&mounting.view)?,
             Visitor::Guest(own) => (views.for_guests(own).filter(|_| *own == mounting.view))

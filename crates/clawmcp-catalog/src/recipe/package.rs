@@ -1,10 +1,9 @@
 //! From a package to its runner's command.
 
 use super::inputs::{Inputs, Part};
-use super::options;
 use super::pinning::{Pin, is_word};
 use super::runner::{Role, Runner, is_interpreter};
-use super::{Argument, Method, Program, Recipe, Setting, Template};
+use super::{Argument, Method, Program, Recipe, Setting, Template, options};
 use crate::manifest::{Field, Package, prose};
 
 impl Recipe {

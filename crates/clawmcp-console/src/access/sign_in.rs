@@ -43,7 +43,9 @@ async fn begin(
     State(access): State<Arc<Access>>,
     Body(Proof { secret }): Body<Proof>,
 ) -> Result<impl IntoResponse, ApiError> {
-    if !access.guard.is_token(&secret) && !access.links.redeem(&secret) {
+    let known = access.clone();
+    let is_right = move || Ok(known.guard.is_token(&secret) || known.links.redeem(&secret));
+    if !crate::api::blocking(is_right).await? {
         let reason = "That link has been used or has expired, or the token is wrong.";
         return Err(ApiError::new(StatusCode::FORBIDDEN, "refused", reason));
     }

@@ -134,8 +134,12 @@ impl Pane {
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
             let outcome = match (&permit, request) {
                 (Ok(_), Ok(request)) => answer(&chat, &host, request).await,
-                (Ok(_), Err(error)) => Err(RpcError::new(-32000, error.to_string())),
-                (Err(_), _) => Err(RpcError::new(-32000, "too much is under way")),
+                (Ok(_), Err(error)) => {
+                    Err(RpcError::new(clawmcp_pool::rpc::code::REFUSED, error.to_string()))
+                }
+                (Err(_), _) => {
+                    Err(RpcError::new(clawmcp_pool::rpc::code::REFUSED, "too much is under way"))
+                }
             };
             outbox.send(&Response::new(id, outcome));
         }));

@@ -13,8 +13,9 @@ use crate::lock;
 
 const LIFETIME: Duration = Duration::from_mins(2);
 const MAX_PAGES: usize = 32;
+const MAX_PER_VIEW: usize = 4;
 
-/// A view gets one ticket at most, which goes with it, so the limit on views bounds them.
+/// A view's tickets go with it, so the limit on views bounds them.
 #[derive(Default)]
 pub(super) struct Tickets(Mutex<Vec<Ticket>>);
 
@@ -41,8 +42,13 @@ impl Tickets {
         let (pass, pages) =
             (Token::random().expose().to_owned(), Arc::new(Semaphore::new(MAX_PAGES)));
         let mut issued = lock(&self.0);
-        // An earlier ticket for this view was never sent.
-        issued.retain(|it| !it.admission.ended.is_cancelled() && it.admission.view != view);
+        issued.retain(|it| !it.admission.ended.is_cancelled());
+        let is_its = |it: &Ticket| it.admission.view == view;
+        if issued.iter().filter(|it| is_its(it)).count() >= MAX_PER_VIEW
+            && let Some(oldest) = issued.iter().position(is_its)
+        {
+            issued.remove(oldest);
+        }
         issued.push(Ticket {
             digest: Digest::of(&ticket),
             pass_digest: Digest::of(&pass),
@@ -88,6 +94,13 @@ mod tests {
         assert_eq!(tickets.resume(&pass).unwrap().view, "one");
         ended.cancel();
         assert!(tickets.resume(&pass).is_none());
+    }
+
+    #[test]
+    fn a_link_that_was_sent_outlasts_the_next_few_to_its_view() {
+        let tickets = Tickets::default();
+        let all = [(); MAX_PER_VIEW + 1].map(|()| tickets.issue("one", CancellationToken::new()));
+        assert_eq!(all.map(|it| tickets.redeem(&it).is_some()), [false, true, true, true, true]);
     }
 
     #[test]

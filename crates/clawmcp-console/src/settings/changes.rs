@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::response::Response;
 use clawmcp_oversight::Oversight;
-use clawmcp_registry::internal::Lookout;
+use clawmcp_registry::internal::FileWatcher;
 use clawmcp_service::Service;
 use futures::{SinkExt, StreamExt};
 use serde_json::{Value, json};
@@ -54,12 +54,12 @@ async fn tell(socket: WebSocket, settings: &Settings) {
 /// The config, the sign-ins, the secrets and the rules. The broker's own view of them stands still
 /// while the config is broken, which is when the page must not.
 async fn follow_files(settings: &Settings, changes: &mpsc::Sender<Value>) -> Option<()> {
-    let lookout = Lookout::start().ok()?;
+    let watcher = FileWatcher::start().ok()?;
     loop {
-        let lookout = lookout.clone();
+        let watcher = watcher.clone();
         let watching = with_registry(settings, move |registry| {
             let oversight = Oversight::of(registry.paths());
-            Ok(registry.clone().also_watching(oversight.inputs()).next_change(&lookout))
+            Ok(registry.clone().also_watching(oversight.inputs()).next_change(&watcher))
         });
         // The watch begins before the page reads, so that no change falls between the two.
         let change = watching.await.ok()?;

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use clawmcp_registry::internal::clients::{Import, Locations};
+use clawmcp_registry::internal::note_transport;
 use clawmcp_registry::{Registry, pool_options};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -36,18 +37,14 @@ pub(super) async fn add(
         let reason = "a server needs a `command` or a `url`";
         return Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "config", reason));
     }
-    let mut tool_count = None;
+    let mut probed = None;
     // Nobody can be signed in to a server that is not saved yet.
     if addition.probe && server.is_enabled() && !server.uses_oauth() {
-        let probed = tools::reach(server, pool_options(&config).await_downloads()).await?;
-        // OpenClaw takes a bare `url` for SSE, so what the probe found is written down.
-        if entry["url"].is_string() {
-            entry["transport"] = probed.transport.as_str().into();
-        }
-        tool_count = Some(probed.tools);
+        probed = Some(tools::reach(server.clone(), pool_options(&config).await_downloads()).await?);
     }
+    note_transport(&mut entry, &server, probed.as_ref().map(|it| it.transport));
     with_registry(&settings, move |registry| Ok(registry.add(&addition.server, entry)?)).await?;
-    Ok(Json(json!({"tools": tool_count})))
+    Ok(Json(json!({"tools": probed.map(|it| it.tools)})))
 }
 
 #[derive(Deserialize)]

@@ -1,6 +1,5 @@
-use std::fs::{self, TryLockError};
+use std::fs::{self};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use aws_lc_rs::aead::{Aad, Nonce};
 use base64::Engine;
@@ -15,8 +14,6 @@ use super::key::{Key, KeyStore};
 use crate::{Error, ErrorKind};
 
 const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
-/// Longer than a refresh and a keychain call together.
-const LOCK_PATIENCE: Duration = Duration::from_mins(1);
 
 /// One AES-256-GCM file for each record, under a key in the OS keychain or an owner-only file.
 pub struct EncryptedStore {
@@ -131,20 +128,7 @@ impl Store for EncryptedStore {
 /// Locks a file beside `path`, since `path` itself is replaced by each write.
 pub(super) fn lock_beside(path: &Path) -> Result<fs::File, Error> {
     let path = path.with_extension("lock");
-    let file = files::open_private(&path).map_err(|error| unusable(&path, error))?;
-    let deadline = Instant::now() + LOCK_PATIENCE;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
-                std::thread::sleep(Duration::from_millis(10))
-            }
-            Err(TryLockError::WouldBlock) => {
-                return Err(unusable(&path, "another process has held it for a minute"));
-            }
-            Err(TryLockError::Error(error)) => return Err(unusable(&path, error)),
-        }
-    }
+    files::lock(&path).map_err(|error| unusable(&path, error))
 }
 
 pub(super) fn read_file<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {

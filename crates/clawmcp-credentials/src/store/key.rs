@@ -2,7 +2,7 @@
 //! ever made: a keychain that is locked or out of reach today still holds the right one.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use aws_lc_rs::aead::{AES_256_GCM, RandomizedNonceKey};
@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind};
 const SERVICE: &str = "clawmcp";
 /// Long enough to type a password into an unlock prompt. macOS also asks whether each new build of
 /// a program may have the key, and its user does not expect that.
-const KEYCHAIN_PATIENCE: Duration =
+const KEYCHAIN_TIMEOUT: Duration =
     Duration::from_secs(if cfg!(target_os = "macos") { 50 } else { 15 });
 
 /// Where the key of the encrypted store is.
@@ -113,9 +113,9 @@ impl Key {
     }
 
     fn fetch(&self, place: Place) -> Result<Arc<RandomizedNonceKey>, Error> {
-        let mut last = self.last_fetch.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = clawmcp_config::common::lock(&self.last_fetch);
         if let Some(last) = last.as_ref().filter(|last| {
-            last.place == place && (last.outcome.is_ok() || last.at.elapsed() < KEYCHAIN_PATIENCE)
+            last.place == place && (last.outcome.is_ok() || last.at.elapsed() < KEYCHAIN_TIMEOUT)
         }) {
             return last.outcome.clone();
         }
@@ -170,7 +170,7 @@ fn with_keychain<T: Send + 'static>(
     std::thread::spawn(move || {
         drop(done.send(keyring::Entry::new(SERVICE, &account).and_then(|entry| work(&entry))))
     });
-    outcome.recv_timeout(KEYCHAIN_PATIENCE).ok()
+    outcome.recv_timeout(KEYCHAIN_TIMEOUT).ok()
 }
 
 #[cfg(test)]

@@ -4,10 +4,9 @@ mod encrypted;
 mod key;
 mod shared;
 
-use secrecy::SecretString;
-
 pub use encrypted::EncryptedStore;
 pub use key::KeyStore;
+use secrecy::SecretString;
 pub use shared::{Stores, Transfer};
 
 use crate::Error;

@@ -212,7 +212,7 @@ impl Endpoint {
             Token::random_hex().expose().to_owned()
         };
         let full = (StatusCode::SERVICE_UNAVAILABLE, "the hub has as many sessions as it can hold");
-        holder.sessions.create(&id, &holder.hub).map(|open| (id, open)).ok_or(full)
+        holder.sessions.create(&id, &holder.hub, false).map(|open| (id, open)).ok_or(full)
     }
 
     /// Each such request is a client of its own, and hanging up cancels it.
@@ -279,10 +279,13 @@ fn standing_stream(open: Open, lifetime: Duration) -> Response {
             hub.door.announce(list);
         }
     }
+    // An older stream may have died unnoticed, and would swallow every other message.
+    let replaced = hub.draining.child_token();
+    *crate::lock(&open.stream) = Some(replaced.clone().drop_guard());
     let messages = stream::unfold(open, async |open: Open| {
         let next = async { open.standing.lock().await.next().await };
         Some((open.session.ended.run_until_cancelled(next).await??, open))
     });
-    let end = async move { timeout(lifetime, hub.draining.cancelled()).await };
+    let end = async move { timeout(lifetime, replaced.cancelled()).await };
     (Extension(Lasting), events(messages.take_until(end))).into_response()
 }

@@ -25,6 +25,10 @@ pub(super) struct Open {
     pub(super) session: Arc<Session>,
     /// What waits for the client's standing stream. Each open stream holds a clone.
     pub(super) standing: Arc<tokio::sync::Mutex<queue::Receiver>>,
+    /// Ends the newest standing stream.
+    pub(super) stream: Arc<Mutex<Option<DropGuard>>>,
+    /// Whether what other replicas have noted of it is yet to be read.
+    pub(super) lacks_notes: Arc<tokio::sync::Mutex<bool>>,
 }
 
 struct Entry {
@@ -41,7 +45,7 @@ impl Entry {
 
 impl Sessions {
     /// `None` if there is no room, even after ending the longest idle one.
-    pub(super) fn create(&self, id: &str, hub: &Arc<HubState>) -> Option<Open> {
+    pub(super) fn create(&self, id: &str, hub: &Arc<HubState>, is_resumed: bool) -> Option<Open> {
         let mut all = lock(&self.0);
         // Not each time, which would cost thousands of clients the square of their number.
         if all.len() < SWEEP_EVERY || all.len().is_multiple_of(SWEEP_EVERY) {
@@ -58,7 +62,12 @@ impl Sessions {
         }
         let (out, standing) = Outbox::new();
         let session = Session::new(hub, out);
-        let open = Open { session: session.clone(), standing: Arc::new(standing.into()) };
+        let open = Open {
+            session: session.clone(),
+            standing: Arc::new(standing.into()),
+            stream: Arc::default(),
+            lacks_notes: Arc::new(is_resumed.into()),
+        };
         all.insert(
             id.to_owned(),
             Entry {

@@ -7,14 +7,13 @@ mod terms;
 
 use clawmcp_broker::{CallError, Verdict};
 use clawmcp_config::closest;
-use clawmcp_pool::rpc::{Json, structured_result};
+use clawmcp_pool::rpc::{Json, structured_result, tool_error};
 use serde_json::{Value, json};
 
 pub(crate) use self::find::Finder;
 use self::find::{DEFAULT_MATCHES, MAX_MATCHES};
-use crate::Outcome;
 use crate::request::Request;
-use crate::tools::{self, tool_error};
+use crate::{Outcome, tools};
 
 const FIND: &str = "find_tools";
 const DESCRIBE: &str = "describe_tool";

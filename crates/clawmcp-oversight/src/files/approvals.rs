@@ -26,8 +26,7 @@ impl Approvals for ApprovalFiles {
     fn raise(&self, approval: &Approval) -> Result<Box<dyn Pending>, Error> {
         let (id, directory) = (approval.id.clone(), self.0.clone());
         let (lock, file) = (directory.join(format!("{id}.lock")), question(&directory, &id));
-        let alive = files::open_private(&lock).and_then(|it| it.lock().map(|()| it));
-        let pending = PendingFile { id, directory, _alive: alive.map_err(at(&lock))? };
+        let pending = PendingFile { id, directory, _alive: files::lock(&lock).map_err(at(&lock))? };
         file.create(approval).map_err(at(file.path()))?;
         Ok(Box::new(pending))
     }
@@ -73,7 +72,7 @@ impl Drop for PendingFile {
 /// Windows renames a file through a handle, so two who have opened it would both succeed.
 fn take_turn(directory: &Path) -> Result<File, Error> {
     let path = directory.with_extension("lock");
-    files::open_private(&path).and_then(|it| it.lock().map(|()| it)).map_err(at(&path))
+    files::lock(&path).map_err(at(&path))
 }
 
 /// The approval, if a living process still waits for it.

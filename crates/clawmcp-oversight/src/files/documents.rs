@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use clawmcp_config::files;
 
 use super::at;
-use crate::store::{Document, Documents, News, Turn};
+use crate::store::{Document, Documents, Freshness, Turn};
 use crate::{Error, lock};
 
 /// Some editors remove a file before they write it.
@@ -63,27 +63,26 @@ impl Documents for DocumentFiles {
         }
     }
 
-    fn news(&self) -> News {
+    fn freshness(&self) -> Freshness {
         let (mut seen, stamps) = (lock(&self.seen), self.watched.each_ref().map(|it| stamp(it)));
         let has_rules_file = stamps[0] != Err(io::ErrorKind::NotFound);
         if seen.stamps.as_ref() == Some(&stamps) {
-            return News::Same;
+            return Freshness::Same;
         }
         if seen.has_rules_file
             && !has_rules_file
             && is_younger(&stamp(&self.directory), REWRITE_GAP)
         {
-            return News::Rewriting;
+            return Freshness::Rewriting;
         }
         let is_settled = !stamps.iter().any(|it| is_younger(it, CLOCK_TICK));
         *seen = Seen { stamps: is_settled.then_some(stamps), has_rules_file };
-        News::Changed
+        Freshness::Changed
     }
 
     fn take_turn(&self) -> Result<Box<dyn Turn + '_>, Error> {
         let path = self.directory.join("rules.lock");
-        let locked = files::open_private(&path).and_then(|it| it.lock().map(|()| it));
-        Ok(Box::new(FileTurn { files: self, _lock: locked.map_err(at(&path))? }))
+        Ok(Box::new(FileTurn { files: self, _lock: files::lock(&path).map_err(at(&path))? }))
     }
 }
 

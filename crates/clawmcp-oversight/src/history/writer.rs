@@ -43,6 +43,8 @@ struct Waiting {
     count: u64,
     /// Why the last batch is still here.
     failure: Option<String>,
+    /// Whether the last batch was lost, and that has been said.
+    is_losing: bool,
 }
 
 impl Oversight {
@@ -149,6 +151,10 @@ impl Backlog {
                 batch.into_iter().rev().for_each(|entry| waiting.entries.push_front(entry));
             } else {
                 waiting.failure = None;
+                let was_losing = std::mem::replace(&mut waiting.is_losing, outcome.is_err());
+                if let (Err(error), false, false) = (&outcome, was_losing, is_durable) {
+                    tracing::warn!("calls are not being recorded in the history: {error}");
+                }
                 waiting.bytes -= batch.iter().map(size).sum::<usize>();
             }
             outcome?;

@@ -11,6 +11,8 @@ pub mod code {
     pub const METHOD_NOT_FOUND: i32 = -32601;
     pub const INVALID_PARAMS: i32 = -32602;
     pub const INTERNAL_ERROR: i32 = -32603;
+    /// The first of those that JSON-RPC leaves to an implementation.
+    pub const REFUSED: i32 = -32000;
     pub const RESOURCE_NOT_FOUND: i32 = -32002;
     pub const HEADER_MISMATCH: i32 = -32020;
     pub const MISSING_CAPABILITY: i32 = -32021;

@@ -59,6 +59,18 @@ pub fn structured_result(content: &Json) -> Json {
     Json::object([("content", &text), ("structuredContent", content)])
 }
 
+/// A failure as a tool's result, which a model gets to read where a protocol error is often hidden.
+pub fn tool_error(text: &str) -> Json {
+    Json::of(&serde_json::json!({"content": [{"type": "text", "text": text}], "isError": true}))
+}
+
+/// Whether a client with these capabilities shows forms.
+pub fn takes_forms(capabilities: &serde_json::Value) -> bool {
+    let elicitation = &capabilities["elicitation"];
+    // An empty object is the older way to say so.
+    elicitation["form"].is_object() || (elicitation.is_object() && elicitation["url"].is_null())
+}
+
 /// How clawmcp introduces itself.
 pub fn implementation() -> Json {
     Json::of(&serde_json::json!({"name": "clawmcp", "version": env!("CARGO_PKG_VERSION")}))

@@ -112,9 +112,10 @@ impl Commons {
         let mut state = lock(&self.0.state);
         let Some(lot) = state.lots.iter_mut().find(|lot| lot.id == id) else { return false };
         if !std::mem::replace(&mut lot.is_restarting, true) {
-            lot.renew();
+            let renewed = lot.renew();
             let (this, supervisor) = (self.clone(), lot.supervisor.clone());
             self.0.scope.spawn_within(async move {
+                renewed.await;
                 let _ = supervisor.connection().await;
                 this.update(id, |lot| lot.is_restarting = false);
             });
@@ -124,7 +125,9 @@ impl Commons {
 
     /// Stops the instances of these servers, and has them listed anew.
     pub fn reload(&self, is_meant: impl Fn(&str) -> bool) {
-        lock(&self.0.state).lots.iter().filter(|lot| is_meant(&lot.key.name)).for_each(Lot::renew);
+        for lot in lock(&self.0.state).lots.iter().filter(|lot| is_meant(&lot.key.name)) {
+            self.0.scope.spawn_within(lot.renew());
+        }
     }
 
     /// Stops the instances whose entries `config` no longer has, as soon as they have no client.
@@ -288,8 +291,20 @@ impl Lot {
         &self.supervisor.launcher.occupants
     }
 
-    fn renew(&self) {
-        self.supervisor.end_term(Some(RESTART_WAIT));
-        self.supervisor.launcher.lists.doubt();
+    /// Ends its process. The future waits out the calls that keep that alive, since until then it
+    /// would list what it had.
+    fn renew(&self) -> impl Future<Output = ()> + use<> {
+        let supervisor = self.supervisor.clone();
+        supervisor.end_term(Some(RESTART_WAIT));
+        let busy = supervisor.running();
+        if busy.is_none() {
+            supervisor.launcher.lists.doubt();
+        }
+        async move {
+            if let Some(connection) = busy {
+                supervisor.outlive(&connection).await;
+                supervisor.launcher.lists.doubt();
+            }
+        }
     }
 }

@@ -182,6 +182,13 @@ impl<L: Launcher> Supervisor<L> {
         let _ = self.status.subscribe().wait_for(is_down).await;
     }
 
+    /// Resolves when `connection` is no longer the one that runs.
+    pub(crate) async fn outlive(&self, connection: &Arc<L::Connection>) {
+        let is_gone =
+            |status: &Status<_>| !status.open().is_some_and(|it| Arc::ptr_eq(it, connection));
+        let _ = self.status.subscribe().wait_for(is_gone).await;
+    }
+
     /// Its idle time counts from now.
     pub(crate) fn touch(self: &Arc<Self>) {
         drop(User::new(self));

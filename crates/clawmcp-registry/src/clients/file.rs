@@ -1,5 +1,6 @@
 //! A client's file, JSON or TOML, read as one kind of value.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clawmcp_config::{document, files};
@@ -56,4 +57,27 @@ impl ClientFile {
     pub(super) fn malformed(&self, reason: impl Into<String>) -> ClientError {
         ClientError::Format { path: self.path.clone(), reason: reason.into() }
     }
+}
+
+/// Writes the file, or removes it for `None`, unless its client has written since `original` was read.
+pub(super) fn commit(path: &Path, original: &str, text: Option<&str>) -> Result<(), ClientError> {
+    let write = || {
+        if is_read_only(path) {
+            return Err(io::Error::other("it is read-only"));
+        }
+        let now = files::if_present(files::read_exact_text(path, MAX_BYTES))?;
+        if now.unwrap_or_default() != original {
+            return Err(io::Error::other("another program has just written it; try again"));
+        }
+        match text {
+            Some(text) => files::replace(path, text),
+            None => std::fs::remove_file(path),
+        }
+    };
+    write().map_err(|cause| ClientError::Write { path: path.to_owned(), cause })
+}
+
+/// Renaming another file over it would work, but its owner has said no.
+pub(super) fn is_read_only(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.permissions().readonly())
 }

@@ -102,7 +102,10 @@ mod tests {
     fn only_a_package_runners_directory_is_short_lived() {
         for (program, expected) in [
             ("/home/me/.npm/_npx/1a2b/node_modules/@clawmcp/linux-x64/clawmcp", true),
-            ("/home/me/.nvm/versions/node/v24.1.0/lib/node_modules/@clawmcp/linux-x64/clawmcp", true),
+            (
+                "/home/me/.nvm/versions/node/v24.1.0/lib/node_modules/@clawmcp/linux-x64/clawmcp",
+                true,
+            ),
             (r"C:\Users\me\AppData\Local\uv\cache\archive-v0\1a2b\Scripts\clawmcp.exe", true),
             (r"C:\Users\me\AppData\Local\pipx\pipx\Cache\1a2b\Scripts\clawmcp.exe", true),
             ("/Users/me/Library/Caches/pipx/1a2b/bin/clawmcp", true),

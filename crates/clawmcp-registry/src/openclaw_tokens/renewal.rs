@@ -16,7 +16,7 @@ use super::profiles::{self, Profile};
 /// OpenClaw renews no token that has longer than this to live.
 const RENEWAL_MARGIN: Duration = Duration::from_mins(5);
 /// For the Gateway's answer, and again for a renewal that has begun.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// The Gateway may answer from its cache and begin the renewal afterwards.
 const START_WAIT: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -31,7 +31,7 @@ pub(super) async fn renew(source: &OpenClawTokens, id: &str) -> Result<AccessTok
     let after = loop {
         let profile = read(source, id).await?;
         let wait = if profile.is_being_renewed {
-            PATIENCE
+            TIMEOUT
         } else if asked.is_ok() && profile.token.expires_at == before.token.expires_at {
             START_WAIT
         } else {
@@ -64,9 +64,9 @@ async fn ask_gateway(source: &OpenClawTokens) -> Result<(), String> {
     let client = Client::new(endpoint, &source.paths, &[Scope::Read]);
     let ask =
         async { client.connect().await?.request("usage.status", serde_json::json!({})).await };
-    match timeout(PATIENCE, ask).await {
+    match timeout(TIMEOUT, ask).await {
         Ok(answer) => answer.map(drop).map_err(|error| error.to_string()),
-        Err(_) => Err(format!("it did not answer within {PATIENCE:?}")),
+        Err(_) => Err(format!("it did not answer within {TIMEOUT:?}")),
     }
 }
 

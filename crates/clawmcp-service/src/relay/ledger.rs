@@ -7,7 +7,6 @@ use bytes::Bytes;
 use clawmcp_pool::List;
 use clawmcp_pool::rpc::{Json, Message, RpcError, code, meta};
 use indexmap::IndexMap;
-use serde_json::json;
 
 const CANCELLED: &str = "notifications/cancelled";
 const LISTEN: &str = "subscriptions/listen";
@@ -32,6 +31,9 @@ pub(super) struct Ledger {
     session: IndexMap<(String, Option<Json>), (Json, u64)>,
     /// Our own repeats of those, by their id.
     replayed: HashMap<Json, (String, Option<Json>)>,
+    /// Subscriptions whose repeat has failed, as when their server did not start.
+    unrestored: Vec<(String, Option<Json>)>,
+    last_replay: u64,
     /// The service's questions that have no answer.
     questions: HashSet<Json>,
     last_question: u64,
@@ -93,6 +95,9 @@ impl Ledger {
             match message {
                 Message::Response { id, outcome } => {
                     if let Some(key) = self.replayed.remove(&id) {
+                        if outcome.is_err() && key.0 == SUBSCRIBE {
+                            self.unrestored.push(key.clone());
+                        }
                         return self.news(&key, &outcome.ok()?);
                     }
                     if let Some((request, result)) = self.open.swap_remove(&id).zip(outcome.ok()) {
@@ -141,6 +146,7 @@ impl Ledger {
     /// for the next one.
     pub(super) fn lose_service(&mut self, reason: &str, may_repeat: bool) -> Vec<Bytes> {
         self.replayed.clear();
+        self.unrestored.clear();
         let withdrawn = (self.questions.drain())
             .map(|id| Message::notification(CANCELLED, &Json::object([("requestId", &id)])));
         let is_lost = |_: &Json, request: &mut Request| {
@@ -156,33 +162,43 @@ impl Ledger {
 
     /// What a new service is sent first.
     pub(super) fn replay(&mut self) -> Vec<Bytes> {
-        let request = |id: &Json, method: &str, params: &Json| {
-            Message::request(0, method, params).with("id", id.clone()).bytes().clone()
-        };
-        let mut lines = Vec::new();
-        for (number, (key, (params, _))) in self.session.iter().enumerate() {
-            let id = Json::of(&format!("clawmcp-replay-{number}"));
-            lines.push((&key.0, request(&id, &key.0, params)));
-            self.replayed.insert(id, key.clone());
-        }
+        let keys: Vec<_> = self.session.keys().cloned().collect();
+        let mut lines: Vec<_> =
+            keys.into_iter().filter_map(|key| Some((key.0.clone(), self.repeat(key)?))).collect();
         for (id, Request { method, params, .. }) in &self.open {
-            lines.extend(params.as_ref().map(|params| (method, request(id, method, params))));
+            lines.extend(params.as_ref().map(|params| (method.clone(), line(id, method, params))));
         }
-        lines.sort_by_key(|(method, _)| *method != "initialize");
+        lines.sort_by_key(|(method, _)| method != "initialize");
         lines.into_iter().map(|(_, line)| line).collect()
+    }
+
+    /// Another try at the subscriptions that this service does not have yet.
+    pub(super) fn restore(&mut self) -> Vec<Bytes> {
+        let keys = std::mem::take(&mut self.unrestored);
+        keys.into_iter().filter_map(|key| self.repeat(key)).collect()
+    }
+
+    fn repeat(&mut self, key: (String, Option<Json>)) -> Option<Bytes> {
+        self.last_replay += 1;
+        let id = Json::of(&format!("clawmcp-replay-{}", self.last_replay));
+        let repeated = line(&id, &key.0, &self.session.get(&key)?.0);
+        self.replayed.insert(id, key);
+        Some(repeated)
     }
 }
 
 impl Request {
-    /// A model gets to read a tool's error, and often not a protocol error.
     fn failure(&self, reason: &str) -> Result<Json, RpcError> {
         if self.method != "tools/call" {
             return Err(RpcError::new(code::INTERNAL_ERROR, reason));
         }
-        let result =
-            Json::of(&json!({"content": [{"type": "text", "text": reason}], "isError": true}));
+        let result = clawmcp_pool::rpc::tool_error(reason);
         Ok(if self.is_stateless { result.with("resultType", Json::of("complete")) } else { result })
     }
+}
+
+fn line(id: &Json, method: &str, params: &Json) -> Bytes {
+    Message::request(0, method, params).with("id", id.clone()).bytes().clone()
 }
 
 fn list(method: &str) -> Option<List> {

@@ -93,8 +93,9 @@ impl Server {
             offer = stage.offer().await.unwrap_or(offer);
         }
         offer.client = name;
-        let stay = self.admit(client, Some(habits.has_roots()))?;
+        let this = self.clone();
         blocking(move || {
+            let stay = this.admit(client, Some(habits.has_roots()))?;
             let Stay { server, tenant, registry } = &stay;
             server.keeper.welcome(registry, &registry.config()?);
             let mut options = offer.hub_options(registry).map_err(Error::refused)?;
@@ -127,8 +128,9 @@ impl Server {
         if !capabilities.is_object() {
             capabilities = serde_json::json!({});
         }
-        let stay = self.admit(client, has_roots)?;
+        let this = self.clone();
         blocking(move || {
+            let stay = this.admit(client, has_roots)?;
             let config = stay.registry.config()?;
             stay.server.keeper.welcome(&stay.registry, &config);
             let saved = clawmcp_registry::internal::find(&config, &name)?;
@@ -141,12 +143,13 @@ impl Server {
         .await
     }
 
+    /// It looks at the client's directory, which may be on a mount that hangs.
     fn admit(self: &Arc<Self>, client: Client, has_roots: Option<bool>) -> Result<Stay, Error> {
         if self.clients.borrow().len() >= MAX_CLIENTS {
             let reason = format!("the service has its limit of {MAX_CLIENTS} connections");
             return Err(Error::refused(reason));
         }
-        let registry = client.registry(&self.service.paths).watched_by(&self.lookout);
+        let registry = client.registry(&self.service.paths).watched_by(&self.watcher);
         let directory = || client.directory.clone().into();
         let tenant = self.commons.admit(Identity {
             owner: client.id.clone().map_or_else(|| Owner::Shell(directory()), Owner::Program),

@@ -10,7 +10,7 @@ use clawmcp_broker::activity::Recorder;
 use clawmcp_oversight::Oversight;
 use clawmcp_pool::Event;
 use clawmcp_pool::sharing::{Commons, Tenant};
-use clawmcp_registry::internal::Lookout;
+use clawmcp_registry::internal::FileWatcher;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -32,7 +32,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 struct Server {
     service: Service,
     commons: Commons,
-    lookout: Lookout,
+    watcher: FileWatcher,
     keeper: Arc<Keeper>,
     clients: watch::Sender<Vec<(Client, Arc<Tenant>)>>,
     /// Cancelled once it is not to end by itself.
@@ -71,7 +71,7 @@ impl Service {
             () = interrupted => {}
             () = server.stopping.cancelled() => {}
             // Without its socket nobody could reach it, or stop it.
-            () = server.lookout.change_of(&address.socket) => {}
+            () = server.watcher.change_of(&address.socket) => {}
             () = server.vacant() => {}
             () = server.accept(&mut listener, &mut connections) => {}
         }
@@ -100,7 +100,7 @@ impl Server {
             service: service.clone(),
             keeper: Keeper::new(&service.paths, commons.clone()),
             commons,
-            lookout: Lookout::start().map_err(|error| Error::NotStarted(error.to_string()))?,
+            watcher: FileWatcher::start().map_err(|error| Error::NotStarted(error.to_string()))?,
             clients: watch::Sender::default(),
             lasting: CancellationToken::new(),
             stopping: CancellationToken::new(),

@@ -1,7 +1,8 @@
 //! Opens the console on a scratch config, with the sample server and the stand-in Gateway.
 #![expect(clippy::print_stderr, reason = "it talks to whoever runs the demo")]
 
-use std::env::{self, consts::EXE_SUFFIX};
+use std::env::consts::EXE_SUFFIX;
+use std::env::{self};
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{fs, io};

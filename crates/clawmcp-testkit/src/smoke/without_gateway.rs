@@ -1,10 +1,10 @@
 //! The rest of the smoke test: what an installed program does with a server of its own.
 
-use serde_json::json;
-
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::Path;
+
+use serde_json::json;
 use url::Url;
 
 use crate::http::{Endpoint, crawl, free_port};

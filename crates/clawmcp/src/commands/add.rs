@@ -4,14 +4,13 @@ use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 use clawmcp_config::redact::shell_word;
-use clawmcp_config::schema::Transport;
 use clawmcp_config::{Piece, pieces};
 use clawmcp_registry::Registry;
-use clawmcp_registry::internal::clients::looks_like_sse;
+use clawmcp_registry::internal::note_transport;
 use serde_json::{Map, Value, json};
 
 use super::entry_flags::{EntryFlags, merge};
-use super::{ignored, pinning, saving};
+use super::{absolute_paths, ignored, saving};
 use crate::context::Context;
 use crate::output;
 
@@ -55,7 +54,7 @@ pub(crate) struct AddArgs {
 
 pub(crate) fn run(args: &AddArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let mut entry = entry(args)?;
-    pinning::pin(&mut entry)?;
+    absolute_paths::anchor(&mut entry)?;
     let config = context.config()?;
     let server = Registry::preview_add(&config, &args.name, &entry)?;
     let probe = if args.no_probe {
@@ -63,19 +62,10 @@ pub(crate) fn run(args: &AddArgs, context: &Context) -> anyhow::Result<ExitCode>
     } else {
         saving::probe_first(&server, &config, "--no-probe skips this check")?
     };
-    // OpenClaw takes a bare `url` for SSE, so the transport is always written down.
-    if let Some(url) = server.expose_entry()["url"].as_str() {
-        if let Some(probed) = probe.as_ref().and_then(|probe| probe.servers.values().next()) {
-            entry["transport"] = probed.transport.as_str().into();
-        } else if entry["transport"].is_null() {
-            let guess =
-                if looks_like_sse(url) { Transport::Sse } else { Transport::StreamableHttp };
-            entry["transport"] = guess.as_str().into();
-            output::hint(&format!(
-                "it is taken to speak {}; --transport changes that",
-                guess.as_str()
-            ));
-        }
+    let probed = probe.as_ref().and_then(|probe| probe.servers.values().next());
+    if let Some(guess) = note_transport(&mut entry, &server, probed.map(|it| it.transport)) {
+        let guess = guess.as_str();
+        output::hint(&format!("it is taken to speak {guess}; --transport changes that"));
     }
     context.registry().add(&args.name, entry)?;
     ignored::warn_of_saved(&args.name, probe.is_some(), context);

@@ -89,6 +89,7 @@ pub(crate) fn run(args: &ConfigureArgs, context: &Context) -> anyhow::Result<Exi
     let mut changes = args.flags.stdio.changes()?;
     changes.extend(args.flags.http.changes()?);
     changes.extend(args.flags.common.changes());
+    super::absolute_paths::make_absolute(&mut changes)?;
     if args.disable {
         changes.insert("enabled".to_owned(), false.into());
     }

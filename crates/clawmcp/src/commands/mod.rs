@@ -1,5 +1,6 @@
 //! One module for each command or family of commands.
 
+mod absolute_paths;
 pub(crate) mod add;
 pub(crate) mod audit;
 pub(crate) mod calling;
@@ -19,7 +20,6 @@ pub(crate) mod import;
 pub(crate) mod inspect;
 pub(crate) mod logs;
 pub(crate) mod oversight;
-mod pinning;
 pub(crate) mod probe;
 pub(crate) mod reload;
 pub(crate) mod replace;

@@ -79,7 +79,8 @@ export function composer(link, sent) {
     } catch (error) {
       if (draftOf(key).sent?.run !== run) return;
       if (error instanceof Uncertain) return void fill(problem, notice("warn", capitalized(error.message)));
-      editDraft(key, { sent: undefined });
+      // An earlier try may have arrived, so its id is kept.
+      if (earlier?.run !== run) editDraft(key, { sent: undefined });
       fail(`Not sent${key === conversation ? "" : ` to ${key}`}: ${messageOf(error)}`);
     }
   }

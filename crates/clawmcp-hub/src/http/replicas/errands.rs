@@ -51,7 +51,7 @@ impl Errands {
         let mut all = lock(&self.sent);
         let Some(Sent { id, out, ended }) = all.get(&number) else { return };
         match message.and_then(Json::read) {
-            Some(message) if !Message::is_response(&message) => return out.0.push(message),
+            Some(message) if !Message::is_response(&message) => return out.pass_on(message),
             Some(response) => out.0.push(response),
             None => out.respond(id, Err(RpcError::new(code::INTERNAL_ERROR, LOST))),
         }

@@ -47,26 +47,34 @@ impl Replicas {
 
     /// `None` if it is another's, or has ended.
     pub(in crate::http) async fn session(&self, holder: &Holder, id: &str) -> Option<Open> {
-        if let Some(open) = holder.sessions.get(id) {
-            return Some(open);
+        // Here first, so that a note that is made meanwhile comes by letter.
+        let open = holder.sessions.get(id).or_else(|| Self::resume(holder, id))?;
+        // If this request is given up, the next one reads them.
+        let mut lacks_notes = open.lacks_notes.lock().await;
+        if *lacks_notes {
+            let notes = timeout(NOTES_WAIT, self.peers.recall(id)).await;
+            for note in notes.into_iter().flatten().flatten() {
+                if note == ENDED {
+                    holder.sessions.end(id);
+                    return None;
+                }
+                replay(&open.session, &note);
+            }
+            *lacks_notes = false;
         }
+        drop(lacks_notes);
+        Some(open)
+    }
+
+    fn resume(holder: &Holder, id: &str) -> Option<Open> {
         let (_, body) = id.split_once('.').filter(|(stated, body)| *stated == tag(holder, body))?;
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(body.split_once('.')?.1).ok()?;
         let capabilities = Some(bytes)
             .filter(|it| it.len() <= MAX_CAPABILITIES_BYTES)
             .and_then(Json::read)
             .filter(Json::is_object)?;
-        // Here first, so that a note that is made meanwhile comes by letter.
-        let open = holder.sessions.create(id, &holder.hub)?;
+        let open = holder.sessions.create(id, &holder.hub, true)?;
         open.session.resume(capabilities);
-        let notes = timeout(NOTES_WAIT, self.peers.recall(id)).await;
-        for note in notes.into_iter().flatten().flatten() {
-            if note == ENDED {
-                holder.sessions.end(id);
-                return None;
-            }
-            replay(&open.session, &note);
-        }
         Some(open)
     }
 

@@ -1,8 +1,6 @@
 //! Puts a projection into a client's own file.
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use clawmcp_config::{Paths, document, files};
 use serde::Serialize;
@@ -10,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Projection;
 use super::own_entry::HUB_NAME;
-use crate::clients::file::ClientFile;
+use crate::clients::file::{ClientFile, commit};
 use crate::clients::own::{OwnEntry, is_hub};
 use crate::clients::{Client, ClientError, toml};
 
@@ -117,7 +115,7 @@ impl Projection {
         if !merged.updated.is_empty() {
             merged.backup = Some(back_up(self.client, &file, &self.paths)?);
         }
-        files::replace(path, text).map_err(|cause| write_error(path, cause))?;
+        commit(path, &file.text, Some(&text))?;
         Ok(merged)
     }
 
@@ -138,14 +136,11 @@ pub(in crate::clients) fn back_up(
     file: &ClientFile,
     paths: &Paths,
 ) -> Result<PathBuf, ClientError> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+    let now = clawmcp_config::common::now_ms();
     let copy = paths.own_state_dir().join("replaced").join(format!("{}-{now}.bak", client.id()));
-    files::write_private(&copy, &file.text).map_err(|cause| write_error(&copy, cause))?;
+    files::write_private(&copy, &file.text)
+        .map_err(|cause| ClientError::Write { path: copy.clone(), cause })?;
     Ok(copy)
-}
-
-fn write_error(path: &Path, cause: io::Error) -> ClientError {
-    ClientError::Write { path: path.to_owned(), cause }
 }
 
 fn combine(theirs: Option<&Value>, ours: &Value) -> Value {

@@ -110,7 +110,7 @@ impl Setup {
         record.of(client).hub |= self.hub;
         record.of(client).add(path, changes);
         record.write(config.paths())?;
-        editor.commit(&original.text, Some(&editor.file.text))
+        crate::clients::file::commit(&editor.file.path, &original.text, Some(&editor.file.text))
     }
 
     /// A hub offers every saved server, so it is told to hide those that the client is not to get

@@ -1,9 +1,8 @@
 //! One change to one entry of a client's file, and how it is taken back.
 
-use std::io;
 use std::path::Path;
 
-use clawmcp_config::{document, files};
+use clawmcp_config::document;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -84,25 +83,6 @@ impl Editor {
         Ok(Reverted::Now)
     }
 
-    /// Writes it, or removes it for `None`, unless the client has written since it read `original`.
-    pub(super) fn commit(&self, original: &str, text: Option<&str>) -> Result<(), ClientError> {
-        let path = &self.file.path;
-        let write = || {
-            if is_read_only(path) {
-                return Err(io::Error::other("it is read-only"));
-            }
-            let now = files::read_exact_text(path, crate::clients::file::MAX_BYTES);
-            if files::if_present(now)?.unwrap_or_default() != original {
-                return Err(io::Error::other("another program has just written it; try again"));
-            }
-            match text {
-                Some(text) => files::replace(path, text),
-                None => std::fs::remove_file(path),
-            }
-        };
-        write().map_err(|cause| ClientError::Write { path: path.clone(), cause })
-    }
-
     /// Returns the file as it was.
     fn put(&mut self, keys: &[String], entry: Option<&Value>) -> Result<ClientFile, ClientError> {
         let (file, mut intended) = (&self.file, self.file.root.clone());
@@ -123,11 +103,6 @@ impl Editor {
         }
         Ok(std::mem::replace(&mut self.file, new))
     }
-}
-
-/// Renaming another file over it would work, but its owner has said no.
-pub(super) fn is_read_only(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.permissions().readonly())
 }
 
 /// What an entry starts. A client that saves it again may add its `type` or an empty list.

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::change::is_read_only;
 use crate::clients::export::{Denials, LAUNCH_KEYS};
-use crate::clients::file::ClientFile;
+use crate::clients::file::{ClientFile, is_read_only};
 use crate::clients::held::{Held, readable};
 use crate::clients::rules::{Rules, words};
 use crate::clients::switches::{Switches, projects};

@@ -185,7 +185,11 @@ fn restore(client: Client, record: &FileRecord, writes: bool) -> Result<UndoneFi
     }
     if writes && editor.file.text != original {
         let text = Some(editor.file.text.as_str());
-        editor.commit(&original, text.filter(|text| !(record.created && text.is_empty())))?;
+        crate::clients::file::commit(
+            &editor.file.path,
+            &original,
+            text.filter(|text| !(record.created && text.is_empty())),
+        )?;
     }
     let entries = outcomes.into_iter().rev().filter_map(|(keys, outcome)| {
         let fate = match outcome {

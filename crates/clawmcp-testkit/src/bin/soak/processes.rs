@@ -1,9 +1,8 @@
 //! What `/proc` tells of a process.
 
-use std::fmt;
-use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{fmt, fs};
 
 use clawmcp_testkit::eventually;
 

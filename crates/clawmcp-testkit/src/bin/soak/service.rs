@@ -1,7 +1,8 @@
 //! Calls from many agents, while the service that they share is killed again and again.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
 

@@ -2,11 +2,10 @@
 //!
 //! A kill counts as inside a write only if it left the config's lock or a staged file behind.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::thread;
 use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::{fs, thread};
 
 use clawmcp_testkit::mcp::Mock;
 use clawmcp_testkit::oauth::OAuthMock;

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use clawmcp_broker::Verdict;
 use clawmcp_config::closest;
 use clawmcp_config::redact::shell_word;
 use clawmcp_pool::rpc::Json;
@@ -97,11 +96,9 @@ pub(crate) fn run(args: &CallArgs, context: &Context) -> anyhow::Result<ExitCode
         let tool = if joined.is_some() { by_long_name } else { by_own_name.or(by_long_name) };
         if tool.is_none()
             && !args.help
-            && let Ok(denied) = session.door.own_tool(session.name(), name).await
-            && session.door.verdict(&denied) == Verdict::Deny
+            && let Some(refusal) = session.door.refuse(session.name(), name, &given.to_json()).await
         {
-            // The refusal says why, and is recorded.
-            session.call(&denied, given.to_json()).await?;
+            return Err(anyhow::Error::from(refusal).context(session.name().to_owned()));
         }
         let tool = tool.ok_or_else(|| not_offered(session.name(), name, &catalog, &offered))?;
         if args.help {

@@ -1,8 +1,8 @@
 //! Files and standard input.
 
-use clawmcp_testkit::mcp;
+use clawmcp_testkit::gateway::Gateway;
 use clawmcp_testkit::oauth::OAuthMock;
-use clawmcp_testkit::{TestHome, gateway::Gateway};
+use clawmcp_testkit::{TestHome, mcp};
 use serde_json::json;
 
 use super::{Case, nested, run_on_huge_input, write_huge};

@@ -3,18 +3,22 @@
 use std::path::{Path, is_separator};
 
 use anyhow::Context as _;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::output;
 
 /// Makes the entry's paths absolute, and gives a program that needs this directory a `cwd`.
-pub(super) fn pin(entry: &mut Value) -> anyhow::Result<()> {
+pub(super) fn anchor(entry: &mut Value) -> anyhow::Result<()> {
     if entry.get("cwd").is_none() && needs_this_directory(entry) {
         entry["cwd"] = ".".into();
         output::hint("it names a relative path, so this directory becomes its `cwd`");
     }
+    entry.as_object_mut().map_or(Ok(()), make_absolute)
+}
+
+pub(super) fn make_absolute(entry: &mut Map<String, Value>) -> anyhow::Result<()> {
     for key in ["cwd", "clientCert", "clientKey"] {
-        if let Some(path) = entry[key].as_str().filter(|path| is_relative(path)) {
+        if let Some(path) = entry.get(key).and_then(Value::as_str).filter(|it| is_relative(it)) {
             let path = std::path::absolute(path).context("could not find the working directory")?;
             let text = path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?;
             entry[key] = text.into();

@@ -15,9 +15,9 @@ const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 
 /// Wakes less than once a second, and wakes nobody else unless something has changed.
 #[derive(Clone)]
-pub struct Lookout(Arc<Mutex<Vec<Waiter>>>);
+pub struct FileWatcher(Arc<Mutex<Vec<Waiter>>>);
 
-clawmcp_config::opaque_debug!(Lookout);
+clawmcp_config::opaque_debug!(FileWatcher);
 
 struct Waiter {
     files: Vec<PathBuf>,
@@ -25,17 +25,17 @@ struct Waiter {
     told: oneshot::Sender<()>,
 }
 
-impl Lookout {
+impl FileWatcher {
     /// Its thread ends after the last clone is dropped.
     pub fn start() -> std::io::Result<Self> {
-        let lookout = Self(Arc::default());
-        let waiters = Arc::downgrade(&lookout.0);
+        let watcher = Self(Arc::default());
+        let waiters = Arc::downgrade(&watcher.0);
         std::thread::Builder::new().spawn(move || {
             while waiters.upgrade().map(|waiters| Self(waiters).look()).is_some() {
                 std::thread::sleep(INTERVAL);
             }
         })?;
-        Ok(lookout)
+        Ok(watcher)
     }
 
     /// Resolves when the file is no longer as it is now.

@@ -12,8 +12,7 @@ const CLONE: &str = "clawmcp-install-check";
 const UNPUBLISHED: [&str; 4] = ["clawmcp-bench", "clawmcp-fuzz", "clawmcp-testkit", "xtask"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub(crate) fn run(shell: &Shell) -> anyhow::Result<()> {
-    let smoke = crate::build(shell)?.join(format!("smoke{EXE_SUFFIX}"));
+pub(super) fn check(shell: &Shell, smoke: &Path) -> anyhow::Result<()> {
     let (sources, installed) = (shell.create_temp_dir()?, shell.create_temp_dir()?);
     let clone = sources.path().join(CLONE);
     let [from_git, from_packages] = ["git", "packages"].map(|name| installed.path().join(name));
