@@ -58,13 +58,14 @@ pub(crate) fn server(name: &str, entry: &Value) -> Vec<Issue> {
 /// Unknown keys are ignored in an entry, but one that asks for confinement must not be.
 fn unheeded_confinement(entry: &Value, path: &KeyPath) -> Vec<Issue> {
     let resembles = |key: &str, known: &str| {
-        key.len() < 2 * known.len() && strsim::damerau_levenshtein(&key.to_lowercase(), known) <= 1
+        key.chars().count().abs_diff(known.len()) <= 1
+            && strsim::damerau_levenshtein(&key.to_lowercase(), known) <= 1
     };
     let is_like =
         |key: &str| key.to_lowercase().starts_with("confin") || resembles(key, Confine::KEY);
     let mut misplaced = Vec::new();
     for (key, value) in entry.as_object().into_iter().flatten().filter(|it| it.0 != "clawmcp") {
-        if is_like(key) || resembles(key, "clawmcp") && value.get(Confine::KEY).is_some() {
+        if is_like(key) || value.get(Confine::KEY).is_some() && resembles(key, "clawmcp") {
             misplaced.push(path.join(key));
         }
     }

@@ -59,8 +59,12 @@ pub(crate) fn json_line(value: &impl Serialize) {
 /// Many lines go in one write, which is much faster than a write for each.
 pub(crate) fn json_lines(values: &[impl Serialize]) {
     for batch in values.chunks(256) {
-        let lines: Result<Vec<_>, _> = batch.iter().map(serde_json::to_string).collect();
-        write_json(lines.map(|lines| lines.join("\n")));
+        let mut text = Vec::new();
+        let written = batch.iter().try_for_each(|value| {
+            text.extend(text.first().map(|_| b'\n'));
+            serde_json::to_writer(&mut text, value)
+        });
+        write_json(written.map(|()| String::from_utf8(text).expect("JSON is UTF-8")));
     }
 }
 
