@@ -233,3 +233,14 @@ fn a_broken_file_is_named_and_left_alone() {
         assert_eq!(home.read("file"), text);
     }
 }
+
+#[test]
+fn a_read_only_file_is_left_alone() {
+    let home = home_with(&json!({"s": {"command": "node"}}));
+    let file = home.write("theirs.json", "{}");
+    let mut permissions = file.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(&file, permissions).unwrap();
+    home.run(&["export", "cursor", "--file", "theirs.json"]).failure("read-only");
+    assert_eq!(home.read("theirs.json"), "{}");
+}

@@ -127,3 +127,13 @@ fn a_malformed_request_is_refused_with_its_reason() {
     assert_eq!(session.send("POST", &batch(2)).text().matches("data:").count(), 2);
     assert_eq!(hub.endpoint.send("GET", "").status, 405);
 }
+
+#[test]
+fn a_new_standing_stream_ends_the_older() {
+    let (home, _mock) = playing(&Script::with_tools(["a"]));
+    let hub = HttpHub::start(&home, &[]);
+    let session = open_session(&hub.endpoint);
+    let (older, newer) = (session.send("GET", ""), session.send("GET", ""));
+    assert_eq!((older.status, newer.status), (200, 200));
+    assert!(!older.text().contains("data:"));
+}

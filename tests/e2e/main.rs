@@ -69,6 +69,8 @@ mod serve_tools;
 mod service;
 mod service_client;
 mod service_recovery;
+#[cfg(unix)]
+mod service_replacement;
 mod service_sharing;
 mod setup;
 mod setup_capabilities;
@@ -81,6 +83,8 @@ mod sign_in_store;
 mod smoke;
 mod stable_api;
 mod team;
+#[cfg(windows)]
+mod windows_node;
 
 use std::sync::LazyLock;
 

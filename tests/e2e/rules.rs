@@ -306,3 +306,30 @@ fn neither_a_call_without_an_id_nor_an_apps_page_gets_past_a_denial() {
     assert!(client.request("resources/read", page).is_object());
     assert!(mock.messages("tools/call").is_empty());
 }
+
+#[test]
+fn a_history_that_cannot_be_written_is_said_and_costs_no_call() {
+    let (home, _mock) = playing(&Script::with_tools(["echo"]));
+    home.write(".openclaw/clawmcp/history", "a file in the place of its directory");
+    let outcome = run(&home, "call s echo");
+    let is_in_files = home.command().get_envs().all(|(name, _)| name != "CLAWMCP_STORE");
+    assert_eq!(outcome.mentions("not being recorded"), is_in_files, "{outcome}");
+}
+
+#[test]
+fn a_deny_rule_silences_a_subscription_that_came_before_it() {
+    let update = Step::Notify("notifications/resources/updated".into(), json!({"uri": "a://b"}));
+    let marker = Step::Notify("notifications/message".into(), json!({"level": "error", "data": 1}));
+    let script = crate::service_client::subscribable(&[]).tool("touch", [update, marker]);
+    let (home, _mock) = playing(&script);
+    let mut client = agent_in(&home, "", &["connect", "s"]);
+    client.request("resources/subscribe", json!({"uri": "a://b"}));
+    let mut updates = || {
+        client.try_call("touch", json!({}));
+        client.notification("notifications/message");
+        crate::hub_client::heard(&client, "notifications/resources/updated").len()
+    };
+    assert_eq!(updates(), 1);
+    run(&home, "rules deny s/resources_*");
+    assert_eq!(updates(), 1);
+}

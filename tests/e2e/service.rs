@@ -228,7 +228,6 @@ fn a_directory_that_is_made_anew_gets_a_new_copy() {
     assert_eq!(mock.starts().len(), 2);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_client_that_does_not_follow_a_change_holds_up_no_other() {
     let mock = StdioMock::new(&Script::with_tools(["echo"]));

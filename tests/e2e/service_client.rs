@@ -48,8 +48,10 @@ pub(crate) fn signal(home: &TestHome, name: &str) {
     assert!(Command::new("kill").args([name, &pid]).status().unwrap().success());
 }
 
-#[cfg(unix)]
 pub(crate) fn kill(home: &TestHome) {
-    signal(home, "-KILL");
+    let (program, flags) =
+        if cfg!(windows) { ("taskkill", &["/F", "/PID"][..]) } else { ("kill", &["-KILL"][..]) };
+    let pid = status(home)["pid"].to_string();
+    assert!(Command::new(program).args(flags).arg(pid).output().unwrap().status.success());
     await_end(home);
 }

@@ -195,3 +195,20 @@ fn an_interrupt_during_a_refresh_does_not_lose_the_new_tokens() {
     assert_works(&home);
     assert_eq!(refreshes(&mock), 1);
 }
+
+#[test]
+fn calls_that_wait_for_one_renewal_share_its_failure() {
+    let (home, mock) = signed_in_for(3600);
+    let mut client = crate::hub_client::connect(&home, &[]);
+    let tool = crate::hub_client::tools(&mut client).remove(0);
+    mock.expire_access_tokens();
+    // Slow enough for the other calls to queue behind it.
+    mock.rules().token_fault = Some(Box::new(|_| {
+        std::thread::sleep(Duration::from_secs(2));
+        Reply::status(503)
+    }));
+    for call in [(); 8].map(|()| client.begin_call(&tool, json!({}))) {
+        assert_eq!(client.result(call)["isError"], true);
+    }
+    assert!(refreshes(&mock) < 8, "{}", refreshes(&mock));
+}

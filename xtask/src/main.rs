@@ -113,7 +113,7 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         args: Vec<String>,
     },
-    /// Lint all JavaScript and Python (needs Node 24 and ruff)
+    /// Lint all that is not Rust (needs Node 24, ruff, actionlint and shellcheck)
     Lint {
         /// Apply the linters' fixes and format the Python
         #[arg(long)]

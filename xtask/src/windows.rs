@@ -34,7 +34,33 @@ pub(crate) fn run(shell: &Shell, filters: &[String]) -> anyhow::Result<()> {
     let _in_package = shell.push_dir("crates/clawmcp");
     let outcome = cmd!(shell, "env {isolated...} wine {tests} {filters...}").quiet().run();
     stop_wine(shell);
-    outcome.ok().context("the tests failed under Wine")
+    outcome.ok().context("the tests failed under Wine")?;
+    if filters.is_empty() {
+        check_table(shell, &tests)?;
+    }
+    Ok(())
+}
+
+/// Each test that runs here and not under Wine is in the manual's table, and no other.
+fn check_table(shell: &Shell, tests: &Path) -> anyhow::Result<()> {
+    let here = cmd!(shell, "cargo test --quiet --workspace --test e2e -- --list").read()?;
+    let built = cmd!(shell, "wine {tests} --list").read()?;
+    let ignored = cmd!(shell, "wine {tests} --list --ignored").read()?;
+    let is_run =
+        |line: &str| built.lines().any(|it| it == line) && !ignored.lines().any(|it| it == line);
+    let left_out: Vec<_> = here
+        .lines()
+        .filter(|line| !is_run(line))
+        .filter_map(|it| it.strip_suffix(": test"))
+        .collect();
+    let manual = shell.read_file("../../docs/windows.md")?;
+    let rows: Vec<_> =
+        manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    let unlisted = left_out.iter().filter(|test| !rows.iter().any(|row| test.starts_with(row)));
+    let stale = rows.iter().filter(|row| !left_out.iter().any(|test| test.starts_with(*row)));
+    let wrong: Vec<_> = unlisted.chain(stale).copied().collect();
+    ensure!(wrong.is_empty(), "docs/windows.md is wrong about {}", wrong.join(", "));
+    Ok(())
 }
 
 /// Returns the tests' program.

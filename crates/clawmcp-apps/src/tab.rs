@@ -86,3 +86,18 @@ impl Tab {
         Arc::new(FormCaller { board, asker, client_id: self.client_id, is_operator })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_operator_reads_why_a_server_failed() {
+        let failure = RpcError::new(code::INTERNAL_ERROR, "it last printed: /home/me/notes");
+        let shown = [Visitor::Operator("a".into()), Visitor::Guest("b".into())].map(|visitor| {
+            let tab = Tab::new(visitor, "http://localhost".parse().unwrap(), Board::default());
+            tab.shown(failure.clone()).message
+        });
+        assert_eq!(shown, [&failure.message, HIDDEN_FAILURE]);
+    }
+}

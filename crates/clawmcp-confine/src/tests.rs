@@ -99,7 +99,11 @@ fn a_grant_that_would_expose_the_config_or_our_state_is_refused() {
     let home = Home::with(&[".openclaw/clawmcp/key", ".openclaw/workspace/a", "dotfiles/config"]);
     home.link(".openclaw/openclaw.json", "dotfiles/config");
     home.link("alias", ".openclaw");
-    for path in ["/", "~", ".", "~/.openclaw", "~/.openclaw/clawmcp/key", "dotfiles", "alias"] {
+    home.write("repo/rules", "");
+    home.link(".openclaw/clawmcp/rules.json5", "repo/rules");
+    for path in
+        ["/", "~", ".", "~/.openclaw", "~/.openclaw/clawmcp/key", "dotfiles", "alias", "repo"]
+    {
         for key in ["read", "write"] {
             let error = home.policy("x", &json!({key: [path]})).unwrap_err().to_string();
             assert!(error.contains("would expose"), "{path}: {error}");

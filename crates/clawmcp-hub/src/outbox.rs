@@ -84,3 +84,19 @@ pub(crate) fn refusal(unreadable: &Unreadable, is_too_large: bool) -> Json {
     let id = if unreadable.is_response { &Json::NULL } else { &unreadable.id };
     Message::response(id, Err(RpcError::new(code::PARSE_ERROR, reason)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_client_that_does_not_read_is_passed_questions_and_no_notifications() {
+        let (out, _unread) = Outbox::new();
+        out.0.push(Json::of(&"x".repeat(MAX_BEFORE_NOTIFICATION)));
+        let full = out.0.backlog();
+        out.pass_on(Message::notification("notifications/progress", &Json::EMPTY));
+        assert_eq!(out.0.backlog(), full);
+        out.pass_on(Message::request(1, "roots/list", &Json::EMPTY));
+        assert!(out.0.backlog() > full);
+    }
+}

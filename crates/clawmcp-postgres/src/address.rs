@@ -128,6 +128,11 @@ mod tests {
         for (url, name, mode) in [
             ("postgres://u:p@localhost/d", "postgres://localhost:5432/d", SslMode::Disable),
             (" postgresql://[::1]:7/d?sslmode=prefer\n", "postgres://[::1]:7/d", SslMode::Disable),
+            (
+                "postgres://localhost/d?hostaddr=10.0.0.5",
+                "postgres://localhost:5432/d",
+                SslMode::Require,
+            ),
             ("postgres://u@db/d", "postgres://db:5432/d", SslMode::Require),
             ("postgres://u@db/d?sslmode=prefer", "postgres://db:5432/d", SslMode::Require),
             ("postgres://localhost,db/d", "postgres://localhost:5432/d", SslMode::Require),
