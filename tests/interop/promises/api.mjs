@@ -30,8 +30,10 @@ function linesOf(page) {
     else if (html.startsWith("<pre")) {
       isTrait = /\bpub trait\b/.test(text);
       lines.push(declaration(text));
-    } else if (section === "variants" && html.startsWith("<h3")) lines.push(`variant ${(variant = text.split(" ")[0])}`);
-    else if (section === "variants") lines.push(`variant ${variant} has ${text}`);
+    } else if (section === "variants" && html.startsWith("<h3")) {
+      variant = /(\w+)(?:\(|$)/.exec(text)[1];
+      lines.push(`variant ${text}`);
+    } else if (section === "variants") lines.push(`variant ${variant} has ${text}`);
     else if (section === "fields") lines.push(`field ${text}`);
     else if (section === "trait-implementations" && html.startsWith("<h3")) lines.push(text);
     else if (section === "synthetic-implementations" && / (Send|Sync) for /.test(text)) lines.push(text);
@@ -40,7 +42,9 @@ function linesOf(page) {
       if (section.startsWith("required")) required.push(/(?:fn|type|const) (\w+)/.exec(text)[1]);
     }
   }
-  return isTrait ? [...lines, `requires only [${required.sort().join(", ")}]`] : lines;
+  // That marker only lets constants be patterns, and the API has none.
+  const stable = lines.filter((line) => !line.includes("StructuralPartialEq"));
+  return isTrait ? [...stable, `requires only [${required.sort().join(", ")}]`] : stable;
 }
 
 /** Where a program can name every member, a new one breaks it, so all of them are part of the line. */

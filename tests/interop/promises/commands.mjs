@@ -9,7 +9,8 @@ export async function commandsOf(clawmcp, words = []) {
   const [help, name] = [await clawmcp(...words, "--help"), ["clawmcp", ...words].join(" ")];
   const usage = /^Usage: (.*)/m.exec(help)[1].replace(/ (\[OPTIONS\]|<COMMAND>|\[COMMAND\])/g, "");
   // A flag or an argument that becomes required breaks a script.
-  const lines = [`${name} requires ${usage.replace(/\[.*\]/, "").match(/<[^>]+>/g)?.length ?? 0}`];
+  const required = usage.replace(/\[.*\]/, "").match(/<[^>]+>/g)?.length ?? 0;
+  const lines = [0, 1, 2].filter((count) => count >= required).map((count) => `${name} requires at most ${count}`);
 
   for (const [item] of help.matchAll(/^ {2,6}[-<[].*(?:\n(?: {8,}\S.*|(?=\n {8,}\S)))*/gm)) {
     const [head] = item.trim().split(/ {2,}|\n/);

@@ -9,7 +9,8 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 
 const SESSION = "agent:main:telegram:direct:0";
 const COMMANDS = `
-  add spare --json --env A=b -- node \${HOME}/server.mjs
+  add spare --json --env A=b --command node --arg \${HOME}/server.mjs
+  export cursor --json
   configure spare --json --timeout 5
   tools spare --json --include greet
   set broken {"command":"clawmcp-no-such-program"} --json
@@ -30,7 +31,6 @@ const COMMANDS = `
   prompt fixed hello --json
   logs fixed --json
   import cursor --dry-run --json
-  export cursor --json
   export codex --write --json
   config get mcp.servers.fixed --json
   config validate --json
@@ -82,7 +82,7 @@ export async function connectBridge(t, home) {
   return connect(home, ["serve", "--url", url, "--token", token]);
 }
 
-async function connect(home, args) {
+export async function connect(home, args) {
   const client = new Client({ name: "promises", version: "1" });
   const command = process.env.CLAWMCP_BIN;
   await client.connect(new StdioClientTransport({ command, args, env: home.env, cwd: home.dir, stderr: "ignore" }));
@@ -115,7 +115,11 @@ async function ofRoutes(home) {
   const lines = [];
   for (const [method, route, body] of ROUTES) {
     const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-    const response = await fetch(`http://127.0.0.1:18790/api/${route}`, { method, headers, body: JSON.stringify(body) });
+    const response = await fetch(`http://127.0.0.1:18790/api/${route}`, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+    });
     const name = `${method} /api/${route}: `;
     lines.push(`${name}answers ${response.status}`, ...fields(name, await response.json()));
   }

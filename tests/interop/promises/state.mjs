@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { scratchHome } from "../support/home.mjs";
 import { serveRenewing } from "../support/renewing-oauth-server.mjs";
-import { connectBridge } from "./fields.mjs";
+import { connect, connectBridge } from "./fields.mjs";
 
 /** A sign-in belongs to its server's URL. */
 export const REMOTE_PORT = 18791;
@@ -37,8 +37,10 @@ export async function signIn(t, home) {
 export async function fill(t, home, remote) {
   await home.clawmcp("reload");
   await home.clawmcp("configure", "fixed", "--timeout", "20");
-  await home.clawmcp("probe");
-  await home.clawmcp("call", "fixed", "greet");
+  const hub = await connect(home, ["hub"]);
+  await hub.listTools();
+  await hub.callTool({ name: "fixed__greet", arguments: {} });
+  await hub.close();
   const bridge = await connectBridge(t, home);
   await bridge.callTool({ name: "conversations_list", arguments: {} });
   await bridge.close();
