@@ -25,9 +25,11 @@ fn run_cached(home: &TestHome, args: &[&str]) -> Outcome {
     let cached = home.path().join(CACHE).join(format!("clawmcp{EXE_SUFFIX}"));
     if !cached.exists() {
         fs::create_dir_all(home.path().join(CACHE)).unwrap();
-        // Another test's child could inherit a file that is open for a copy, which could then not run.
-        let linked = fs::hard_link(crate::program(), &cached);
-        linked.or_else(|_| fs::copy(crate::program(), &cached).map(drop)).unwrap();
+        // On Unix, another test's child could inherit a copy while it is open, which could then not
+        // run. On Windows, a link to a running program cannot be removed.
+        if cfg!(windows) || fs::hard_link(crate::program(), &cached).is_err() {
+            fs::copy(crate::program(), &cached).unwrap();
+        }
     }
     home.finish(&mut with_program(home, cached, args)).success()
 }

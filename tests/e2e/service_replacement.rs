@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use clawmcp_testkit::mcp::{Script, Step};
 use clawmcp_testkit::Client;
+use clawmcp_testkit::mcp::{Script, Step};
 use serde_json::{Value, json};
 
 use crate::hub_client::{await_sent, echo, playing};

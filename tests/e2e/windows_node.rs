@@ -1,8 +1,6 @@
 //! The real `node.exe` and `npx.cmd`, which must be on `PATH`, as servers.
 #![expect(clippy::unwrap_used, reason = "a helper that fails fails its test")]
 
-use std::process::Command;
-
 use clawmcp_testkit::{TestHome, eventually};
 use serde_json::{Value, json};
 
@@ -21,18 +19,14 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
 });
 "#;
 
-/// A home, and what a session of Windows has besides.
-fn session(home: &TestHome, command: &mut Command) {
-    let inherited = ["PATHEXT", "COMSPEC"].map(|name| (name, std::env::var_os(name).unwrap()));
-    command.envs(inherited);
-    command.envs(["APPDATA", "LOCALAPPDATA", "TEMP"].map(|name| (name, home.path())));
-}
-
 fn assert_gets_its_arguments_and_ends(home: &TestHome, launch: &[&str], args: &[&str]) {
     let words = [&launch[1..], args].concat();
     home.write_servers(&json!({"s": {"command": launch[0], "args": words}}));
     let mut call = home.command();
-    session(home, call.args(["call", "s", "tell", "--json"]));
+    call.args(["call", "s", "tell", "--json"]);
+    // What a session of Windows has besides.
+    call.envs(["PATHEXT", "COMSPEC"].map(|name| (name, std::env::var_os(name).unwrap())));
+    call.envs(["APPDATA", "LOCALAPPDATA", "TEMP"].map(|name| (name, home.path())));
     let told: Value = home.finish(&mut call).success().json()["structuredContent"].take();
     assert_eq!(told["args"], json!(args));
     let port = u16::try_from(told["port"].as_u64().unwrap()).unwrap();
@@ -50,14 +44,12 @@ fn node_is_started_by_its_bare_name() {
 #[test]
 fn npx_is_started_by_its_bare_name_and_through_cmd() {
     let home = crate::home();
-    home.write("teller/index.js", SERVER);
-    home.write("teller/package.json", r#"{"name":"teller","version":"1.0.0","bin":"index.js"}"#);
-    let mut pack = Command::new("npm.cmd");
-    pack.args(["pack", "--offline", "./teller"]).current_dir(home.path());
-    session(&home, pack.env("USERPROFILE", home.path()));
-    home.finish(&mut pack).success();
+    home.write("package.json", "{}");
+    home.write("node_modules/.bin/teller", SERVER);
+    // npm's own batch file for a package's program jumps to a missing label, where Wine's cmd ends.
+    home.write("node_modules/.bin/teller.cmd", "@node \"%~dp0teller\" %*\r\n");
 
-    let npx = ["npx", "--yes", "--offline", "--package=teller-1.0.0.tgz", "teller"];
+    let npx = ["npx", "--offline", "teller"];
     assert_gets_its_arguments_and_ends(&home, &npx, &["two words", r"C:\dir\file"]);
     assert_gets_its_arguments_and_ends(&home, &[&["cmd", "/c"], &npx[..]].concat(), &["word"]);
 }
