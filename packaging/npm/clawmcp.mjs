@@ -32,7 +32,7 @@ function findProgram() {
 
 const program = findProgram();
 // From Node 22.15, the program takes our place, so that even SIGKILL reaches it.
-if (!isWindows) process.execve?.(program, [program, ...process.argv.slice(2)]);
+if (!isWindows) process.execve?.(program, [program, ...process.argv.slice(2)], process.env);
 const child = spawn(program, process.argv.slice(2), { stdio: "inherit" });
 child.on("error", (error) => fail(`could not start ${program}: ${error.message}`));
 

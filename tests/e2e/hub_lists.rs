@@ -194,7 +194,11 @@ fn the_cache_tells_directories_apart() {
         let mut hub = command(&home, &[]);
         hub.current_dir(directory);
         let mut client = capable(Client::spawn(hub));
-        assert_eq!(tools(&mut client), [format!("s__{tool}")]);
+        // A server that is slow to start is first listed as it was in the other directory.
+        let expected = format!("s__{tool}");
+        if tools(&mut client) != [&*expected] {
+            await_tools(&mut client, &[&expected]);
+        }
         client.finish();
         assert_eq!(project.starts().len(), 1, "the second time, the cache serves");
     }

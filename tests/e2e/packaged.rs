@@ -62,7 +62,7 @@ fn any_command_upgrades_the_copy_and_none_downgrades_it() {
         let script = format!("#!/bin/sh\necho clawmcp {stated}\n");
         home.write(copy(&home), &script);
         fs::set_permissions(copy(&home), fs::Permissions::from_mode(0o700)).unwrap();
-        run_cached(&home, &["list"]);
+        home.run(&["list"]).success();
         let size = fs::metadata(copy(&home)).unwrap().len();
         assert_eq!(size != script.len() as u64, is_replaced, "{stated}");
     }

@@ -160,7 +160,9 @@ fn demo(shell: &Shell, flags: &[String]) -> anyhow::Result<()> {
 /// Builds the workspace's programs and returns their directory.
 fn build(shell: &Shell) -> anyhow::Result<PathBuf> {
     // `--examples` turns on the dev-dependencies' features, so `cargo test` shares this build.
-    cmd!(shell, "cargo build --workspace --bins --examples").run()?;
+    // Windows cannot replace this program while it runs.
+    let but_us = if cfg!(windows) { &["--exclude", "xtask"][..] } else { &[] };
+    cmd!(shell, "cargo build --workspace --bins --examples {but_us...}").run()?;
     Ok(target_dir(shell)?.join("debug"))
 }
 

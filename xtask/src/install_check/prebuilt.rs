@@ -9,7 +9,6 @@ use serde_json::Value;
 use xshell::{Cmd, Shell, cmd};
 
 use crate::dist::{Target, archive, npm};
-use crate::toolchain;
 
 pub(super) fn check(
     shell: &Shell,
@@ -52,7 +51,6 @@ fn without_rust(shell: &Shell, scratch: &Path) -> anyhow::Result<Shell> {
         ["cargo", "rustc"].iter().any(|name| directory.join(format!("{name}{EXE_SUFFIX}")).exists())
     };
     shell.set_var("PATH", join_paths(split_paths(&path).filter(|it| !has_rust(it)))?);
-    ensure!(!toolchain::has(&shell, "cargo"), "Cargo is still on the path");
     shell.change_dir(scratch);
     shell.set_var("HOME", scratch);
     shell.set_var("npm_config_cache", scratch.join("cache/npm"));

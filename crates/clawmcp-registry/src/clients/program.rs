@@ -34,21 +34,18 @@ pub fn own_program(paths: &Paths) -> io::Result<String> {
 
 /// Makes sure that there is a program at [`own_program`], and returns that.
 pub fn keep_own_program(paths: &Paths) -> io::Result<String> {
-    let (running, copy) = (env::current_exe()?, copy_path(paths));
+    let running = env::current_exe()?;
     if is_short_lived(&running) {
-        update(&copy, &running).map_err(|error| {
-            io::Error::new(error.kind(), format!("could not write {}: {error}", copy.display()))
-        })?;
+        update(&copy_path(paths), &running)?;
     }
     own_program(paths)
 }
 
-/// Carries an upgrade of the package over to the copy, if there is one.
+/// Carries an upgrade over to the copy, if there is one, however the new version was installed.
 pub fn renew_own_program(paths: &Paths) -> io::Result<()> {
-    if copy_path(paths).exists() {
-        keep_own_program(paths)?;
-    }
-    Ok(())
+    let Ok(copy) = copy_path(paths).canonicalize() else { return Ok(()) };
+    let running = env::current_exe()?.canonicalize()?;
+    if running == copy { Ok(()) } else { update(&copy, &running) }
 }
 
 fn copy_path(paths: &Paths) -> PathBuf {
@@ -69,13 +66,23 @@ fn link_to(program: PathBuf) -> PathBuf {
 
 /// An older version, which a cache may still hold, leaves a newer copy alone.
 fn update(copy: &Path, running: &Path) -> io::Result<()> {
-    let _turn = files::lock(&copy.with_extension("lock"))?;
-    if version_of(copy) >= Version::parse(env!("CARGO_PKG_VERSION")).ok() {
+    let is_current = || version_of(copy) >= Version::parse(env!("CARGO_PKG_VERSION")).ok();
+    let replace = || {
+        let (_turn, staged) =
+            (files::lock(&copy.with_extension("lock"))?, copy.with_extension("new"));
+        // Another process may have had its turn first.
+        if is_current() {
+            return Ok(());
+        }
+        fs::copy(running, &staged)?;
+        fs::rename(&staged, copy).or_else(|_| replace_running(copy, &staged))
+    };
+    if is_current() {
         return Ok(());
     }
-    let staged = copy.with_extension("new");
-    fs::copy(running, &staged)?;
-    fs::rename(&staged, copy).or_else(|_| replace_running(copy, &staged))
+    replace().map_err(|error| {
+        io::Error::new(error.kind(), format!("could not write {}: {error}", copy.display()))
+    })
 }
 
 /// Windows lets a program that runs be renamed, but not replaced or removed.

@@ -33,6 +33,8 @@ pub(super) struct Ledger {
     replayed: HashMap<Json, (String, Option<Json>)>,
     /// Subscriptions whose repeat has failed, as when their server did not start.
     unrestored: Vec<(String, Option<Json>)>,
+    /// How often this service has been sent those again.
+    restorations: u8,
     last_replay: u64,
     /// The service's questions that have no answer.
     questions: HashSet<Json>,
@@ -69,6 +71,9 @@ impl Ledger {
                 Message::Request { id, method, params } => {
                     let is_stateless =
                         params.get("_meta").and_then(|it| it.get(meta::PROTOCOL_VERSION)).is_some();
+                    if method == "resources/unsubscribe" {
+                        self.unrestored.retain(|(_, uri)| *uri != params.get("uri"));
+                    }
                     let is_harmless =
                         HARMLESS.contains(&&*method) || method == LISTEN || list(&method).is_some();
                     let params = is_harmless.then_some(params);
@@ -95,7 +100,8 @@ impl Ledger {
             match message {
                 Message::Response { id, outcome } => {
                     if let Some(key) = self.replayed.remove(&id) {
-                        if outcome.is_err() && key.0 == SUBSCRIBE {
+                        if outcome.is_err() && key.0 == SUBSCRIBE && self.restorations < MAX_REPEATS
+                        {
                             self.unrestored.push(key.clone());
                         }
                         return self.news(&key, &outcome.ok()?);
@@ -146,7 +152,7 @@ impl Ledger {
     /// for the next one.
     pub(super) fn lose_service(&mut self, reason: &str, may_repeat: bool) -> Vec<Bytes> {
         self.replayed.clear();
-        self.unrestored.clear();
+        (self.unrestored, self.restorations) = (Vec::new(), 0);
         let withdrawn = (self.questions.drain())
             .map(|id| Message::notification(CANCELLED, &Json::object([("requestId", &id)])));
         let is_lost = |_: &Json, request: &mut Request| {
@@ -175,6 +181,7 @@ impl Ledger {
     /// Another try at the subscriptions that this service does not have yet.
     pub(super) fn restore(&mut self) -> Vec<Bytes> {
         let keys = std::mem::take(&mut self.unrestored);
+        self.restorations = self.restorations.saturating_add(u8::from(!keys.is_empty()));
         keys.into_iter().filter_map(|key| self.repeat(key)).collect()
     }
 

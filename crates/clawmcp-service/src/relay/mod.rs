@@ -132,8 +132,8 @@ impl<W: AsyncWrite + Unpin> Relay<'_, W> {
             while written.is_ok()
                 && let Some(line) = from_agent.recv().await
             {
-                let restoring = lock(ledger).restore();
                 lock(ledger).take_request(&line);
+                let restoring = lock(ledger).restore();
                 written = write(&mut to_service, restoring.into_iter().chain([line])).await;
             }
             if written.is_err() {
