@@ -315,6 +315,8 @@ test("a tab that is really hidden, and then frozen, keeps its App and sends no m
   await page.bringToFront();
 
   await page.waitForFunction(() => document.querySelectorAll("#views a").length === 41, null, { polling: 50 });
+  // Freezing closed the page's socket, and the list may come before the App has its new mount.
+  while ((await app.evaluate(() => rpc("ping"))).error?.message.includes("no longer has")) t.signal.throwIfAborted();
   await isIntact();
   assert.ok((await app.evaluate(() => call("echo"))).result);
 });
