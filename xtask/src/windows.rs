@@ -25,6 +25,7 @@ pub(crate) fn run(shell: &Shell, filters: &[String]) -> anyhow::Result<()> {
     let directory = shell.create_dir(crate::target_dir(shell)?.join("windows"))?;
     let tests = build(shell, &directory)?;
     prepare_wine(shell, &directory)?;
+    check_table(shell, &tests)?;
 
     // Wine's server, which does the networking, must be in the tests' own network.
     stop_wine(shell);
@@ -34,11 +35,7 @@ pub(crate) fn run(shell: &Shell, filters: &[String]) -> anyhow::Result<()> {
     let _in_package = shell.push_dir("crates/clawmcp");
     let outcome = cmd!(shell, "env {isolated...} wine {tests} {filters...}").quiet().run();
     stop_wine(shell);
-    outcome.ok().context("the tests failed under Wine")?;
-    if filters.is_empty() {
-        check_table(shell, &tests)?;
-    }
-    Ok(())
+    outcome.ok().context("the tests failed under Wine")
 }
 
 /// Each test that runs here and not under Wine is in the manual's table, and no other.
@@ -53,7 +50,7 @@ fn check_table(shell: &Shell, tests: &Path) -> anyhow::Result<()> {
         .filter(|line| !is_run(line))
         .filter_map(|it| it.strip_suffix(": test"))
         .collect();
-    let manual = shell.read_file("../../docs/windows.md")?;
+    let manual = shell.read_file("docs/windows.md")?;
     let rows: Vec<_> =
         manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
     let unlisted = left_out.iter().filter(|test| !rows.iter().any(|row| test.starts_with(row)));

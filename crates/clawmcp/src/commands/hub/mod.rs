@@ -38,7 +38,7 @@ pub(crate) struct HubArgs {
     served: HttpFlags,
 }
 
-/// What a hub offers, wherever it is served.
+// What a hub offers, wherever it is served. A doc comment would become the help of its commands.
 #[derive(clap::Args)]
 pub(crate) struct OfferFlags {
     /// Offer only this server; may be repeated
