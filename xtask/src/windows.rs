@@ -47,7 +47,8 @@ fn check_table(shell: &Shell, tests: &Path) -> anyhow::Result<()> {
         |line: &str| built.lines().any(|it| it == line) && !ignored.lines().any(|it| it == line);
     let left_out: Vec<_> = here
         .lines()
-        .filter(|line| !is_run(line))
+        // The testkit has a program of the same name, whose test is in no module.
+        .filter(|line| line.contains("::") && !is_run(line))
         .filter_map(|it| it.strip_suffix(": test"))
         .collect();
     let manual = shell.read_file("docs/windows.md")?;
