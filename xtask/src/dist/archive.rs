@@ -1,9 +1,8 @@
 //! The archive: the program with its completions and man pages, and a checksum beside it.
 
-use std::fmt::Write;
 use std::path::Path;
 
-use sha2::{Digest, Sha256};
+use clawmcp_config::Digest;
 use xshell::{Shell, cmd};
 
 use super::{LICENCES, Target, copy_into};
@@ -57,9 +56,6 @@ pub(super) fn pack(
 
 /// A line as `sha256sum --check` reads it.
 pub(crate) fn checksum(shell: &Shell, directory: &Path, name: &str) -> anyhow::Result<String> {
-    let mut line = String::new();
-    for byte in Sha256::digest(shell.read_binary_file(directory.join(name))?) {
-        write!(line, "{byte:02x}")?;
-    }
-    Ok(format!("{line}  {name}\n"))
+    let digest = Digest::of(shell.read_binary_file(directory.join(name))?);
+    Ok(format!("{digest}  {name}\n"))
 }
