@@ -4,6 +4,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use url::{Host, Url};
 
+/// The name of the rules' file, in our own state directory.
+pub const RULES_FILE: &str = "rules.json5";
+/// The variable that names the file with the key of a team's store.
+pub const STORE_KEY_FILE_VARIABLE: &str = "CLAWMCP_STORE_KEY_FILE";
+
 /// Locks a mutex whose data is valid at every step, so a panic elsewhere is no reason to fail.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::environment::Room;
+use crate::environment::{ExpansionBudget, Piece, has_fallback, pieces, variables_in};
 use crate::sources::Sources;
 use crate::{
     ConfigError, Environment, Issue, KeyPath, Paths, Server, Wrapper, closest, legacy, server,
@@ -63,9 +63,9 @@ impl Config {
         };
         let environment = environment.layered(paths, &root)?;
         let entries = root["mcp"]["servers"].as_object().into_iter().flatten();
-        let mut room = Room::default();
+        let mut budget = ExpansionBudget::default();
         let mut servers: Vec<_> = entries
-            .map(|(name, written)| SavedServer::new(name, written, &environment, &mut room))
+            .map(|(name, written)| SavedServer::new(name, written, &environment, &mut budget))
             .collect();
         let mut settings_issues = settings_issues(&root, &environment);
         settings_issues.extend(sections.keys().filter_map(|key| misplaced(key)));
@@ -144,6 +144,27 @@ impl Config {
         keys.any(|key| !["mcp", "env", "$schema"].contains(&key.as_str()))
     }
 
+    /// Why OpenClaw, if it uses this config, would reject all of it over this entry's URL. It fills in
+    /// neither a fallback nor a stored secret.
+    #[doc(hidden)]
+    pub fn url_issue_for_openclaw(&self, name: &str, stored: &Value) -> Option<Issue> {
+        let url = stored["url"].as_str().filter(|_| self.has_other_sections())?;
+        let environment = &self.environment;
+        (has_fallback(url) || variables_in(url).any(|it| environment.is_stored(it)))
+            .then_some(())?;
+        let fill = |piece| match piece {
+            Piece::Literal(text) => text.to_owned(),
+            Piece::Reference(name) => {
+                environment.stated(name).map_or_else(|| format!("${{{name}}}"), str::to_owned)
+            }
+        };
+        let url: String = pieces(url).into_iter().map(fill).collect();
+        let issue = validate::server(name, &serde_json::json!({"url": url})).pop()?;
+        let message = "OpenClaw fills in no fallback and no stored secret, and would reject the \
+                       whole config over this URL; write its scheme and host out";
+        Some(Issue::new(issue.path, message))
+    }
+
     /// Whether `mcp.apps.enabled` is on.
     #[doc(hidden)]
     pub fn apps_enabled(&self) -> bool {
@@ -175,12 +196,17 @@ impl Config {
 }
 
 impl SavedServer {
-    fn new(name: &str, stored: &Value, environment: &Environment, room: &mut Room) -> Self {
+    fn new(
+        name: &str,
+        stored: &Value,
+        environment: &Environment,
+        budget: &mut ExpansionBudget,
+    ) -> Self {
         let written = wrapper::unwrapped(stored);
         Self {
             name: name.to_owned(),
-            wrapper: Wrapper::of(stored),
-            resolved: Server::resolve(name, stored, environment, room).map(Arc::new),
+            wrapper: Wrapper::of(name, stored),
+            resolved: Server::resolve(name, stored, environment, budget).map(Arc::new),
             outdated: legacy::modernize(name, &mut written.clone()),
             written,
         }

@@ -21,7 +21,6 @@ pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut pairs = Vec::new();
     let mut rest = text.as_str();
-    let mut quotes = vec!['"', '\'', '`'];
     while !rest.is_empty() {
         let line = first_line(rest);
         if let Some((name, _)) = line.split_once('=') {
@@ -32,7 +31,7 @@ pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
             {
                 let written = rest[value_start..].trim_start_matches([' ', '\t']);
-                let (value, after) = value(written, &mut quotes);
+                let (value, after) = value(written);
                 pairs.push((name.to_owned(), value));
                 rest = after;
             }
@@ -42,28 +41,27 @@ pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
     pairs
 }
 
-/// The value at the start of `text`, and the text after it. A quoted value may span lines.
-///
-/// A quote that is never closed leaves `quotes`, so that the file is not searched for it again.
-fn value<'t>(text: &'t str, quotes: &mut Vec<char>) -> (String, &'t str) {
-    if let Some(quote) = text.chars().next().filter(|first| quotes.contains(first)) {
-        let inner = &text[1..];
-        let closes_line = |end: &usize| {
-            let mut after = inner[end + 1..].chars().filter(|c| *c == '\n' || !c.is_whitespace());
-            matches!(after.next(), None | Some('\n' | '#'))
-        };
-        if let Some(end) = inner.match_indices(quote).map(|(end, _)| end).find(closes_line) {
-            let value = &inner[..end];
-            let value = if quote == '"' {
-                value.replace("\\n", "\n").replace("\\r", "\r")
-            } else {
-                value.to_owned()
-            };
-            return (value, &inner[end..]);
-        }
-        quotes.retain(|other| *other != quote);
-    }
-    (without_comment(first_line(text)).to_owned(), text)
+/// The value at the start of `text`, and the text after it. A quoted value may span lines, up to its
+/// first quote without a backslash.
+fn value(text: &str) -> (String, &str) {
+    let unquoted = without_comment(first_line(text));
+    let Some(quote) = text.chars().next().filter(|first| ['"', '\'', '`'].contains(first)) else {
+        return (unquoted.to_owned(), text);
+    };
+    let inner = &text[1..];
+    let is_plain = |at: &usize| !inner[..*at].ends_with('\\');
+    let last = inner.match_indices(quote).map(|(at, _)| at).find(is_plain);
+    let closes_line = |end: &usize| {
+        let mut after = inner[end + 1..].chars().filter(|c| *c == '\n' || !c.is_whitespace());
+        matches!(after.next(), None | Some('\n' | '#'))
+    };
+    let reach = last.map_or(inner, |last| &inner[..=last]);
+    let (value, after) = match reach.rmatch_indices(quote).map(|(at, _)| at).find(closes_line) {
+        Some(end) => (&inner[..end], &inner[end..]),
+        None => (unquoted[1..].strip_suffix(quote).unwrap_or(unquoted), text),
+    };
+    let unescaped = || value.replace("\\n", "\n").replace("\\r", "\r");
+    (if quote == '"' { unescaped() } else { value.to_owned() }, after)
 }
 
 fn first_line(text: &str) -> &str {
@@ -74,8 +72,8 @@ fn without_comment(line: &str) -> &str {
     line.split_once('#').map_or(line, |(value, _)| value).trim()
 }
 
-/// Whether a project's `.env` may set `name`. Any directory can hold such a file, so it cannot
-/// steer where credentials go or which programs run.
+/// Whether a project's `.env` may set `name`. Any directory can hold such a file, so it cannot set
+/// the well-known variables that steer where credentials go or which programs run.
 pub(crate) fn project_may_set(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let steers = ["PATH", "HOME", "USERPROFILE", "SHELL", "COMSPEC", "APPDATA", "LOCALAPPDATA"]
@@ -103,8 +101,18 @@ mod tests {
             ("A='one\nB=two'", "one\nB=two"),
             ("A=\"open", "\"open"),
             ("junk\nA=", ""),
+            (r#"A="a"b""#, r#"a"b"#),
+            (r##"A="a\"#b""##, r##"a\"#b"##),
         ] {
             assert_eq!(parse(text), [("A".to_owned(), expected.to_owned())], "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_stray_quote_takes_no_other_line() {
+        for first in ["\"one\";", "\"one"] {
+            let pairs = parse(&format!("A={first}\nB=\"two\""));
+            assert_eq!(pairs, [("A".into(), first.into()), ("B".into(), "two".into())]);
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::document::Locator;
-use crate::environment::Room;
+use crate::environment::ExpansionBudget;
 use crate::lock::ConfigLock;
 use crate::sources::{Source, Sources};
 use crate::{
@@ -81,7 +81,7 @@ impl<'c> Draft<'c> {
     pub fn set_server(&mut self, name: &str, mut entry: Value) -> Result<(), ConfigError> {
         let path = KeyPath::server(name);
         let saved = self.before.server(name).filter(|saved| saved.wrapper().is_some());
-        let Some(saved) = saved.filter(|_| Wrapper::of(&entry).is_none()) else {
+        let Some(saved) = saved.filter(|_| Wrapper::of(name, &entry).is_none()) else {
             return self.set(&path, entry);
         };
         redact::restore(&path, &mut entry, &json!({"mcp": {"servers": {name: saved.written()}}}))?;
@@ -118,7 +118,7 @@ impl<'c> Draft<'c> {
         let Some(saved) = self.before.server(rename.map_or(name, |it| &it.from)) else {
             return entry;
         };
-        match saved.wrapper().filter(|_| Wrapper::of(&entry).is_none()) {
+        match saved.wrapper().filter(|_| Wrapper::of(name, &entry).is_none()) {
             None => entry,
             Some(_) if entry == *saved.written() && rename.is_none() => {
                 self.before.root["mcp"]["servers"][name].clone()
@@ -156,7 +156,7 @@ impl<'c> Draft<'c> {
         legacy::repair(name, &mut mended);
         let helps = mended != real && Server::new(name, &mended, self.before.environment()).is_ok();
         if helps {
-            *entry = match Wrapper::of(entry) {
+            *entry = match Wrapper::of(name, entry) {
                 Some(wrapper) => wrapper.wrap(name, &mended),
                 None => mended,
             };
@@ -174,22 +174,26 @@ impl<'c> Draft<'c> {
         });
         for (name, entry) in servers_mut(&mut self.root) {
             if self.before.root["mcp"]["servers"].get(name) != Some(entry) {
-                let (wrapper, mut real) = (Wrapper::of(entry), wrapper::unwrapped(entry));
+                let (wrapper, mut real) = (Wrapper::of(name, entry), wrapper::unwrapped(entry));
                 legacy::modernize(name, &mut real);
                 let mut found =
-                    Server::resolve(name, &real, environment, &mut Room::default()).err();
+                    Server::resolve(name, &real, environment, &mut ExpansionBudget::default())
+                        .err();
                 *entry = match wrapper {
                     Some(wrapper) => wrapper.wrap(name, &real),
                     None => real,
                 };
                 // OpenClaw judges the wrapper.
-                if found.is_none() && Wrapper::of(entry).is_some() {
+                if found.is_none() && Wrapper::of(name, entry).is_some() {
                     found = Some(match environment.expand(KeyPath::server(name), entry) {
                         Ok(expanded) => validate::server(name, &expanded),
                         Err(issue) => vec![issue],
                     });
                 }
                 issues.extend(found.unwrap_or_default());
+                if self.before.root["mcp"]["servers"][name]["url"] != entry["url"] {
+                    issues.extend(self.before.url_issue_for_openclaw(name, entry));
+                }
             }
         }
         if issues.is_empty() { Ok(()) } else { Err(ConfigError::Invalid(issues)) }

@@ -117,7 +117,9 @@ impl Environment {
         let mut add = |pairs: Vec<(String, String)>| {
             // Within one source the last line wins.
             for (name, value) in pairs.into_iter().rev() {
-                layered.vars.entry(name).or_insert(value);
+                if layered.var(&name).is_none() {
+                    layered.vars.insert(name, value);
+                }
             }
         };
         // This one may be anything, such as a Python environment or a pipe that nobody writes to.
@@ -140,7 +142,7 @@ impl Environment {
     pub(crate) fn expand(&self, path: KeyPath, value: &Value) -> Result<Value, Issue> {
         let unsealed = self.store.is_some().then(|| self.unsealed(Vec::new()));
         unsealed.as_ref().unwrap_or(self).expand_within(
-            &mut Room::default(),
+            &mut ExpansionBudget::default(),
             path,
             value,
             &mut |_, _| (),
@@ -151,13 +153,13 @@ impl Environment {
     /// or not, unless its fallback is used. That of a stored secret stays, and counts as not set.
     pub(crate) fn expand_within(
         &self,
-        room: &mut Room,
+        budget: &mut ExpansionBudget,
         path: KeyPath,
         value: &Value,
         seen: &mut impl FnMut(&str, Option<&str>),
     ) -> Result<Value, Issue> {
         // Measured first, so that nothing is built for a value that is refused.
-        room.0 = room.0.checked_sub(self.growth(value)).ok_or_else(|| {
+        budget.0 = budget.0.checked_sub(self.growth(value)).ok_or_else(|| {
             let message = format!(
                 "variables would add more than the limit of {} MiB to the config; refer to large \
                  ones less often",
@@ -224,9 +226,9 @@ impl fmt::Debug for Environment {
 }
 
 /// The bytes that variables may still add.
-pub(crate) struct Room(usize);
+pub(crate) struct ExpansionBudget(usize);
 
-impl Default for Room {
+impl Default for ExpansionBudget {
     fn default() -> Self {
         Self(MAX_EXPANSION)
     }

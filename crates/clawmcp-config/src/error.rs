@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::KeyPath;
 use crate::document::SyntaxError;
 
-/// Why the config could not be found, read or changed. After any of these the file is as it was.
+/// Why the config could not be found, read or changed. No file is left half changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConfigError {

@@ -91,8 +91,8 @@ pub fn create_private(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     Ok(())
 }
 
-/// Replaces a user's file, atomically unless it is a mount point. A symlink stays one, and the file
-/// keeps its mode, owner and group.
+/// Replaces a user's file, which keeps its links, mode, owner and group. That is atomic unless it is a
+/// mount point, has hard links or is another user's.
 pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     sweep_beside(path);
     replace_unswept(path, bytes.as_ref())
@@ -102,14 +102,15 @@ pub(crate) fn replace_unswept(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let target = link_target(path)?;
     let old = if_present(fs::metadata(&target))?;
     let staged = stage_like(&target, bytes, old.as_ref())?;
-    if let Some(metadata) = old {
-        staged.as_file().set_permissions(metadata.permissions())?;
+    let in_place = || overwrite(File::options().write(true).open(&target)?, bytes);
+    if let Some(old) = old
+        && !prepare_successor(staged.as_file(), &old)?
+    {
+        return in_place();
     }
     match commit(staged, &target) {
         // Nothing can be renamed over a file that is mounted by itself, as in a container.
-        Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
-            overwrite(File::options().write(true).open(target)?, bytes)
-        }
+        Err(error) if error.kind() == io::ErrorKind::ResourceBusy => in_place(),
         other => other,
     }
 }

@@ -43,7 +43,7 @@ mod imp {
         let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         for directory in missing.into_iter().rev() {
-            if let Some(owner) = heir(directory) {
+            if let Some(owner) = directory_owner(directory) {
                 let _ = lchown(directory, Some(owner.uid()), Some(owner.gid()));
             }
         }
@@ -53,13 +53,13 @@ mod imp {
     /// Gives a file that root has just made at `path` to the owner of its directory, who could not
     /// read it otherwise.
     pub(crate) fn adopt(file: &File, path: &Path) {
-        if let Some(owner) = heir(path) {
+        if let Some(owner) = directory_owner(path) {
             set_owner(file, &owner);
         }
     }
 
     /// The directory of `path`, if we are root and it is another user's.
-    fn heir(path: &Path) -> Option<Metadata> {
+    fn directory_owner(path: &Path) -> Option<Metadata> {
         let directory = geteuid().is_root().then(|| directory_of(path))?;
         directory.metadata().ok().filter(|directory| directory.uid() != 0)
     }

@@ -200,8 +200,8 @@ pub struct Origin {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct AppTrust {
     /// The largest HTML document, in bytes. Default: 2097152.
-    #[schemars(range(min = 1, max = 16_777_216))]
-    max_bytes: Option<u32>,
+    #[schemars(with = "Option<u32>", range(min = 1, max = 16_777_216))]
+    max_bytes: Option<serde_json::Number>,
     /// Allows scripts from `data:` URLs. Default: false.
     data_scripts: Option<bool>,
     /// Allows `eval` and WebAssembly. Default: false.
@@ -211,7 +211,9 @@ pub struct AppTrust {
 impl AppTrust {
     /// The largest HTML document, in bytes.
     pub fn max_bytes(&self) -> usize {
-        self.max_bytes.map_or(2 * 1024 * 1024, |bytes| bytes as usize)
+        // Validation has shown that it is whole and in range, but it may be written as `4e6`.
+        let stated = self.max_bytes.as_ref().and_then(|it| it.as_f64()?.to_string().parse().ok());
+        stated.unwrap_or(2 * 1024 * 1024)
     }
 
     /// Whether scripts may come from `data:` URLs.

@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::environment::Room;
+use crate::environment::ExpansionBudget;
 use crate::redact::{self, Redactor};
 use crate::schema::{Codex, Confine, OAuth, Scalar, ServerEntry, Share, ToolFilter, Transport};
 use crate::stored_secrets::Sealed;
@@ -89,7 +89,7 @@ impl Server {
         written: &Value,
         environment: &Environment,
     ) -> Result<Self, ConfigError> {
-        Self::resolve(name, written, environment, &mut Room::default())
+        Self::resolve(name, written, environment, &mut ExpansionBudget::default())
             .map_err(ConfigError::Invalid)
     }
 
@@ -97,7 +97,7 @@ impl Server {
         name: &str,
         written: &Value,
         environment: &Environment,
-        room: &mut Room,
+        budget: &mut ExpansionBudget,
     ) -> Result<Self, Vec<Issue>> {
         let mut written = wrapper::unwrapped(written);
         legacy::modernize(name, &mut written);
@@ -108,14 +108,14 @@ impl Server {
             None => drop(unset_variables.insert(name.to_owned())),
         };
         let expanded = environment
-            .expand_within(room, KeyPath::server(name), &written, &mut note)
+            .expand_within(budget, KeyPath::server(name), &written, &mut note)
             .map_err(|issue| vec![issue])?;
         let sealed = Sealed::new(&written, environment, &unset_variables);
         let mut issues = validate::server(name, &expanded);
         if let Some(sealed) = &sealed {
             unset_variables.retain(|name| !sealed.stamps.contains_key(name));
             sealed.stamps.keys().for_each(|name| redactor.add_stored(name));
-            sealed.amend(name, &mut issues);
+            sealed.defer_url_issue(name, &mut issues);
         }
         if !issues.is_empty() {
             return Err(issues);
@@ -319,7 +319,7 @@ fn launch_keys(entry: &Value) -> Value {
     launch.retain(|key, value| match key.as_str() {
         "toolFilter" | "codex" | "supportsParallelToolCalls" => false,
         "clawmcp" => value.as_object().is_some_and(|own| !own.is_empty()),
-        _ => true,
+        _ => validate::server_keys().any(|known| known == key),
     });
     launch.into()
 }

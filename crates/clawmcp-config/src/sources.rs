@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::document::{self, Excerpt, Locator, MAX_DEPTH};
 use crate::{ConfigError, Environment, Issue, KeyPath, Paths, files};
 
-/// The config with everything that it includes.
+/// For the config, and again for all that it includes.
 const MAX_BYTES: u64 = 16 * 1024 * 1024;
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_INCLUDES: usize = 4096;

@@ -95,7 +95,7 @@ impl Sealed {
     }
 
     /// A URL that needs a secret can be judged only when that has been read.
-    pub(crate) fn amend(&self, server: &str, issues: &mut Vec<Issue>) {
+    pub(crate) fn defer_url_issue(&self, server: &str, issues: &mut Vec<Issue>) {
         let url = self.written["url"].as_str().unwrap_or_default();
         if variables_in(url).any(|name| self.stamps.contains_key(name)) {
             let path = KeyPath::server(server).join("url");

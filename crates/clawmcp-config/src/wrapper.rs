@@ -25,6 +25,8 @@ const MOVED: [&str; 12] = [
     "clientCert",
     "clientKey",
 ];
+/// Flags of `connect` whose value may well be the same as the server's name.
+const TAKE_A_VALUE: [&str; 3] = ["--client", "--agent", "--profile"];
 const TIMEOUT: &str = "requestTimeoutMs";
 /// Both programs' default. OpenClaw waits only 1.5 s for a list of tools unless it is stated.
 const DEFAULT_TIMEOUT: u32 = 60_000;
@@ -35,19 +37,21 @@ pub struct Wrapper {
     command: Value,
     env: Map<String, Value>,
     client_name: Option<String>,
+    /// The words before and after the server's name, if it was read from an entry.
+    around_name: Option<(Vec<Value>, Vec<Value>)>,
 }
 
 impl Wrapper {
     /// `env` is what `program` needs besides the variables that the server refers to.
     pub fn new(program: &str, env: impl IntoIterator<Item = (String, String)>) -> Self {
         let env = env.into_iter().map(|(name, value)| (name, value.into())).collect();
-        Self { command: program.into(), env, client_name: None }
+        Self { command: program.into(), env, client_name: None, around_name: None }
     }
 
     /// With this `--client`.
     #[must_use]
     pub fn calling_as(self, client_name: Option<String>) -> Self {
-        Self { client_name, ..self }
+        Self { client_name, around_name: None, ..self }
     }
 
     /// Its `--client`.
@@ -56,7 +60,7 @@ impl Wrapper {
     }
 
     /// The wrapper of an entry as it is stored, if it has one.
-    pub(crate) fn of(stored: &Value) -> Option<Self> {
+    pub(crate) fn of(name: &str, stored: &Value) -> Option<Self> {
         let server = server_in(stored)?;
         let mut env = stored["env"].as_object().cloned().unwrap_or_default();
         for (name, reference) in references(server) {
@@ -64,9 +68,16 @@ impl Wrapper {
                 env.shift_remove(&name);
             }
         }
-        let flag = stored["args"].as_array()?.windows(2).find(|pair| pair[0] == "--client");
+        let args = stored["args"].as_array()?;
+        let flag = args.windows(2).find(|pair| pair[0] == "--client");
         let client_name = flag.and_then(|pair| pair[1].as_str()).map(str::to_owned);
-        Some(Self { command: stored["command"].clone(), env, client_name })
+        let connect = args.iter().position(|word| word == "connect")?;
+        let is_name = |at: &usize| {
+            args[*at] == name && !TAKE_A_VALUE.iter().any(|flag| args[at - 1] == *flag)
+        };
+        let around_name = (connect + 1..args.len()).find(is_name);
+        let around_name = around_name.map(|at| (args[..at].to_vec(), args[at + 1..].to_vec()));
+        Some(Self { command: stored["command"].clone(), env, client_name, around_name })
     }
 
     /// What to store for `real`, which has the current spellings.
@@ -86,19 +97,26 @@ impl Wrapper {
         // OpenClaw gives a program few of its variables unless the entry names them.
         let mut env: Map<_, _> = references(&server).collect();
         env.extend(self.env.clone());
-        let flags = self.client_name().map(|client| vec!["--client", client]).unwrap_or_default();
-        let args = if name.starts_with('-') {
-            [vec!["connect"], flags, vec!["--", name]].concat()
-        } else {
-            [vec!["connect", name], flags].concat()
-        };
-        let mut stored = json!({"command": self.command, "args": args, "env": env});
+        let mut stored = json!({"command": self.command, "args": self.args(name), "env": env});
         stored[TIMEOUT] = DEFAULT_TIMEOUT.into();
         for (key, value) in shared {
             stored[key] = value;
         }
         stored["clawmcp"]["server"] = server.into();
         stored
+    }
+
+    fn args(&self, name: &str) -> Value {
+        let flags = self.client_name().map(|client| vec!["--client", client]).unwrap_or_default();
+        match (&self.around_name, name.starts_with('-')) {
+            (Some((before, after)), false) => [before, &[name.into()][..], after].concat().into(),
+            (Some((before, after)), true) => {
+                let words = before.iter().chain(after).filter(|word| *word != "--").cloned();
+                words.chain(["--".into(), name.into()]).collect()
+            }
+            (None, false) => [vec!["connect", name], flags].concat().into(),
+            (None, true) => [vec!["connect"], flags, vec!["--", name]].concat().into(),
+        }
     }
 }
 
@@ -155,7 +173,7 @@ mod tests {
             let stored = wrapper.wrap("s", &real);
             assert_eq!(stored["args"], json!(["connect", "s"]));
             assert_eq!(unwrapped(&stored), real);
-            assert_eq!(Wrapper::of(&stored).unwrap().wrap("s", &real), stored);
+            assert_eq!(Wrapper::of("s", &stored).unwrap().wrap("s", &real), stored);
         }
         for real in [json!({"enabled": false}), json!("run"), json!({"url": "a", "clawmcp": 1})] {
             assert_eq!(wrapper.wrap("s", &real), real);

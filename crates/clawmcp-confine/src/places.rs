@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use clawmcp_config::common::{RULES_FILE, STORE_KEY_FILE_VARIABLE};
 use clawmcp_config::{Digest, Environment, Paths};
 
 use crate::paths::real;
@@ -25,8 +26,8 @@ impl Places {
         let stated = environment.var("HOME").map(PathBuf::from).filter(|home| home.is_absolute());
         let mut config_files = vec![paths.config_file().to_owned(), paths.state_dir().join(".env")];
         // These may lie elsewhere than the rest of our state, or be links that lead elsewhere.
-        config_files.push(paths.own_state_dir().join("rules.json5"));
-        let key_file = environment.var("CLAWMCP_STORE_KEY_FILE").filter(|it| !it.is_empty());
+        config_files.push(paths.own_state_dir().join(RULES_FILE));
+        let key_file = environment.var(STORE_KEY_FILE_VARIABLE).filter(|it| !it.is_empty());
         config_files.extend(key_file.and_then(|file| std::path::absolute(file).ok()));
         config_files.extend(included.into_iter().map(Path::to_owned));
         Self {

@@ -141,7 +141,7 @@ impl Document {
     /// That of its file, and its name in any other store.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Rules => "rules.json5",
+            Self::Rules => clawmcp_config::common::RULES_FILE,
             Self::Clients => "clients.json",
             Self::Pins => "pins.json",
             Self::Grants => "grants.json",

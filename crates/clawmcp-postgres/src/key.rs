@@ -4,13 +4,13 @@ use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKe
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use clawmcp_config::common::STORE_KEY_FILE_VARIABLE as FILE_VARIABLE;
 use clawmcp_config::{Digest, Environment, files};
 use clawmcp_credentials::without_line_end;
 
 use crate::Error;
 
 pub(crate) const VARIABLE: &str = "CLAWMCP_STORE_KEY";
-const FILE_VARIABLE: &str = "CLAWMCP_STORE_KEY_FILE";
 const MIN_CHARACTERS: usize = 32;
 const MAX_FILE_BYTES: u64 = 64 * 1024;
 const SALT_BYTES: usize = 32;

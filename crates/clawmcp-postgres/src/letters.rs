@@ -64,6 +64,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn unread_letters_are_limited_in_bytes() {
+        let (inbox, mut letters) = Inbox::new();
+        let _unread = inbox.room.try_acquire_many(u32::try_from(MAX_UNREAD_BYTES).unwrap() - 5);
+        assert_eq!(["one", "two"].map(|it| inbox.deliver(it.into()).is_some()), [true, false]);
+        letters.try_recv().unwrap();
+        assert!(inbox.deliver("two".into()).is_some());
+    }
+
+    #[test]
     fn a_letter_is_whole_even_after_half_of_another() {
         let (inbox, mut letters) = Inbox::new();
         for length in [1, PIECE_BYTES, PIECE_BYTES + 1, 3 * PIECE_BYTES] {

@@ -6,6 +6,9 @@ use super::SENTINEL;
 use super::rules::{self, Mask};
 use crate::{Issue, KeyPath};
 
+/// With room for a misspelt `oauth`. Anything longer may be a credential.
+const LONGEST_AUTH_METHOD: usize = 8;
+
 /// An entry as written, with the sentinel for each credential. References stay as they are.
 pub fn entry(written: &Value) -> Value {
     let mut shown = written.clone();
@@ -122,7 +125,9 @@ pub(super) fn mask_entry(entry: &mut Value, mask: &mut Mask) {
                 }
             }
             // Their names or values resemble credentials, but they are settings.
-            ("auth" | "clientKey" | "client_key" | "toolFilter", _) => {}
+            ("toolFilter", _) => {}
+            ("auth", Value::String(method)) if method.len() <= LONGEST_AUTH_METHOD => {}
+            ("clientKey" | "client_key", Value::String(path)) if !path.contains("-----BEGIN") => {}
             (key, value) => drop(rules::mask_json(key, value, mask)),
         }
     }

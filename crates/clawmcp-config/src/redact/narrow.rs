@@ -18,7 +18,7 @@ impl Redactor {
         let text = self.apply_known(text);
         let is_in_word = |c: char| rules::is_token_character(c);
         let (mut masked, mut rest) = (String::new(), &*text);
-        let (mut before, mut is_in_key) = ("", false);
+        let (mut before, mut has_begun, mut is_in_key) = ("", false, false);
         while let Some(start) = rest.find(is_in_word) {
             let (gap, from) = rest.split_at(start);
             let is_key_line = is_in_key && !from.starts_with('-');
@@ -37,8 +37,10 @@ impl Redactor {
                 || (is_key_line && word.len() >= SHORTEST_KEY_LINE)
                 || is_in_url;
             masked.extend([gap, if is_secret { MASK } else { word }]);
-            if word.starts_with("-----") || word.ends_with("-----") {
-                is_in_key = !is_in_key && before == "PRIVATE" && !masked.contains("-----END");
+            if word.starts_with("-----") {
+                (has_begun, is_in_key) = (word.ends_with("BEGIN"), false);
+            } else if word.ends_with("-----") {
+                is_in_key = std::mem::take(&mut has_begun) && before == "PRIVATE";
             }
             (before, rest) = (word, after);
         }
@@ -66,5 +68,7 @@ mod tests {
         ] {
             assert_eq!(Redactor::default().apply_narrowly(text), expected);
         }
+        let after_others = format!("{}\n{key}\n{key}", key.replace("PRIVATE KEY", "CERTIFICATE"));
+        assert_eq!(Redactor::default().apply_narrowly(&after_others).matches("***").count(), 2);
     }
 }

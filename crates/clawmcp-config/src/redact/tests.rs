@@ -61,6 +61,19 @@ fn a_reference_is_not_a_literal_secret() {
 }
 
 #[test]
+fn a_credential_in_the_place_of_a_setting_is_hidden() {
+    let settings = json!({"auth": "oauth", "clientKey": "~/client.key"});
+    assert_eq!(entry(&settings), settings);
+    for pasted in [
+        json!({"auth": {"CLIENT_ID": "me", "CLIENT_SECRET": "hunter2"}}),
+        json!({"auth": "Bearer hunter2"}),
+        json!({"clientKey": "-----BEGIN PRIVATE KEY-----\nhunter2"}),
+    ] {
+        assert!(!entry(&pasted).to_string().contains("hunter2"), "{pasted}");
+    }
+}
+
+#[test]
 fn a_shown_entry_can_be_written_back() {
     let written = json!({"url": "https://u:p@host/?key=k", "args": ["--token", "t"], "env": {"PIN": 1234, "MODE": "a"}});
     let stored = json!({"mcp": {"servers": {"a": written}}});

@@ -49,10 +49,11 @@ impl Config {
     /// The `mcp` section, for an editor.
     #[doc(hidden)]
     pub fn section_text(&self) -> Result<SectionText, ConfigError> {
-        let stored = Stored::new(self);
+        let stored = StoredSection::new(self);
         let text = match &stored.text {
             Some(text) => {
-                let masked = map_comments(text, |comment| Ok(stored.masked(&text[comment])));
+                let mut mask = stored.comment_masker();
+                let masked = map_comments(text, |comment| Ok(mask(&text[comment])));
                 masked.and_then(|masked| document::rewrite(&masked, &stored.shown))
             }
             None => Ok(format!("{:#}", stored.shown)),
@@ -68,7 +69,7 @@ impl Config {
     #[doc(hidden)]
     pub fn check_section_text(&self, text: &str) -> Result<(), ConfigError> {
         let mut draft = Draft::new(self);
-        draft.set_section_text(text, &Stored::new(self).revision())?;
+        draft.set_section_text(text, &StoredSection::new(self).revision())?;
         draft.check()
     }
 }
@@ -77,7 +78,7 @@ impl Draft<'_> {
     /// Replaces the section with an edited [`SectionText`], in which hidden secrets stand for the
     /// stored ones. Fails with [`ConfigError::Stale`] if the section has changed since `revision`.
     pub fn set_section_text(&mut self, text: &str, revision: &str) -> Result<(), ConfigError> {
-        let stored = Stored::new(self.before());
+        let stored = StoredSection::new(self.before());
         if stored.revision() != revision {
             return Err(ConfigError::Stale);
         }
@@ -99,7 +100,7 @@ impl Draft<'_> {
     }
 }
 
-struct Stored {
+struct StoredSection {
     /// With the real server in the place of each wrapped entry.
     value: Value,
     shown: Value,
@@ -108,7 +109,7 @@ struct Stored {
     redactor: Redactor,
 }
 
-impl Stored {
+impl StoredSection {
     fn new(config: &Config) -> Self {
         let value = config.written_section().cloned().unwrap_or_else(|| json!({"servers": {}}));
         let file = config.sources.files[0].text.as_deref().unwrap_or_default();
@@ -130,19 +131,33 @@ impl Stored {
         format!("{:016x}", REVISIONS.hash_one((self.value.to_string(), &self.text)))
     }
 
-    /// People comment whole entries out, tokens and all.
-    fn masked(&self, comment: &str) -> String {
-        let end = comment.len() - if comment.starts_with("/*") { "*/".len() } else { 0 };
-        let lines: Vec<_> =
-            comment[2..end].split('\n').map(|line| self.redactor.comment_line(line)).collect();
-        [&comment[..2], &lines.join("\n"), &comment[end..]].concat()
+    /// To be given the comments in order. People comment whole entries out, tokens and all, and a
+    /// flag's value may be on the line after it.
+    fn comment_masker(&self) -> impl FnMut(&str) -> String {
+        let mut follows_flag = false;
+        move |comment| {
+            let end = comment.len() - if comment.starts_with("/*") { "*/".len() } else { 0 };
+            let mask = |line: &str| {
+                let is_value =
+                    std::mem::replace(&mut follows_flag, redact::ends_in_secret_flag(line));
+                let text = line.trim_start();
+                if is_value && text.starts_with(['"', '\'']) {
+                    format!("{}{SENTINEL}", &line[..line.len() - text.len()])
+                } else {
+                    self.redactor.comment_line(line)
+                }
+            };
+            let lines: Vec<_> = comment[2..end].split('\n').map(mask).collect();
+            [&comment[..2], &lines.join("\n"), &comment[end..]].concat()
+        }
     }
 
     fn unmask_comments(&self, edited: &str) -> Result<String, SyntaxError> {
         let mut originals: HashMap<String, VecDeque<&str>> = HashMap::new();
         let stored = self.text.as_deref().unwrap_or_default();
+        let mut mask = self.comment_masker();
         for comment in document::comments(stored).map(|span| &stored[span]) {
-            originals.entry(self.masked(comment)).or_default().push_back(comment);
+            originals.entry(mask(comment)).or_default().push_back(comment);
         }
         map_comments(edited, |span| {
             let refuse = |reason: &str| Err(SyntaxError::at(edited, span.start, reason.to_owned()));

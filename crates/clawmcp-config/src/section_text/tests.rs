@@ -16,6 +16,8 @@ const FILE: &str = r#"// top
 
       // old: { env: { API_TOKEN: "hunter2-comment" } },
       // old: { env: { API_TOKEN: "hunter2-another" } },
+      //   "--secret",
+      //   "hunter2-below",
       /* run it with --password hunter2-block
          or try hunter2-arg */
     },

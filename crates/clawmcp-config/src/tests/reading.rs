@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::Home;
+use crate::Environment;
 
 #[test]
 fn an_empty_exclude_is_absent_reported_and_never_written() {
@@ -13,6 +14,46 @@ fn an_empty_exclude_is_absent_reported_and_never_written() {
     assert!(old.outdated()[0].to_string().contains("a.toolFilter.exclude: OpenClaw refuses"));
     assert_eq!(new.written()["toolFilter"], json!({"include": ["b"]}));
     assert!(home.set("none", json!({"command": "a", "toolFilter": {"include": []}})).is_err());
+}
+
+#[test]
+fn no_url_is_written_that_would_cost_openclaw_its_config() {
+    for (config, url, is_written) in [
+        ("{gateway: {}}", "${API:-https://example.com}/mcp", false),
+        ("{gateway: {}}", "https://example.com/${TEAM:-all}", true),
+        ("{}", "${API:-https://example.com}/mcp", true),
+    ] {
+        let outcome = Home::with(config).set("a", json!({"url": url}));
+        let refusal = outcome.err().map(|error| error.to_string().contains("OpenClaw fills in"));
+        assert_eq!(refusal, (!is_written).then_some(true), "{config} {url}");
+    }
+}
+
+#[test]
+fn an_edit_keeps_the_flags_of_a_wrapper() {
+    let args = json!(["connect", "--shared", "a", "--agent", "a"]);
+    let entry =
+        json!({"command": "clawmcp", "args": args, "clawmcp": {"server": {"command": "x"}}});
+    let home = Home::with(&json!({"mcp": {"servers": {"a": entry}}}).to_string());
+    home.set("a", json!({"command": "y"})).unwrap();
+    let stored = &home.load().root["mcp"]["servers"]["a"];
+    assert_eq!((&stored["args"], &stored["clawmcp"]["server"]["command"]), (&args, &json!("y")));
+}
+
+#[test]
+fn only_a_change_of_a_known_key_needs_a_new_process() {
+    let revision =
+        |entry| crate::Server::new("a", &entry, &Environment::default()).unwrap().revision();
+    let plain = revision(json!({"command": "x"}));
+    assert_eq!(revision(json!({"command": "x", "comment": "why"})), plain);
+    assert_ne!(revision(json!({"command": "x", "cwd": "/"})), plain);
+}
+
+#[test]
+fn a_size_may_be_written_with_an_exponent() {
+    let home =
+        Home::with("{mcp: {servers: {a: {command: 'x', clawmcp: {apps: {maxBytes: 4e6}}}}}}");
+    assert_eq!(home.load().issues().count(), 0);
 }
 
 #[test]

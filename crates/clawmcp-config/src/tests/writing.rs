@@ -83,15 +83,9 @@ fn a_config_that_is_mounted_by_itself_is_edited() {
 fn a_file_with_hard_links_is_written_in_place() {
     let home = Home::with("{}");
     let (file, twin) = (home.write("a", "old"), home.directory.path().join("twin"));
-    let can_be_replaced = || {
-        files::prepare_successor(&tempfile::tempfile().unwrap(), &file.metadata().unwrap()).unwrap()
-    };
-    assert!(can_be_replaced());
     fs::hard_link(&file, &twin).unwrap();
-    assert!(!can_be_replaced());
     for text in ["longer", "s", ""] {
-        files::overwrite(File::options().write(true).open(&file).unwrap(), text.as_bytes())
-            .unwrap();
+        files::replace(&file, text).unwrap();
         assert_eq!(fs::read_to_string(&twin).unwrap(), text);
     }
 }

@@ -97,7 +97,11 @@ fn read_value(text: String, strict_json: bool) -> anyhow::Result<Value> {
 fn validate(as_json: bool, context: &Context) -> anyhow::Result<ExitCode> {
     let verdict = context.registry().config().map_err(anyhow::Error::from).and_then(|config| {
         let outdated = config.servers().iter().flat_map(SavedServer::outdated);
-        let issues: Vec<_> = config.issues().chain(outdated).cloned().collect();
+        let mut issues: Vec<_> = config.issues().chain(outdated).cloned().collect();
+        let unwrapped = config.servers().iter().filter(|it| it.wrapper().is_none());
+        issues.extend(
+            unwrapped.filter_map(|it| config.url_issue_for_openclaw(it.name(), it.written())),
+        );
         if issues.is_empty() { Ok(()) } else { Err(ConfigError::Invalid(issues).into()) }
     });
     if !as_json {

@@ -239,6 +239,9 @@ impl Import {
         }
         let server = Server::new(&notes.server, &entry, config.environment())
             .map_err(|error| error.to_string())?;
+        if let Some(issue) = config.url_issue_for_openclaw(&notes.server, &entry) {
+            return Err(issue.to_string());
+        }
         let dotenv = config.paths().state_dir().join(".env");
         for variable in server.unset_variables() {
             notes.warn(format!("{variable} is not set; add it to {}", dotenv.display()));
