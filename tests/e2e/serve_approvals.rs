@@ -116,6 +116,41 @@ fn a_session_that_cannot_be_watched_is_named_until_it_can() {
 }
 
 #[test]
+fn an_approval_is_not_called_resolved_while_its_session_cannot_be_watched() {
+    let scene = Scene::new();
+    let gateway = &scene.gateway;
+    for id in ["kept", "lapsed"] {
+        gateway.raise_approval(DIRECT, "exec", id, "ls");
+    }
+    let mut client = scene.connect(&["--conversation", DIRECT]);
+    gateway.stop();
+    gateway.expire_approval("lapsed");
+    gateway.fail_next("sessions.messages.subscribe", Fault::Refuse(json!({"message": "busy"})));
+    gateway.resume();
+    let listed = eventually("the refusal", || {
+        let listed =
+            client.try_call("permissions_list_open", json!({}))["structuredContent"].take();
+        listed["incomplete"].is_string().then_some(listed)
+    });
+    assert_eq!(pluck(&listed["approvals"], "/id"), json!(["kept", "lapsed"]));
+
+    gateway.say(DIRECT, Author::Agent, "a sign of life");
+    assert_eq!(client.event(4)["raw"]["id"], "lapsed");
+    assert_eq!(open_ids(&mut client), json!(["kept"]));
+}
+
+#[test]
+fn a_posted_permission_request_shows_the_command_without_its_secrets() {
+    let scene = Scene::new();
+    let mut client = scene.connect(&["--permission-conversation", DIRECT]);
+    let command = "curl -H 'Authorization: Bearer hunter2hunter2' example.com";
+    let request = json!({"request_id": "abcde", "tool_name": "Bash", "description": "", "input_preview": command});
+    client.notify("notifications/claude/channel/permission_request", request);
+    let post = eventually("the post", || scene.gateway.requests("send").pop());
+    assert!(post["message"].to_string().contains("Bearer ***' example.com"), "{post}");
+}
+
+#[test]
 fn only_people_in_conversations_are_pushed() {
     let scene = Scene::new();
     let mut client = scene.connect(&[]);

@@ -103,6 +103,24 @@ fn pairing_says_what_to_run_and_then_outlasts_the_shared_secret() {
 }
 
 #[test]
+fn a_refusal_that_will_pass_is_tried_again_unasked() {
+    let refusal = |details| Fault::Refuse(json!({"code": "INVALID_REQUEST", "details": details}));
+    let rotated = json!({"code": "AUTH_TOKEN_MISMATCH", "canRetryWithDeviceToken": true});
+    let limited = json!({"code": "AUTH_RATE_LIMITED"});
+    for faults in [vec![refusal(rotated), Fault::HangUp], vec![refusal(limited)]] {
+        let scene = Scene::new();
+        let mut client = scene.connect(&[]);
+        scene.gateway.stop();
+        for fault in faults {
+            scene.gateway.fail_next("connect", fault);
+        }
+        scene.gateway.say(DIRECT, Author::Owner, "meanwhile");
+        scene.gateway.resume();
+        assert_eq!(client.notification("notifications/claude/channel")["content"], "meanwhile");
+    }
+}
+
+#[test]
 fn wss_trusts_the_pinned_certificate_and_no_other() {
     let scene = Scene::around(Gateway::start_tls());
     let remote = |pin: Option<String>| json!({"mode": "remote", "remote": {"url": scene.gateway.url(), "token": TOKEN, "tlsFingerprint": pin}});

@@ -3,7 +3,7 @@
 use clawmcp_testkit::gateway::Author;
 use serde_json::{Value, json};
 
-use crate::serve_client::{DIRECT, Scene, pluck};
+use crate::serve_client::{DIRECT, Scene, TOPIC, pluck};
 
 const SLACK: &str = "agent:main:slack:channel:c1";
 
@@ -95,4 +95,21 @@ fn a_hidden_conversation_is_out_of_reach_by_every_way() {
         );
         assert_eq!(client.unclaimed, Vec::<Value>::new());
     }
+}
+
+#[test]
+fn approvals_follow_a_session_off_the_channel_and_back() {
+    let scene = Scene::new();
+    let gateway = &scene.gateway;
+    let mut client = scene.connect(&["--channel", "telegram"]);
+    gateway.reroute(DIRECT, json!({"channel": "slack", "to": "C1"}));
+    gateway.raise_approval(DIRECT, "exec", "a", "ls");
+    gateway.say(TOPIC, Author::Owner, "after it");
+    assert_eq!(client.event(1)["text"], "after it");
+    let answer = json!({"kind": "exec", "id": "a", "decision": "allow-once"});
+    client.assert_fails("permissions_respond", answer.clone(), "is not open in");
+
+    gateway.reroute(DIRECT, json!({"channel": "telegram", "to": "telegram:1001"}));
+    assert_eq!(client.event(2)["raw"]["id"], "a");
+    client.call("permissions_respond", answer);
 }

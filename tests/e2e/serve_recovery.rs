@@ -140,3 +140,30 @@ fn a_send_whose_answer_is_lost_is_delivered_once_or_called_uncertain() {
         assert_eq!(transcript["messages"].as_array().map(Vec::len), Some(copies));
     }
 }
+
+#[test]
+fn a_wait_for_events_does_not_wait_for_a_hung_look_at_its_session() {
+    let scene = Scene::new();
+    let mut client = scene.connect(&[]);
+    scene.gateway.fail_next("sessions.describe", Fault::Hang);
+    let waited = client.call("events_wait", json!({"session_key": DIRECT, "timeout_ms": 1}));
+    assert_eq!(waited["warning"], "the Gateway is slow to answer");
+}
+
+#[test]
+fn a_session_that_is_neither_listed_nor_described_is_a_gap() {
+    let scene = Scene::new();
+    let (gateway, mut client) = (&scene.gateway, scene.connect(&[]));
+    gateway.stop();
+    gateway.say(DIRECT, Author::Owner, "missed");
+    // So it is still behind at the connection after this one.
+    gateway.fail_next("chat.history", Fault::Hang);
+    gateway.resume();
+    clawmcp_testkit::eventually("a read", || gateway.requests("chat.history").pop());
+    gateway.stop();
+    gateway.remove_session(DIRECT);
+    gateway.fail_next("sessions.describe", Fault::Refuse(json!({"message": "no such agent"})));
+    gateway.resume();
+    let gap = client.event(1);
+    assert!(gap["sessionKey"] == DIRECT && gap.to_string().contains("no such agent"), "{gap}");
+}

@@ -25,10 +25,19 @@ struct State {
     /// The latest settled ids. Answers and events race, so "pending" can come after "settled".
     settled: VecDeque<String>,
     watched: HashSet<String>,
-    /// Watched sessions whose subscription failed. The error is taken while another is tried.
-    refused: HashMap<String, Option<Error>>,
+    /// Sessions that were watched until their route changed. Their subscriptions go on.
+    hidden: HashSet<String>,
+    /// Watched sessions whose subscription failed.
+    refused: HashMap<String, Refusal>,
+    /// How far the Gateway's clock is ahead of ours.
+    clock_offset_ms: i64,
     /// The limit that has made the list incomplete.
     overflow: Option<String>,
+}
+
+struct Refusal {
+    error: Error,
+    is_being_retried: bool,
 }
 
 impl Approvals {
@@ -37,22 +46,42 @@ impl Approvals {
     }
 
     /// Subscriptions end with their connection, and a restart cancels approvals without a word.
-    pub(crate) fn begin_rebuild(&self) {
+    pub(crate) fn begin_rebuild(&self, gateway_time_ms: u64) {
         let mut state = lock(&self.state);
+        state.clock_offset_ms = gateway_time_ms.wrapping_sub(now_ms()).cast_signed();
         state.unconfirmed = state.open.keys().cloned().collect();
         state.watched.clear();
+        state.hidden.clear();
         state.refused.clear();
         state.overflow = None;
     }
 
-    /// Closes the approvals that the Gateway no longer has.
+    /// Closes the approvals that the Gateway no longer has, as far as it has said.
     pub(crate) fn finish_rebuild(&self) {
         let mut state = lock(&self.state);
-        for id in std::mem::take(&mut state.unconfirmed) {
-            if let Some(mut approval) = state.open.remove(&id) {
-                "unknown".clone_into(&mut approval.status);
-                self.events.push(resolved_event(&approval));
-            }
+        let refused: HashSet<_> = state.refused.keys().cloned().collect();
+        self.close_unconfirmed(&mut state, |session| {
+            session.is_none_or(|it| !refused.contains(it))
+        });
+    }
+
+    fn close_unconfirmed(&self, state: &mut State, is_known: impl Fn(Option<&str>) -> bool) {
+        let State { open, unconfirmed, .. } = state;
+        let has_ended = |id: &String, approval: &mut Approval| {
+            is_known(approval.watched_session.as_deref()) && unconfirmed.remove(id)
+        };
+        for (_, mut approval) in open.extract_if(has_ended) {
+            "unknown".clone_into(&mut approval.status);
+            self.events.push(resolved_event(&approval));
+        }
+    }
+
+    /// Takes no new approvals from this session until it is claimed again.
+    pub(crate) fn hide(&self, key: &str) {
+        let mut state = lock(&self.state);
+        if state.watched.remove(key) {
+            state.refused.remove(key);
+            state.hidden.insert(key.to_owned());
         }
     }
 
@@ -60,12 +89,14 @@ impl Approvals {
     pub(crate) fn claim(&self, key: &str) -> bool {
         let mut state = lock(&self.state);
         if state.watched.contains(key) {
-            return state.refused.get_mut(key).is_some_and(|error| error.take().is_some());
+            let refusal = state.refused.get_mut(key);
+            return refusal.is_some_and(|it| !std::mem::replace(&mut it.is_being_retried, true));
         }
         if state.watched.len() == MAX_WATCHED_SESSIONS {
             state.note_overflow(format!("only {MAX_WATCHED_SESSIONS} sessions are watched"));
             return false;
         }
+        state.hidden.remove(key);
         state.watched.insert(key.to_owned())
     }
 
@@ -83,9 +114,12 @@ impl Approvals {
     pub(crate) async fn watch(&self, connection: &Connection, key: &str) -> Result<(), Error> {
         match connection.watch_approvals(key).await {
             Ok(open) => {
-                lock(&self.state).refused.remove(key);
+                let was_refused = lock(&self.state).refused.remove(key).is_some();
                 for approval in open {
                     self.record(approval);
+                }
+                if was_refused {
+                    self.close_unconfirmed(&mut lock(&self.state), |session| session == Some(key));
                 }
             }
             Err(error @ Error::Disconnected(_)) => return Err(error),
@@ -94,7 +128,7 @@ impl Approvals {
                 if state.refused.is_empty() {
                     tracing::warn!("cannot watch the approvals of {key:?}: {error}");
                 }
-                state.refused.insert(key.to_owned(), Some(error));
+                state.refused.insert(key.to_owned(), Refusal { error, is_being_retried: false });
             }
         }
         Ok(())
@@ -104,8 +138,10 @@ impl Approvals {
     pub(crate) fn record(&self, approval: Approval) {
         let mut state = lock(&self.state);
         state.unconfirmed.remove(&approval.id);
+        let is_hidden = !state.open.contains_key(&approval.id)
+            && approval.watched_session.as_ref().is_some_and(|key| state.hidden.contains(key));
         // Ours are for a person, and hold the arguments of another client's call.
-        if approval.is_ours() || state.settled.contains(&approval.id) {
+        if approval.is_ours() || is_hidden || state.settled.contains(&approval.id) {
             return;
         }
         if !approval.is_pending() {
@@ -127,23 +163,22 @@ impl Approvals {
 
     /// The open approvals, oldest first, and why there may be others.
     pub(crate) fn list(&self) -> (Vec<Value>, Option<String>) {
-        let (state, now) = (lock(&self.state), now_ms());
+        let state = lock(&self.state);
+        let now = now_ms().saturating_add_signed(state.clock_offset_ms);
         let mut open: Vec<_> = state
             .open
             .values()
             .filter(|approval| approval.expires_at_ms.is_none_or(|at| at > now))
             .collect();
         open.sort_by_key(|approval| (approval.created_at_ms, &approval.id));
-        (open.into_iter().map(describe).collect(), state.blind_spot())
+        (open.into_iter().map(describe).collect(), state.why_incomplete())
     }
 }
 
 impl State {
-    fn blind_spot(&self) -> Option<String> {
-        let refusal = self
-            .refused
-            .iter()
-            .find_map(|(key, error)| Some(format!("cannot watch {key:?}: {}", error.as_ref()?)));
+    fn why_incomplete(&self) -> Option<String> {
+        let refusal = (self.refused.iter().next())
+            .map(|(key, Refusal { error, .. })| format!("cannot watch {key:?}: {error}"));
         refusal.or_else(|| self.overflow.clone())
     }
 

@@ -12,6 +12,8 @@ use crate::claude::PermissionRequest;
 use crate::message::{self, Hints};
 use crate::now_ms;
 
+const FOREIGN_CURSOR: &str =
+    "this process did not give out that cursor; messages_read has what came before it started";
 const MAX_UNREAD_CHANGES: usize = 1024;
 /// Cursors start from the clock, at a rate that no earlier process can have outrun.
 const CURSORS_PER_MS: u64 = 100;
@@ -226,8 +228,8 @@ impl EventQueue {
         Page {
             next_cursor: events.last().map_or(after.max(dropped_up_to), |event| event.cursor),
             gap: (is_foreign || after < dropped_up_to).then_some(Gap {
-reason: is_foreign.then_some("this process did not give out that cursor; messages_read has what came before it started"),
-requested_after_cursor: requested,
+                reason: is_foreign.then_some(FOREIGN_CURSOR),
+                requested_after_cursor: requested,
                 oldest_available_cursor: dropped_up_to + 1,
             }),
             events,

@@ -76,7 +76,12 @@ impl Feed {
 
     /// Watches a session that has appeared since we connected. Its replay covers the delay.
     fn notice_session(&self, connection: &Connection, key: &str, route: Option<&Route>) {
-        if self.watches(key, route) && self.approvals.claim(key) {
+        if !self.watches(key, route) {
+            // An event need not name the route.
+            if route.is_some() {
+                self.approvals.hide(key);
+            }
+        } else if self.approvals.claim(key) {
             let (approvals, connection, key) =
                 (self.approvals.clone(), connection.clone(), key.to_owned());
             // If the connection fails, the next one watches every session anew.
@@ -114,7 +119,7 @@ impl Feed {
                 // One that changes during the listing can slip between its pages.
                 let session = match listed.get(key.as_str()) {
                     Some(&session) => Some(session.clone()),
-                    None => connection.session(&key).await?,
+                    None => self.find_unlisted(connection, &key).await?,
                 };
                 match session.filter(|session| self.options.follows(&key, session.route.as_ref())) {
                     Some(session) => self.recover_session(connection, &session).await?,
@@ -123,6 +128,23 @@ impl Feed {
                 Ok(())
             })
             .await
+    }
+
+    /// It fails only if the connection does, since the next one would be refused the same.
+    async fn find_unlisted(
+        &self,
+        connection: &Connection,
+        key: &str,
+    ) -> Result<Option<Session>, Error> {
+        match connection.session(key).await {
+            Err(error) if !matches!(error, Error::Disconnected(_)) => {
+                // Without its route, we may not know whether its key is the client's to see.
+                let shown = Some(key).filter(|key| self.options.shows(key, None));
+                self.report_gap(shown, &error.to_string());
+                Ok(None)
+            }
+            outcome => outcome,
+        }
     }
 
     async fn recover_session(
@@ -179,7 +201,7 @@ impl Feed {
 
 impl Observer for Feed {
     async fn subscribe(&self, connection: &Connection) -> Result<(), Error> {
-        self.approvals.begin_rebuild();
+        self.approvals.begin_rebuild(connection.opened_at_ms());
         lock(&self.progress).connected(connection.opened_at_ms());
         connection.subscribe_sessions().await
     }

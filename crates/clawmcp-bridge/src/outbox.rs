@@ -11,7 +11,7 @@ use crate::recent::Recent;
 use crate::tools::ToolError;
 
 /// Long enough for a restart, and short of the minute after which most clients give a call up.
-pub(crate) const RECOVERY_TIME: Duration = Duration::from_secs(45);
+pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(50);
 const SEARCH_DEPTH: usize = 200;
 
 #[derive(Default)]
@@ -43,14 +43,18 @@ impl Outbox {
     ) -> Result<Value, ToolError> {
         // The echo comes before the answer.
         lock(&self.sent).insert(message.idempotency_key.clone(), None);
-        let result = match connection.send(key, route, message).await {
-            Err(lost) if lost.is_uncertain() => {
-                let recovery = recover(gateway, connection, (key, route), message);
-                let found = tokio::time::timeout(RECOVERY_TIME, recovery).await.ok().flatten();
-                found.ok_or(ToolError::UncertainSend(lost))?
+        let mut cause = Error::TimedOut { method: "send".to_owned(), after: SEND_TIMEOUT };
+        let sending = async {
+            match connection.send(key, route, message).await {
+                Err(lost) if lost.is_uncertain() => {
+                    cause = lost;
+                    recover(gateway, connection, (key, route), message).await.map(Ok)
+                }
+                result => Some(result),
             }
-            result => result?,
         };
+        let outcome = tokio::time::timeout(SEND_TIMEOUT, sending).await.ok().flatten();
+        let result = outcome.ok_or(ToolError::UncertainSend(cause))??;
         let id = result["messageId"].as_str().map(str::to_owned);
         lock(&self.sent).insert(message.idempotency_key.clone(), id);
         Ok(result)
@@ -81,5 +85,47 @@ async fn recover(
         if !outcome.as_ref().is_err_and(Error::is_uncertain) {
             return outcome.ok().flatten();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clawmcp_config::{Environment, Paths};
+    use clawmcp_gateway::{Client, Endpoint, Overrides};
+    use clawmcp_testkit::gateway::{Fault, Gateway, TOKEN};
+
+    use super::*;
+    use crate::{Bridge, Options};
+
+    #[test]
+    fn a_send_that_hangs_is_called_uncertain_before_its_client_gives_up() {
+        let (gateway, home) = (Gateway::start(), tempfile::tempdir().unwrap());
+        gateway.add_session("chat", json!({"channel": "slack", "to": "C1"}));
+        gateway.fail_next("send", Fault::Hang);
+        let environment =
+            Environment::from_vars([("OPENCLAW_HOME", home.path().to_str().unwrap())]);
+        let (paths, mut overrides) =
+            (Paths::resolve(&environment, None).unwrap(), Overrides::default());
+        (overrides.url, overrides.token) = (Some(gateway.url()), Some(TOKEN.into()));
+        let endpoint = Endpoint::resolve(&paths, &environment, overrides).unwrap();
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let result = runtime.block_on(async {
+            let options = Options::default();
+            let bridge = Bridge::start(Client::new(endpoint, &paths, &options.scopes()), &options);
+            let arguments = rmcp::model::object(json!({"session_key": "chat", "text": "hi"}));
+            let a_minute = async {
+                while gateway.requests("send").is_empty() {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+                tokio::time::pause();
+                tokio::time::sleep(Duration::from_secs(59)).await;
+            };
+            tokio::select! {
+                result = bridge.call_tool("messages_send", arguments) => json!(result).to_string(),
+                () = a_minute => "no answer".to_owned(),
+            }
+        });
+        assert!(result.contains("may have been delivered"), "{result}");
     }
 }

@@ -1,9 +1,10 @@
 //! Posting Claude's permission request to a conversation, so that its owner learns the id.
 
+use clawmcp_config::redact::Redactor;
 use clawmcp_gateway::Outgoing;
 
 use crate::claude::PermissionRequest;
-use crate::outbox::RECOVERY_TIME;
+use crate::outbox::SEND_TIMEOUT;
 use crate::tools::ToolError;
 use crate::{Bridge, verbatim};
 
@@ -16,7 +17,7 @@ pub(crate) async fn post(
     request: &PermissionRequest,
 ) -> Result<(), ToolError> {
     let _slot = bridge.call_slot()?;
-    let connection = match tokio::time::timeout(RECOVERY_TIME, bridge.gateway.reconnected()).await {
+    let connection = match tokio::time::timeout(SEND_TIMEOUT, bridge.gateway.reconnected()).await {
         Ok(connection) => connection?,
         Err(_) => bridge.gateway.connection().await?,
     };
@@ -29,9 +30,10 @@ pub(crate) async fn post(
 fn text(request: &PermissionRequest) -> String {
     let PermissionRequest { request_id: id, tool_name, description, input_preview } = request;
     let details = [tool_name, description, input_preview]
+        .map(|field| Redactor::default().apply_narrowly(field))
         .map(|field| match field.char_indices().nth(MAX_FIELD_CHARS) {
             Some((end, _)) => format!("{}… (cut: see the rest in Claude)", &field[..end]),
-            None => field.clone(),
+            None => field,
         })
         .join("\n");
     // A fence longer than any inside, so that the request cannot pass for our own words.

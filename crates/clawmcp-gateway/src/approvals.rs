@@ -74,6 +74,8 @@ pub struct Approval {
     pub expires_at_ms: Option<u64>,
     /// When it was settled.
     pub resolved_at_ms: Option<u64>,
+    /// The session by whose subscription we have heard of it. It may be a subagent's parent.
+    pub watched_session: Option<String>,
 }
 
 impl Approval {
@@ -118,6 +120,7 @@ impl Approval {
             created_at_ms: record["createdAtMs"].as_u64(),
             expires_at_ms: record["expiresAtMs"].as_u64(),
             resolved_at_ms: record["ts"].as_u64(),
+            watched_session: None,
         })
     }
 
@@ -148,6 +151,7 @@ impl Approval {
             created_at_ms: snapshot["createdAtMs"].as_u64(),
             expires_at_ms: snapshot["expiresAtMs"].as_u64(),
             resolved_at_ms: snapshot["resolvedAtMs"].as_u64(),
+            watched_session: session_key.map(str::to_owned),
         })
     }
 }

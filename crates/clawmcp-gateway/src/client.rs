@@ -123,10 +123,11 @@ impl Client {
             (Err(Error::Unauthorized(refusal)), Some(paired))
                 if refusal.details()["canRetryWithDeviceToken"] == true =>
             {
-                let accepted = self
-                    .handshake(&device, &paired)
-                    .await
-                    .map_err(|_| Error::Unauthorized(refusal))?;
+                let accepted = match self.handshake(&device, &paired).await {
+                    // This says nothing of the device, so the next attempt may succeed.
+                    Err(error @ Error::Unreachable { .. }) => return Err(error),
+                    outcome => outcome.map_err(|_| Error::Unauthorized(refusal))?,
+                };
                 tracing::warn!(
                     "the Gateway rejected the shared secret, but accepted this paired device"
                 );
@@ -224,7 +225,7 @@ impl Client {
                 Error::PairingRequired { request_id: id.unwrap_or("--latest").to_owned() }
             }
             "PROTOCOL_MISMATCH" => Error::Incompatible(refusal),
-            "UNAVAILABLE" => self.unreachable(&refusal.to_string()),
+            "UNAVAILABLE" | "AUTH_RATE_LIMITED" => self.unreachable(&refusal.to_string()),
             code if code.starts_with("AUTH_") => Error::Unauthorized(refusal),
             _ => Error::Refused { method: "connect".to_owned(), refusal },
         }

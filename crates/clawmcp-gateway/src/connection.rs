@@ -1,7 +1,7 @@
 //! One authenticated socket: requests out, answers and events in.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures::{SinkExt, StreamExt};
@@ -165,7 +165,7 @@ impl Connection {
 
 impl Shared {
     fn pending(&self) -> MutexGuard<'_, HashMap<String, Answer>> {
-        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+        clawmcp_config::common::lock(&self.pending)
     }
 
     /// Moves frames until the connection ends, and returns the reason.

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use clawmcp_config::{StateFile, Stored};
+use clawmcp_config::{Digest, StateFile, Stored};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::Error;
 use crate::credentials::MAX_SECRET_FILE_BYTES;
-use crate::tls::Fingerprint;
 
 pub(crate) struct Device(Ed25519KeyPair);
 
@@ -24,7 +23,7 @@ impl Device {
     }
 
     pub(crate) fn id(&self) -> String {
-        Fingerprint::of(self.0.public_key().as_ref()).to_string()
+        Digest::of(self.0.public_key().as_ref()).to_string()
     }
 
     pub(crate) fn public_key(&self) -> String {
@@ -98,7 +97,7 @@ impl DeviceStore {
     }
 
     fn token_file(&self, gateway: &Url) -> StateFile<TokenRecord> {
-        let name = format!("token-{}.json", Fingerprint::of(gateway.as_str().as_bytes()));
+        let name = format!("token-{}.json", Digest::of(gateway.as_str().as_bytes()));
         StateFile::new(self.directory.join(name), MAX_SECRET_FILE_BYTES).pretty()
     }
 }

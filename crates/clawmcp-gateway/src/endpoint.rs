@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clawmcp_config::common::is_loopback;
-use clawmcp_config::{Config, Environment, Paths, redact};
+use clawmcp_config::{Config, Digest, Environment, Paths, redact};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
@@ -11,8 +11,7 @@ use serde_json::Value;
 use url::{Host, Url};
 
 use crate::credentials::{Credentials, secret};
-use crate::tls::Fingerprint;
-use crate::{EndpointError, frame};
+use crate::{EndpointError, frame, tls};
 
 #[cfg(test)]
 mod tests;
@@ -37,7 +36,7 @@ pub struct Overrides {
 #[derive(Clone)]
 pub struct Endpoint {
     pub(crate) url: Url,
-    pub(crate) pin: Option<Fingerprint>,
+    pub(crate) pin: Option<Digest>,
     pub(crate) credentials: Credentials,
     /// What the config puts before the Gateway's HTTP routes.
     pub(crate) base_path: Option<String>,
@@ -115,7 +114,7 @@ impl Endpoint {
             None => Credentials::for_local(&config, &gateway)?,
         };
         let base_path = frame::text(&gateway["controlUi"]["basePath"])
-            .filter(|_| !is_remote)
+            .filter(|_| !is_remote && is_loopback(&url))
             .map(str::to_owned);
         Ok(Self { url, pin, credentials, base_path })
     }
@@ -227,22 +226,22 @@ fn profile_port(profile: &str) -> u16 {
     20_000 + (hash % 40_000) as u16
 }
 
-fn remote_pin(gateway: &Value, url: &Url) -> Result<Option<Fingerprint>, EndpointError> {
+fn remote_pin(gateway: &Value, url: &Url) -> Result<Option<Digest>, EndpointError> {
     let text = frame::text(&gateway["remote"]["tlsFingerprint"]);
     text.map(|text| parse_pin("gateway.remote.tlsFingerprint", text, url)).transpose()
 }
 
-fn parse_pin(setting: &str, text: &str, url: &Url) -> Result<Fingerprint, EndpointError> {
+fn parse_pin(setting: &str, text: &str, url: &Url) -> Result<Digest, EndpointError> {
     let invalid = |problem| EndpointError::invalid(setting, problem);
     if url.scheme() != "wss" {
         return Err(invalid("needs a wss:// URL"));
     }
-    Fingerprint::parse(text)
+    tls::parse_fingerprint(text)
         .ok_or_else(|| invalid("must be a SHA-256 fingerprint: 64 hexadecimal digits"))
 }
 
 /// A local Gateway with TLS is known by its own certificate file.
-fn local_pin(paths: &Paths, tls: &Value) -> Result<Option<Fingerprint>, EndpointError> {
+fn local_pin(paths: &Paths, tls: &Value) -> Result<Option<Digest>, EndpointError> {
     if tls["enabled"] != true {
         return Ok(None);
     }
@@ -261,5 +260,5 @@ fn local_pin(paths: &Paths, tls: &Value) -> Result<Option<Fingerprint>, Endpoint
         .map_err(|error| unreadable(&error))?;
     let certificate =
         CertificateDer::from_pem_slice(pem.as_bytes()).map_err(|error| unreadable(&error))?;
-    Ok(Some(Fingerprint::of(&certificate)))
+    Ok(Some(Digest::of(&certificate)))
 }

@@ -69,7 +69,8 @@ pub enum Error {
     /// The token or password is wrong or missing.
     #[error(
         "the Gateway rejected the credentials: {0}. Pass its gateway.auth.token with \
-         --token-file, or its gateway.auth.password with --password-file"
+         --token-file, or its gateway.auth.password with --password-file \
+         (`hub` and `console` take --gateway-token-file)"
     )]
     Unauthorized(Refusal),
     /// The Gateway's operator has yet to approve this device, or the scopes that it asks for.

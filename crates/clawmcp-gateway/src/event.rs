@@ -83,7 +83,9 @@ impl Event {
             ("session.approval", Some(key)) => {
                 let source = frame::text(&payload["sourceSessionKey"]).unwrap_or(&key);
                 match Approval::from_snapshot(&payload["approval"], Some(source)) {
-                    Some(approval) => Self::Approval(approval),
+                    Some(approval) => {
+                        Self::Approval(Approval { watched_session: Some(key), ..approval })
+                    }
                     None => Self::Other { name, payload },
                 }
             }

@@ -1,54 +1,34 @@
 //! Certificate pinning. A pin takes the place of both the CA and the host name, as in OpenClaw.
 
-use std::fmt;
 use std::sync::Arc;
 
-use aws_lc_rs::digest;
+use clawmcp_config::Digest;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, SignatureScheme};
 use tokio_tungstenite::tungstenite;
 
-/// A SHA-256 digest, shown as lower-case hex.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Fingerprint([u8; 32]);
-
-impl Fingerprint {
-    pub(crate) fn of(bytes: &[u8]) -> Self {
-        let mut hash = [0; 32];
-        hash.copy_from_slice(digest::digest(&digest::SHA256, bytes).as_ref());
-        Self(hash)
-    }
-
-    /// Reads hex in either case, with or without colons and a leading `sha256:`.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        let text = text.trim().to_ascii_lowercase();
-        let digits = text.strip_prefix("sha256:").unwrap_or(&text).chars().filter(|&c| c != ':');
-        let digits: Vec<u8> =
-            digits.map(|c| c.to_digit(16)?.try_into().ok()).collect::<Option<_>>()?;
-        (digits.len() == 64)
-            .then(|| Self(std::array::from_fn(|i| digits[2 * i] * 16 + digits[2 * i + 1])))
-    }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(formatter, "{byte:02x}"))
-    }
+/// Reads a SHA-256 in hex of either case, with or without colons and a leading `sha256:`.
+pub(crate) fn parse_fingerprint(text: &str) -> Option<Digest> {
+    let text = text.trim().to_ascii_lowercase();
+    let digits = text.strip_prefix("sha256:").unwrap_or(&text).chars().filter(|&c| c != ':');
+    let digits: Vec<u8> = digits.map(|c| c.to_digit(16)?.try_into().ok()).collect::<Option<_>>()?;
+    (digits.len() == 64)
+        .then(|| Digest::from(std::array::from_fn(|i| digits[2 * i] * 16 + digits[2 * i + 1])))
 }
 
 /// Settings that trust only the certificate with this SHA-256, or `None` if that is not one in hex.
 pub fn pinned_tls(fingerprint: &str) -> Option<ClientConfig> {
-    Fingerprint::parse(fingerprint).map(pinned_config)
+    parse_fingerprint(fingerprint).map(pinned_config)
 }
 
 /// Without a pin, the same authorities are trusted as for servers.
-pub(crate) fn config(pin: Option<Fingerprint>) -> ClientConfig {
+pub(crate) fn config(pin: Option<Digest>) -> ClientConfig {
     pin.map_or_else(|| clawmcp_credentials::trusting_tls().with_no_client_auth(), pinned_config)
 }
 
-fn pinned_config(pin: Fingerprint) -> ClientConfig {
+fn pinned_config(pin: Digest) -> ClientConfig {
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider)
@@ -75,11 +55,11 @@ pub(crate) fn certificate_problem(error: &tungstenite::Error) -> Option<String> 
 
 #[derive(Debug, thiserror::Error)]
 #[error("its certificate has the fingerprint {0}, which is not the pinned one")]
-struct PinMismatch(Fingerprint);
+struct PinMismatch(Digest);
 
 #[derive(Debug)]
 struct PinVerifier {
-    pin: Fingerprint,
+    pin: Digest,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -92,7 +72,7 @@ impl ServerCertVerifier for PinVerifier {
         _ocsp: &[u8],
         _now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let found = Fingerprint::of(certificate);
+        let found = Digest::of(certificate);
         if found == self.pin {
             Ok(ServerCertVerified::assertion())
         } else {
@@ -135,11 +115,11 @@ mod tests {
 
         #[test]
         fn every_spelling_reads_the_same_and_nothing_longer_reads(bytes: [u8; 32], extra in "[0-9g-zé+]{1,3}") {
-            let pin = Fingerprint(bytes);
+            let pin = Digest::from(bytes);
             let openssl = bytes.map(|byte| format!("{byte:02X}")).join(":");
             for text in [pin.to_string(), format!(" SHA256:{pin}\r\n"), openssl] {
-                prop_assert_eq!(Fingerprint::parse(&text), Some(pin));
-                prop_assert_eq!(Fingerprint::parse(&(text + &extra)), None);
+                prop_assert_eq!(parse_fingerprint(&text), Some(pin));
+                prop_assert_eq!(parse_fingerprint(&(text + &extra)), None);
             }
         }
     }

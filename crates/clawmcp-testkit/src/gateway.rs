@@ -47,6 +47,8 @@ pub enum Author {
 pub enum Fault {
     /// Answer with this `error` object.
     Refuse(Value),
+    /// Never answer.
+    Hang,
     /// Drop the connection.
     HangUp,
     /// Carry it out, then drop the connection.
@@ -140,6 +142,17 @@ impl Gateway {
         self.world().add_session(key, route);
     }
 
+    /// Takes a session off the list, without a word.
+    pub fn remove_session(&self, key: &str) {
+        self.world().sessions.retain(|row| row["key"] != key);
+    }
+
+    /// Gives a session another route, as when its owner writes from another channel.
+    pub fn reroute(&self, key: &str, route: Value) {
+        self.remove_session(key);
+        self.add_session(key, route);
+    }
+
     /// Adds a message to a session's transcript, announces it, and returns its id.
     pub fn say(&self, key: &str, author: Author, text: &str) -> String {
         self.world().append(key, author, text, &Value::Null)
@@ -219,9 +232,9 @@ impl Gateway {
         self.world().peers.values().for_each(|peer| peer.send(text));
     }
 
-    /// Makes the next request for `method` fail.
+    /// Makes the next request for `method` fail, after those that are already due to.
     pub fn fail_next(&self, method: &str, fault: Fault) {
-        self.world().faults.insert(method.to_owned(), fault);
+        self.world().faults.entry(method.to_owned()).or_default().push_back(fault);
     }
 
     /// The parameters of every request for `method` so far, `connect` included.

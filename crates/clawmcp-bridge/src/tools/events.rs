@@ -11,6 +11,9 @@ use super::{Outcome, Reply, Tool, ToolError, record};
 use crate::Bridge;
 use crate::events::Page;
 
+/// For the look at a session that follows an empty result.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Poll {
     /// Return events after this cursor; 0 starts from the oldest.
@@ -40,7 +43,7 @@ impl Tool for Poll {
         let mut warning = None;
         if page.is_empty() {
             bridge.gateway.connection().await?;
-            warning = doubt(bridge, &self.session_key).await?;
+            warning = empty_result_warning(bridge, &self.session_key).await?;
             page = read();
         }
         Ok(Reply::new(format!("events: {}", page.events.len()), json!({"events": page.events}))
@@ -88,7 +91,7 @@ impl Tool for Wait {
         match bridge.gateway.outage() {
             Some(error) => Err(error.into()),
             None => Ok(Reply::new("timeout", json!({"event": null}))
-                .note("warning", doubt(bridge, &self.session_key).await?)),
+                .note("warning", empty_result_warning(bridge, &self.session_key).await?)),
         }
     }
 }
@@ -102,9 +105,15 @@ fn gap() -> Value {
 }
 
 /// Why "no events" may not mean that nothing happened. It is no error to await a new conversation.
-async fn doubt(bridge: &Bridge, session_key: &Filter) -> Result<Option<String>, ToolError> {
+async fn empty_result_warning(
+    bridge: &Bridge,
+    session_key: &Filter,
+) -> Result<Option<String>, ToolError> {
     if let Some(key) = session_key.get() {
-        match bridge.session(key).await {
+        let Ok(found) = tokio::time::timeout(LOOKUP_TIMEOUT, bridge.session(key)).await else {
+            return Ok(Some("the Gateway is slow to answer".to_owned()));
+        };
+        match found {
             Ok((_, session)) if session.key == key => {}
             Ok((_, session)) => {
                 return Ok(Some(format!("events name this session {}", session.key)));

@@ -24,10 +24,10 @@ impl Tool for ListOpen {
 
     async fn run(self, bridge: &Bridge) -> Outcome {
         bridge.gateway.caught_up().await?;
-        let (approvals, blind_spot) = bridge.feed.approvals.list();
+        let (approvals, why_incomplete) = bridge.feed.approvals.list();
         Ok(Reply::new(format!("approvals: {}", approvals.len()), json!({"approvals": approvals}))
             .lines(approvals)
-            .note("incomplete", blind_spot))
+            .note("incomplete", why_incomplete))
     }
 }
 

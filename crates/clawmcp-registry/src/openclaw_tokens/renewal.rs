@@ -59,8 +59,11 @@ async fn ask_gateway(source: &OpenClawTokens) -> Result<(), String> {
     if source.gateway_is_remote {
         return Err("yours is remote, and has profiles of its own".to_owned());
     }
-    let endpoint = Endpoint::resolve(&source.paths, &source.environment, Overrides::default())
-        .map_err(|error| error.to_string())?;
+    // The Gateway's secret may come from a program, which may be slow.
+    let (paths, environment) = (source.paths.clone(), source.environment.clone());
+    let resolve = move || Endpoint::resolve(&paths, &environment, Overrides::default());
+    let resolved = tokio::task::spawn_blocking(resolve).await.map_err(|error| error.to_string())?;
+    let endpoint = resolved.map_err(|error| error.to_string())?;
     let client = Client::new(endpoint, &source.paths, &[Scope::Read]);
     let ask =
         async { client.connect().await?.request("usage.status", serde_json::json!({})).await };

@@ -1,5 +1,6 @@
 //! The listener, and the life of one connection.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use futures::{SinkExt, StreamExt};
@@ -87,7 +88,8 @@ fn answer(world: &mut World, nonce: &str, request: &Value) -> Option<()> {
     let (method, params) = (request["method"].as_str()?, &request["params"]);
     world.peers.get(nonce)?;
     world.requests.push((method.to_owned(), params.clone()));
-    let result = match world.faults.remove(method) {
+    let result = match world.faults.get_mut(method).and_then(VecDeque::pop_front) {
+        Some(Fault::Hang) => return Some(()),
         Some(Fault::HangUp) => return None,
         Some(fault @ (Fault::LoseAnswer | Fault::CrashBefore | Fault::CrashAfter)) => {
             if !matches!(fault, Fault::CrashBefore) {

@@ -1,7 +1,7 @@
 //! Everything that the stand-in knows, and the events that changes to it cause.
 
 use std::cell::Cell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -30,7 +30,7 @@ pub(super) struct World {
     pub(super) requires_pairing: bool,
     pub(super) is_down: bool,
     pub(super) tick_interval: Option<Duration>,
-    pub(super) faults: HashMap<String, Fault>,
+    pub(super) faults: HashMap<String, VecDeque<Fault>>,
     pub(super) requests: Vec<(String, Value)>,
 }
 
