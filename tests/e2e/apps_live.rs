@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::apps_page::{AppsHome, Page, URI, script, tool};
 use crate::console::{Console, TOKEN};
 use crate::hub_client::{self, accept, await_sent};
+use crate::service_client::agent_in;
 
 /// `ask` has an App and raises a form.
 fn asking() -> Script {
@@ -104,16 +105,20 @@ fn the_user_gets_a_form_while_an_agents_call_runs_on_that_server() {
 #[test]
 fn the_form_of_an_agent_that_takes_none_goes_to_an_open_page() {
     let (_mock, setup, console) = start(&asking());
-    let mut agent = Client::start(hub_client::command(&setup.home, &["--shared"]));
-    assert!(agent.try_call("s__ask", json!({})).to_string().contains("decline"));
+    let mut agents = [json!({}), json!({"elicitation": {"url": {}}})].map(|capabilities| {
+        Client::spawn(hub_client::command(&setup.home, &["--shared"]))
+            .initialize("2025-11-25", capabilities)
+    });
+    assert!(agents[0].try_call("s__ask", json!({})).to_string().contains("decline"));
 
     let mut page = Page::open(&console);
     page.apps();
-    let call = agent.begin_call("s__ask", json!({}));
-    let form = page.event("ask");
-    page.notify("answer", &json!({"id": form["id"], "answer": accept("Ada")}));
-
-    assert!(agent.result(call).to_string().contains("Ada"));
+    for agent in &mut agents {
+        let call = agent.begin_call("s__ask", json!({}));
+        let form = page.event("ask");
+        page.notify("answer", &json!({"id": form["id"], "answer": accept("Ada")}));
+        assert!(agent.result(call).to_string().contains("Ada"));
+    }
 }
 
 #[test]
@@ -227,4 +232,23 @@ fn a_view_hears_of_its_servers_lists_death_and_return() {
     page.ask("startServer", &json!({"mount": app["mount"]})).unwrap();
     page.event_where("status", |it| it["trouble"].is_null());
     assert_eq!(mock.starts().len(), 2);
+}
+
+#[test]
+fn the_call_of_an_agent_that_has_left_runs_again_only_through_a_form() {
+    let (mock, setup, console) = start(&script("<p>", &Value::Null));
+    let mut page = Page::open(&console);
+    page.apps();
+    let mut agent = agent_in(&setup.home, "elsewhere", &["hub", "--shared"]);
+    // Too large for anything but the open view to keep.
+    let arguments = json!({"text": "x".repeat(100_000)});
+    agent.try_call("s__show", arguments.clone());
+    let views = page.event_where("views", |views| views[0].is_object());
+    let view = json!({"view": views[0]["id"]});
+    page.ask("again", &view).unwrap();
+    assert_eq!(await_sent(&mock, "tools/call", 2)["params"]["arguments"], arguments);
+
+    agent.finish();
+    let again = eventually("a form", || page.ask("again", &view).ok()?.get("form").cloned());
+    assert_eq!(again["tool"], "show");
 }

@@ -48,16 +48,17 @@ pub(crate) enum Input {
 /// What it takes to run a view's tool again. It is kept in memory only.
 #[derive(Clone)]
 pub(crate) struct Recipe {
-    pub(crate) arguments: Map<String, Value>,
+    /// `None` if they are too large to keep.
+    pub(crate) arguments: Option<Map<String, Value>>,
     /// Those of the client that made the call.
     pub(crate) servers: Weak<dyn Servers>,
 }
 
 impl Recipe {
-    pub(crate) fn new(servers: &Arc<dyn Servers>, arguments: &Value) -> Option<Self> {
+    pub(crate) fn new(servers: &Arc<dyn Servers>, arguments: &Value) -> Self {
         let fits = arguments.to_string().len() <= MAX_RECIPE_BYTES;
-        let arguments = fits.then(|| arguments.as_object().cloned().unwrap_or_default())?;
-        Some(Self { arguments, servers: Arc::downgrade(servers) })
+        let arguments = fits.then(|| arguments.as_object().cloned().unwrap_or_default());
+        Self { arguments, servers: Arc::downgrade(servers) }
     }
 }
 

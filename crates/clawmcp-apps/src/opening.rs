@@ -36,7 +36,7 @@ impl ViewOpener {
         let (descriptor, recipe) = self.views.remembered(id)?;
         let servers = recipe.as_ref().and_then(|recipe| recipe.servers.upgrade());
         // Arguments that were meant for another client's project are not run in ours unseen.
-        let recipe = recipe.filter(|_| servers.is_some());
+        let has_left = recipe.is_some() && servers.is_none();
         let servers = servers.unwrap_or_else(|| self.servers.clone());
         let (server, name) = (descriptor.server, descriptor.tool);
         let tools = OwnServer::new(&servers, &server, tab.conversation()).tools().await?;
@@ -48,7 +48,8 @@ impl ViewOpener {
                 let action = quick_actions(&tools).find(|it| it.title == title && it.tool == name);
                 (action.map(|action| action.arguments), None)
             }
-            None => (recipe.map(|recipe| recipe.arguments).or_else(leased), None),
+            None if has_left => (None, None),
+            None => (recipe.and_then(|recipe| recipe.arguments).or_else(leased), None),
         };
         let Some(arguments) = arguments else {
             let form = describe(&server, tool_to_open(&tools, &server, &name)?, &tools);
@@ -119,7 +120,7 @@ impl ViewOpener {
         view.descriptor.note_input(input);
         view.conversation.clone_from(&conversation);
         view.file = file;
-        let view = self.views.add(view, Recipe::new(servers, &arguments));
+        let view = self.views.add(view, Some(Recipe::new(servers, &arguments)));
         let (summary, caller) = (view.summary(), tab.caller(view.asker()));
         let turn = self.turns.of(&server, conversation.unwrap_or_default());
         let running = Running { leases: self.views.leases.clone(), view: view.clone() };

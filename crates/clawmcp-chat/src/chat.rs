@@ -27,7 +27,7 @@ struct Shared {
     overrides: Overrides,
     link: Mutex<Option<Arc<Link>>>,
     /// Held while the Gateway's secret is read, which may ask the user to unlock a vault.
-    linking: tokio::sync::Mutex<()>,
+    linking: Mutex<()>,
     updates: Arc<Updates>,
     memory: Memory,
 }
@@ -113,16 +113,23 @@ impl Chat {
     }
 
     async fn link(&self) -> Outcome<Arc<Link>> {
-        let Shared { paths, link, linking, updates, .. } = &*self.0;
-        let _turn = linking.lock().await;
+        if let Some(link) = lock(&self.0.link).clone() {
+            return Ok(link);
+        }
+        // On a thread of its own, it goes on for the next caller if this one gives up.
+        let shared = self.0.clone();
+        tokio::task::spawn_blocking(move || shared.make_link()).await.map_err(failure)?
+    }
+}
+
+impl Shared {
+    fn make_link(&self) -> Outcome<Arc<Link>> {
+        let Self { paths, environment, overrides, link, linking, updates, .. } = self;
+        let _turn = lock(linking);
         if let Some(link) = lock(link).clone() {
             return Ok(link);
         }
-        let shared = self.0.clone();
-        let resolve =
-            move || Endpoint::resolve(&shared.paths, &shared.environment, shared.overrides.clone());
-        let endpoint =
-            tokio::task::spawn_blocking(resolve).await.map_err(failure)?.map_err(failure)?;
+        let endpoint = Endpoint::resolve(paths, environment, overrides.clone()).map_err(failure)?;
         let workspaces = endpoint.is_loopback().then(Workspaces::default);
         let client =
             Client::new(endpoint, paths, &[Scope::Read, Scope::Write, Scope::Approvals]).unnamed();

@@ -340,3 +340,47 @@ fn a_view_that_the_transcript_does_not_name_is_never_asked_for() {
         assert!(gateway.requests("mcp.app.view").is_empty());
     });
 }
+
+#[test]
+fn an_apps_message_that_it_gave_up_on_the_way_keeps_its_id() {
+    with_a_page(async |gateway, tab| {
+        gateway.fail_next("chat.send", Fault::Hang);
+        let preview = tab.propose("active").await;
+        tab.page.receive(json!({"op": "answer", "params": {"id": preview, "answer": true}}));
+        clawmcp_testkit::eventually("the send", || gateway.requests("chat.send").pop());
+        let message =
+            json!({"method": "notifications/cancelled", "params": {"requestId": "ui/message"}});
+        tab.page
+            .receive(json!({"op": "relay", "params": {"mount": tab.mount, "message": message}}));
+        gateway.stop();
+        gateway.resume();
+        tab.as_the_app("ping", &json!({}));
+        tab.answer_to("ping").await;
+
+        let preview = tab.propose("active").await;
+        tab.agree(preview).await;
+        let sent = gateway.requests("chat.send");
+        assert!(
+            sent.iter().all(|it| it["idempotencyKey"] == sent[0]["idempotencyKey"]),
+            "{sent:?}"
+        );
+    });
+}
+
+#[test]
+fn an_apps_message_that_may_have_arrived_is_not_run_again() {
+    with_a_page(async |gateway, tab| {
+        // It arrives, but neither the Gateway's answer nor its transcript says so.
+        gateway.fail_next("chat.send", Fault::LoseAnswer);
+        let refusal = json!({"code": "UNAVAILABLE", "message": "busy"});
+        gateway.fail_next("chat.history", Fault::Refuse(refusal));
+        for is_sent in [false, true, true] {
+            let preview = tab.propose("active").await;
+            assert_eq!(tab.agree(preview).await["error"].is_null(), is_sent);
+        }
+        // The third is a message of its own.
+        let sent = gateway.requests("chat.send");
+        assert_eq!(sent.len(), 2);
+        assert_ne!(sent[0]["idempotencyKey"], sent[1]["idempotencyKey"]);
+    });
+}

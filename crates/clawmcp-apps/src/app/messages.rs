@@ -94,9 +94,10 @@ impl Mount {
             return Ok(verdict(false));
         }
         let conversation = &draft.conversation.clone();
+        // Noted first: the sending goes on if the App gives this request up.
+        *lock(&self.unconfirmed) = Some(attempt);
         // The cause is for the user. It may name the Gateway's address.
         attachments.send(draft).await.map_err(|error| {
-            *lock(&self.unconfirmed) = Some(attempt);
             self.tab.emit(&Event::Unsent { reason: &error.message });
             refusal("the message could not be sent")
         })?;
