@@ -159,6 +159,20 @@ fn what_cannot_be_enforced_does_not_start() {
 }
 
 #[test]
+fn the_rules_and_the_stores_key_are_guarded_wherever_they_lie() {
+    let (mut home, mock) = (home(), trying(&[]));
+    let rules = home.write("dotfiles/rules.json5", "{}");
+    home.write("keys/store", "");
+    std::fs::create_dir_all(home.path().join(".openclaw/clawmcp")).unwrap();
+    std::os::unix::fs::symlink(rules, home.path().join(crate::oversight_client::RULES)).unwrap();
+    home.variables.push(("CLAWMCP_STORE_KEY_FILE", "keys/store"));
+    for directory in ["~/dotfiles", "~/keys"] {
+        home.write_servers(&json!({"s": confined(&mock, json!({"read": [directory]}))}));
+        home.run(&["call", "s", "echo"]).failure("would expose");
+    }
+}
+
+#[test]
 fn a_running_server_is_replaced_when_it_is_confined_and_leaves_no_temporary_directory() {
     for flags in [&[][..], &["--shared"]] {
         let (home, mock) = (home(), trying(&[]));

@@ -76,6 +76,11 @@ fn a_server_is_added_probed_filtered_tried_and_removed() {
     );
     assert_eq!(post("servers/add", json!({"entry": mcp::entry(&[])})).0, 422);
 
+    let typed = json!({"server": "old", "entry": {"type": "sse", "url": "http://127.0.0.1:1/a", "enabled": false}});
+    assert_eq!(console.ask("POST", "/api/servers/add", &typed).0, 200);
+    assert_eq!(crate::saved(&home)["old"]["transport"], "sse");
+    home.run(&["unset", "old"]).success();
+
     let call = |tool| post("tools/call", json!({"tool": tool, "arguments": {"n": 1}}));
     let result = eventually("the hub to have the server", || {
         Some(call("a")).filter(|(status, _)| *status == 200)

@@ -6,15 +6,11 @@ use clawmcp_testkit::TestHome;
 use clawmcp_testkit::mcp::{Mock, Script, StdioMock};
 use serde_json::{Value, json};
 
+use crate::hub_client::home_with;
+
 const CLIENTS: [&str; 5] = ["claude", "codex", "gemini", "cursor", "vscode"];
 const CODEX: &str = include_str!("fixtures/clients/codex.toml");
 const VSCODE: &str = include_str!("fixtures/clients/vscode.jsonc");
-
-fn home_with(servers: &Value) -> TestHome {
-    let home = TestHome::new(crate::program());
-    home.write_servers(servers);
-    home
-}
 
 /// The exported entries, and the warnings.
 fn export(home: &TestHome, args: &[&str]) -> (Value, String) {

@@ -92,13 +92,21 @@ impl TextHub {
 
     /// What the hub says from this request on, up to the first message with an `id`.
     pub(crate) fn ask(&mut self, request: &str) -> Vec<String> {
-        let input = self.process.0.stdin.as_mut().unwrap();
-        input.write_all(format!("{request}\n").as_bytes()).unwrap();
+        self.send(request);
         let mut heard: Vec<String> = Vec::new();
         while heard.last().is_none_or(|line| member(line, "id").is_none()) {
-            heard.push(self.lines.recv_timeout(Duration::from_mins(1)).unwrap());
+            heard.push(self.next_line());
         }
         heard
+    }
+
+    pub(crate) fn send(&mut self, line: &str) {
+        let input = self.process.0.stdin.as_mut().unwrap();
+        input.write_all(format!("{line}\n").as_bytes()).unwrap();
+    }
+
+    pub(crate) fn next_line(&self) -> String {
+        self.lines.recv_timeout(Duration::from_mins(1)).unwrap()
     }
 }
 

@@ -92,6 +92,17 @@ fn a_client_that_does_not_read_is_kept_one_of_each_notification() {
     assert!(matches!(changes, 1 | 2), "{kept:?}");
 }
 
+#[test]
+fn a_batch_holds_no_more_answers_than_a_client_may_leave_unread() {
+    let result = json!({"content": [{"type": "text", "text": "x".repeat(1 << 20)}]});
+    let (home, _mock) = playing(&Script::default().tool("large", [Step::Result(result)]));
+    let call = |id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "s__large"}});
+    let mut hub = TextHub::spawn(&mut command(&home, &[])).initialized();
+    hub.send(&(0..70).map(call).collect::<Value>().to_string());
+    let answers = std::iter::repeat_with(|| hub.next_line()).find(|line| line.starts_with('['));
+    assert_eq!(answers.unwrap().matches("its answer is dropped").count(), 70 - 64);
+}
+
 /// Requests with the id 7 that cannot be read.
 fn unreadable() -> [String; 2] {
     let with = |value: &str| {

@@ -43,6 +43,8 @@ fn an_entry_works_when_the_cache_has_gone() {
     let (home, _mock) = playing(&Script::with_tools(["echo"]));
     run_cached(&home, &["list"]);
     run_cached(&home, &["setup", "--dry-run"]);
+    run_cached(&home, &["export", "cursor"]);
+    run_cached(&home, &["export", "openclaw", "--undo"]);
     assert!(!copy(&home).exists());
 
     let exported = run_cached(&home, &["export", "cursor", "--hub"]).json();
@@ -58,7 +60,7 @@ fn any_command_upgrades_the_copy_and_none_downgrades_it() {
     use std::os::unix::fs::PermissionsExt;
 
     let home = crate::home();
-    for (stated, is_replaced) in [("99.0.0", false), ("0.1.0", true), ("damaged", true)] {
+    for (stated, is_replaced) in [("99.0.0", false), ("0.1.0", true), ("foreign", false)] {
         let script = format!("#!/bin/sh\necho clawmcp {stated}\n");
         home.write(copy(&home), &script);
         fs::set_permissions(copy(&home), fs::Permissions::from_mode(0o700)).unwrap();
@@ -66,6 +68,8 @@ fn any_command_upgrades_the_copy_and_none_downgrades_it() {
         let size = fs::metadata(copy(&home)).unwrap().len();
         assert_eq!(size != script.len() as u64, is_replaced, "{stated}");
     }
+    run_cached(&home, &["export", "cursor", "--hub"]);
+    assert!(fs::metadata(copy(&home)).unwrap().len() > 1 << 20);
 }
 
 #[test]

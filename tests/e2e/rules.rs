@@ -156,6 +156,20 @@ fn a_file_that_cannot_be_used_denies_everything_and_is_left_alone() {
 }
 
 #[test]
+fn a_file_that_breaks_does_not_turn_the_history_on() {
+    let (home, _mock) = playing(&Script::with_tools(["echo"]));
+    home.write(RULES, "{settings: {historyDays: 0}}");
+    let mut client = connect(&home, &[]);
+    assert_eq!(tools(&mut client), ["s__echo"]);
+    home.write(RULES, "{settings: {historyDays: 0}");
+    await_tools(&mut client, &[]);
+    assert!(refusal(&mut client, "s__echo").contains("rules.json5"));
+    client.finish();
+    home.write(RULES, "{}");
+    assert_eq!(history(&home, ""), [Value::Null; 0]);
+}
+
+#[test]
 fn the_rules_are_imported_and_exported_as_they_were_written() {
     let home = crate::home();
     run(&home, "clients add ci --default deny");

@@ -112,6 +112,17 @@ fn an_edit_and_a_reload_restart_a_server_once_for_all() {
 }
 
 #[test]
+fn reloads_that_run_together_are_all_announced() {
+    let names: Vec<_> = (0..12).map(|number| format!("s{number}")).collect();
+    let home = home_with(&names.iter().map(|name| (name, json!({"command": "x"}))).collect());
+    let reloads: Vec<_> = names.iter().map(|it| Running::start(&home, &["reload", it])).collect();
+    assert!(reloads.into_iter().all(Running::succeeds));
+    let announced: Value =
+        serde_json::from_str(&home.read(".openclaw/clawmcp/reload.json")).unwrap();
+    assert_eq!(announced["servers"].as_object().unwrap().len(), names.len());
+}
+
+#[test]
 fn a_reload_during_a_call_lists_the_next_process() {
     let (home, mock) = playing(&Script::default().tool("slow", [Step::Hang]));
     let mut client = connect(&home, &["--shared"]);

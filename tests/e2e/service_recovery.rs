@@ -2,7 +2,7 @@
 
 use clawmcp_testkit::mcp::{Gate, Mock, Script, Step};
 use clawmcp_testkit::{Client, eventually};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::hub_client::{
     FORM, TOOLS_CHANGED, accept, await_sent, capabilities, command, connect, echo, playing, tools,
@@ -97,9 +97,5 @@ fn a_subscription_that_could_not_be_restored_is_tried_again() {
     // The server answers in order, so the relay has had the refusal by now.
     echo(&mut client, "echo");
     gate.open();
-    eventually("the subscription", || {
-        echo(&mut client, "echo");
-        let is_update = |it: &Value| it["method"] == "notifications/resources/updated";
-        client.unclaimed.iter().any(is_update).then_some(())
-    });
+    client.notification("notifications/resources/updated");
 }

@@ -21,7 +21,7 @@ use crate::relay::SoleClient;
 use crate::resources::Directory;
 use crate::search::Finder;
 use crate::tasks::Tasks;
-use crate::{Habits, Peers, Stage};
+use crate::{ClientProfile, Peers, Stage};
 
 const MAX_REQUESTS: usize = 4096;
 /// Counted apart, since an idle client holds one.
@@ -44,7 +44,7 @@ pub struct Options {
     /// Only this server, as itself.
     pub single: Option<String>,
     /// Those of the one client on stdio.
-    pub habits: Habits,
+    pub client_profile: ClientProfile,
     /// In the service: where its servers come from.
     pub tenant: Option<Arc<Tenant>>,
     /// Elsewhere: how it reaches those that the service runs.
@@ -111,7 +111,8 @@ pub(crate) struct HubState {
 impl Hub {
     /// Reads the config and starts no server. Needs a Tokio runtime.
     pub fn start(registry: &Registry, options: Options) -> Result<Self, Error> {
-        let Options { mut servers, agent, search, bridge, single, mut habits, .. } = options;
+        let Options { mut servers, agent, search, bridge, single, mut client_profile, .. } =
+            options;
         let Options { tenant, dialer, last_question, client: name, gateway, peers, .. } = options;
         let is_shared = tenant.is_some();
         servers.extend(single.clone());
@@ -119,15 +120,15 @@ impl Hub {
         let instance = Token::random_hex().expose().to_owned();
         if let Some(text) = registry.environment().var(LIST_WAIT_VARIABLE) {
             let milliseconds: u32 = text.trim().parse().map_err(|_| Error::ListWait)?;
-            habits = habits.waiting(Duration::from_millis(milliseconds.into()));
+            client_profile = client_profile.waiting(Duration::from_millis(milliseconds.into()));
         }
-        let Habits {
+        let ClientProfile {
             capabilities: client_capabilities,
             list_wait,
             cold_list_wait,
             instructions_bytes,
             ..
-        } = habits;
+        } = client_profile;
         let is_single = single.is_some();
         let sole_client = Arc::new(SoleClient::default());
         let (client, sender, only) = (sole_client.clone(), instance.clone(), single.clone());

@@ -6,9 +6,9 @@
 //! can return only typed results, which drop what they do not know.
 #![warn(clippy::disallowed_methods)]
 
+mod client_profile;
 mod connect;
 mod greeting;
-mod habits;
 mod http;
 mod hub;
 mod introduction;
@@ -34,7 +34,7 @@ mod tools;
 use clawmcp_config::common::lock;
 use clawmcp_pool::RpcError;
 use clawmcp_pool::rpc::{Json, code};
-pub use habits::Habits;
+pub use client_profile::ClientProfile;
 pub use http::{Admission, Guard, Issuer, Oidc};
 pub use hub::{Error, Hub, Options};
 pub use introduction::{SENDER_HEADER, guest_options};

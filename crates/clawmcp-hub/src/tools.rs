@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clawmcp_broker::{Call, CallError, Client, Tool, Verdict};
 use clawmcp_pool::rpc::{Json, Object, tool_error};
-use clawmcp_pool::{Caller, List, Unattended};
+use clawmcp_pool::{Caller, ErrorKind, List, Unattended};
 
 use crate::relay::{explained, failure};
 use crate::request::Request;
@@ -156,7 +156,10 @@ async fn run_as_task(door: &Client, tool: &Tool, mut call: Call<'_>) -> Result<J
         }
     });
     let outcome = door.request(tool.server(), "tasks/result", params, caller).await;
-    if outcome.as_ref().err().is_none_or(|error| error.rpc().is_some()) {
+    // A server that has gone has taken the task with it, and is not started just to hear of it.
+    let may_run_on = matches!(&outcome, Err(CallError::Server { error, .. })
+        if error.rpc().is_none() && error.kind() != ErrorKind::Closed);
+    if !may_run_on {
         let _ = answered.send(());
     }
     outcome

@@ -239,7 +239,7 @@ pub fn note_transport(
     let url = server.expose_entry()["url"].as_str()?;
     let is_sse = crate::clients::looks_like_sse(url);
     let guess = Some(if is_sse { Transport::Sse } else { Transport::StreamableHttp })
-        .filter(|_| probed.is_none() && entry["transport"].is_null());
+        .filter(|_| probed.is_none() && server.expose_entry()["transport"].is_null());
     entry["transport"] = probed.or(guess)?.as_str().into();
     guess
 }

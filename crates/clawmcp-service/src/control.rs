@@ -10,7 +10,7 @@ use tokio::io::BufReader;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::address::{Address, lock_file};
-use crate::protocol::{self, Hello, Link, Reply, Wish};
+use crate::protocol::{self, Hello, Intent, Link, Reply};
 use crate::{Error, Status, VERSION, platform};
 
 /// For the service's first line.
@@ -50,7 +50,7 @@ impl Service {
 
     /// What it holds now.
     pub async fn status(&self) -> Result<Status, Error> {
-        match self.ask(&Wish::Status).await {
+        match self.ask(&Intent::Status).await {
             Ok((Reply::Status(status), _)) => Ok(status),
             Ok(_) => Err(Error::Silent),
             Err(Error::NotRunning) => Ok(Status::default()),
@@ -60,7 +60,7 @@ impl Service {
 
     /// Gives the instance of this id a new process.
     pub async fn restart_instance(&self, instance: u64) -> Result<(), Error> {
-        self.ask(&Wish::Restart { instance }).await.map(drop)
+        self.ask(&Intent::Restart { instance }).await.map(drop)
     }
 
     /// Waits until it and its servers are gone. False if it was not running.
@@ -68,7 +68,7 @@ impl Service {
         let Some((stream, pid)) = self.connect().await? else { return Ok(false) };
         // A service that cannot be told is killed below.
         let mut link = BufReader::new(stream);
-        let _ = protocol::send(&mut link, &hello(&Wish::Stop)).await;
+        let _ = protocol::send(&mut link, &hello(&Intent::Stop)).await;
         let has_ended = async || Ok(lock_file(&self.address.running, STOP_WAIT).await?.is_some());
         // It hangs up as it exits. An agent may start the next one at once, and hold the lock.
         let mut nowhere = tokio::io::sink();
@@ -81,7 +81,7 @@ impl Service {
 
     /// Starts it in the background, in place of an older version. False if it was running.
     pub async fn start(&self, lifetime: Lifetime) -> Result<bool, Error> {
-        let greeting = Wish::Greet { stay: lifetime == Lifetime::Lasting };
+        let greeting = Intent::Greet { stay: lifetime == Lifetime::Lasting };
         let Address { starting, log, .. } = &self.address;
         let _turn = lock_file(starting, START_WAIT).await?.ok_or(Error::Silent)?;
         match self.ask(&greeting).await {
@@ -108,17 +108,17 @@ impl Service {
         Err(Error::Silent)
     }
 
-    /// A connection on which `wish` is granted, for which the service is started if need be.
-    pub(crate) async fn open(&self, wish: &Wish) -> Result<Link, Error> {
+    /// A connection on which `intent` is granted, for which the service is started if need be.
+    pub(crate) async fn open(&self, intent: &Intent) -> Result<Link, Error> {
         let mut failure = Error::NotRunning;
         for _ in 0..MAX_STARTS {
-            match self.ask(wish).await {
+            match self.ask(intent).await {
                 Err(Error::NotRunning | Error::Outdated) => {}
                 answer => return answer.map(|(_, link)| link),
             }
             failure = self.summon().await.err().unwrap_or(failure);
         }
-        match self.ask(wish).await {
+        match self.ask(intent).await {
             Err(Error::NotRunning) => Err(failure),
             answer => answer.map(|(_, link)| link),
         }
@@ -139,10 +139,10 @@ impl Service {
         Err(not_started(&String::from_utf8_lossy(&said), status))
     }
 
-    pub(crate) async fn ask(&self, wish: &Wish) -> Result<(Reply, Link), Error> {
+    pub(crate) async fn ask(&self, intent: &Intent) -> Result<(Reply, Link), Error> {
         let asking = async {
             let mut link = BufReader::new(self.connect().await?.ok_or(Error::NotRunning)?.0);
-            let sent = protocol::send(&mut link, &hello(wish)).await;
+            let sent = protocol::send(&mut link, &hello(intent)).await;
             // If it hangs up, it is on its way out.
             match sent.and(protocol::receive(&mut link).await).map_err(|_| Error::NotRunning)? {
                 Reply::Outdated => Err(Error::Outdated),
@@ -173,8 +173,8 @@ impl Service {
     }
 }
 
-fn hello(wish: &Wish) -> Hello<&Wish> {
-    Hello { version: VERSION.to_owned(), wish }
+fn hello(intent: &Intent) -> Hello<&Intent> {
+    Hello { version: VERSION.to_owned(), intent }
 }
 
 /// `said` is what this program prints when it fails.

@@ -9,7 +9,7 @@ use clawmcp_pool::sharing::{Dialer, Stream};
 use clawmcp_registry::Registry;
 use futures::future::BoxFuture;
 
-use crate::protocol::{Client, Wish};
+use crate::protocol::{Client, Intent};
 use crate::{Error, Service};
 
 /// Who dials, and for which servers.
@@ -52,7 +52,7 @@ impl Service {
 }
 
 impl ServiceDialer {
-    fn wish(&self, server: &Server, options: &PoolOptions) -> Result<Wish, Error> {
+    fn intent(&self, server: &Server, options: &PoolOptions) -> Result<Intent, Error> {
         let (id, name) = match self.reach {
             Reach::Shell => (None, "shell"),
             Reach::Stated | Reach::All => (Some(self.id.clone()), "hub"),
@@ -60,7 +60,7 @@ impl ServiceDialer {
         };
         let mut client = Client::new(&self.registry, id, name).map_err(Error::at(".".as_ref()))?;
         (client.lingers, client.like) = (self.reach != Reach::Console, self.like.clone());
-        Ok(Wish::Guest {
+        Ok(Intent::Guest {
             client,
             server: server.name().to_owned(),
             capabilities: options.capabilities().clone(),
@@ -79,7 +79,7 @@ impl Dialer for ServiceDialer {
         server: &'a Server,
         options: &'a PoolOptions,
     ) -> BoxFuture<'a, Result<Box<dyn Stream>, String>> {
-        let opening = async move { self.service.open(&self.wish(server, options)?).await };
+        let opening = async move { self.service.open(&self.intent(server, options)?).await };
         Box::pin(async move {
             match opening.await {
                 Ok(link) => Ok(Box::new(link) as Box<dyn Stream>),

@@ -22,12 +22,13 @@ pub(crate) type Link = BufReader<Box<dyn Stream>>;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hello<W> {
     pub(crate) version: String,
-    pub(crate) wish: W,
+    #[serde(rename = "wish")]
+    pub(crate) intent: W,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(crate) enum Wish {
+pub(crate) enum Intent {
     /// MCP follows, with a hub for this client alone.
     Agent {
         client: Client,

@@ -130,7 +130,10 @@ async function ofRoutes(home) {
 
 /** Each path in `value`, with its type. A null tells nothing of the type. */
 function fields(at, value) {
-  if (value === null) return [`${at} is there`];
+  return [`${at} is there`, ...(value === null ? [] : types(at, value))];
+}
+
+function types(at, value) {
   if (Array.isArray(value)) return [`${at} is an array`, ...value.flatMap((item) => fields(`${at}[]`, item))];
   if (typeof value !== "object") return [`${at} is a ${typeof value}`];
   return [`${at} is an object`, ...Object.entries(value).flatMap(([key, member]) => fields(`${at}.${key}`, member))];

@@ -12,8 +12,8 @@ use xshell::{Shell, cmd};
 
 use crate::{image, toolchain};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub(crate) const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 pub(crate) fn run(shell: &Shell, triples: &[String]) -> anyhow::Result<()> {
     let targets = match triples {

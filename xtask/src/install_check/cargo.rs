@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use xshell::{Shell, cmd};
 
+use crate::dist::{LICENCES, VERSION};
+
 /// Cargo names its own copies of a repository after the directory.
 const CLONE: &str = "clawmcp-install-check";
 const UNPUBLISHED: [&str; 4] = ["clawmcp-bench", "clawmcp-fuzz", "clawmcp-testkit", "xtask"];
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) fn check(shell: &Shell, smoke: &Path) -> anyhow::Result<()> {
     let (sources, installed) = (shell.create_temp_dir()?, shell.create_temp_dir()?);
@@ -65,7 +66,7 @@ fn unpack(shell: &Shell, clone: &Path, scratch: &Path) -> anyhow::Result<PathBuf
         let file = archive.file_name().unwrap_or_default().to_string_lossy();
         let Some(name) = file.strip_suffix(&format!("-{VERSION}.crate")) else { continue };
         cmd!(shell, "tar -xzf {archive} -C {scratch}").quiet().run()?;
-        for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
+        for licence in LICENCES {
             let packaged = shell.read_file(scratch.join(format!("{name}-{VERSION}/{licence}")));
             ensure!(packaged.ok() == Some(shell.read_file(licence)?), "{name} lacks {licence}");
         }

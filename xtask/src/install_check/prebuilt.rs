@@ -37,7 +37,8 @@ pub(super) fn check(
     test("npx", left_for_agents(shell, npx, "npx")?)?;
 
     let scripts = Path::new("venv").join(if is_windows { "Scripts" } else { "bin" });
-    cmd!(shell, "python3 -m venv venv").run()?;
+    let python = if is_windows { "python" } else { "python3" };
+    cmd!(shell, "{python} -m venv venv").run()?;
     let pip = shell.current_dir().join(&scripts).join("pip");
     cmd!(shell, "{pip} install --quiet --no-index {wheel}").run()?;
     test("pip", scripts.join(target.program()))?;
@@ -86,7 +87,7 @@ fn left_for_agents(shell: &Shell, runner: Cmd, profile: &str) -> anyhow::Result<
 }
 
 fn wheel(shell: &Shell, dist: &Path, target: Target) -> anyhow::Result<PathBuf> {
-    let start = format!("clawmcp-{}-py3-none-", env!("CARGO_PKG_VERSION"));
+    let start = format!("clawmcp-{}-py3-none-", crate::dist::VERSION);
     let system = match target.os {
         "win32" => "win",
         "darwin" => "macosx",

@@ -38,7 +38,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    lots: Vec<Lot>,
+    instances: Vec<Pooled>,
     last_id: u64,
     /// Those that have gone, for as long as their processes may be there.
     leaving: Vec<(Key, Predecessor)>,
@@ -46,7 +46,7 @@ struct State {
 
 /// One instance and the terms on which it stays.
 #[expect(clippy::struct_excessive_bools, reason = "each can hold with any other")]
-pub(super) struct Lot {
+pub(super) struct Pooled {
     id: u64,
     pub(super) key: Key,
     pub(super) revision: u64,
@@ -92,32 +92,34 @@ impl Commons {
 
     /// Every instance, in the order in which they were first wanted.
     pub fn residents(&self) -> Vec<Resident> {
-        let describe = |lot: &Lot| Resident {
-            id: lot.id,
-            server: lot.key.name.clone(),
-            share: match lot.key.circle {
+        let describe = |pooled: &Pooled| Resident {
+            id: pooled.id,
+            server: pooled.key.name.clone(),
+            share: match pooled.key.circle {
                 Circle::User => Share::User,
                 Circle::Project(_) => Share::Project,
                 Circle::Client(_) => Share::Client,
             },
-            directory: lot.directory.clone(),
-            condition: Condition::of(&lot.supervisor),
-            clients: lot.supervisor.launcher.occupants.users(),
+            directory: pooled.directory.clone(),
+            condition: Condition::of(&pooled.supervisor),
+            clients: pooled.supervisor.launcher.occupants.users(),
         };
-        lock(&self.0.state).lots.iter().map(describe).collect()
+        lock(&self.0.state).instances.iter().map(describe).collect()
     }
 
     /// Gives one instance a new process. False if there is no such instance.
     pub fn restart(&self, id: u64) -> bool {
         let mut state = lock(&self.0.state);
-        let Some(lot) = state.lots.iter_mut().find(|lot| lot.id == id) else { return false };
-        if !std::mem::replace(&mut lot.is_restarting, true) {
-            let renewed = lot.renew();
-            let (this, supervisor) = (self.clone(), lot.supervisor.clone());
+        let Some(pooled) = state.instances.iter_mut().find(|pooled| pooled.id == id) else {
+            return false;
+        };
+        if !std::mem::replace(&mut pooled.is_restarting, true) {
+            let renewed = pooled.renew();
+            let (this, supervisor) = (self.clone(), pooled.supervisor.clone());
             self.0.scope.spawn_within(async move {
                 renewed.await;
                 let _ = supervisor.connection().await;
-                this.update(id, |lot| lot.is_restarting = false);
+                this.update(id, |pooled| pooled.is_restarting = false);
             });
         }
         true
@@ -125,8 +127,10 @@ impl Commons {
 
     /// Stops the instances of these servers, and has them listed anew.
     pub fn reload(&self, is_meant: impl Fn(&str) -> bool) {
-        for lot in lock(&self.0.state).lots.iter().filter(|lot| is_meant(&lot.key.name)) {
-            self.0.scope.spawn_within(lot.renew());
+        for pooled in
+            lock(&self.0.state).instances.iter().filter(|pooled| is_meant(&pooled.key.name))
+        {
+            self.0.scope.spawn_within(pooled.renew());
         }
     }
 
@@ -134,14 +138,14 @@ impl Commons {
     pub fn align(&self, config: &Config) {
         let mut state = lock(&self.0.state);
         let file: &Path = config.paths().config_file();
-        for lot in state.lots.iter_mut().filter(|lot| lot.key.config_file == file) {
-            let saved = config.server(&lot.key.name).filter(|saved| saved.is_enabled());
+        for pooled in state.instances.iter_mut().filter(|pooled| pooled.key.config_file == file) {
+            let saved = config.server(&pooled.key.name).filter(|saved| saved.is_enabled());
             // An entry that is not valid here may be so with another client's variables.
             let is_current = |saved: &SavedServer| {
-                saved.server().is_none_or(|server| server.revision() == lot.revision)
+                saved.server().is_none_or(|server| server.revision() == pooled.revision)
             };
-            lot.is_outdated |=
-                !saved.is_some_and(is_current) || lot.key.idle_ttl != config.stated_idle_ttl();
+            pooled.is_outdated |=
+                !saved.is_some_and(is_current) || pooled.key.idle_ttl != config.stated_idle_ttl();
         }
         self.tidy(&mut state);
     }
@@ -153,8 +157,8 @@ impl Commons {
 
     /// Stops every server and waits until their processes are gone.
     pub async fn shutdown(&self) {
-        let credentials = |lot: &Lot| lot.supervisor.launcher.options.credentials.clone();
-        let all: Vec<_> = lock(&self.0.state).lots.iter().filter_map(credentials).collect();
+        let credentials = |pooled: &Pooled| pooled.supervisor.launcher.options.credentials.clone();
+        let all: Vec<_> = lock(&self.0.state).instances.iter().filter_map(credentials).collect();
         self.0.scope.shut_down().await;
         for credentials in all {
             credentials.settle().await;
@@ -172,42 +176,43 @@ impl Commons {
     ) -> Supervised {
         let key = Key::new(server, &tenant.identity, options);
         let mut state = lock(&self.0.state);
-        let has_room = |lot: &Lot| {
-            lot.key == key
+        let has_room = |pooled: &Pooled| {
+            pooled.key == key
                 && (!matches!(key.circle, Circle::Project(_))
-                    || lot.occupants().suit(&tenant.identity))
+                    || pooled.occupants().suit(&tenant.identity))
         };
-        let is_home = |lot: &Lot| has_room(lot) && lot.occupants().contains(tenant.id);
-        let place = state.lots.iter().position(is_home);
-        let place = place.or_else(|| state.lots.iter().position(has_room)).unwrap_or_else(|| {
-            let instance = Instance::new(server, self.own_options(options), earlier);
-            let newcomer = Newcomer { key: &key, revision: server.revision(), tenant, names };
-            *lock(&instance.predecessors) = state.predecessors(&newcomer);
-            let (capacity, scope) = (self.0.capacity.clone(), self.0.scope.clone());
-            state.last_id += 1;
-            let lot = Lot {
-                id: state.last_id,
-                key: key.clone(),
-                revision: 0,
-                inputs: 0,
-                directory: tenant.identity.directory.clone(),
-                supervisor: Supervisor::new(instance, Seat::default(), capacity, scope),
-                is_outdated: false,
-                lingers: false,
-                is_watched: false,
-                is_restarting: false,
-            };
-            state.lots.push(lot);
-            state.lots.len() - 1
-        });
-        let lot = &mut state.lots[place];
-        (lot.revision, lot.inputs) = (server.revision(), tenant.identity.inputs);
-        lot.is_outdated = false;
+        let is_home = |pooled: &Pooled| has_room(pooled) && pooled.occupants().contains(tenant.id);
+        let place = state.instances.iter().position(is_home);
+        let place =
+            place.or_else(|| state.instances.iter().position(has_room)).unwrap_or_else(|| {
+                let instance = Instance::new(server, self.own_options(options), earlier);
+                let newcomer = Newcomer { key: &key, revision: server.revision(), tenant, names };
+                *lock(&instance.predecessors) = state.predecessors(&newcomer);
+                let (capacity, scope) = (self.0.capacity.clone(), self.0.scope.clone());
+                state.last_id += 1;
+                let pooled = Pooled {
+                    id: state.last_id,
+                    key: key.clone(),
+                    revision: 0,
+                    inputs: 0,
+                    directory: tenant.identity.directory.clone(),
+                    supervisor: Supervisor::new(instance, Seat::default(), capacity, scope),
+                    is_outdated: false,
+                    lingers: false,
+                    is_watched: false,
+                    is_restarting: false,
+                };
+                state.instances.push(pooled);
+                state.instances.len() - 1
+            });
+        let pooled = &mut state.instances[place];
+        (pooled.revision, pooled.inputs) = (server.revision(), tenant.identity.inputs);
+        pooled.is_outdated = false;
         if !tenant.has_left.load(Ordering::SeqCst) {
-            lot.occupants().enter(tenant.id, &tenant.identity, options);
+            pooled.occupants().enter(tenant.id, &tenant.identity, options);
         }
-        lot.supervisor.retry_sign_in();
-        let supervisor = lot.supervisor.clone();
+        pooled.supervisor.retry_sign_in();
+        let supervisor = pooled.supervisor.clone();
         self.tidy(&mut state);
         drop(state);
         // Another tenant may have made it, without the lists that this one's calls rely on.
@@ -228,12 +233,12 @@ impl Commons {
     pub(super) fn vacate(&self, tenant: &Tenant, is_meant: impl Fn(&Supervised) -> bool) {
         let mut state = lock(&self.0.state);
         let is_edit = !tenant.has_left.load(Ordering::SeqCst);
-        for lot in state.lots.iter_mut().filter(|lot| is_meant(&lot.supervisor)) {
-            let Some(has_used) = lot.occupants().leave(tenant.id) else { continue };
-            lot.is_outdated |= is_edit && lot.occupants().count() == 0;
-            lot.lingers |= has_used && tenant.identity.lingers;
-            if has_used && lot.key.idle_ttl.is_none() {
-                lot.supervisor.touch();
+        for pooled in state.instances.iter_mut().filter(|pooled| is_meant(&pooled.supervisor)) {
+            let Some(has_used) = pooled.occupants().leave(tenant.id) else { continue };
+            pooled.is_outdated |= is_edit && pooled.occupants().count() == 0;
+            pooled.lingers |= has_used && tenant.identity.lingers;
+            if has_used && pooled.key.idle_ttl.is_none() {
+                pooled.supervisor.touch();
             }
         }
         self.tidy(&mut state);
@@ -241,38 +246,40 @@ impl Commons {
 
     /// Retires the instances that nobody will come back to, and watches the other vacant ones.
     fn tidy(&self, state: &mut State) {
-        let is_over = |lot: &mut Lot| {
-            let is_down = !lot.is_restarting
-                && lot.supervisor.running().is_none()
-                && !lot.supervisor.outlook().is_ok_and(|is_starting| is_starting);
-            let is_orphan = matches!(lot.key.circle, Circle::Client(Owner::Program(_)));
-            lot.occupants().count() == 0
-                && (is_down || is_orphan || lot.is_outdated || !lot.lingers)
+        let is_over = |pooled: &mut Pooled| {
+            let is_down = !pooled.is_restarting
+                && pooled.supervisor.running().is_none()
+                && !pooled.supervisor.outlook().is_ok_and(|is_starting| is_starting);
+            let is_orphan = matches!(pooled.key.circle, Circle::Client(Owner::Program(_)));
+            pooled.occupants().count() == 0
+                && (is_down || is_orphan || pooled.is_outdated || !pooled.lingers)
         };
         state.leaving.retain(|(_, predecessor)| predecessor.may_run());
-        for lot in state.lots.extract_if(.., is_over) {
-            lot.supervisor.retired.cancel();
-            state.leaving.push((lot.key, Predecessor::of(&lot.supervisor)));
+        for pooled in state.instances.extract_if(.., is_over) {
+            pooled.supervisor.retired.cancel();
+            state.leaving.push((pooled.key, Predecessor::of(&pooled.supervisor)));
         }
-        for lot in
-            state.lots.iter_mut().filter(|it| it.occupants().count() == 0 && !it.is_restarting)
+        for pooled in
+            state.instances.iter_mut().filter(|it| it.occupants().count() == 0 && !it.is_restarting)
         {
-            if !std::mem::replace(&mut lot.is_watched, true) {
-                self.0.scope.spawn_within(self.clone().tidy_after(lot.id, lot.supervisor.clone()));
+            if !std::mem::replace(&mut pooled.is_watched, true) {
+                self.0
+                    .scope
+                    .spawn_within(self.clone().tidy_after(pooled.id, pooled.supervisor.clone()));
             }
         }
-        let is_empty = state.lots.is_empty();
+        let is_empty = state.instances.is_empty();
         self.0.is_empty.send_if_modified(|was| std::mem::replace(was, is_empty) != is_empty);
     }
 
     async fn tidy_after(self, id: u64, supervisor: Supervised) {
         supervisor.stopped().await;
-        self.update(id, |lot| lot.is_watched = false);
+        self.update(id, |pooled| pooled.is_watched = false);
     }
 
-    fn update(&self, id: u64, change: impl FnMut(&mut Lot)) {
+    fn update(&self, id: u64, change: impl FnMut(&mut Pooled)) {
         let mut state = lock(&self.0.state);
-        state.lots.iter_mut().filter(|lot| lot.id == id).for_each(change);
+        state.instances.iter_mut().filter(|pooled| pooled.id == id).for_each(change);
         self.tidy(&mut state);
     }
 }
@@ -280,13 +287,14 @@ impl Commons {
 impl State {
     fn predecessors(&mut self, newcomer: &Newcomer) -> Vec<Predecessor> {
         let left = self.leaving.iter().filter(|(key, _)| key.is_rival(newcomer.key));
-        let replaced = (self.lots.iter_mut())
-            .filter_map(|lot| newcomer.replaces(lot).then(|| Predecessor::of(&lot.supervisor)));
+        let replaced = (self.instances.iter_mut()).filter_map(|pooled| {
+            newcomer.replaces(pooled).then(|| Predecessor::of(&pooled.supervisor))
+        });
         left.map(|(_, predecessor)| predecessor.clone()).chain(replaced).collect()
     }
 }
 
-impl Lot {
+impl Pooled {
     pub(super) fn occupants(&self) -> &super::Occupants {
         &self.supervisor.launcher.occupants
     }

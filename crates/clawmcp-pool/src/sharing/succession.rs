@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::Tenant;
-use super::commons::Lot;
+use super::commons::Pooled;
 use super::key::Key;
 use crate::instance::{Instance, Supervised};
 use crate::supervisor::Supervisor;
@@ -52,31 +52,32 @@ impl Predecessor {
 }
 
 impl Newcomer<'_> {
-    /// Whether it takes the place of `lot`, which is then told.
-    pub(super) fn replaces(&self, lot: &mut Lot) -> bool {
-        let (old, new) = (&lot.key, self.key);
+    /// Whether it takes the place of `pooled`, which is then told.
+    pub(super) fn replaces(&self, pooled: &mut Pooled) -> bool {
+        let (old, new) = (&pooled.key, self.key);
         if old == new || !old.is_rival(new) {
             return false;
         }
-        let is_own = lot.occupants().contains(self.tenant.id);
+        let is_own = pooled.occupants().contains(self.tenant.id);
         let is_edited = if old.name == new.name {
-            lot.revision != self.revision || old.idle_ttl != new.idle_ttl
+            pooled.revision != self.revision || old.idle_ttl != new.idle_ttl
         } else {
             // One program may also be saved twice.
-            lot.is_outdated || (is_own && !self.names.contains(&&*old.name))
+            pooled.is_outdated || (is_own && !self.names.contains(&&*old.name))
         };
         if is_edited {
-            lot.is_outdated = true;
+            pooled.is_outdated = true;
             // A client that is suspended must not hold the others up. The newcomer's own lets go in
             // a moment, and until then would start the old launch again for its next call.
-            if !is_own || lot.occupants().count() > 1 {
-                lot.supervisor.end_term(None);
+            if !is_own || pooled.occupants().count() > 1 {
+                pooled.supervisor.end_term(None);
             }
             return true;
         }
         // With the same inputs, it is another client's variables that make the difference.
-        let is_stale = lot.occupants().count() == 0 && lot.inputs != self.tenant.identity.inputs;
-        lot.is_outdated |= old.name == new.name && is_stale;
+        let is_stale =
+            pooled.occupants().count() == 0 && pooled.inputs != self.tenant.identity.inputs;
+        pooled.is_outdated |= old.name == new.name && is_stale;
         old.name == new.name && (is_stale || is_own)
     }
 }

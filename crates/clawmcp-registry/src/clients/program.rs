@@ -45,7 +45,9 @@ pub fn keep_own_program(paths: &Paths) -> io::Result<String> {
 pub fn renew_own_program(paths: &Paths) -> io::Result<()> {
     let Ok(copy) = copy_path(paths).canonicalize() else { return Ok(()) };
     let running = env::current_exe()?.canonicalize()?;
-    if running == copy { Ok(()) } else { update(&copy, &running) }
+    // One that does not run here may be another system's, in a state directory that is mounted.
+    let is_older = running != copy && version_of(&copy).is_some_and(|it| Some(it) < own_version());
+    if is_older { update(&copy, &running) } else { Ok(()) }
 }
 
 fn copy_path(paths: &Paths) -> PathBuf {
@@ -66,7 +68,7 @@ fn link_to(program: PathBuf) -> PathBuf {
 
 /// An older version, which a cache may still hold, leaves a newer copy alone.
 fn update(copy: &Path, running: &Path) -> io::Result<()> {
-    let is_current = || version_of(copy) >= Version::parse(env!("CARGO_PKG_VERSION")).ok();
+    let is_current = || version_of(copy) >= own_version();
     let replace = || {
         let (_turn, staged) =
             (files::lock(&copy.with_extension("lock"))?, copy.with_extension("new"));
@@ -95,7 +97,11 @@ fn replace_running(copy: &Path, staged: &Path) -> io::Result<()> {
     files::rename(staged, copy)
 }
 
-/// `None` if it is missing or damaged.
+fn own_version() -> Option<Version> {
+    env!("CARGO_PKG_VERSION").parse().ok()
+}
+
+/// `None` if it is missing, damaged or for another system.
 fn version_of(program: &Path) -> Option<Version> {
     let output = Command::new(program).arg("--version").stdin(Stdio::null()).output().ok()?;
     String::from_utf8(output.stdout).ok()?.split_whitespace().nth(1)?.parse().ok()

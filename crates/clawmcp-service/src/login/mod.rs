@@ -14,13 +14,13 @@ use std::time::Duration;
 use clawmcp_config::{Environment, Paths, files};
 use tokio::time::{Instant, sleep};
 
-use crate::protocol::Wish;
+use crate::protocol::Intent;
 use crate::{Error, Lifetime, Service, platform};
 
 /// For the manager to start the service, which may wait for the servers of the last one to end.
 const START_WAIT: Duration = Duration::from_secs(20);
 const START_POLL: Duration = Duration::from_millis(20);
-const STAY: Wish = Wish::Greet { stay: true };
+const STAY: Intent = Intent::Greet { stay: true };
 
 /// What a login item is to run.
 struct Job<'a> {
@@ -70,7 +70,7 @@ impl Service {
             })?;
         }
         let earlier = files::if_present(fs::read(&file)).map_err(Error::at(&file))?;
-        let was_running = self.ask(&Wish::Greet { stay: false }).await.is_ok();
+        let was_running = self.ask(&Intent::Greet { stay: false }).await.is_ok();
         files::write_private(&file, contents).map_err(Error::at(&file))?;
         if let Err(error) = self.launch(&add).await {
             // The first failure is the one to report.

@@ -8,24 +8,26 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use clawmcp_config::Token;
-use clawmcp_hub::Habits;
+use clawmcp_hub::ClientProfile;
 use clawmcp_pool::rpc::{Line, Lines, MAX_MESSAGE_BYTES};
 use clawmcp_pool::sharing::SERVICE_GONE;
 use clawmcp_registry::Registry;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
 use tokio::sync::mpsc;
-use tokio::time::sleep;
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
 
 use self::ledger::Ledger;
 use crate::control::ANSWER_WAIT;
-use crate::protocol::{Client, Link, Wish};
+use crate::protocol::{Client, Intent, Link};
 use crate::{Error, Offer, Service, lock};
 
 /// How long answers are still awaited after the input ends. The hub gives up a little sooner.
 const GRACE: Duration = Duration::from_secs(4);
 /// While there is no service, and no request to start one for.
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
+/// Between tries at a subscription that a new service could not make.
+const RESTORE_INTERVAL: Duration = Duration::from_secs(5);
 
 const SERVICE_HANGS: &str = "the clawmcp service does not answer. The request may still be carried \
     out. Ask the user to run `clawmcp service restart`";
@@ -56,12 +58,12 @@ impl Service {
             service: self,
             client,
             offer,
-            first_request: Habits::peek(&mut input).await,
+            first_request: ClientProfile::peek(&mut input).await,
             ledger: Mutex::default(),
             from_agent,
             to_agent: BufWriter::new(output),
         };
-        let link = self.open(&relay.wish()).await?;
+        let link = self.open(&relay.intent()).await?;
         let reading = async {
             read(input, lines).await;
             std::future::pending().await
@@ -87,8 +89,8 @@ async fn read(input: impl AsyncRead + Unpin, lines: mpsc::Sender<Bytes>) {
 }
 
 impl<W: AsyncWrite + Unpin> Relay<'_, W> {
-    fn wish(&self) -> Wish {
-        Wish::Agent {
+    fn intent(&self) -> Intent {
+        Intent::Agent {
             client: self.client.clone(),
             offer: self.offer.clone(),
             first_request: self.first_request.clone(),
@@ -129,12 +131,20 @@ impl<W: AsyncWrite + Unpin> Relay<'_, W> {
             let replay = lock(ledger).replay();
             unsent.as_ref().inspect(|line| lock(ledger).take_request(line));
             let mut written = write(&mut to_service, replay.into_iter().chain(unsent)).await;
-            while written.is_ok()
-                && let Some(line) = from_agent.recv().await
-            {
-                lock(ledger).take_request(&line);
-                let restoring = lock(ledger).restore();
-                written = write(&mut to_service, restoring.into_iter().chain([line])).await;
+            let mut retries = interval_at(Instant::now() + RESTORE_INTERVAL, RESTORE_INTERVAL);
+            retries.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            while written.is_ok() {
+                written = tokio::select! {
+                    line = from_agent.recv() => {
+                        let Some(line) = line else { break };
+                        lock(ledger).take_request(&line);
+                        write(&mut to_service, [line]).await
+                    }
+                    _ = retries.tick() => {
+                        let restoring = lock(ledger).restore();
+                        write(&mut to_service, restoring).await
+                    }
+                };
             }
             if written.is_err() {
                 // What the service said last is still to be read.
@@ -151,7 +161,7 @@ impl<W: AsyncWrite + Unpin> Relay<'_, W> {
                 sleep(ANSWER_WAIT).await;
                 let is_waiting = lock(ledger).is_waiting();
                 if is_waiting
-                    && let Err(Error::Silent) = service.ask(&Wish::Greet { stay: false }).await
+                    && let Err(Error::Silent) = service.ask(&Intent::Greet { stay: false }).await
                 {
                     return;
                 }
@@ -184,13 +194,13 @@ impl<W: AsyncWrite + Unpin> Relay<'_, W> {
                         }
                         None => return Ok(None),
                     },
-                    () = sleep(LOOK_INTERVAL) => match self.service.ask(&self.wish()).await {
+                    () = sleep(LOOK_INTERVAL) => match self.service.ask(&self.intent()).await {
                         Ok((_, link)) => return Ok(Some((link, None))),
                         Err(_) => continue,
                     },
                 }
             }
-            let reason = match self.service.open(&self.wish()).await {
+            let reason = match self.service.open(&self.intent()).await {
                 Ok(link) => return Ok(Some((link, unsent))),
                 Err(error) => format!("clawmcp sent nothing, because {}", error.with_hint()),
             };

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clawmcp_hub::{Habits, Hub};
+use clawmcp_hub::{ClientProfile, Hub};
 use clawmcp_pool::rpc::Json;
 use clawmcp_pool::sharing::{Guest, Identity, Owner, Stream, Tenant};
 use clawmcp_registry::Registry;
@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::Server;
-use crate::protocol::{self, Client, Hello, Link, Reply, Wish};
+use crate::protocol::{self, Client, Hello, Intent, Link, Reply};
 use crate::stage::RemoteStage;
 use crate::{ClientStatus, Error, Offer, Status};
 
@@ -24,7 +24,7 @@ const MAX_CLIENTS: usize = 2048;
 const MAX_NAME_CHARACTERS: usize = 64;
 
 /// A client's place in the service, which it leaves when this is dropped.
-struct Stay {
+struct Admitted {
     server: Arc<Server>,
     tenant: Arc<Tenant>,
     registry: Registry,
@@ -34,32 +34,32 @@ impl Server {
     pub(super) async fn attend(self: Arc<Self>, stream: Box<dyn Stream>) {
         let mut link = BufReader::new(stream);
         let hello = timeout(HELLO_WAIT, protocol::receive::<Hello<Value>>(&mut link)).await;
-        let Ok(Ok(Hello { version, wish })) = hello else { return };
-        let granted = match serde_json::from_value(wish) {
-            Ok(Wish::Stop) => {
+        let Ok(Ok(Hello { version, intent })) = hello else { return };
+        let granted = match serde_json::from_value(intent) {
+            Ok(Intent::Stop) => {
                 self.stopping.cancel();
                 // The end of the connection tells that this process has gone.
                 return std::mem::forget(link);
             }
-            Ok(Wish::Status) => self.status().await.map(Reply::Status),
-            Ok(Wish::Restart { instance }) => (self.commons.restart(instance))
+            Ok(Intent::Status) => self.status().await.map(Reply::Status),
+            Ok(Intent::Restart { instance }) => (self.commons.restart(instance))
                 .then_some(Reply::Welcome)
                 .ok_or_else(|| Error::refused("that instance has stopped")),
             _ if protocol::is_newer(&version) => Ok(Reply::Outdated),
-            Ok(Wish::Greet { stay }) => {
+            Ok(Intent::Greet { stay }) => {
                 stay.then(|| self.lasting.cancel());
                 Ok(Reply::Welcome)
             }
-            Ok(Wish::Agent { client, offer, first_request, last_question }) => {
-                let habits = Habits::of(&first_request);
-                match self.admit_agent(client, offer, habits, last_question).await {
-                    Ok((stay, hub)) => return stay.serve_agent(hub, link).await,
+            Ok(Intent::Agent { client, offer, first_request, last_question }) => {
+                let client_profile = ClientProfile::of(&first_request);
+                match self.admit_agent(client, offer, client_profile, last_question).await {
+                    Ok((admitted, hub)) => return admitted.serve_agent(hub, link).await,
                     Err(error) => Err(error),
                 }
             }
-            Ok(Wish::Guest { client, server, capabilities, sender }) => {
+            Ok(Intent::Guest { client, server, capabilities, sender }) => {
                 match self.admit_guest(client, server, capabilities, sender).await {
-                    Ok((stay, guest)) => return stay.serve_guest(guest, link).await,
+                    Ok((admitted, guest)) => return admitted.serve_guest(guest, link).await,
                     Err(error) => Err(error),
                 }
             }
@@ -81,11 +81,11 @@ impl Server {
         self: &Arc<Self>,
         mut client: Client,
         mut offer: Offer,
-        habits: Habits,
+        client_profile: ClientProfile,
         last_question: u64,
-    ) -> Result<(Stay, Hub), Error> {
-        if !habits.client_name().is_empty() {
-            client.name = habits.client_name().chars().take(MAX_NAME_CHARACTERS).collect();
+    ) -> Result<(Admitted, Hub), Error> {
+        if !client_profile.client_name().is_empty() {
+            client.name = client_profile.client_name().chars().take(MAX_NAME_CHARACTERS).collect();
         }
         let name = offer.client.take();
         let stage = Arc::new(RemoteStage::new(&self.service, &client, name.clone()));
@@ -95,16 +95,16 @@ impl Server {
         offer.client = name;
         let this = self.clone();
         blocking(move || {
-            let stay = this.admit(client, Some(habits.has_roots()))?;
-            let Stay { server, tenant, registry } = &stay;
+            let admitted = this.admit(client, Some(client_profile.has_roots()))?;
+            let Admitted { server, tenant, registry } = &admitted;
             server.keeper.welcome(registry, &registry.config()?);
             let mut options = offer.hub_options(registry).map_err(Error::refused)?;
-            (options.habits, options.last_question) = (habits, last_question);
+            (options.client_profile, options.last_question) = (client_profile, last_question);
             options.tenant = Some(tenant.clone());
             let hub = Hub::start(registry, options)?;
             hub.set_stage(stage.clone());
             hub.set_launcher(stage);
-            Ok((stay, hub))
+            Ok((admitted, hub))
         })
         .await
     }
@@ -115,7 +115,7 @@ impl Server {
         name: String,
         mut capabilities: Value,
         sender: String,
-    ) -> Result<(Stay, Guest), Error> {
+    ) -> Result<(Admitted, Guest), Error> {
         // A console looks at what is there.
         let mut has_roots = client.lingers.then(|| capabilities["roots"].is_object());
         let is_model = |it: &&(Client, _)| client.like.is_some() && it.0.id == client.like;
@@ -130,25 +130,21 @@ impl Server {
         }
         let this = self.clone();
         blocking(move || {
-            let stay = this.admit(client, has_roots)?;
-            let config = stay.registry.config()?;
-            stay.server.keeper.welcome(&stay.registry, &config);
+            let admitted = this.admit(client, has_roots)?;
+            let config = admitted.registry.config()?;
+            admitted.server.keeper.welcome(&admitted.registry, &config);
             let saved = clawmcp_registry::internal::find(&config, &name)?;
             let server = saved.require_valid().map_err(Error::refused)?;
             let options = clawmcp_hub::guest_options(&config, server, &capabilities, sender);
-            let options = options.tenant(Some(stay.tenant.clone()));
+            let options = options.tenant(Some(admitted.tenant.clone()));
             let guest = Guest::new(server.clone(), options, Json::of(&capabilities));
-            Ok((stay, guest.map_err(Error::refused)?))
+            Ok((admitted, guest.map_err(Error::refused)?))
         })
         .await
     }
 
     /// It looks at the client's directory, which may be on a mount that hangs.
-    fn admit(self: &Arc<Self>, client: Client, has_roots: Option<bool>) -> Result<Stay, Error> {
-        if self.clients.borrow().len() >= MAX_CLIENTS {
-            let reason = format!("the service has its limit of {MAX_CLIENTS} connections");
-            return Err(Error::refused(reason));
-        }
+    fn admit(self: &Arc<Self>, client: Client, has_roots: Option<bool>) -> Result<Admitted, Error> {
         let registry = client.registry(&self.service.paths).watched_by(&self.watcher);
         let directory = || client.directory.clone().into();
         let tenant = self.commons.admit(Identity {
@@ -161,12 +157,17 @@ impl Server {
             lingers: client.lingers,
             inputs: inputs(&directory(), registry.paths().state_dir()),
         });
-        self.clients.send_modify(|all| all.push((client, tenant.clone())));
-        Ok(Stay { server: self.clone(), tenant, registry })
+        let admitted = Admitted { server: self.clone(), tenant: tenant.clone(), registry };
+        // In one step, since other threads admit clients too.
+        let has_room = self.clients.send_if_modified(|all| {
+            (all.len() < MAX_CLIENTS).then(|| all.push((client, tenant))).is_some()
+        });
+        let full = || format!("the service has its limit of {MAX_CLIENTS} connections");
+        has_room.then_some(admitted).ok_or_else(|| Error::refused(full()))
     }
 }
 
-impl Stay {
+impl Admitted {
     async fn serve_agent(self, hub: Hub, mut link: Link) {
         if protocol::send(&mut link, &Reply::Welcome).await.is_ok() {
             let (input, output) = tokio::io::split(link);
@@ -183,7 +184,7 @@ impl Stay {
     }
 }
 
-impl Drop for Stay {
+impl Drop for Admitted {
     fn drop(&mut self) {
         self.tenant.leave();
         self.server.clients.send_modify(|all| all.retain(|it| !Arc::ptr_eq(&it.1, &self.tenant)));

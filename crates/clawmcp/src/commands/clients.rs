@@ -22,11 +22,11 @@ pub(super) fn print_notes(notes: &[Note]) {
 }
 
 /// The path by which an entry starts us.
-pub(super) fn own_program(context: &Context) -> anyhow::Result<String> {
+pub(super) fn keep_own_program(context: &Context) -> anyhow::Result<String> {
     clients::keep_own_program(&context.paths).context(NO_PATH)
 }
 
-/// [`own_program`] for a plan. It writes nothing, so the program may not be there yet.
+/// [`keep_own_program`] for a plan. It writes nothing, so the program may not be there yet.
 pub(super) fn planned_program(context: &Context) -> anyhow::Result<String> {
     clients::own_program(&context.paths).context(NO_PATH)
 }

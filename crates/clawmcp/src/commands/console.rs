@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clawmcp_catalog::CatalogUrl;
 use clawmcp_console::{Console, Options, PublicOrigin, RunningConsole, Tls};
 use clawmcp_gateway::read_secret_file;
-use clawmcp_hub::{Habits, Hub};
+use clawmcp_hub::{ClientProfile, Hub};
 use clawmcp_service::Reach;
 
 use crate::commands::hub::{self, OfferFlags};
@@ -93,7 +93,8 @@ pub(crate) fn run(args: &ConsoleArgs, context: &Context) -> anyhow::Result<ExitC
             }
         };
         let registry = context.registry().awaiting_mending();
-        let started = hub::start(&registry, &options.offer, Habits::default(), reach, context);
+        let started =
+            hub::start(&registry, &options.offer, ClientProfile::default(), reach, context);
         let hub = match (started, registry.config()) {
             (Ok(hub), Ok(_)) => hub,
             (Ok(hub), Err(error)) => {

@@ -11,7 +11,7 @@ use clawmcp_registry::internal::clients::{Client, Export, Merged, OpenClawExport
 use clawmcp_registry::{AgentPolicy, Level, Probe};
 use serde_json::json;
 
-use super::clients::{locations, own_program, print_notes};
+use super::clients::{keep_own_program, locations, planned_program, print_notes};
 use crate::context::Context;
 use crate::failure::Interrupted;
 use crate::{output, probing, runtime};
@@ -113,7 +113,7 @@ fn to_openclaw(args: &ExportArgs, context: &Context) -> anyhow::Result<ExitCode>
         bail!("{flag} is for other clients; `export openclaw` rewrites {}", context.file());
     }
     let export = OpenClawExport {
-        program: own_program(context)?,
+        program: if args.undo { planned_program(context) } else { keep_own_program(context) }?,
         names: [&args.names[..], &args.servers].concat(),
         client_name: args.client_name.as_ref().map(ToString::to_string),
         undo: args.undo,
@@ -159,11 +159,12 @@ fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Re
     }
     let writes = args.write || args.file.is_some();
     let destination = writes.then(|| destination(client, args, context)).transpose()?;
+    let program = planned_program(context)?;
     let mut export = Export::to(client)?
         .for_file(destination.as_deref())
         .in_project(args.project)
         .choosing(chosen(&args.servers, &config)?)
-        .starting(OwnCommand::new(own_program(context)?, context.profile.clone()))
+        .starting(OwnCommand::new(program.clone(), context.profile.clone()))
         .shared(args.shared)
         .for_agent(args.agent.clone())
         .calling_as(args.client_name.as_ref().map(ToString::to_string))
@@ -179,6 +180,9 @@ fn to_client(client: Client, args: &ExportArgs, context: &Context) -> anyhow::Re
         export = with_tokens(export, &config)?;
     }
     let projection = export.project(&config);
+    if json!(projection.document()).to_string().contains(&json!(program).to_string()) {
+        keep_own_program(context)?;
+    }
     let merged = destination.map(|path| projection.merge_into(&path)).transpose()?;
     let variables: Vec<&str> = projection.variables().collect();
     match &merged {

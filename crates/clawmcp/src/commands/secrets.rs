@@ -11,7 +11,7 @@ use clawmcp_registry::internal::{SecretUse, has_openclaw, secret_users, unreadab
 use secrecy::SecretString;
 use serde_json::json;
 
-use super::clients::{own_program, planned_program, print_notes};
+use super::clients::{keep_own_program, planned_program, print_notes};
 use crate::context::Context;
 use crate::failure::Advised;
 use crate::output::{self, Table, counted};
@@ -69,7 +69,8 @@ pub(crate) fn run(args: &SecretsArgs, context: &Context) -> anyhow::Result<ExitC
         Command::Set(set_args) => set(set_args, args.json, context)?,
         Command::Remove { name } => remove(name, args.json, &context.config()?)?,
         Command::Move { servers, dry_run } => {
-            let program = if *dry_run { planned_program(context) } else { own_program(context) }?;
+            let program =
+                if *dry_run { planned_program(context) } else { keep_own_program(context) }?;
             let moving = SecretMove { program, names: servers.clone() };
             let config = context.config()?;
             let report = if *dry_run {

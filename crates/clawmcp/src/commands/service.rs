@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clawmcp_pool::sharing::Phase;
 use clawmcp_service::{ClientStatus, Lifetime, Service, Status};
 
-use super::clients::own_program;
+use super::clients::keep_own_program;
 use super::oversight::word;
 use crate::context::Context;
 use crate::output::{self, Cell, FAINT, Table};
@@ -102,7 +102,7 @@ pub(crate) fn run(command: &ServiceCommand, context: &Context) -> anyhow::Result
 }
 
 async fn install(service: &Service, context: &Context) -> anyhow::Result<()> {
-    let installed = service.install(&own_program(context)?, &context.environment).await?;
+    let installed = service.install(&keep_own_program(context)?, &context.environment).await?;
     output::line(format!("Installed {}.", installed.file.display()));
     output::line(if installed.was_running {
         "The running service stays, and one starts at each login."

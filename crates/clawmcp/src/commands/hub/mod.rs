@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clawmcp_config::Config;
 use clawmcp_config::redact::shell_word;
-use clawmcp_hub::{Habits, Hub};
+use clawmcp_hub::{ClientProfile, Hub};
 use clawmcp_oversight::ClientName;
 use clawmcp_registry::Registry;
 use clawmcp_service::{Offer, Reach};
@@ -116,8 +116,8 @@ pub(crate) fn relay(offer: Offer, context: &Context) -> anyhow::Result<ExitCode>
 pub(crate) async fn serve_stdio(offer: &Offer, context: &Context) -> anyhow::Result<ExitCode> {
     let (input, output) = platform::standard_streams();
     let mut input = tokio::io::BufReader::new(input);
-    let habits = Habits::of(&Habits::peek(&mut input).await);
-    let hub = start(&context.registry(), offer, habits, Reach::Stated, context)?;
+    let client_profile = ClientProfile::of(&ClientProfile::peek(&mut input).await);
+    let hub = start(&context.registry(), offer, client_profile, Reach::Stated, context)?;
     // A task is woken without the poll of the system that the main future costs.
     let serving = tokio::spawn({
         let hub = hub.clone();
@@ -131,12 +131,12 @@ pub(crate) async fn serve_stdio(offer: &Offer, context: &Context) -> anyhow::Res
 pub(crate) fn start(
     registry: &Registry,
     offer: &Offer,
-    habits: Habits,
+    client_profile: ClientProfile,
     reach: Reach,
     context: &Context,
 ) -> anyhow::Result<Hub> {
     let mut options = options(registry, offer, reach, context)?;
-    options.habits = habits;
+    options.client_profile = client_profile;
     start_with(registry, options)
 }
 

@@ -10,7 +10,7 @@ use anyhow::Context as _;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clawmcp_registry::internal::clients::{Client, Export, OwnCommand, Setup, Step};
 
-use super::clients::{locations, own_program, planned_program};
+use super::clients::{keep_own_program, locations, planned_program};
 use crate::context::Context;
 use crate::{keyboard, output};
 
@@ -69,7 +69,7 @@ fn set_up(setup: &Setup, args: &SetupArgs, context: &Context) -> anyhow::Result<
     if !plan.steps.iter().any(Step::is_change) {
         // From now on, a server that is added is news to these clients.
         if args.may_write() {
-            own_program(context)?;
+            keep_own_program(context)?;
             setup.apply(&mut plan)?;
         }
         report::outcome(&plan, context)?;
@@ -80,7 +80,7 @@ fn set_up(setup: &Setup, args: &SetupArgs, context: &Context) -> anyhow::Result<
         for directory in plan.trials() {
             trial::try_servers(&mut plan, directory.as_deref(), context)?;
         }
-        own_program(context)?;
+        keep_own_program(context)?;
         setup.apply(&mut plan)?;
         output::line("");
         report::outcome(&plan, context)?;

@@ -9,9 +9,9 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 /// Someone who types at the hub should see soon if it cannot start.
 const PEEK_WAIT: Duration = Duration::from_secs(2);
 
-/// The habits of the one client on stdio. The default suits any client.
+/// What is known of the one client on stdio. The default suits any client.
 #[derive(Clone)]
-pub struct Habits {
+pub struct ClientProfile {
     pub(crate) name: String,
     pub(crate) capabilities: Option<Value>,
     /// How long a list waits for a server of which nothing is known, when others are.
@@ -22,7 +22,7 @@ pub struct Habits {
     pub(crate) instructions_bytes: usize,
 }
 
-impl Default for Habits {
+impl Default for ClientProfile {
     fn default() -> Self {
         let (list_wait, cold_list_wait) = (Duration::from_millis(750), Duration::from_secs(2));
         let (name, instructions_bytes) = (String::new(), 64 * 1024);
@@ -30,7 +30,7 @@ impl Default for Habits {
     }
 }
 
-impl Habits {
+impl ClientProfile {
     /// The parameters of a client's first request, which is left unread.
     pub async fn peek(input: &mut (impl AsyncBufRead + Unpin)) -> Value {
         let text =
