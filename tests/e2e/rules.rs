@@ -156,7 +156,7 @@ fn a_file_that_cannot_be_used_denies_everything_and_is_left_alone() {
 }
 
 #[test]
-fn a_file_that_breaks_does_not_turn_the_history_on() {
+fn a_file_that_cannot_be_used_does_not_turn_the_history_on() {
     let (home, _mock) = playing(&Script::with_tools(["echo"]));
     home.write(RULES, "{settings: {historyDays: 0}}");
     let mut client = connect(&home, &[]);

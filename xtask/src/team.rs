@@ -21,7 +21,7 @@ const ON_BOTH_STORES: [&str; 8] = [
 /// Their tests that read or write the default store's files themselves, and modules that only share
 /// the end of a name with them.
 const LEFT_OUT: [&str; 9] = [
-    "a_file_that_cannot_be_used_denies_everything",
+    "a_file_that_cannot_be_used_",
     "reads_the_files_of_format_1",
     "the_settings_tell_of_a_rule_a_pin_and_a_broken_file",
     "only_reaching_a_server_needs_the_key",
