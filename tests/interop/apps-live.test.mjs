@@ -16,7 +16,7 @@ import {
   shows,
   standInGateway,
 } from "./support/apps.mjs";
-import { launchBrowser, signedInPage, startConsole, withRealTabs } from "./support/console.mjs";
+import { followLink, launchBrowser, signedInPage, startConsole, withRealTabs } from "./support/console.mjs";
 import { scratchHome } from "./support/home.mjs";
 import { appIn, NOTES } from "./support/notes.mjs";
 
@@ -199,7 +199,7 @@ test("a view", async (t) => {
       args: [...args, "--port", new URL(running.origin).port, "--sandbox-port", sandboxPort],
     });
     const other = await page.context().newPage();
-    await other.goto(viaWire(again.link));
+    await followLink(other, viaWire(again.link));
     await shows(stage, "This view is read-only");
     await isIntact();
     const previous = page.url();
@@ -296,8 +296,7 @@ test("a tab that is really hidden, and then frozen, keeps its App and sends no m
   const { home, running } = await setUp(t, { servers: { one: PUPPET } });
   const context = await withRealTabs(t);
   const page = await context.newPage();
-  await page.goto(running.link);
-  await page.waitForURL("**/settings/mcp");
+  await followLink(page, running.link);
   await page.goto(`${running.origin}/apps`);
   await shows(page, "Nothing said yet");
   const app = await openApp(page, "one", "show");

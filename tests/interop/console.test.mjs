@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 
 import { appsConfig, button, openApp } from "./support/apps.mjs";
-import { startConsole } from "./support/console.mjs";
+import { followLink, startConsole } from "./support/console.mjs";
 import { scratchHome } from "./support/home.mjs";
 import { startBehindNginx } from "./support/nginx.mjs";
 import { edit, editorOf, MARKUP, SECTION, shows, suiteBrowser } from "./support/settings.mjs";
@@ -209,7 +209,7 @@ test("a call under ask waits for the operator", async (t) => {
     await shows(tray(), "The console does not answer");
     const { link } = await startConsole(t, { home, args: ["--port", new URL(origin).port, "--sandbox-port", "0"] });
     await shows(page, "You are signed out");
-    await (await page.context().newPage()).goto(link);
+    await followLink(await page.context().newPage(), link);
     await page.bringToFront();
     await button(card, "Allow").click();
     assert.deepEqual([await code, await timesRun()], [0, before + 1]);

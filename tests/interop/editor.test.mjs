@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { test } from "node:test";
 
 import { button } from "./support/apps.mjs";
-import { startConsole } from "./support/console.mjs";
+import { followLink, startConsole } from "./support/console.mjs";
 import { edit, editorOf, SECTION, shows, suiteBrowser } from "./support/settings.mjs";
 
 const CONFIG = `{\n  mcp: ${SECTION}\n}`;
@@ -99,7 +99,7 @@ test("what was typed outlasts a reload, a second tab and a restart, and the brow
 
   await stop();
   const { link } = await startConsole(t, { home, args: ["--port", new URL(origin).port] });
-  await Promise.all([draftKept(page, "swordfish"), other.goto(link)]);
+  await Promise.all([draftKept(page, "swordfish"), followLink(other, link)]);
   await page.close();
   await other.goto(`${origin}/settings/mcp`);
   await button(other, "Continue here").click();

@@ -106,10 +106,15 @@ export async function newPage(t, browser, options = {}) {
   return page;
 }
 
+/** A sign-in link moves on by itself, which would interrupt any navigation begun before it arrives. */
+export async function followLink(page, link) {
+  await page.goto(link);
+  await page.waitForURL("**/settings/mcp");
+}
+
 /** A new page that has followed a sign-in link. */
 export async function signedInPage(t, browser, link, options) {
   const page = await newPage(t, browser, options);
-  await page.goto(link);
-  await page.waitForURL("**/settings/mcp");
+  await followLink(page, link);
   return page;
 }
