@@ -1,5 +1,8 @@
 //! What must hold of our parsers for any input. Each function is one target of `cargo xtask fuzz`,
 //! and panics at a fault.
+
+// `cargo test --lib` and `cargo test NAME` override `test = false`, and the borrowed tests do not build here.
+#![cfg(not(test))]
 #![expect(clippy::missing_panics_doc, clippy::unwrap_used, reason = "a panic is a finding")]
 
 mod catalog;
