@@ -249,7 +249,7 @@ impl Host {
         self.services.sandbox.url_for(&self.page_url)?;
         let arguments = arguments.map(Json::value).unwrap_or_default();
         let view = new_view(OwnServer::new(servers, server, None), tool, &arguments, Opener::Hub);
-        let view = self.opener.views.add(view.ok()?, Some(Recipe::new(servers, &arguments)));
+        let view = self.opener.views.add(view.ok()?, Recipe::new(servers, &arguments));
         Some(Running { leases: self.services.leases.clone(), view })
     }
 

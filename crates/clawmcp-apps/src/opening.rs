@@ -120,7 +120,7 @@ impl ViewOpener {
         view.descriptor.note_input(input);
         view.conversation.clone_from(&conversation);
         view.file = file;
-        let view = self.views.add(view, Some(Recipe::new(servers, &arguments)));
+        let view = self.views.add(view, Recipe::new(servers, &arguments));
         let (summary, caller) = (view.summary(), tab.caller(view.asker()));
         let turn = self.turns.of(&server, conversation.unwrap_or_default());
         let running = Running { leases: self.views.leases.clone(), view: view.clone() };

@@ -24,8 +24,8 @@ impl Views {
     }
 
     /// Gives it a lease, and remembers it.
-    pub(crate) fn add(&self, view: View, recipe: Option<Recipe>) -> Arc<View> {
-        self.descriptors.add(view.descriptor.clone(), recipe);
+    pub(crate) fn add(&self, view: View, recipe: Recipe) -> Arc<View> {
+        self.descriptors.add(view.descriptor.clone(), Some(recipe));
         let descriptors = self.descriptors.clone();
         tokio::spawn(async move { descriptors.save().await });
         self.leases.grant(view)

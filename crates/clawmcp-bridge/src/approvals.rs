@@ -58,17 +58,17 @@ impl Approvals {
 
     /// Closes the approvals that the Gateway no longer has, as far as it has said.
     pub(crate) fn finish_rebuild(&self) {
-        let mut state = lock(&self.state);
-        let refused: HashSet<_> = state.refused.keys().cloned().collect();
-        self.close_unconfirmed(&mut state, |session| {
-            session.is_none_or(|it| !refused.contains(it))
-        });
+        self.close_unconfirmed(|_| true);
     }
 
-    fn close_unconfirmed(&self, state: &mut State, is_known: impl Fn(Option<&str>) -> bool) {
-        let State { open, unconfirmed, .. } = state;
+    /// Nothing is known of a session that cannot be watched, so its approvals stay.
+    fn close_unconfirmed(&self, is_meant: impl Fn(Option<&str>) -> bool) {
+        let State { open, unconfirmed, refused, .. } = &mut *lock(&self.state);
         let has_ended = |id: &String, approval: &mut Approval| {
-            is_known(approval.watched_session.as_deref()) && unconfirmed.remove(id)
+            let session = approval.watched_session.as_deref();
+            is_meant(session)
+                && session.is_none_or(|it| !refused.contains_key(it))
+                && unconfirmed.remove(id)
         };
         for (_, mut approval) in open.extract_if(has_ended) {
             "unknown".clone_into(&mut approval.status);
@@ -119,7 +119,7 @@ impl Approvals {
                     self.record(approval);
                 }
                 if was_refused {
-                    self.close_unconfirmed(&mut lock(&self.state), |session| session == Some(key));
+                    self.close_unconfirmed(|session| session == Some(key));
                 }
             }
             Err(error @ Error::Disconnected(_)) => return Err(error),

@@ -150,8 +150,9 @@ impl Config {
     pub fn url_issue_for_openclaw(&self, name: &str, stored: &Value) -> Option<Issue> {
         let url = stored["url"].as_str().filter(|_| self.has_other_sections())?;
         let environment = &self.environment;
-        (has_fallback(url) || variables_in(url).any(|it| environment.is_stored(it)))
-            .then_some(())?;
+        if !has_fallback(url) && !variables_in(url).any(|it| environment.is_stored(it)) {
+            return None;
+        }
         let fill = |piece| match piece {
             Piece::Literal(text) => text.to_owned(),
             Piece::Reference(name) => {

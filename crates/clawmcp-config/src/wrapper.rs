@@ -107,15 +107,15 @@ impl Wrapper {
     }
 
     fn args(&self, name: &str) -> Value {
-        let flags = self.client_name().map(|client| vec!["--client", client]).unwrap_or_default();
-        match (&self.around_name, name.starts_with('-')) {
-            (Some((before, after)), false) => [before, &[name.into()][..], after].concat().into(),
-            (Some((before, after)), true) => {
-                let words = before.iter().chain(after).filter(|word| *word != "--").cloned();
-                words.chain(["--".into(), name.into()]).collect()
-            }
-            (None, false) => [vec!["connect", name], flags].concat().into(),
-            (None, true) => [vec!["connect"], flags, vec!["--", name]].concat().into(),
+        let (before, after) = self.around_name.clone().unwrap_or_else(|| {
+            let flags = self.client_name().map(|client| vec!["--client".into(), client.into()]);
+            (vec!["connect".into()], flags.unwrap_or_default())
+        });
+        if name.starts_with('-') {
+            let words = before.into_iter().chain(after).filter(|word| word != "--");
+            words.chain(["--".into(), name.into()]).collect()
+        } else {
+            [before, vec![name.into()], after].concat().into()
         }
     }
 }
@@ -160,6 +160,16 @@ fn references(server: &Map<String, Value>) -> impl Iterator<Item = (String, Valu
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_that_looks_like_a_flag_goes_last() {
+        let new = Wrapper::new("clawmcp", []).calling_as(Some("me".to_owned()));
+        let read = Wrapper::of("s", &new.wrap("s", &json!({"command": "run"}))).unwrap();
+        for wrapper in [new, read] {
+            assert_eq!(wrapper.args("t"), json!(["connect", "t", "--client", "me"]));
+            assert_eq!(wrapper.args("-t"), json!(["connect", "--client", "me", "--", "-t"]));
+        }
+    }
 
     #[test]
     fn unwrapping_gives_back_what_was_wrapped() {

@@ -1,11 +1,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
 use super::{MASK, SENTINEL, entries, revealed, rules, spellings};
+use crate::common::lock;
 
 /// Shorter values would mask ordinary words.
 const SHORTEST_SECRET: usize = 4;
@@ -48,7 +49,7 @@ impl Redactor {
 
     /// Masks an access token that is about to be sent, here and in every clone.
     pub fn add_token(&self, token: &str) {
-        let mut tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tokens = lock(&self.tokens);
         if token.len() >= SHORTEST_SECRET && !tokens.iter().any(|known| known == token) {
             tokens.truncate(REMEMBERED_TOKENS - 1);
             tokens.push_front(token.to_owned());
@@ -104,7 +105,7 @@ impl Redactor {
 
     /// Whether `text` holds a credential of the entry or of its variables, or a token.
     pub fn finds_secret_in(&self, text: &str) -> bool {
-        let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        let tokens = lock(&self.tokens);
         let credentials = self.secrets.iter().filter(|(_, known)| known.is_credential);
         let stored = revealed::parts(&self.stored);
         credentials
@@ -126,7 +127,7 @@ impl Redactor {
             .secrets
             .iter()
             .fold(text, |text, ((_, secret), known)| replace(&text, secret, &known.shown));
-        let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        let tokens = lock(&self.tokens);
         tokens.iter().fold(known, |text, token| replace(&text, token, MASK))
     }
 

@@ -17,14 +17,14 @@ pub(crate) use rules::is_key;
 
 /// What stands for a secret in config values. Written back, it means "keep the stored value".
 pub const SENTINEL: &str = "__OPENCLAW_REDACTED__";
+/// What stands for a secret in text for people.
+const MASK: &str = "***";
 
 /// Whether the last word of `line` is a flag that takes a credential.
 pub(crate) fn ends_in_secret_flag(line: &str) -> bool {
     let last = line.rsplit(|c| !rules::is_token_character(c)).find(|word| !word.is_empty());
     last.is_some_and(|word| word.starts_with('-') && rules::is_secret_name(word))
 }
-/// What stands for a secret in text for people.
-const MASK: &str = "***";
 
 /// A URL with its user, password and credential parameters masked.
 pub fn url(text: &str) -> String {

@@ -2,11 +2,12 @@
 
 use std::io::{IsTerminal, stderr};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use clawmcp_broker::Approver;
 use clawmcp_config::Server;
+use clawmcp_config::common::lock;
 use clawmcp_config::redact::printable;
 use clawmcp_oversight::approvals::Approval;
 use clawmcp_pool::rpc::code::METHOD_NOT_FOUND;
@@ -66,7 +67,7 @@ impl Terminal {
     }
 
     fn spinner(&self) -> MutexGuard<'_, Option<ProgressBar>> {
-        self.spinner.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.spinner)
     }
 
     fn said(&self, text: &str) -> String {
